@@ -1,0 +1,1 @@
+//! Internal to lowtide: libLLVM, the device libraries and the code object linker.

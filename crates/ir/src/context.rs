@@ -1,0 +1,95 @@
+//! What the workers of one compilation share: its source text and everything interned.
+
+use std::num::NonZeroU32;
+use std::ops::Index;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bstr::{BStr, ByteSlice};
+use rustc_hash::FxHashMap;
+
+use crate::intern::Interner;
+use crate::{Attr, AttrData, NamedAttr, Op, Result, Scope, Source, Type, TypeData, Workers};
+
+/// An interned byte string. MLIR's strings and symbols need not be UTF-8.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Name(NonZeroU32);
+
+/// What this crate needs to know of the registered dialects.
+pub trait Catalog: Sync {
+    fn type_text(&self, cx: &Context, ty: Type) -> String;
+    fn attr_text(&self, cx: &Context, attr: Attr) -> String;
+    /// Has the dialect that prefixes the name of a discardable attribute check it.
+    fn verify_attribute<'a>(&self, op: Op<'a>, attribute: NamedAttr, scope: &Scope<'a, '_>) -> Result<()>;
+}
+
+pub struct Context {
+    pub source: Source,
+    pub workers: Workers,
+    pub(crate) catalog: &'static dyn Catalog,
+    names: Interner<Box<[u8]>>,
+    types: Interner<TypeData>,
+    attrs: Interner<AttrData>,
+    resources: Mutex<FxHashMap<Name, Arc<[u8]>>>,
+}
+
+impl Context {
+    pub fn new(source: Source, catalog: &'static dyn Catalog, workers: Workers) -> Self {
+        let cx = Self {
+            source,
+            workers,
+            catalog,
+            names: Interner::default(),
+            types: Interner::default(),
+            attrs: Interner::default(),
+            resources: Mutex::default(),
+        };
+        cx.intern_well_known_types();
+        cx.intern_well_known_attrs();
+        cx
+    }
+
+    pub fn name(&self, text: impl AsRef<[u8]>) -> Name {
+        Name(self.names.intern(text.as_ref(), |known, text| **known == **text, Box::from))
+    }
+
+    pub fn ty(&self, data: TypeData) -> Type {
+        Type(self.types.intern(data, TypeData::eq, |data| data))
+    }
+
+    pub fn attr(&self, data: AttrData) -> Attr {
+        Attr(self.attrs.intern(data, AttrData::eq, |data| data))
+    }
+
+    /// The blob that `dense_resource<key>` names: four bytes of alignment, then the elements.
+    pub fn resource(&self, key: Name) -> Option<Arc<[u8]>> {
+        self.resources.lock().unwrap_or_else(PoisonError::into_inner).get(&key).cloned()
+    }
+
+    pub fn set_resource(&self, key: Name, blob: Arc<[u8]>) {
+        self.resources.lock().unwrap_or_else(PoisonError::into_inner).insert(key, blob);
+    }
+}
+
+impl Index<Name> for Context {
+    type Output = BStr;
+    #[inline]
+    fn index(&self, name: Name) -> &BStr {
+        self.names.get(name.0).as_bstr()
+    }
+}
+
+impl Index<Type> for Context {
+    type Output = TypeData;
+    #[inline]
+    fn index(&self, ty: Type) -> &TypeData {
+        self.types.get(ty.0)
+    }
+}
+
+impl Index<Attr> for Context {
+    type Output = AttrData;
+    #[inline]
+    fn index(&self, attr: Attr) -> &AttrData {
+        self.attrs.get(attr.0)
+    }
+}

@@ -1,0 +1,117 @@
+//! Errors in the input, and their rendering as `file:line:col: error:` with the line and a caret.
+
+use std::fmt::{Display, Write};
+
+use crate::{Context, Loc};
+
+pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+/// The most characters of a source line that are shown on each side of the caret.
+const EXCERPT_REACH: usize = 120;
+
+/// Boxed, so that a `Result` stays small on the paths that succeed.
+#[derive(Clone, Debug)]
+pub struct Diagnostic(Box<Parts>);
+
+#[derive(Clone, Debug)]
+struct Parts {
+    loc: Loc,
+    message: String,
+    notes: Vec<(Loc, String)>,
+}
+
+/// Returns an error at `$at`, which is an op or anything else that has `error`.
+#[macro_export]
+macro_rules! bail {
+    ($at:expr, $($message:tt)+) => {
+        return Err($at.error(format_args!($($message)+)))
+    };
+}
+
+/// Returns an error at `$at` unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $at:expr, $($message:tt)+) => {
+        if !$condition {
+            $crate::bail!($at, $($message)+);
+        }
+    };
+}
+
+impl Loc {
+    #[cold]
+    pub fn error(self, message: impl Display) -> Diagnostic {
+        Diagnostic(Box::new(Parts { loc: self, message: message.to_string(), notes: Vec::new() }))
+    }
+}
+
+impl Diagnostic {
+    pub fn note(self, message: impl Display) -> Self {
+        self.note_at(Loc::UNKNOWN, message)
+    }
+
+    pub fn note_at(mut self, loc: Loc, message: impl Display) -> Self {
+        self.0.notes.push((loc, message.to_string()));
+        self
+    }
+
+    pub fn loc(&self) -> Loc {
+        self.0.loc
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn notes(&self) -> &[(Loc, String)] {
+        &self.0.notes
+    }
+
+    pub fn render(&self, cx: &Context) -> String {
+        let mut text = String::new();
+        let loc = self.loc();
+        if loc.offset().is_none() {
+            let _ = write!(text, "{}: ", cx.source.name);
+        }
+        render_entry(&mut text, cx, loc, "error", self.message());
+        if let Some(origin) = loc.written.and_then(|_| loc.file_position(cx)).filter(|origin| origin.line > 0)
+        {
+            let file = printable(&cx[origin.file].to_string());
+            let _ = writeln!(text, "{file}:{}:{}: note: the op comes from here", origin.line, origin.column);
+        }
+        for (loc, note) in self.notes() {
+            render_entry(&mut text, cx, *loc, "note", note);
+        }
+        text
+    }
+}
+
+fn render_entry(text: &mut String, cx: &Context, loc: Loc, severity: &str, message: &str) {
+    let message = printable(message);
+    let Some(offset) = loc.offset() else {
+        let _ = writeln!(text, "{severity}: {message}");
+        return;
+    };
+    let (line, column) = cx.source.position(offset);
+    let _ = writeln!(text, "{}:{line}:{column}: {severity}: {message}", cx.source.name);
+
+    let line = cx.source.line(line);
+    let (before, after) = line.split_at(line.floor_char_boundary(column as usize - 1));
+    let before = printable(&before[before.ceil_char_boundary(before.len().saturating_sub(EXCERPT_REACH))..]);
+    let after = printable(&after[..after.floor_char_boundary(EXCERPT_REACH)]);
+    let indent: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
+    let _ = writeln!(text, "{before}{after}\n{indent}^");
+}
+
+/// Control characters from the input must not reach a terminal, or start a line of their own.
+fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() && c != '\t' {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}

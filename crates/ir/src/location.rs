@@ -1,0 +1,100 @@
+//! Where an op comes from: its place in the input text, and the `loc(...)` written on it.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::{Attr, AttrData, Context, Name};
+
+/// Most ops have only an offset, so parsing them interns nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Loc {
+    offset: u32,
+    /// A location attribute that stands in for the offset wherever locations are printed.
+    pub written: Option<Attr>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum Location {
+    Unknown,
+    /// `end` is the last line and column of a range.
+    File {
+        start: FilePosition,
+        end: Option<(u32, u32)>,
+    },
+    Named {
+        name: Name,
+        child: Option<Attr>,
+    },
+    CallSite {
+        callee: Attr,
+        caller: Attr,
+    },
+    Fused {
+        parts: SmallVec<[Attr; 4]>,
+        metadata: Option<Attr>,
+    },
+    /// An alias that is defined further down. None outlives the parser.
+    Forward(Name),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct FilePosition {
+    pub file: Name,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Loc {
+    pub const UNKNOWN: Loc = Loc { offset: u32::MAX, written: None };
+
+    pub fn at(offset: usize) -> Self {
+        Self { offset: offset as u32, written: None }
+    }
+
+    pub fn offset(self) -> Option<u32> {
+        (self.offset != u32::MAX).then_some(self.offset)
+    }
+
+    pub fn with_written(self, written: Attr) -> Self {
+        Self { written: Some(written), ..self }
+    }
+
+    pub fn to_attr(self, cx: &Context) -> Attr {
+        self.written.unwrap_or_else(|| cx.file_location(self.file_position(cx)))
+    }
+
+    /// The first file, line and column inside the location.
+    pub fn file_position(self, cx: &Context) -> Option<FilePosition> {
+        let Some(written) = self.written else {
+            let (line, column) = cx.source.position(self.offset()?);
+            return Some(FilePosition { file: cx.name(&cx.source.name), line, column });
+        };
+        // Aliases let locations share parts, so a plain walk could take exponential time.
+        let (mut pending, mut seen) = (vec![written], FxHashSet::default());
+        while let Some(attr) = pending.pop() {
+            match attr.as_location(cx).filter(|_| seen.insert(attr)) {
+                Some(Location::File { start, .. }) => return Some(*start),
+                Some(Location::Named { child, .. }) => pending.extend(child),
+                Some(Location::CallSite { callee, caller }) => pending.extend([caller, callee]),
+                Some(Location::Fused { parts, .. }) => pending.extend(parts.iter().rev()),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// The location without names, call sites and debug scopes, which mean nothing outside their function.
+    pub fn file_only(self, cx: &Context) -> Self {
+        Self { written: self.written.map(|_| cx.file_location(self.file_position(cx))), ..self }
+    }
+}
+
+impl Context {
+    pub fn location(&self, location: Location) -> Attr {
+        self.attr(AttrData::Location(location))
+    }
+
+    fn file_location(&self, position: Option<FilePosition>) -> Attr {
+        position.map_or(Attr::UNKNOWN_LOCATION, |start| self.location(Location::File { start, end: None }))
+    }
+}

@@ -1,0 +1,12 @@
+//! Number formats, and the scalar arithmetic that gives ops their meaning.
+
+mod float;
+mod int;
+mod scalar;
+
+pub use float::FloatFormat;
+pub use int::Int;
+pub use scalar::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, sign_extend, truncate};
+
+/// The bits of a number, zero-extended.
+pub type Bits = u128;

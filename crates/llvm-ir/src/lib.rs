@@ -1,0 +1,1 @@
+//! Internal to lowtide: LLVM IR text.

@@ -1,0 +1,1 @@
+//! Internal to lowtide: the pass manager and the passes that suit any dialect.

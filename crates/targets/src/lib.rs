@@ -1,0 +1,5 @@
+//! Internal to lowtide: the llvm, rocdl, nvvm and amdgpu dialects, and the chip tables.
+
+use lowtide_syntax::Registry;
+
+pub fn register(_registry: &mut Registry) {}
