@@ -1,0 +1,152 @@
+//! Casts between integers, indices and floats.
+
+use std::cmp::Ordering;
+
+use lowtide_ir::def::*;
+use lowtide_ir::number::CastOp;
+use lowtide_ir::{Op, Result, Traits, Type};
+
+use super::{FastMath, Overflow, Rounding};
+use crate::fold;
+
+const INDEX_CASTABLE: Constraint = Is(
+    "signless integers or indices",
+    |cx, ty| matches!(ty.element(cx), element if element == Type::INDEX || element.is_signless(cx)),
+);
+const BITS: Constraint = Is(
+    "signless integers or floats",
+    |cx, ty| matches!(ty.element(cx), element if element.is_float(cx) || element.is_signless(cx)),
+);
+const FROM_INT: &[ValueDef] = &[ValueDef::one("input", INT_LIKE)];
+const FROM_FLOAT: &[ValueDef] = &[ValueDef::one("input", FLOAT_LIKE)];
+const TO_INT: &[ValueDef] = &[ValueDef::one("result", INT_LIKE)];
+const TO_FLOAT: &[ValueDef] = &[ValueDef::one("result", FLOAT_LIKE)];
+const FROM_BITS: &[ValueDef] = &[ValueDef::one("input", BITS)];
+const TO_BITS: &[ValueDef] = &[ValueDef::one("result", BITS)];
+
+ops! {
+    Cast: CastOp = [
+        EXTSI = "arith.extsi", CastOp::SignedResize, operands: FROM_INT, results: TO_INT, verify: widens;
+        EXTUI = "arith.extui", CastOp::UnsignedResize, operands: FROM_INT, results: TO_INT, verify: widens;
+        SITOFP = "arith.sitofp", CastOp::SignedToFloat, operands: FROM_INT, results: TO_FLOAT;
+        UITOFP = "arith.uitofp", CastOp::UnsignedToFloat, operands: FROM_INT, results: TO_FLOAT;
+        FPTOSI = "arith.fptosi", CastOp::FloatToSigned, operands: FROM_FLOAT, results: TO_INT;
+        FPTOUI = "arith.fptoui", CastOp::FloatToUnsigned, operands: FROM_FLOAT, results: TO_INT;
+        INDEX_CAST = "arith.index_cast", CastOp::SignedResize, verify: has_one_index;
+        INDEX_CASTUI = "arith.index_castui", CastOp::UnsignedResize, verify: has_one_index;
+        BITCAST = "arith.bitcast", CastOp::Bitcast, operands: FROM_BITS, results: TO_BITS, verify: keeps_width;
+    ] {
+        operands { input: One(INDEX_CASTABLE) }
+        results { result: One(INDEX_CASTABLE) }
+        syntax: "{input}{attrs} : {type input} to {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        fold: fold::cast,
+    }
+
+    TruncI = "arith.trunci" {
+        operands { input: One(INT_LIKE) }
+        props { overflow "overflowFlags": Defaulted(Overflow) }
+        results { result: One(INT_LIKE) }
+        syntax: "{input}{if overflow} overflow{overflow}{end}{attrs} : {type input} to {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        verify: narrows,
+        fold: fold::cast,
+        row: &CastOp::UnsignedResize,
+    }
+
+    ExtF = "arith.extf" {
+        operands { input: One(FLOAT_LIKE) }
+        props { fastmath: Maybe(FastMath) }
+        results { result: One(FLOAT_LIKE) }
+        syntax: "{input}{if fastmath} fastmath{fastmath}{end}{attrs} : {type input} to {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        verify: widens,
+        fold: fold::cast,
+        row: &CastOp::FloatResize,
+    }
+
+    TruncF = "arith.truncf" {
+        operands { input: One(FLOAT_LIKE) }
+        props { rounding "roundingmode": Maybe(Rounding), fastmath: Maybe(FastMath) }
+        results { result: One(FLOAT_LIKE) }
+        syntax: "{input}{if rounding} {rounding}{end}{if fastmath} fastmath{fastmath}{end}{attrs} \
+                 : {type input} to {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        verify: narrows,
+        fold: |op: TruncF<'_>| op.rounding().map_or_else(|| fold::cast(*op), |_| None),
+        row: &CastOp::FloatResize,
+    }
+
+    /// Widens a float and multiplies it by a power of two.
+    ScalingExtF = "arith.scaling_extf" {
+        operands { input: One(FLOAT_LIKE), scale: One(FLOAT_LIKE) }
+        props { fastmath: Maybe(FastMath) }
+        results { result: One(FLOAT_LIKE) }
+        syntax: "{input}, {scale}{if fastmath} fastmath{fastmath}{end}{attrs} \
+                 : {type input}, {type scale} to {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        verify: widens,
+    }
+
+    /// Divides a float by a power of two and narrows it.
+    ScalingTruncF = "arith.scaling_truncf" {
+        operands { input: One(FLOAT_LIKE), scale: One(FLOAT_LIKE) }
+        props { rounding "roundingmode": Maybe(Rounding), fastmath: Maybe(FastMath) }
+        results { result: One(FLOAT_LIKE) }
+        syntax: "{input}, {scale}{if rounding} {rounding}{end}{if fastmath} fastmath{fastmath}{end}{attrs} \
+                 : {type input}, {type scale} to {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        verify: narrows,
+    }
+}
+
+fn ends(op: Op<'_>) -> (Type, Type) {
+    (op.operands().at(0).ty(), op.results().at(0).ty())
+}
+
+fn check_width(op: Op<'_>, wanted: Ordering, relation: &str) -> Result<()> {
+    let (cx, (from, to)) = (op.cx, ends(op));
+    let found = to.element(cx).bit_width(cx).cmp(&from.element(cx).bit_width(cx));
+    ensure!(found == wanted, op, "needs a result {relation} '{}', but has '{}'", from.show(cx), to.show(cx));
+    both_or_neither_memref(op)
+}
+
+fn both_or_neither_memref(op: Op<'_>) -> Result<()> {
+    let (cx, (from, to)) = (op.cx, ends(op));
+    ensure!(
+        from.is_memref(cx) == to.is_memref(cx),
+        op,
+        "cannot cast '{}' to '{}'",
+        from.show(cx),
+        to.show(cx)
+    );
+    Ok(())
+}
+
+fn widens(op: Op<'_>) -> Result<()> {
+    check_width(op, Ordering::Greater, "wider than")
+}
+
+fn narrows(op: Op<'_>) -> Result<()> {
+    check_width(op, Ordering::Less, "narrower than")
+}
+
+fn keeps_width(op: Op<'_>) -> Result<()> {
+    check_width(op, Ordering::Equal, "as wide as")
+}
+
+fn has_one_index(op: Op<'_>) -> Result<()> {
+    let (cx, (from, to)) = (op.cx, ends(op));
+    ensure!(
+        (from.element(cx) == Type::INDEX) != (to.element(cx) == Type::INDEX),
+        op,
+        "casts to or from an index"
+    );
+    both_or_neither_memref(op)
+}

@@ -1,0 +1,216 @@
+//! The parser's state, and the top level of a file: ops, aliases and resources.
+
+mod affine;
+mod attrs;
+mod dense;
+mod lexer;
+mod locations;
+mod numbers;
+mod op;
+mod props;
+mod regions;
+mod state;
+mod template;
+mod types;
+mod values;
+
+use std::ops::Range;
+
+use lowtide_ir::{
+    Attr, Body, Builder, Context, FilePosition, Loc, Location, Module, Result, Type, ensure, limits,
+};
+use rustc_hash::FxHashMap;
+
+pub use lexer::Mark;
+pub use regions::Argument;
+pub use state::OpState;
+pub use values::Use;
+
+use crate::Registry;
+
+#[derive(Clone, Default)]
+pub struct ParseOptions {
+    pub allow_unregistered_dialects: bool,
+    /// The part of the source to read, if not all of it.
+    pub range: Option<Range<usize>>,
+}
+
+/// There is no token stream: each method looks at the bytes, then skips the space after what it read.
+pub struct Parser<'c> {
+    pub cx: &'c Context,
+    registry: &'c Registry,
+    allow_unregistered: bool,
+    text: &'c str,
+    /// Where the next token starts.
+    position: usize,
+    /// Where the last token ended.
+    last_end: usize,
+    depth: u32,
+    /// The cost of the alias whose definition is being read.
+    defining: Option<Cost>,
+    type_aliases: FxHashMap<&'c str, (Type, Cost)>,
+    attr_aliases: FxHashMap<&'c str, (Attr, Cost)>,
+    /// Most types are written many times over, and looking the text up is quicker than reading it again.
+    known_types: FxHashMap<&'c str, Type>,
+    has_forward_locations: bool,
+    default_dialect: &'static str,
+    frame: values::Frame<'c>,
+    /// Kept for their buffers, and boxed because each op takes one out and puts it back.
+    #[allow(clippy::vec_box)]
+    spare_states: Vec<Box<OpState<'c>>>,
+}
+
+/// What using an alias adds to the nesting and to the length of the text that it is used in.
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    depth: u32,
+    bytes: usize,
+}
+
+/// Reads the context's source. Ops that are not in a module are put in one. Nothing is verified yet.
+pub fn parse(cx: &Context, registry: &Registry, options: &ParseOptions) -> Result<Module> {
+    let text = &cx.source.text;
+    let limit = limits::SOURCE_BYTES;
+    ensure!(text.len() < limit, Loc::UNKNOWN, "the input is longer than the limit of {limit} bytes");
+    let range = options.range.clone().unwrap_or(0..text.len());
+    let mut parser = Parser {
+        cx,
+        registry,
+        allow_unregistered: options.allow_unregistered_dialects,
+        text: &text[..range.end],
+        position: range.start,
+        last_end: range.start,
+        depth: 0,
+        defining: None,
+        type_aliases: FxHashMap::default(),
+        attr_aliases: FxHashMap::default(),
+        known_types: FxHashMap::default(),
+        has_forward_locations: false,
+        default_dialect: "builtin",
+        frame: values::Frame::default(),
+        spare_states: Vec::new(),
+    };
+    parser.advance(0);
+    parser.file()
+}
+
+impl<'c> Parser<'c> {
+    fn file(&mut self) -> Result<Module> {
+        let start = self.loc();
+        let (region, block) = self.builder().new_region(&[]);
+        let outer = self.open_region();
+        while self.position < self.text.len() {
+            match self.peek() {
+                b'#' | b'!' => self.alias_definition()?,
+                b'{' if self.eat_str("{-#") => self.file_metadata()?,
+                _ => self.operation(block)?,
+            }
+        }
+        self.close_region(outer)?;
+        let mut body = std::mem::take(&mut self.frame).finish()?;
+        self.resolve_forward_locations(&mut body)?;
+
+        let module = self.registry.op("builtin.module").ok_or_else(|| start.error("no builtin dialect"))?;
+        let top = body.block(self.cx, block);
+        if let Some(only) = top.first().filter(|op| op.def() == module && op.next().is_none()) {
+            return Ok(Module { root: only.id, body });
+        }
+        let mut outer = Body::default();
+        let whole_file = FilePosition { file: self.cx.name(&self.cx.source.name), line: 0, column: 0 };
+        let loc =
+            Loc::UNKNOWN.with_written(self.cx.location(Location::File { start: whole_file, end: None }));
+        let mut builder = Builder { loc, ..Builder::new(self.cx, &mut outer) };
+        let root = builder.op(module).regions(&[region]).nested(Some(Box::new(body))).emit();
+        Ok(Module { body: outer, root })
+    }
+
+    fn builder(&mut self) -> Builder<'_> {
+        Builder::new(self.cx, &mut self.frame.body)
+    }
+
+    fn alias_definition(&mut self) -> Result<()> {
+        let (loc, sigil) = (self.loc(), self.peek());
+        let name = self.prefixed_name(sigil)?;
+        ensure!(
+            !name.contains('.'),
+            loc,
+            "an alias cannot have a '.' in its name, which is kept for dialects"
+        );
+        self.expect(b'=')?;
+        let start = self.position;
+        self.defining = Some(Cost::default());
+        let is_new = if sigil == b'!' {
+            let ty = self.ty()?;
+            let cost = self.finish_alias(start);
+            self.type_aliases.insert(name, (ty, cost)).is_none()
+        } else {
+            let attr = self.attr()?;
+            let mut cost = self.finish_alias(start);
+            // What is printed as an alias again is never spelt out, however often its parts are shared.
+            if crate::print::alias_stem(self.cx, attr).is_some() {
+                cost.bytes = name.len();
+            }
+            self.attr_aliases.insert(name, (attr, cost)).is_none()
+        };
+        ensure!(is_new, loc, "redefinition of alias '{}{name}'", sigil as char);
+        Ok(())
+    }
+
+    fn finish_alias(&mut self, start: usize) -> Cost {
+        let cost = self.defining.take().unwrap_or_default();
+        Cost { bytes: cost.bytes + self.last_end - start, ..cost }
+    }
+
+    fn charge(&mut self, loc: Loc, cost: Cost) -> Result<()> {
+        let (depth, limit) = (self.depth + cost.depth, limits::NESTING);
+        ensure!(depth <= limit, loc, "this is nested more deeply than the limit of {limit} levels");
+        if let Some(defining) = &mut self.defining {
+            *defining = Cost { depth: defining.depth.max(depth), bytes: defining.bytes + cost.bytes };
+            let limit = limits::ALIAS_EXPANSION;
+            ensure!(
+                defining.bytes <= limit,
+                loc,
+                "the aliases in this alias expand past the limit of {limit} bytes"
+            );
+        }
+        Ok(())
+    }
+
+    /// Runs `parse` one level deeper. Any function that can call itself must go through this.
+    #[inline]
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.charge(self.loc(), Cost { depth: 1, bytes: 0 })?;
+        self.depth += 1;
+        let result = parse(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// `{-# dialect_resources: { builtin: { key: "0x..." } } #-}`. Only the builtin blobs are kept.
+    fn file_metadata(&mut self) -> Result<()> {
+        while !self.eat_str("#-}") {
+            let section = self.one_of(&["dialect_resources", "external_resources"])?;
+            self.expect(b':')?;
+            self.list(b'{', b'}', |p| {
+                let owner = p.keyword_or_string()?;
+                p.expect(b':')?;
+                p.list(b'{', b'}', |p| p.resource(section == 0 && *owner == *b"builtin"))
+            })?;
+            self.eat(b',');
+        }
+        Ok(())
+    }
+
+    fn resource(&mut self, keep: bool) -> Result<()> {
+        let key = self.keyword_or_string()?;
+        self.expect(b':')?;
+        let loc = self.loc();
+        if !keep {
+            return self.keyword_or_string().map(drop);
+        }
+        let blob = self.hex_string()?;
+        ensure!(blob.len() >= 4, loc, "a resource must start with four bytes of alignment");
+        self.cx.set_resource(self.cx.name(key), blob.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,195 @@
+//! The printer's state and its smallest pieces. Its output is what `mlir-opt` prints.
+
+mod affine;
+mod aliases;
+mod attrs;
+mod dense;
+mod names;
+mod op;
+mod template;
+mod types;
+
+use std::fmt::{self, Write};
+
+pub(crate) use aliases::alias_stem;
+use lowtide_ir::{Context, Name, Op};
+pub use op::RegionStyle;
+use rustc_hash::FxHashMap;
+
+use crate::Registry;
+
+#[derive(Clone, Copy, Default)]
+pub struct PrintOptions {
+    pub generic: bool,
+    pub locations: bool,
+    /// Spells everything out, with no aliases and no resources.
+    pub local_scope: bool,
+}
+
+pub struct Printer<'a> {
+    pub cx: &'a Context,
+    registry: &'a Registry,
+    options: PrintOptions,
+    out: String,
+    indent: usize,
+    default_dialect: &'static str,
+    /// Bit `n` is set if a hole names property `n` of the op being printed.
+    named_props: u64,
+    names: names::Names,
+    aliases: aliases::Aliases,
+    /// The text of each type that has been printed, by its index.
+    type_texts: Vec<Option<Box<str>>>,
+    distinct_numbers: FxHashMap<lowtide_ir::Attr, usize>,
+    resources: Vec<Name>,
+}
+
+/// The text of an op, with the aliases and resources that it uses.
+pub fn print<'a>(op: Op<'a>, registry: &'a Registry, options: PrintOptions) -> String {
+    let mut printer = Printer::new(op.cx, registry, options);
+    printer.names = names::Names::assign(op, options.generic);
+    printer.op(op);
+    if printer.aliases.renumber() {
+        printer.out.clear();
+        printer.type_texts.clear();
+        printer.op(op);
+    }
+    printer.out.push('\n');
+    printer.define_aliases();
+    if !options.local_scope {
+        printer.define_resources();
+    }
+    printer.out
+}
+
+impl<'a> Printer<'a> {
+    fn new(cx: &'a Context, registry: &'a Registry, options: PrintOptions) -> Self {
+        Self {
+            cx,
+            registry,
+            options,
+            out: String::new(),
+            indent: 0,
+            default_dialect: "builtin",
+            named_props: 0,
+            names: names::Names::default(),
+            aliases: aliases::Aliases::default(),
+            type_texts: Vec::new(),
+            distinct_numbers: FxHashMap::default(),
+            resources: Vec::new(),
+        }
+    }
+
+    /// The text of a type or an attribute for a message, cut short if it is long.
+    pub(crate) fn fragment(cx: &'a Context, registry: &'a Registry, print: impl FnOnce(&mut Self)) -> String {
+        const LONGEST: usize = 400;
+        let mut printer = Self::new(cx, registry, PrintOptions::default());
+        printer.aliases.spell_out_first = 16;
+        print(&mut printer);
+        if printer.out.len() > LONGEST {
+            printer.out.truncate(printer.out.floor_char_boundary(LONGEST));
+            printer.text("...");
+        }
+        printer.out
+    }
+
+    #[inline]
+    pub fn text(&mut self, text: &str) {
+        self.out.push_str(text);
+    }
+
+    #[inline]
+    pub fn int(&mut self, value: impl itoa::Integer) {
+        self.text(itoa::Buffer::new().format(value));
+    }
+
+    /// Lets `write!` be used, with no `Result` to handle.
+    pub fn write_fmt(&mut self, text: fmt::Arguments<'_>) {
+        let _ = self.out.write_fmt(text);
+    }
+
+    /// Prints items with `, ` between.
+    #[inline]
+    pub fn list<T>(&mut self, items: impl IntoIterator<Item = T>, print: impl FnMut(&mut Self, T)) {
+        self.joined(", ", items, print);
+    }
+
+    #[inline]
+    pub fn joined<T>(
+        &mut self,
+        separator: &str,
+        items: impl IntoIterator<Item = T>,
+        mut print: impl FnMut(&mut Self, T),
+    ) {
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                self.text(separator);
+            }
+            print(self, item);
+        }
+    }
+
+    /// Prints a list between brackets.
+    pub fn enclosed<T>(
+        &mut self,
+        open: &str,
+        close: &str,
+        items: impl IntoIterator<Item = T>,
+        print: impl FnMut(&mut Self, T),
+    ) {
+        self.text(open);
+        self.list(items, print);
+        self.text(close);
+    }
+
+    /// Starts a line at the indentation of the current op.
+    pub fn newline(&mut self) {
+        self.out.push('\n');
+        self.out.extend(std::iter::repeat_n(' ', self.indent));
+    }
+
+    /// Runs `print` with lines indented one step further.
+    pub fn indented(&mut self, print: impl FnOnce(&mut Self)) {
+        self.indent += 2;
+        print(self);
+        self.indent -= 2;
+    }
+
+    pub fn string(&mut self, bytes: &[u8]) {
+        self.out.push('"');
+        for &byte in bytes {
+            match byte {
+                b'\\' => self.text("\\\\"),
+                b' '..=b'~' if byte != b'"' => self.out.push(byte as char),
+                _ => write!(self, "\\{byte:02X}"),
+            }
+        }
+        self.out.push('"');
+    }
+
+    /// Prints a bare word if that is possible.
+    pub fn keyword_or_string(&mut self, bytes: &[u8]) {
+        let is_bare = bytes.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_')
+            && bytes.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte));
+        if is_bare { self.out.extend(bytes.iter().map(|&byte| byte as char)) } else { self.string(bytes) }
+    }
+
+    pub fn symbol_name(&mut self, name: Name) {
+        self.text("@");
+        self.keyword_or_string(&self.cx[name]);
+    }
+
+    fn define_resources(&mut self) {
+        let (cx, mut seen) = (self.cx, rustc_hash::FxHashSet::default());
+        let keys = std::mem::take(&mut self.resources).into_iter().filter(|&key| seen.insert(key));
+        let blobs: Vec<_> = keys.filter_map(|key| Some((key, cx.resource(key)?))).collect();
+        if blobs.is_empty() {
+            return;
+        }
+        self.text("\n{-#\n  dialect_resources: {\n    builtin: {\n      ");
+        self.joined(",\n      ", blobs, |p, (key, blob)| {
+            p.keyword_or_string(&cx[key]);
+            write!(p, ": \"0x{}\"", hex::encode_upper(blob));
+        });
+        self.text("\n    }\n  }\n#-}\n");
+    }
+}

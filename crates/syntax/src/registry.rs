@@ -1,0 +1,195 @@
+//! The dialects that the parser and the printer know.
+
+use std::sync::OnceLock;
+
+use lowtide_ir::def::{EnumDef, Form};
+use lowtide_ir::{
+    Attr, AttrDef, ByteSlice, Catalog, Context, DialectType, NamedAttr, Op, OpDef, Result, Scope, Slot, Type,
+    TypeDef,
+};
+use rustc_hash::FxHashMap;
+
+use crate::template::Template;
+use crate::{OpState, Parser, Printer};
+
+pub struct Dialect {
+    pub name: &'static str,
+    /// The `OPS` of each file of definitions.
+    pub ops: &'static [&'static [&'static [&'static OpDef]]],
+    pub types: &'static [TypeSyntax],
+    /// The enums and flags that are attributes of this dialect.
+    pub enums: &'static [&'static EnumDef],
+    /// Attributes that are written `<name = value, ...>`.
+    pub records: &'static [&'static AttrDef],
+    /// Attributes with a syntax of their own.
+    pub attrs: &'static [AttrSyntax],
+    /// Any template may use any registered hook, whatever its dialect.
+    pub hooks: &'static [&'static [Hook]],
+    /// Checks a discardable attribute whose name starts with this dialect's.
+    pub verify_attribute: for<'a> fn(Op<'a>, NamedAttr, &Scope<'a, '_>) -> Result<()>,
+}
+
+impl Dialect {
+    pub const EMPTY: Dialect = Dialect {
+        name: "",
+        ops: &[],
+        types: &[],
+        enums: &[],
+        records: &[],
+        attrs: &[],
+        hooks: &[],
+        verify_attribute: |_, _, _| Ok(()),
+    };
+
+    pub fn ops(&self) -> impl Iterator<Item = &'static OpDef> {
+        self.ops.iter().copied().flatten().copied().flatten().copied()
+    }
+}
+
+/// Reads and writes what follows the name of a type, such as the `<3>` of `!llvm.ptr<3>`.
+pub struct TypeSyntax {
+    pub def: &'static TypeDef,
+    pub parse: fn(&mut Parser<'_>) -> Result<Type>,
+    pub print: fn(&mut Printer<'_>, &DialectType),
+}
+
+/// Reads and writes what follows the name of an attribute.
+pub struct AttrSyntax {
+    pub def: &'static AttrDef,
+    pub parse: fn(&mut Parser<'_>) -> Result<Attr>,
+    pub print: fn(&mut Printer<'_>, Attr),
+}
+
+/// An irregular piece of an op's syntax. `{@name a b}` calls it with the slots of `a` and `b`.
+pub struct Hook {
+    pub name: &'static str,
+    pub parse: for<'c> fn(&mut Parser<'c>, &mut OpState<'c>, &[Slot]) -> Result<()>,
+    pub print: for<'a> fn(&mut Printer<'a>, Op<'a>, &[Slot]),
+}
+
+#[derive(Default)]
+pub struct Registry {
+    dialects: Vec<&'static Dialect>,
+    by_name: FxHashMap<&'static str, u32>,
+    by_def: FxHashMap<&'static OpDef, u32>,
+    entries: Vec<Entry>,
+}
+
+pub(crate) struct Entry {
+    pub def: &'static OpDef,
+    template: OnceLock<Box<Template>>,
+}
+
+impl Registry {
+    pub fn add(&mut self, dialect: &'static Dialect) {
+        self.dialects.push(dialect);
+        for def in dialect.ops() {
+            self.by_name.insert(def.name, self.entries.len() as u32);
+            self.by_def.insert(def, self.entries.len() as u32);
+            self.entries.push(Entry { def, template: OnceLock::new() });
+        }
+    }
+
+    pub fn dialects(&self) -> &[&'static Dialect] {
+        &self.dialects
+    }
+
+    pub fn dialect(&self, name: &str) -> Option<&'static Dialect> {
+        self.dialects.iter().copied().find(|dialect| dialect.name == name)
+    }
+
+    pub fn op(&self, name: &str) -> Option<&'static OpDef> {
+        self.entry(name).map(|entry| entry.def)
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = &'static OpDef> {
+        self.entries.iter().map(|entry| entry.def)
+    }
+
+    /// The mistakes in the definitions, which would otherwise show only when an op is first used.
+    pub fn mistakes(&self) -> Vec<String> {
+        let mut mistakes = Vec::new();
+        for def in self.ops() {
+            let mut report = |mistake: &str| mistakes.push(format!("{}: {mistake}", def.name));
+            if self.op(def.name) != Some(def) {
+                report("is defined twice");
+            }
+            if let Err(mistake) = Template::compile(def, self) {
+                report(&mistake);
+            }
+            for prop in def.props.iter().filter(|prop| !self.knows_form(prop.kind.form)) {
+                report(&format!("the attribute of '{}' is not registered", prop.name));
+            }
+        }
+        let mut hooks: Vec<_> = self.hooks().map(|hook| hook.name).collect();
+        hooks.sort_unstable();
+        let repeated = hooks.windows(2).filter(|pair| pair[0] == pair[1]);
+        mistakes.extend(repeated.map(|pair| format!("there are two hooks called {}", pair[0])));
+        mistakes
+    }
+
+    fn knows_form(&self, form: Form) -> bool {
+        let mut dialects = self.dialects.iter();
+        match form {
+            Form::Enum(def) => def.attr_name().is_none() || dialects.any(|known| known.enums.contains(&def)),
+            Form::Dialect(def) => {
+                self.attr_syntax(def).is_some() || dialects.any(|known| known.records.contains(&def))
+            }
+            _ => true,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self, name: &str) -> Option<&Entry> {
+        self.by_name.get(name).map(|&index| &self.entries[index as usize])
+    }
+
+    #[inline]
+    pub(crate) fn template<'r>(&self, entry: &'r Entry) -> &'r Template {
+        let compile = || Template::compile(entry.def, self).expect("a test compiles every template");
+        entry.template.get_or_init(|| Box::new(compile()))
+    }
+
+    #[inline]
+    pub(crate) fn template_of(&self, def: &'static OpDef) -> Option<&Template> {
+        Some(self.template(&self.entries[*self.by_def.get(def)? as usize]))
+    }
+
+    pub(crate) fn hooks(&self) -> impl Iterator<Item = &'static Hook> {
+        self.dialects.iter().flat_map(|dialect| dialect.hooks.iter().copied().flatten())
+    }
+
+    pub(crate) fn type_syntax(&self, def: &TypeDef) -> Option<&'static TypeSyntax> {
+        self.dialects.iter().flat_map(|dialect| dialect.types).find(|syntax| syntax.def == def)
+    }
+
+    pub(crate) fn attr_syntax(&self, def: &AttrDef) -> Option<&'static AttrSyntax> {
+        self.dialects.iter().flat_map(|dialect| dialect.attrs).find(|syntax| syntax.def == def)
+    }
+}
+
+impl Catalog for Registry {
+    fn type_text(&self, cx: &Context, ty: Type) -> String {
+        Printer::fragment(cx, self, |p| p.ty(ty))
+    }
+
+    fn attr_text(&self, cx: &Context, attr: Attr) -> String {
+        Printer::fragment(cx, self, |p| p.attr(attr))
+    }
+
+    fn verify_attribute<'a>(&self, op: Op<'a>, attribute: NamedAttr, scope: &Scope<'a, '_>) -> Result<()> {
+        let prefix = op.cx[attribute.0].split_once_str(".").and_then(|(prefix, _)| prefix.to_str().ok());
+        match prefix.and_then(|prefix| self.dialect(prefix)) {
+            Some(dialect) => (dialect.verify_attribute)(op, attribute, scope),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The known name that a mistyped one most likely means.
+pub fn nearest<'n>(mistyped: &str, known: impl IntoIterator<Item = &'n str>) -> Option<&'n str> {
+    let reach = (mistyped.len() / 3).clamp(2, 6);
+    let similar = known.into_iter().filter(|name| name.len().abs_diff(mistyped.len()) <= reach);
+    let scored = similar.map(|name| (strsim::osa_distance(mistyped, name), name));
+    scored.min_by_key(|score| score.0).filter(|score| score.0 <= reach).map(|score| score.1)
+}

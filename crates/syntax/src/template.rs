@@ -1,0 +1,197 @@
+//! The language of an op's `syntax`: its printed text, with holes. The parser ignores its spaces.
+//!
+//! | Hole | Stands for |
+//! |---|---|
+//! | `{name}` | an operand group, a property, a region, or a successor with its operands |
+//! | `{full name}` | a property as a whole attribute, with its dialect's prefix or its type |
+//! | `{type name}` | the types of an operand or result group |
+//! | `{signature a b}` | `(types of a) -> types of b` |
+//! | `{attrs}` | ` {...}`, with each attribute and property that no hole names; nothing if there is none |
+//! | `{attributes}` | the same after the word `attributes` |
+//! | `{props}` | ` <{...}>` with those properties, which `{attrs}` then leaves out |
+//! | `{if name}...{else}...{end}` | text that depends on whether `name` is there; `{else}` is optional |
+//! | `{any}{if a}...{end}{if b}...{end}{end}` | clauses that may be written in any order |
+//! | `{@hook a b}` | a [`Hook`], which is given the slots of `a` and `b` |
+//! | `{{`, `}}` | a brace |
+//!
+//! `operands` and `results` name all the groups together. The parser enters an `{if}` when it sees the text
+//! or the hole that comes first in it, and that sets a unit property. Types that no hole gives are inferred
+//! from the constraints. A space is printed after the op's name, unless the template starts with `(` or
+//! with a hole that may print nothing.
+
+use lowtide_ir::{OpDef, Slot};
+
+use crate::{Hook, Registry};
+
+pub(crate) struct Template {
+    pub pieces: Vec<Piece>,
+    /// Bit `n` is set if a hole names property `n`.
+    pub named_props: u64,
+    pub is_generic: bool,
+}
+
+pub(crate) enum Piece {
+    Text { printed: String, tokens: Vec<String> },
+    Values(Group),
+    Types(Group),
+    Signature(Group, Group),
+    Prop { index: usize, full: bool },
+    Region(usize),
+    Successor(usize),
+    Attrs { keyword: bool },
+    Props,
+    If { anchor: Slot, then: Vec<Piece>, otherwise: Vec<Piece> },
+    AnyOrder(Vec<Piece>),
+    Hook(&'static Hook, Vec<Slot>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Group {
+    One(Slot),
+    Operands,
+    Results,
+}
+
+impl Template {
+    pub fn compile(def: &'static OpDef, registry: &Registry) -> Result<Self, String> {
+        if def.syntax == lowtide_ir::def::GENERIC_ONLY {
+            return Ok(Self { pieces: Vec::new(), named_props: 0, is_generic: true });
+        }
+        if def.props.len() > 64 {
+            return Err("has more than 64 properties".into());
+        }
+        let mut compiler = Compiler { def, registry, rest: def.syntax, named_props: 0 };
+        let (mut pieces, closer) = compiler.sequence()?;
+        if !closer.is_empty() {
+            return Err(format!("has a stray {{{closer}}}"));
+        }
+        match pieces.first_mut() {
+            Some(Piece::Text { printed, .. }) if !printed.starts_with('(') => printed.insert(0, ' '),
+            Some(Piece::Values(_) | Piece::Types(_) | Piece::Signature(..))
+            | Some(Piece::Prop { .. } | Piece::Region(_) | Piece::Successor(_)) => {
+                pieces.insert(0, text(" "))
+            }
+            _ => {}
+        }
+        Ok(Self { pieces, named_props: compiler.named_props, is_generic: false })
+    }
+}
+
+struct Compiler<'r> {
+    def: &'static OpDef,
+    registry: &'r Registry,
+    rest: &'static str,
+    named_props: u64,
+}
+
+impl Compiler<'_> {
+    /// The pieces up to an `{else}`, an `{end}` or the end of the template, and which of those it was.
+    fn sequence(&mut self) -> Result<(Vec<Piece>, &'static str), String> {
+        let mut pieces = Vec::new();
+        loop {
+            let literal = self.literal();
+            if !literal.is_empty() {
+                pieces.push(text(&literal));
+            }
+            if self.rest.is_empty() {
+                return Ok((pieces, ""));
+            }
+            let (hole, rest) = self.rest[1..].split_once('}').ok_or("has a hole that is not closed")?;
+            self.rest = rest;
+            if matches!(hole, "else" | "end") {
+                return Ok((pieces, hole));
+            }
+            pieces.push(self.hole(&hole.split_whitespace().collect::<Vec<_>>())?);
+        }
+    }
+
+    fn literal(&mut self) -> String {
+        let mut literal = String::new();
+        while let Some(c) = self.rest.chars().next() {
+            let doubled = self.rest.starts_with("{{") || self.rest.starts_with("}}");
+            if c == '{' && !doubled {
+                break;
+            }
+            literal.push(c);
+            self.rest = &self.rest[c.len_utf8() + usize::from(doubled)..];
+        }
+        literal
+    }
+
+    fn until_end(&mut self) -> Result<Vec<Piece>, String> {
+        match self.sequence()? {
+            (pieces, "end") => Ok(pieces),
+            _ => Err("lacks an {end}".into()),
+        }
+    }
+
+    fn hole(&mut self, words: &[&str]) -> Result<Piece, String> {
+        Ok(match *words {
+            ["attrs"] => Piece::Attrs { keyword: false },
+            ["attributes"] => Piece::Attrs { keyword: true },
+            ["props"] => Piece::Props,
+            ["any"] => Piece::AnyOrder(self.until_end()?),
+            ["type", name] => Piece::Types(self.group(name)?),
+            ["signature", from, to] => Piece::Signature(self.group(from)?, self.group(to)?),
+            ["full", name] => Piece::Prop { index: self.slot(name)?.index(), full: true },
+            ["if", name] => {
+                let anchor = self.slot(name)?;
+                match self.sequence()? {
+                    (then, "end") => Piece::If { anchor, then, otherwise: Vec::new() },
+                    (then, "else") => Piece::If { anchor, then, otherwise: self.until_end()? },
+                    _ => return Err("lacks an {end}".into()),
+                }
+            }
+            [hook, ref names @ ..] if hook.starts_with('@') => {
+                let found = self.registry.hooks().find(|known| known.name == &hook[1..]);
+                let slots = names.iter().map(|name| self.slot(name)).collect::<Result<_, _>>()?;
+                Piece::Hook(found.ok_or(format!("there is no hook {hook}"))?, slots)
+            }
+            [name] => match self.slot(name) {
+                Ok(Slot::Prop(index)) => Piece::Prop { index: index.into(), full: false },
+                Ok(Slot::Region(index)) => Piece::Region(index.into()),
+                Ok(Slot::Successor(index)) => Piece::Successor(index.into()),
+                _ => Piece::Values(self.group(name)?),
+            },
+            _ => return Err(format!("has the unknown hole {{{}}}", words.join(" "))),
+        })
+    }
+
+    fn group(&mut self, name: &str) -> Result<Group, String> {
+        match (self.slot(name), name) {
+            (Ok(slot @ (Slot::Operand(_) | Slot::Result(_))), _) => Ok(Group::One(slot)),
+            (_, "operands") => Ok(Group::Operands),
+            (_, "results") => Ok(Group::Results),
+            _ => Err(format!("has no operand or result called {name}")),
+        }
+    }
+
+    fn slot(&mut self, name: &str) -> Result<Slot, String> {
+        fn find<T>(parts: &[T], is_it: impl Fn(&T) -> bool, slot: fn(u8) -> Slot) -> Option<Slot> {
+            parts.iter().position(is_it).map(|index| slot(index as u8))
+        }
+        let def = self.def;
+        let slot = find(def.operands, |part| part.name == name, Slot::Operand)
+            .or(find(def.props, |part| part.name == name, Slot::Prop))
+            .or(find(def.results, |part| part.name == name, Slot::Result))
+            .or(find(def.regions, |part| part.name == name, Slot::Region))
+            .or(find(def.successors, |part| part.name == name, Slot::Successor))
+            .ok_or(format!("has no part called {name}"))?;
+        if let Slot::Prop(index) = slot {
+            self.named_props |= 1 << index;
+        }
+        Ok(slot)
+    }
+}
+
+fn text(printed: &str) -> Piece {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
+    let (mut tokens, mut rest) = (Vec::new(), printed.trim_start());
+    while !rest.is_empty() {
+        let word = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
+        let (token, tail) = rest.split_at(if rest.starts_with("->") { 2 } else { word.max(1) });
+        tokens.push(token.to_owned());
+        rest = tail.trim_start();
+    }
+    Piece::Text { printed: printed.to_owned(), tokens }
+}
