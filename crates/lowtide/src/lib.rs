@@ -1,18 +1,10 @@
 //! A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
-
-use std::sync::LazyLock;
-
-use lowtide_syntax::Registry;
+//!
+//! The interface is the `lowtide` command. The modules here serve it, and may change in any release.
 
 #[doc(hidden)]
-pub static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
-    let mut registry = Registry::default();
-    lowtide_dialects::register(&mut registry);
-    lowtide_targets::register(&mut registry);
-    registry
-});
-
-#[test]
-fn every_definition_is_well_formed() {
-    assert_eq!(REGISTRY.mistakes(), [""; 0]);
-}
+pub mod error;
+#[doc(hidden)]
+pub mod input;
+#[doc(hidden)]
+pub mod registry;

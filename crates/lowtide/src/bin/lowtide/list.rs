@@ -1,0 +1,38 @@
+//! `lowtide list`.
+
+use std::path::Path;
+
+use lowtide::error::{Error, Result};
+use lowtide::registry::DIALECTS;
+
+use crate::files;
+
+#[derive(clap::Subcommand)]
+pub enum Subject {
+    /// The ops that lowtide reads, one on each line
+    Ops {
+        /// Only those of this dialect
+        dialect: Option<String>,
+    },
+}
+
+pub fn run(subject: Subject) -> Result<()> {
+    let text = match subject {
+        Subject::Ops { dialect } => ops(dialect.as_deref())?,
+    };
+    files::write(Path::new("-"), text.as_bytes())
+}
+
+fn ops(dialect: Option<&str>) -> Result<String> {
+    if let Some(unknown) = dialect.filter(|name| DIALECTS.dialect(name).is_none()) {
+        let known: Vec<_> = DIALECTS.dialects().iter().map(|dialect| dialect.name).collect();
+        return Err(Error::usage(format_args!(
+            "there is no dialect '{unknown}'; there are: {}",
+            known.join(", ")
+        )));
+    }
+    let wanted = DIALECTS.ops().filter(|def| dialect.is_none_or(|name| def.dialect() == name));
+    let mut lines: Vec<_> = wanted.map(|def| format!("{}\n", def.name)).collect();
+    lines.sort();
+    Ok(lines.concat())
+}

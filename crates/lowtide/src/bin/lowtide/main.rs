@@ -1,0 +1,59 @@
+//! The `lowtide` command. It exits with 0 on success, 1 for bad input and 2 for a wrong call.
+
+mod files;
+mod list;
+mod opt;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+use lowtide::error::Result;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
+#[derive(Parser)]
+#[command(name = "lowtide", version)]
+enum Command {
+    /// Run passes on MLIR, as mlir-opt does
+    Opt(UpstreamFlags),
+    /// Show what lowtide knows
+    #[command(subcommand)]
+    List(list::Subject),
+}
+
+/// These commands follow upstream's conventions, so they read their flags themselves.
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+struct UpstreamFlags {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+fn main() -> ExitCode {
+    let Err(error) = lowtide::input::with_deep_stack(run) else { return ExitCode::SUCCESS };
+    // There is nowhere to report a failure to report.
+    let _ = std::io::stderr().write_all(error.text.as_bytes());
+    ExitCode::from(if error.is_usage { 2 } else { 1 })
+}
+
+fn run() -> Result<()> {
+    match command() {
+        Command::Opt(flags) => opt::run(flags.words),
+        Command::List(subject) => list::run(subject),
+    }
+}
+
+/// Through a link that has the name of one of upstream's tools, lowtide is that tool.
+fn command() -> Command {
+    let mut words = std::env::args_os();
+    let program = words.next().unwrap_or_default();
+    match Path::new(&program).file_stem().and_then(|name| name.to_str()) {
+        Some("mlir-opt" | "fir-opt") => Command::Opt(UpstreamFlags { words: words.collect() }),
+        _ => Command::parse(),
+    }
+}
