@@ -4,36 +4,52 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Name, Op, Traits, View};
+use crate::{Name, Op, OpId, Traits, View};
 
 /// The symbols directly inside one op. Of two with one name, it knows the first.
 pub struct SymbolTable<'a> {
-    entries: FxHashMap<Name, (Op<'a>, OnceLock<Box<SymbolTable<'a>>>)>,
+    owner: Op<'a>,
+    members: Members,
 }
+
+/// The members of a nested table are listed when a path first goes through it.
+struct Members(FxHashMap<Name, (OpId, OnceLock<Box<Members>>)>);
 
 impl<'a> SymbolTable<'a> {
     pub fn new(owner: Op<'a>) -> Self {
-        let mut entries = FxHashMap::default();
-        for op in owner.children() {
-            if let Some(name) = op.symbol_name() {
-                entries.entry(name).or_insert((op, OnceLock::new()));
-            }
-        }
-        Self { entries }
+        Self { owner, members: Members::of(owner) }
     }
 
     pub fn get(&self, name: Name) -> Option<Op<'a>> {
-        self.entries.get(&name).map(|entry| entry.0)
+        self.resolve(&[name])
     }
 
     /// Follows `@outer::@inner` through nested tables.
     pub fn resolve(&self, path: &[Name]) -> Option<Op<'a>> {
-        let (first, rest) = path.split_first()?;
-        let (op, nested) = self.entries.get(first)?;
-        if rest.is_empty() {
-            return Some(*op);
+        self.members.resolve(self.owner, path)
+    }
+}
+
+impl Members {
+    fn of(owner: Op<'_>) -> Self {
+        let mut members = FxHashMap::default();
+        for op in owner.children() {
+            if let Some(name) = op.symbol_name() {
+                members.entry(name).or_insert((op.id, OnceLock::new()));
+            }
         }
-        op.has(Traits::SYMBOL_TABLE).then(|| nested.get_or_init(|| Box::new(Self::new(*op))).resolve(rest))?
+        Self(members)
+    }
+
+    fn resolve<'a>(&self, owner: Op<'a>, path: &[Name]) -> Option<Op<'a>> {
+        let (first, rest) = path.split_first()?;
+        let (id, nested) = self.0.get(first)?;
+        let op = owner.nested().unwrap_or(owner.body).op(owner.cx, *id);
+        if rest.is_empty() {
+            return Some(op);
+        }
+        op.has(Traits::SYMBOL_TABLE)
+            .then(|| nested.get_or_init(|| Box::new(Self::of(op))).resolve(op, rest))?
     }
 }
 

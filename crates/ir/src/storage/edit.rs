@@ -140,6 +140,19 @@ impl Body {
         self.extras[self.ops[op].extra.expand()?].nested.as_deref_mut()
     }
 
+    /// Gives an isolated op other regions, which are in `nested`.
+    pub fn set_nested(&mut self, op: OpId, regions: &[RegionId], nested: Body) {
+        if let Some(extra) = self.ops[op].extra.expand().map(|extra| &mut self.extras[extra]) {
+            (extra.regions, extra.nested) = (regions.into(), Some(Box::new(nested)));
+        }
+    }
+
+    /// Maps the value of every property, in nested bodies too.
+    pub fn replace_props(&mut self, replacement: &impl Fn(Attr) -> Attr) {
+        self.prop_pool.iter_mut().flatten().for_each(|value| *value = replacement(*value));
+        self.nested_bodies_mut().for_each(|nested| nested.replace_props(replacement));
+    }
+
     /// The bodies of the isolated ops in this one, erased or not.
     pub fn nested_bodies_mut(&mut self) -> impl Iterator<Item = &mut Body> {
         self.extras.values_mut().filter_map(|extra| extra.nested.as_deref_mut())
