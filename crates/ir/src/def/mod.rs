@@ -31,6 +31,8 @@ pub struct OpDef {
     pub syntax: &'static str,
     pub traits: Traits,
     pub effects: &'static [Effect],
+    /// Milder effects that hold for this one op, such as a load that is not volatile. See [`Op::effects`].
+    pub milder_effects: fn(Op<'_>) -> Option<&'static [Effect]>,
     /// The ops that may directly hold this one. Empty allows any.
     pub parents: &'static [&'static str],
     /// The dialect whose prefix may be left out inside the op's regions.
@@ -67,6 +69,7 @@ impl OpDef {
         syntax: GENERIC_ONLY,
         traits: Traits::empty(),
         effects: &[Unknown],
+        milder_effects: |_| None,
         parents: &[],
         default_dialect: "",
         verify: |_| Ok(()),

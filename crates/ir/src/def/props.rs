@@ -67,6 +67,8 @@ pub enum Form {
     Type,
     /// A dense array as `[1, 2]`.
     List(Type),
+    /// An array of a dialect's attributes as `#a, #b`, with no brackets.
+    Several,
     /// A case, without the name of the attribute.
     Enum(&'static EnumDef),
     /// A dialect's attribute, without its name.

@@ -241,13 +241,18 @@ impl<'a> Op<'a> {
         }
     }
 
+    #[inline]
+    pub fn effects(self) -> &'static [Effect] {
+        (self.def().milder_effects)(self).unwrap_or(self.def().effects)
+    }
+
     /// Whether the op may be erased once its results are unused.
     pub fn is_removable(self) -> bool {
         !self.has(Traits::TERMINATOR | Traits::SYMBOL) && self.leaves_no_trace()
     }
 
     fn leaves_no_trace(self) -> bool {
-        self.def().effects.iter().all(|effect| match effect {
+        self.effects().iter().all(|effect| match effect {
             Effect::Reads(_) | Effect::Allocates(_) | Effect::MayTrap => true,
             Effect::Nested => self.children().all(Op::leaves_no_trace),
             Effect::Writes(_) | Effect::Frees(_) | Effect::Unknown => false,

@@ -16,6 +16,7 @@ impl Parser<'_> {
             Form::String => self.peek() == b'"',
             Form::SymbolName => self.peek() == b'@',
             Form::Type => self.at_type(),
+            Form::Several => self.peek() == b'#',
             Form::List(_) => self.peek() == b'[',
             Form::Enum(EnumDef { spelling: Spelling::Bracketed(_), .. }) | Form::Dialect(_) => {
                 matches!(self.peek(), b'<' | b'#')
@@ -28,6 +29,7 @@ impl Parser<'_> {
     pub fn prop(&mut self, kind: &PropKind) -> Result<Attr> {
         let (cx, loc) = (self.cx, self.loc());
         let attr = match kind.form {
+            Form::Several => self.several_attrs()?,
             _ if self.peek() == b'#' => self.attr()?,
             Form::Attribute | Form::Unit => self.attr()?,
             Form::Number(ty) => self.number(ty)?,
@@ -45,6 +47,19 @@ impl Parser<'_> {
         };
         ensure!((kind.accepts)(cx, attr), loc, "expected {}", kind.description);
         Ok(attr)
+    }
+
+    /// A comma that no attribute follows is left unread.
+    fn several_attrs(&mut self) -> Result<Attr> {
+        let mut items = Vec::new();
+        loop {
+            items.push(self.attr()?);
+            let mark = self.mark();
+            if !self.eat(b',') || self.peek() != b'#' {
+                self.rewind(mark);
+                return Ok(self.cx.array(&items));
+            }
+        }
     }
 
     pub(super) fn enum_attr(&mut self, def: &'static EnumDef) -> Result<Attr> {

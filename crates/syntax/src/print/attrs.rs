@@ -142,6 +142,7 @@ impl Printer<'_> {
             (Form::List(element), AttrData::DenseArray(_, values)) => {
                 self.enclosed("[", "]", values, |p, &value| p.array_element(element, value));
             }
+            (Form::Several, AttrData::Array(items)) => self.list(items.iter().copied(), Self::attr),
             (Form::Enum(def), _) => {
                 let (open, close) =
                     if matches!(def.spelling, Spelling::Bracketed(_)) { ("<", ">") } else { ("", "") };
