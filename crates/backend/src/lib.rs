@@ -1,1 +1,24 @@
 //! Internal to lowtide: libLLVM, the device libraries and the code object linker.
+//!
+//! A module is compiled as one or more *chunks* of LLVM IR text, each on any thread:
+//! [`Backend::compile`] turns one into an object or PTX, and [`link`] or [`merge_ptx`] joins the results.
+//! A chunk holds its kernels and every function they call. A public variable may be defined in several
+//! chunks and exists once in the result; a private one exists once per chunk.
+
+mod compile;
+mod error;
+mod launch_sizes;
+mod libraries;
+mod link;
+#[allow(unsafe_code)]
+mod llvm;
+mod options;
+mod ptx;
+mod search;
+
+pub use compile::Backend;
+pub use error::{Error, Result};
+pub use libraries::Library;
+pub use link::link;
+pub use options::{Math, Options, Output};
+pub use ptx::{cubin, merge_ptx};

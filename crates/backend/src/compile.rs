@@ -1,0 +1,193 @@
+//! Compiles one chunk of LLVM IR: verify, link what is called, optimise, emit.
+
+use crate::llvm::{self, Context, Machine, Module, Symbol};
+use crate::{Error, Library, Options, Output, Result, launch_sizes};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// The functions that the CUDA driver supplies when it loads PTX.
+const CUDA_DRIVER_FUNCTIONS: [&str; 4] = ["vprintf", "__assertfail", "malloc", "free"];
+const WORKGROUP_SPACE: u32 = 3;
+
+/// What tells target machines apart: triple, cpu, features and level.
+type MachineKey = (String, String, String, u8);
+
+/// Keeps target machines and the places of libraries between compiles. Any number of threads may share it.
+#[derive(Default)]
+pub struct Backend {
+    folders: Vec<PathBuf>,
+    libraries: [OnceLock<PathBuf>; 3],
+    idle_machines: Mutex<FxHashMap<MachineKey, Vec<Machine>>>,
+}
+
+impl Backend {
+    /// `folders` are searched first for device libraries: each holds them, or is a ROCm or CUDA root.
+    pub fn new(folders: Vec<PathBuf>) -> Self {
+        Self { folders, ..Self::default() }
+    }
+
+    /// Loads LLVM if no one has yet, and returns its file and version. Calling this on a spare thread
+    /// hides the time that loading takes.
+    pub fn llvm() -> Result<(&'static Path, [u32; 3])> {
+        llvm::load().map(|llvm| (llvm.path.as_path(), llvm.version))
+    }
+
+    /// The file that a compile would link for `library`.
+    pub fn library(&self, library: Library) -> Option<&Path> {
+        let place = &self.libraries[library as usize];
+        place
+            .get()
+            .or_else(|| library.find(&self.folders).map(|path| place.get_or_init(|| path)))
+            .map(|path| &**path)
+    }
+
+    pub fn compile(&self, ir: &str, options: &Options, output: Output) -> Result<Vec<u8>> {
+        let llvm = llvm::load()?;
+        let key = (options.triple.into(), options.cpu.into(), options.features.into(), options.level);
+        llvm.guard(|| {
+            let idle = self.idle_machines().get_mut(&key).and_then(Vec::pop);
+            let machine = idle.map_or_else(|| Machine::new(llvm, options), Ok)?;
+            let code = self.compile_with(&machine, &Context::new(llvm), ir, options, output)?;
+            // An NVPTX machine is cheap, and carries a count of calls from one module into the next's text.
+            if options.is_amd() {
+                self.idle_machines().entry(key).or_default().push(machine);
+            }
+            Ok(code)
+        })
+    }
+
+    fn idle_machines(&self) -> MutexGuard<'_, FxHashMap<MachineKey, Vec<Machine>>> {
+        self.idle_machines.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn compile_with(
+        &self,
+        machine: &Machine,
+        context: &Context,
+        ir: &str,
+        options: &Options,
+        output: Output,
+    ) -> Result<Vec<u8>> {
+        let mut module = context.parse(ir)?;
+        machine.adopt(&module);
+        module.verify()?;
+        if options.is_amd() {
+            module.default_flag("amdhsa_code_object_version", options.abi_version);
+        } else if options.math.flush_denormals {
+            module.default_flag("nvvm-reflect-ftz", 1);
+        }
+
+        let exported = exported_names(&module);
+        self.link_libraries(&mut module, machine, context, options)?;
+        for symbol in module.symbols() {
+            settle_linkage(&symbol, &exported, options)?;
+        }
+        machine.optimise(&mut module, options.level)?;
+        if !options.allow_undefined {
+            self.check_all_defined(&module, options)?;
+        }
+        if !options.is_amd() && options.chunk > 0 {
+            for symbol in module.symbols().filter(Symbol::is_private) {
+                symbol.rename(&format!("{}$c{}", symbol.name(), options.chunk));
+            }
+        }
+        match output {
+            Output::Ir => Ok(module.text()),
+            Output::Bitcode => Ok(module.bitcode()),
+            Output::Assembly => machine.emit(&mut module, false),
+            Output::Object => machine.emit(&mut module, true),
+        }
+    }
+
+    /// Links each library that is called and installed. One that is missing matters only if a call to
+    /// it survives optimisation.
+    fn link_libraries<'c>(
+        &self,
+        module: &mut Module<'c>,
+        machine: &Machine,
+        context: &'c Context,
+        options: &Options,
+    ) -> Result<()> {
+        let link = |module: &mut Module<'c>, library: Module<'c>| {
+            machine.adopt(&library);
+            module.link_needed(library)
+        };
+        for path in options.link {
+            link(module, context.open(path)?)?;
+        }
+        let mut called = undefined_names(module);
+        if options.is_amd() && options.abi_version >= launch_sizes::FIRST_ABI {
+            let queries: Vec<_> = called.extract_if(.., |name| launch_sizes::defines(name)).collect();
+            if !queries.is_empty() {
+                link(
+                    module,
+                    context.parse(&launch_sizes::module(|name| queries.iter().any(|q| q == name)))?,
+                )?;
+            }
+        }
+        for &library in libraries_for(options) {
+            if called.iter().any(|name| Library::defining(name) == Some(library))
+                && let Some(path) = self.library(library)
+            {
+                link(module, context.open(path)?)?;
+                called = undefined_names(module);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_all_defined(&self, module: &Module, options: &Options) -> Result<()> {
+        let mut names = undefined_names(module);
+        names.retain(|name| options.is_amd() || !CUDA_DRIVER_FUNCTIONS.contains(&name.as_str()));
+        for name in &names {
+            if let Some(library) = Library::defining(name).filter(|it| libraries_for(options).contains(it))
+                && self.library(library).is_none()
+            {
+                return Err(Error::MissingLibrary { library, symbol: name.clone() });
+            }
+        }
+        if names.is_empty() { Ok(()) } else { Err(Error::Undefined(names)) }
+    }
+}
+
+/// In the order to link them, since ocml may call ockl.
+fn libraries_for(options: &Options) -> &'static [Library] {
+    if options.is_amd() { &[Library::Ocml, Library::Ockl] } else { &[Library::Libdevice] }
+}
+
+/// The definitions that the host can see: kernels and variables, and other functions only where there
+/// is no kernel.
+fn exported_names(module: &Module) -> FxHashSet<String> {
+    let defined = || module.symbols().filter(Symbol::is_defined);
+    let has_kernel = defined().any(|symbol| symbol.is_kernel());
+    let is_exported = |symbol: &Symbol| !has_kernel || symbol.is_kernel() || !symbol.is_function();
+    defined().filter(is_exported).map(|symbol| symbol.name()).collect()
+}
+
+/// What is used but not defined. An external array in workgroup memory is the dynamic part of it.
+fn undefined_names(module: &Module) -> Vec<String> {
+    let symbols = module.symbols().filter(|symbol| !symbol.is_defined() && symbol.is_used());
+    let names =
+        symbols.filter(|symbol| symbol.address_space() != WORKGROUP_SPACE).map(|symbol| symbol.name());
+    names.filter(|name| !name.starts_with("llvm.")).collect()
+}
+
+fn settle_linkage(symbol: &Symbol, exported: &FxHashSet<String>, options: &Options) -> Result<()> {
+    let name = symbol.name();
+    if name.starts_with("llvm.") {
+        return Ok(());
+    }
+    if symbol.is_defined() {
+        symbol.inherit_features(options.features)?;
+        if !exported.contains(&name) && !symbol.is_private() {
+            symbol.make_private();
+        }
+    } else if let Some(value) = options.control_constant(&name) {
+        symbol.define_constant(value);
+    }
+    if options.is_amd() && !symbol.is_kernel() && symbol.address_space() != WORKGROUP_SPACE {
+        symbol.protect();
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! A safe view of the little of LLVM's C API that we use. All of the crate's `unsafe` is in here.
+
+mod api;
+mod machine;
+mod module;
+
+pub use api::load;
+pub use machine::Machine;
+pub use module::{Context, Module, Symbol};
