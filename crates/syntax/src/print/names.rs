@@ -132,9 +132,9 @@ impl Namer {
             if self.hint.is_empty() && def.results.iter().any(|group| !group.label.is_empty()) {
                 for (index, group) in def.results.iter().enumerate() {
                     let values = op.result_group(index);
-                    for index in 0..values.len() {
+                    if !values.is_empty() {
                         group.label.clone_into(&mut self.hint);
-                        self.name_group(values.slice(index..=index));
+                        self.name_group(values);
                     }
                 }
                 return;

@@ -98,13 +98,18 @@ impl<'a> Printer<'a> {
     }
 
     fn result_names(&mut self, results: Values<'_>) {
-        let first = self.names.value(results.at(0));
-        match first.strip_suffix("#0") {
-            Some(group) => {
-                self.out.push_str(group);
-                write!(self, ":{}", results.len());
+        let mut start = 0;
+        while let Some(first) = results.get(start) {
+            let continues = |name: &str| name.contains('#') && !name.ends_with("#0");
+            let rest = results.slice(start + 1..).iter();
+            let count = 1 + rest.take_while(|&value| continues(self.names.value(value))).count();
+            self.text(if start > 0 { ", " } else { "" });
+            let name = self.names.value(first);
+            self.out.push_str(name.strip_suffix("#0").unwrap_or(name));
+            if count > 1 {
+                write!(self, ":{count}");
             }
-            None => self.values(results),
+            start += count;
         }
         self.text(" = ");
     }
