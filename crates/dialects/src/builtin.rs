@@ -4,7 +4,8 @@ use lowtide_ir::def::*;
 use lowtide_ir::{ByteSlice, Result, Traits};
 use lowtide_syntax::Dialect;
 
-pub(crate) static DIALECT: Dialect = Dialect { name: "builtin", ops: &[OPS], ..Dialect::EMPTY };
+pub(crate) static DIALECT: Dialect =
+    Dialect { name: "builtin", ops: &[OPS], hooks: &[crate::mixed::HOOKS], ..Dialect::EMPTY };
 
 ops! {
     /// Holds functions, globals and other modules.

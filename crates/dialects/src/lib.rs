@@ -2,9 +2,16 @@
 
 pub mod arith;
 pub mod builtin;
+pub mod carried;
+pub mod cf;
 pub mod fold;
 pub mod func;
 pub mod function;
+pub mod index;
+pub mod math;
+pub mod mixed;
+pub mod scf;
+pub mod ub;
 
 use lowtide_syntax::Registry;
 
@@ -12,4 +19,9 @@ pub fn register(registry: &mut Registry) {
     registry.add(&builtin::DIALECT);
     registry.add(&arith::DIALECT);
     registry.add(&func::DIALECT);
+    registry.add(&ub::DIALECT);
+    registry.add(&cf::DIALECT);
+    registry.add(&index::DIALECT);
+    registry.add(&math::DIALECT);
+    registry.add(&scf::DIALECT);
 }

@@ -123,6 +123,11 @@ impl<'c> OpState<'c> {
         types.clone_into(&mut self.result_types);
     }
 
+    /// The regions that have been read, for an op that writes them in another order than it holds them.
+    pub fn regions_mut(&mut self) -> &mut [RegionId] {
+        &mut self.regions
+    }
+
     pub fn prop(&self, prop: impl Into<Slot>) -> Option<Attr> {
         self.props[prop.into().index()]
     }
