@@ -1,10 +1,18 @@
 //! Internal to lowtide: the llvm, rocdl, nvvm and amdgpu dialects, and the chip tables.
 
 pub mod chips;
+pub mod intrinsic;
 pub mod llvm;
+pub mod nvvm;
+pub mod rocdl;
+mod support;
+mod target;
 
-use lowtide_syntax::Registry;
+use lowtide_syntax::{Dialect, Registry};
+pub use support::{check_for_chip, features_needed, ops_calling};
+
+static DIALECTS: &[&Dialect] = &[&llvm::DIALECT, &rocdl::DIALECT, &nvvm::DIALECT];
 
 pub fn register(registry: &mut Registry) {
-    registry.add(&llvm::DIALECT);
+    DIALECTS.iter().for_each(|dialect| registry.add(dialect));
 }

@@ -56,6 +56,11 @@ impl<'a> ConstantRange<'a> {
         self.lower().ty(self.0.cx).and_then(|ty| ty.int_width(self.0.cx)).unwrap_or_default()
     }
 
+    /// LLVM allows equal bounds only to mean no value, with both 0, or every value, with both -1.
+    pub fn is_proper(self) -> bool {
+        self.lower() != self.upper() || matches!(self.lower().as_int(self.0.cx), Some(0 | -1))
+    }
+
     /// The lower and the upper bound, as signed numbers.
     pub fn bounds(self) -> [&'a Int; 2] {
         [self.lower(), self.upper()].map(|bound| bound.as_wide_int(self.0.cx).expect("a bound is an integer"))

@@ -11,6 +11,7 @@ mod control;
 mod enums;
 mod func;
 mod globals;
+pub mod intr;
 mod memory;
 mod type_syntax;
 mod types;
@@ -41,6 +42,11 @@ pub(crate) static DIALECT: Dialect = Dialect {
         calls::OPS,
         func::OPS,
         globals::OPS,
+        intr::math::OPS,
+        intr::memory::OPS,
+        intr::predicated::OPS,
+        intr::runtime::OPS,
+        intr::vectors::OPS,
     ],
     types: type_syntax::TYPES,
     enums: enums::ENUMS,
