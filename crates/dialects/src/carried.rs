@@ -74,3 +74,11 @@ pub fn yields_results(op: Op<'_>, region: Region<'_>) -> Result<()> {
     ends.filter(|last| last.has(lowtide_ir::Traits::RETURN_LIKE))
         .try_for_each(|last| types_match(op, "yielded value", last.operands(), &results))
 }
+
+/// The same for each of the op's regions, none of which may take arguments.
+pub fn regions_yield_results(op: Op<'_>) -> Result<()> {
+    op.regions().try_for_each(|region| {
+        ensure!(region.arguments().is_empty(), op, "allows no arguments on its regions");
+        yields_results(op, region)
+    })
+}

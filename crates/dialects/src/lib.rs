@@ -4,11 +4,14 @@ pub mod arith;
 pub mod builtin;
 pub mod carried;
 pub mod cf;
+pub mod dlti;
 pub mod fold;
 pub mod func;
 pub mod function;
+pub mod gpu;
 pub mod index;
 pub mod math;
+pub mod memref;
 pub mod mixed;
 pub mod scf;
 pub mod ub;
@@ -24,4 +27,7 @@ pub fn register(registry: &mut Registry) {
     registry.add(&index::DIALECT);
     registry.add(&math::DIALECT);
     registry.add(&scf::DIALECT);
+    registry.add(&memref::DIALECT);
+    registry.add(&gpu::DIALECT);
+    registry.add(&dlti::DIALECT);
 }

@@ -17,7 +17,7 @@
 //! `operands` and `results` name all the groups together. The parser enters an `{if}` when it sees the text
 //! or the hole that comes first in it, and that sets a unit property. Types that no hole gives are inferred
 //! from the constraints. A space is printed after the op's name, unless the template starts with `(` or
-//! with a hole that may print nothing.
+//! with a hole that may print nothing. A space written before a leading hook is that space.
 
 use lowtide_ir::{OpDef, Slot};
 
@@ -66,6 +66,7 @@ impl Template {
             return Err(format!("has a stray {{{closer}}}"));
         }
         match pieces.first_mut() {
+            _ if def.syntax.starts_with(" {@") => {}
             Some(Piece::Text { printed, .. }) if !printed.starts_with('(') => printed.insert(0, ' '),
             Some(Piece::Values(_) | Piece::Types(_) | Piece::Signature(..))
             | Some(Piece::Prop { .. } | Piece::Region(_) | Piece::Successor(_)) => {

@@ -1,12 +1,12 @@
 //! The ops that run one of their regions once.
 
 use lowtide_ir::def::*;
-use lowtide_ir::{Dims, Op, Region, Result, Slot, Traits};
+use lowtide_ir::{Dims, Op, Result, Slot, Traits};
 use lowtide_syntax::{Hook, OpState, Parser, Printer, RegionStyle};
 use rustc_hash::FxHashSet;
 
 use super::{YIELDING, print_body};
-use crate::carried;
+use crate::carried::{self, regions_yield_results};
 
 ops! {
     Yield = "scf.yield" {
@@ -94,13 +94,6 @@ fn print_cases<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     p.newline();
     p.text("default");
     print_body(p, op, switch.default_region());
-}
-
-fn regions_yield_results(op: Op<'_>) -> Result<()> {
-    op.regions().try_for_each(|region: Region<'_>| {
-        ensure!(region.arguments().is_empty(), op, "allows no arguments on its regions");
-        carried::yields_results(op, region)
-    })
 }
 
 fn verify_if(op: If<'_>) -> Result<()> {

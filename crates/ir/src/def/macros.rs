@@ -116,7 +116,7 @@ macro_rules! one_op {
                         syntax: $syntax,
                         view: std::any::TypeId::of::<$view<'static>>(),
                         operand_layout: $crate::def::Layout::of(&[$($($crate::def::Arity::$operand_arity),*)?]),
-                        result_layout: $crate::def::Layout::of(&[$($($crate::def::Arity::$result_arity),*)?]),
+                        result_layout: $crate::def::Layout::of_results(&[$($($crate::def::Arity::$result_arity),*)?]),
                         $($field: $crate::op_part!(field $view $field $value),)*
                         ..$crate::OpDef::BLANK
                     }

@@ -35,6 +35,8 @@ pub struct OpDef {
     pub milder_effects: fn(Op<'_>) -> Option<&'static [Effect]>,
     /// The ops that may directly hold this one. Empty allows any.
     pub parents: &'static [&'static str],
+    /// The properties that the generic form shows among the discardable attributes, where MLIR keeps them.
+    pub loose_props: &'static [Slot],
     /// The dialect whose prefix may be left out inside the op's regions.
     pub default_dialect: &'static str,
     /// Runs once counts, types and the form of the regions have been checked.
@@ -71,6 +73,7 @@ impl OpDef {
         effects: &[Unknown],
         milder_effects: |_| None,
         parents: &[],
+        loose_props: &[],
         default_dialect: "",
         verify: |_| Ok(()),
         verify_in_scope: |_, _| Ok(()),
@@ -226,9 +229,19 @@ pub enum Layout {
     /// This group takes whatever the others leave.
     Variable(u8),
     Segmented,
+    /// The last two groups share equally whatever the others leave.
+    Paired,
 }
 
 impl Layout {
+    /// Results have no stored sizes.
+    pub const fn of_results(groups: &[Arity]) -> Self {
+        match Self::of(groups) {
+            Self::Segmented => Self::Paired,
+            layout => layout,
+        }
+    }
+
     pub const fn of(groups: &[Arity]) -> Self {
         let (mut layout, mut group) = (Self::Fixed, 0);
         while group < groups.len() {

@@ -251,6 +251,15 @@ impl<'a> Op<'a> {
         !self.has(Traits::TERMINATOR | Traits::SYMBOL) && self.leaves_no_trace()
     }
 
+    /// Whether the op, or one inside it, may read or change anything but its own operands and results.
+    pub fn touches_memory(self) -> bool {
+        self.effects().iter().any(|effect| match effect {
+            Effect::MayTrap => false,
+            Effect::Nested => self.children().any(Op::touches_memory),
+            _ => true,
+        })
+    }
+
     fn leaves_no_trace(self) -> bool {
         self.effects().iter().all(|effect| match effect {
             Effect::Reads(_) | Effect::Allocates(_) | Effect::MayTrap => true,
@@ -266,6 +275,10 @@ fn split(values: Values<'_>, layout: Layout, groups: usize, group: usize) -> Val
     values.slice(match layout {
         Layout::Variable(variable) if group == usize::from(variable) => group..from_end(group + 1),
         Layout::Variable(variable) if group > usize::from(variable) => from_end(group)..from_end(group + 1),
+        Layout::Paired if group + 2 >= groups => {
+            let size = (values.len() + 2 - groups) / 2;
+            values.len() - (groups - group) * size..values.len() - (groups - group - 1) * size
+        }
         _ => group..group + 1,
     })
 }

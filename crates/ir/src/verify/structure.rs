@@ -45,6 +45,10 @@ fn check_value_count(
 ) -> Result<()> {
     let variable = match layout {
         Layout::Variable(group) => groups[usize::from(group)].arity,
+        Layout::Paired if found + 2 >= groups.len() && (found + groups.len()).is_multiple_of(2) => {
+            return Ok(());
+        }
+        Layout::Paired => bail!(op, "cannot have {found} {what}s"),
         _ => Arity::One,
     };
     check_count(op, what, groups.len(), variable, found)

@@ -212,12 +212,17 @@ impl<'c> OpState<'c> {
         groups: usize,
         total: usize,
     ) -> Result<impl Iterator<Item = usize> + use<>> {
-        let variable = match layout {
-            Layout::Fixed if total == groups => usize::MAX,
-            Layout::Variable(group) if total + 1 >= groups => group.into(),
+        let (variable, size) = match layout {
+            Layout::Fixed if total == groups => (0..0, 1),
+            Layout::Variable(group) if total + 1 >= groups => {
+                (group.into()..usize::from(group) + 1, total + 1 - groups)
+            }
+            Layout::Paired if total + 2 >= groups && (total + groups).is_multiple_of(2) => {
+                (groups - 2..groups, (total + 2 - groups) / 2)
+            }
             _ => bail!(self, "cannot have {total} {what}"),
         };
-        Ok((0..groups).map(move |group| if group == variable { total + 1 - groups } else { 1 }))
+        Ok((0..groups).map(move |group| if variable.contains(&group) { size } else { 1 }))
     }
 
     fn repeat_type(&mut self, position: usize, count: usize, ty: Type) -> Result<()> {

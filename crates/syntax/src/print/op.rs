@@ -128,17 +128,14 @@ impl<'a> Printer<'a> {
         if op.regions().len() > 0 {
             self.enclosed(" (", ")", op.regions(), |p, region| p.blocks(region, RegionStyle::FULL, true));
         }
-        self.optional_dict(op.attr_dict());
+        let attrs = op.attrs().iter().map(|entry| (&*op.cx[entry.0], entry.1));
+        self.entries(" {", "}", generic_entries(op, true).chain(attrs).collect());
         self.text(" : ");
         self.signature(op.operands().types(), op.results().types());
     }
 
     fn generic_props(&mut self, op: Op<'a>) {
-        let mut entries = Entries::new();
-        for (def, &value) in op.def().props.iter().zip(op.props()) {
-            let default = || matches!(def.presence, Presence::Defaulted(_)).then(|| def.default(op.cx))?;
-            entries.extend(value.or_else(default).map(|value| (def.label.as_bytes(), value)));
-        }
+        let mut entries: Entries = generic_entries(op, false).collect();
         if op.def().is_segmented() {
             let sizes: SmallVec<[i64; 8]> = op.segments().iter().map(|&size| size.into()).collect();
             entries.push((SEGMENT_SIZES.as_bytes(), op.cx.dense_array(Type::I32, &sizes)));
@@ -241,4 +238,14 @@ impl<'a> Printer<'a> {
         }
         self.list(predecessors.iter().copied(), Self::block_name);
     }
+}
+
+/// The properties that the generic form shows, either the loose ones or the others.
+fn generic_entries(op: Op<'_>, loose: bool) -> impl Iterator<Item = (&[u8], Attr)> {
+    let props = op.def().props.iter().zip(op.props()).zip(0..);
+    let chosen = props.filter(move |(_, index)| op.def().loose_props.contains(&Slot::Prop(*index)) == loose);
+    chosen.filter_map(move |((def, value), _)| {
+        let default = || matches!(def.presence, Presence::Defaulted(_)).then(|| def.default(op.cx))?;
+        Some((def.label.as_bytes(), value.or_else(default)?))
+    })
 }

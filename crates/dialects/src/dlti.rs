@@ -1,0 +1,179 @@
+//! The dlti dialect: attributes that describe a target's data layout and its devices.
+
+use lowtide_ir::def::*;
+use lowtide_ir::{Attr, AttrData, AttrDef, Context, Loc, NamedAttr, Op, Result, Scope, Type};
+use lowtide_syntax::{AttrSyntax, Dialect, Parser, Printer};
+use rustc_hash::FxHashSet;
+
+/// The attribute of a module that holds its [`Spec`].
+pub const SPEC: &str = "dlti.dl_spec";
+
+pub(crate) static DIALECT: Dialect = Dialect {
+    name: "dlti",
+    attrs: &[
+        AttrSyntax { def: Entry::DEF, parse: parse_entry, print: print_entry },
+        AttrSyntax { def: Spec::DEF, parse: parse_spec, print: print_entries },
+        AttrSyntax { def: Table::DEF, parse: |p| parse_entries(p, Table::DEF), print: print_entries },
+        AttrSyntax { def: System::DEF, parse: parse_system, print: print_entries },
+        AttrSyntax { def: Device::DEF, parse: |p| parse_entries(p, Device::DEF), print: print_entries },
+        AttrSyntax { def: PointerAlignment::DEF, parse: parse_alignment, print: print_alignment },
+    ],
+    verify_attribute,
+    ..Dialect::EMPTY
+};
+
+records! {
+    /// The key is a type or a string.
+    Entry = "dlti.dl_entry" { key: One(AnyAttr), value: One(AnyAttr) }
+    Spec = "dlti.dl_spec" { entries: One(Array) }
+    Table = "dlti.map" { entries: One(Array) }
+    System = "dlti.target_system_spec" { entries: One(Array) }
+    Device = "dlti.target_device_spec" { entries: One(Array) }
+    PointerAlignment = "dlti.function_pointer_alignment" { alignment: One(Int64), function_dependent: One(Bool) }
+}
+
+/// The entries of any of the attributes that are lists of them.
+pub fn entries(cx: &Context, list: Attr) -> impl Iterator<Item = Entry<'_>> {
+    let items = match &cx[list] {
+        AttrData::Dialect(_, fields) => fields.first().and_then(|items| (*items)?.as_array(cx)),
+        _ => None,
+    };
+    items.unwrap_or_default().iter().filter_map(|&entry| Entry::of(cx, entry))
+}
+
+/// What the data layout on a module says for a key, which is a type attribute or a string.
+pub fn lookup(module: Op<'_>, key: Attr) -> Option<Attr> {
+    let spec = module.attrs().iter().find_map(|entry| Spec::of(module.cx, entry.1))?;
+    entries(module.cx, spec.attr()).find(|entry| entry.key() == key).map(Entry::value)
+}
+
+/// The width that the data layout on a module gives to `index`.
+pub fn index_width(module: Op<'_>) -> Option<u32> {
+    lookup(module, module.cx.type_attr(Type::INDEX))?.as_int(module.cx)?.try_into().ok()
+}
+
+/// `key`, a separator, and `value`.
+fn parse_pair(p: &mut Parser<'_>, separator: u8) -> Result<Attr> {
+    let (cx, loc) = (p.cx, p.loc());
+    let key = if p.peek() == b'"' { cx.string(p.string()?) } else { cx.type_attr(p.ty()?) };
+    ensure!(key.as_str(cx).is_none_or(|key| !key.is_empty()), loc, "empty string as DLTI key is not allowed");
+    p.expect(separator)?;
+    Ok(Entry::build(cx).set(Entry::SLOT.key, key).set(Entry::SLOT.value, p.attr()?).finish())
+}
+
+fn parse_entry(p: &mut Parser<'_>) -> Result<Attr> {
+    p.between(b'<', b'>', |p| parse_pair(p, b','))
+}
+
+fn print_entry(p: &mut Printer<'_>, attr: Attr) {
+    let Some(entry) = Entry::of(p.cx, attr) else { return };
+    p.enclosed("<", ">", [entry.key(), entry.value()], Printer::attr);
+}
+
+fn parse_entries(p: &mut Parser<'_>, def: &'static AttrDef) -> Result<Attr> {
+    let (cx, mut seen) = (p.cx, FxHashSet::default());
+    let items: Vec<Attr> = p.collect(b'<', b'>', |p| {
+        let loc = p.loc();
+        let item = if p.peek() == b'#' { p.prop(Entry::KIND)? } else { parse_pair(p, b'=')? };
+        let key = Entry::of(cx, item).map_or(item, Entry::key);
+        ensure!(seen.insert(key), loc, "repeated DLTI key: {}", key.show(cx));
+        let allows_types = def == Spec::DEF || def == Table::DEF;
+        ensure!(
+            allows_types || key.as_name(cx).is_some(),
+            loc,
+            "#{} does not allow a type as a key",
+            def.name
+        );
+        Ok(item)
+    })?;
+    Ok(cx.dialect_attr(def, &[Some(cx.array(&items))]))
+}
+
+fn print_entries(p: &mut Printer<'_>, attr: Attr) {
+    p.enclosed("<", ">", entries(p.cx, attr), |p, entry| {
+        p.joined(" = ", [entry.key(), entry.value()], Printer::attr)
+    });
+}
+
+fn parse_system(p: &mut Parser<'_>) -> Result<Attr> {
+    let (loc, system) = (p.loc(), parse_entries(p, System::DEF)?);
+    let all_devices = entries(p.cx, system).all(|entry| Device::of(p.cx, entry.value()).is_some());
+    ensure!(all_devices, loc, "each value of a #dlti.target_system_spec must be a #dlti.target_device_spec");
+    Ok(system)
+}
+
+fn parse_spec(p: &mut Parser<'_>) -> Result<Attr> {
+    let (loc, spec) = (p.loc(), parse_entries(p, Spec::DEF)?);
+    entries(p.cx, spec).try_for_each(|entry| verify_layout_entry(p.cx, loc, entry)).map(|()| spec)
+}
+
+const LAYOUT_KEYS: [&str; 8] = [
+    "default_memory_space",
+    "alloca_memory_space",
+    "program_memory_space",
+    "global_memory_space",
+    "stack_alignment",
+    "function_pointer_alignment",
+    "legal_int_widths",
+    "mangling_mode",
+];
+
+fn verify_layout_entry(cx: &Context, loc: Loc, entry: Entry<'_>) -> Result<()> {
+    let value = entry.value();
+    match (entry.key().as_type(cx), entry.key().as_str(cx).and_then(|key| key.strip_prefix(b"dlti."))) {
+        (Some(Type::INDEX), _) => {
+            ensure!(value.as_int(cx).is_some(), loc, "the layout of 'index' is its width")
+        }
+        (Some(ty), _) if ty.is_int(cx) || ty.is_float(cx) => {
+            let numbers = value.as_dense(cx).filter(|dense| dense.ty.element(cx) == Type::I64);
+            let fits =
+                numbers.is_some_and(|dense| matches!(dense.count(cx), 1 | 2) && dense.ints(cx).is_sorted());
+            ensure!(
+                fits,
+                loc,
+                "the layout of '{}' is a dense i64 alignment, and maybe a larger one",
+                ty.show(cx)
+            );
+        }
+        (Some(ty), _) => {
+            let is_foreign =
+                matches!(cx[ty], lowtide_ir::TypeData::Dialect(_) | lowtide_ir::TypeData::Opaque(_));
+            ensure!(is_foreign, loc, "'{}' cannot be given a data layout", ty.show(cx));
+        }
+        (_, Some(b"endianness")) => {
+            let is_order = value.as_str(cx).is_some_and(|order| order == "big" || order == "little");
+            ensure!(is_order, loc, "'dlti.endianness' is either \"big\" or \"little\"");
+        }
+        (_, Some(key)) => {
+            let is_known = LAYOUT_KEYS.iter().any(|known| known.as_bytes() == key);
+            ensure!(is_known, loc, "unknown data layout entry name: {}", entry.key().show(cx));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn parse_alignment(p: &mut Parser<'_>) -> Result<Attr> {
+    p.expect(b'<')?;
+    let alignment = p.number(Type::I64)?;
+    p.expect(b',')?;
+    p.expect_keyword("function_dependent")?;
+    p.expect(b'=')?;
+    let fields = [Some(alignment), Some(p.prop(Bool::KIND)?)];
+    p.expect(b'>').map(|()| p.cx.dialect_attr(PointerAlignment::DEF, &fields))
+}
+
+fn print_alignment(p: &mut Printer<'_>, attr: Attr) {
+    if let Some(pointer) = PointerAlignment::of(p.cx, attr) {
+        write!(p, "<{}, function_dependent = {}>", pointer.alignment(), pointer.function_dependent());
+    }
+}
+
+fn verify_attribute<'a>(op: Op<'a>, (name, value): NamedAttr, _: &Scope<'a, '_>) -> Result<()> {
+    let name = &op.cx[name];
+    let Some(def) = [Spec::DEF, System::DEF, Table::DEF].into_iter().find(|def| name == def.name) else {
+        bail!(op, "has the attribute '{name}', which the dlti dialect does not know");
+    };
+    ensure!(value.as_dialect(op.cx, def).is_some(), op, "needs a #{name} in '{name}'");
+    Ok(())
+}
