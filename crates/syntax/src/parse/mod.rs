@@ -124,7 +124,8 @@ impl<'c> Parser<'c> {
         Ok(Module { body: outer, root })
     }
 
-    fn builder(&mut self) -> Builder<'_> {
+    /// For a hook that completes a region it has read.
+    pub fn builder(&mut self) -> Builder<'_> {
         Builder::new(self.cx, &mut self.frame.body)
     }
 

@@ -77,6 +77,12 @@ impl<'a> Printer<'a> {
         if !op.results().is_empty() {
             self.result_names(op.results());
         }
+        self.op_without_results(op);
+        self.op_location(op.loc());
+    }
+
+    /// An op from its name on, without its location.
+    pub fn op_without_results(&mut self, op: Op<'a>) {
         let outer = (self.default_dialect, self.named_props);
         self.default_dialect = op.def().default_dialect;
         match self
@@ -94,7 +100,6 @@ impl<'a> Printer<'a> {
             None => self.generic_form(op),
         }
         (self.default_dialect, self.named_props) = outer;
-        self.op_location(op.loc());
     }
 
     fn result_names(&mut self, results: Values<'_>) {
