@@ -1,5 +1,6 @@
 //! Internal to lowtide: MLIR's standard dialects, from builtin to gpu.
 
+pub mod affine;
 pub mod arith;
 pub mod builtin;
 pub mod carried;
@@ -13,8 +14,10 @@ pub mod index;
 pub mod math;
 pub mod memref;
 pub mod mixed;
+pub mod numbers;
 pub mod scf;
 pub mod ub;
+pub mod vector;
 
 use lowtide_syntax::Registry;
 
@@ -22,6 +25,8 @@ pub fn register(registry: &mut Registry) {
     registry.add(&builtin::DIALECT);
     registry.add(&arith::DIALECT);
     registry.add(&func::DIALECT);
+    registry.add(&affine::DIALECT);
+    registry.add(&vector::DIALECT);
     registry.add(&ub::DIALECT);
     registry.add(&cf::DIALECT);
     registry.add(&index::DIALECT);
