@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Name, Op, OpId, Traits, View};
+use smallvec::SmallVec;
+
+use crate::{Attr, AttrData, Name, Op, OpId, Traits, View};
 
 /// The symbols directly inside one op. Of two with one name, it knows the first.
 pub struct SymbolTable<'a> {
@@ -50,6 +52,25 @@ impl Members {
         }
         op.has(Traits::SYMBOL_TABLE)
             .then(|| nested.get_or_init(|| Box::new(Self::of(op))).resolve(op, rest))?
+    }
+}
+
+impl<'a> Op<'a> {
+    /// The symbols that the op's own properties and attributes refer to.
+    pub fn symbol_uses(self) -> SmallVec<[&'a [Name]; 2]> {
+        let mut uses = SmallVec::new();
+        let mut pending: SmallVec<[Attr; 8]> =
+            self.props().iter().flatten().copied().chain(self.attr_dict()).collect();
+        pending.reverse();
+        while let Some(attr) = pending.pop() {
+            match &self.cx[attr] {
+                AttrData::Symbol(path) => uses.push(&path[..]),
+                AttrData::Array(items) => pending.extend(items.iter().rev().copied()),
+                AttrData::Dict(entries) => pending.extend(entries.iter().rev().map(|entry| entry.1)),
+                _ => {}
+            }
+        }
+        uses
     }
 }
 

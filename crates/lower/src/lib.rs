@@ -1,1 +1,24 @@
 //! Internal to lowtide: lowering from the standard dialects to llvm, rocdl and nvvm.
+//!
+//! A [`Conversion`] applies sets of [`Rule`]s. The passes each select a few sets, and `compile` selects all.
+
+mod amd;
+mod device;
+mod driver;
+mod emit;
+mod gpu;
+mod math;
+mod memref;
+mod nvidia;
+mod options;
+mod outline;
+mod standard;
+mod target;
+mod types;
+
+pub use device::{DeviceOptions, lower_for_chip};
+pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};
+pub use options::Options;
+pub use outline::{Outlining, outline_launches, sink_index_computations};
+pub use target::{MOST_THREADS, Target};
+pub use types::{WORKGROUP_SPACE, size_and_alignment};

@@ -1,5 +1,6 @@
 //! Internal to lowtide: the llvm, rocdl, nvvm and amdgpu dialects, and the chip tables.
 
+pub mod amdgpu;
 pub mod chips;
 pub mod intrinsic;
 pub mod llvm;
@@ -11,7 +12,7 @@ mod target;
 use lowtide_syntax::{Dialect, Registry};
 pub use support::{check_for_chip, features_needed, ops_calling};
 
-static DIALECTS: &[&Dialect] = &[&llvm::DIALECT, &rocdl::DIALECT, &nvvm::DIALECT];
+static DIALECTS: &[&Dialect] = &[&llvm::DIALECT, &rocdl::DIALECT, &nvvm::DIALECT, &amdgpu::DIALECT];
 
 pub fn register(registry: &mut Registry) {
     DIALECTS.iter().for_each(|dialect| registry.add(dialect));

@@ -1,0 +1,74 @@
+//! AMD's table, and the rules that only it has.
+
+mod matrix;
+mod runtime;
+mod wave;
+
+use lowtide_dialects::cf;
+use lowtide_dialects::gpu::{self, Query};
+use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type};
+use lowtide_targets::{amdgpu, rocdl};
+
+use crate::math::LibraryCall;
+use crate::target::Launch;
+use crate::{Rule, Target, rules};
+
+pub static AMD: Target = Target {
+    stack_space: 5,
+    address_space: |_, _| None,
+    convert_type: |_, _, _| None,
+    library: ocml,
+    registers,
+    mark_kernel,
+    barrier: |out| _ = out.op(rocdl::Barrier::def()).emit(),
+    lane_id: wave::lane_id,
+    wave_size: wave::size,
+    most_lanes: 64,
+    active_lanes: wave::active_lanes,
+    shuffle: wave::shuffle,
+    read_lane: |out, word, source, _| wave::permute(out, &[word], source)[0],
+    rules: &[RULES, AMDGPU],
+};
+
+static RULES: &[Rule] = rules![
+    gpu::Printf => runtime::printf,
+    cf::Assert => runtime::assert,
+    gpu::SubgroupBroadcast => wave::broadcast,
+];
+
+pub static AMDGPU: &[Rule] = rules![amdgpu::Mfma => matrix::mfma];
+
+/// What is missing here, the back end does as well or better.
+fn ocml(LibraryCall { name, ty, .. }: LibraryCall) -> Option<String> {
+    let is_instruction =
+        matches!(name, "fabs" | "sqrt" | "round" | "rint" | "trunc" | "copysign" | "fma" | "fmax" | "fmin");
+    match (name, ty) {
+        ("" | "abs" | "sincos" | "isnan" | "isinf" | "isfinite", _) | ("exp" | "log", Type::F32) => None,
+        (_, Type::F16 | Type::F32 | Type::F64) if is_instruction => None,
+        (_, Type::F16) => Some(format!("__ocml_{name}_f16")),
+        (_, Type::F32) => Some(format!("__ocml_{name}_f32")),
+        (_, Type::F64) => Some(format!("__ocml_{name}_f64")),
+        _ => None,
+    }
+}
+
+fn registers(query: Query) -> Option<[&'static OpDef; 3]> {
+    use rocdl::*;
+    Some(match query {
+        Query::ThreadId => [&WORKITEM_ID_X, &WORKITEM_ID_Y, &WORKITEM_ID_Z],
+        Query::BlockDim => [&WORKGROUP_DIM_X, &WORKGROUP_DIM_Y, &WORKGROUP_DIM_Z],
+        Query::BlockId => [&WORKGROUP_ID_X, &WORKGROUP_ID_Y, &WORKGROUP_ID_Z],
+        Query::GridDim => [&GRID_DIM_X, &GRID_DIM_Y, &GRID_DIM_Z],
+        Query::ClusterId => [&CLUSTER_ID_X, &CLUSTER_ID_Y, &CLUSTER_ID_Z],
+        _ => return None,
+    })
+}
+
+fn mark_kernel(cx: &Context, launch: &Launch, attrs: &mut Vec<NamedAttr>) {
+    attrs.push((cx.name(rocdl::KERNEL), Attr::UNIT));
+    if let Some(block) = launch.block {
+        let threads = block.iter().fold(1i64, |threads, &size| threads.saturating_mul(size));
+        attrs.push((cx.name("rocdl.reqd_work_group_size"), cx.dense_array(Type::I32, &block)));
+        attrs.push((cx.name("rocdl.flat_work_group_size"), cx.string(format!("{threads},{threads}"))));
+    }
+}

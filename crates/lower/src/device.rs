@@ -1,0 +1,78 @@
+//! All the rule sets at once: from a module of kernels to the llvm dialect for one chip.
+
+use lowtide_dialects::{builtin, dlti, gpu};
+use lowtide_ir::{Body, Context, Op, OpId, Result, Type, bail, ensure};
+use lowtide_targets::chips::{Chip, Features, Vendor};
+
+use crate::standard::{arith, cf, func, scf};
+use crate::{Conversion, Options, Rule, Target, amd, math, memref, nvidia};
+
+#[derive(Clone, Copy)]
+pub struct DeviceOptions {
+    pub chip: &'static Chip,
+    pub bare_pointers: bool,
+    /// The size of every block that the kernels will be launched with.
+    pub block: Option<[i64; 3]>,
+}
+
+/// The rules that suit any target, host or device.
+pub static STANDARD: &[&[Rule]] =
+    &[arith::ARITH, arith::INDEX, arith::UB, cf::CF, func::FUNC, math::MATH, memref::MEMREF, memref::VIEWS];
+
+/// The rules for a vendor's device code. They come after [`STANDARD`], some of which they replace.
+pub fn device_rules(target: &Target) -> Vec<&'static [Rule]> {
+    [&[crate::gpu::GPU, math::LIBRARY_MATH], target.rules].concat()
+}
+
+/// The width that a module's data layout gives to `index`, if it does.
+pub fn index_width(module: Op<'_>) -> Result<Option<u32>> {
+    let width = dlti::index_width(module);
+    ensure!(width.is_none_or(|width| (8..=64).contains(&width)), module, "needs an index of 8 to 64 bits");
+    Ok(width)
+}
+
+/// Afterwards the module holds only llvm, rocdl and nvvm ops.
+pub fn lower_for_chip(cx: &Context, body: &mut Body, module: OpId, options: DeviceOptions) -> Result<()> {
+    let DeviceOptions { chip, bare_pointers, block } = options;
+    let target = match chip.vendor {
+        Vendor::Amd => &amd::AMD,
+        Vendor::Nvidia => &nvidia::NVIDIA,
+    };
+    let options = Options {
+        index_width: index_width(body.op(cx, module))?.unwrap_or(Options::DEFAULT.index_width),
+        bare_pointers,
+        lean: true,
+        target: Some(target),
+        chip: Some(chip),
+        has_redux: chip.has(Features::SM_80),
+        ..Options::DEFAULT
+    };
+    if let Some(members) = body.nested_mut(module) {
+        adopt_kernels(cx, members, block)?;
+    }
+    let sets = [STANDARD, &[scf::SCF, func::CASTS], &device_rules(target)].concat();
+    Conversion::to_llvm(&sets, options).refusing(is_not_final).apply(cx, body, module)
+}
+
+fn is_not_final(op: Op<'_>) -> bool {
+    !matches!(op.def().dialect(), "llvm" | "rocdl" | "nvvm") && !op.is::<builtin::Module>()
+}
+
+/// Makes what is known of each kernel's block size its own `known_block_size`, which the rules go by.
+fn adopt_kernels(cx: &Context, members: &mut Body, block: Option<[i64; 3]>) -> Result<()> {
+    let kernels: Vec<_> = members
+        .linked_ops()
+        .filter(|&op| members.op(cx, op).is::<gpu::Func>() && gpu::is_kernel(members.op(cx, op)))
+        .collect();
+    for kernel in kernels {
+        let op = members.op(cx, kernel);
+        let known = crate::gpu::known_size(op, "known_block_size");
+        if let Some((known, block)) = known.zip(block).filter(|(known, block)| *known != block) {
+            bail!(op, "has the known block size {known:?}, so it cannot be compiled for blocks of {block:?}");
+        }
+        let size =
+            known.or(block.as_ref().map(|block| &block[..])).map(|size| cx.dense_array(Type::I32, size));
+        members.set_prop(kernel, gpu::Func::SLOT.known_block_size, size);
+    }
+    Ok(())
+}

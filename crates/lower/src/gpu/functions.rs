@@ -1,0 +1,71 @@
+//! Kernels and device functions, and the memory that is attributed to them.
+
+use lowtide_dialects::{function, gpu};
+use lowtide_ir::{Result, Type, Value, ValueId};
+use lowtide_targets::llvm::{self, Linkage};
+
+use crate::emit::Extent;
+use crate::memref::descriptor::Layout;
+use crate::memref::static_length;
+use crate::standard::func::{Definition, define};
+use crate::target::Launch;
+use crate::types::WORKGROUP_SPACE;
+use crate::{Lowering, Outputs};
+
+/// Enough for the widest access that either vendor has.
+const DYNAMIC_MEMORY_ALIGNMENT: i64 = 16;
+
+pub fn func(op: gpu::Func<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let cx = op.cx;
+    let mut attrs: Vec<_> = op.attrs().to_vec();
+    for size in ["known_block_size", "known_grid_size", "known_cluster_size"] {
+        attrs.extend(op.prop_labelled(size).map(|value| (cx.name(format!("gpu.{size}")), value)));
+    }
+    if gpu::is_kernel(*op) {
+        let launch = Launch { block: op.known_block_size(), cluster: op.known_cluster_size() };
+        (out.target().mark_kernel)(cx, &launch, &mut attrs);
+    }
+    let extra_arguments = &|out: &mut Lowering<'_>| {
+        let workgroup = op.workgroup_buffers().iter().enumerate().map(|entry| (true, entry));
+        let private = op.private_buffers().iter().enumerate().map(|entry| (false, entry));
+        let attribute = |(is_shared, (index, memref))| {
+            let label = if is_shared { "workgroup_attrib_attrs" } else { "private_attrib_attrs" };
+            let alignment =
+                function::dict_at(*op, label, index).and_then(|dict| dict.get(cx, "llvm.align")?.as_int(cx));
+            attribution(out, memref, is_shared, alignment)
+        };
+        workgroup.chain(private).map(attribute).collect()
+    };
+    define(*op, out, Definition { signature: op.signature(), attrs, extra_arguments })
+}
+
+fn attribution(
+    out: &mut Lowering<'_>,
+    memref: Value<'_>,
+    is_shared: bool,
+    alignment: Option<i64>,
+) -> Result<ValueId> {
+    let ty = memref.ty();
+    let (element, length) = (out.convert_type(ty.element(out.cx))?, static_length(out, ty)?);
+    let space = out.address_space(ty)?;
+    let pointer = if is_shared {
+        let start = out.workgroup_array(element, length as u64, alignment);
+        out.to_address_space(start, space)
+    } else {
+        let count = out.int(Type::I64, length);
+        out.alloca(element, count, space, alignment)
+    };
+    out.static_descriptor(ty, pointer)
+}
+
+/// Its size is given at launch, so the memref's own is zero, as it is upstream.
+pub fn dynamic_shared_memory(op: gpu::DynamicSharedMemory<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let ty = llvm::array(op.cx, 0, Type::I8);
+    let name = out.define(b"__dynamic_shmem__", b"", |b, name| {
+        let global = llvm::Global::build(b, name, ty, Linkage::External, WORKGROUP_SPACE);
+        global.set(llvm::Global::SLOT.alignment, DYNAMIC_MEMORY_ALIGNMENT).emit()
+    });
+    let start = out.start_of((name, ty), WORKGROUP_SPACE);
+    let [sizes, strides] = [0, 1].map(|number| [Extent::Static(number)][..].into());
+    out.descriptor(op.results().at(0).ty(), [start; 2], &Layout { offset: Extent::Static(0), sizes, strides })
+}

@@ -1,0 +1,34 @@
+//! Rules for the gpu ops of device code, which both vendors share.
+
+mod functions;
+pub mod printf;
+mod queries;
+mod reductions;
+pub mod shuffles;
+
+use lowtide_dialects::gpu;
+use lowtide_ir::{Op, Result};
+pub use queries::{known_size, read_register};
+pub use reductions::subgroup_reduce;
+
+use crate::standard::func::return_values;
+use crate::{Lowering, Rule, rules};
+
+pub static GPU: &[Rule] = rules![
+    gpu::Func => functions::func,
+    gpu::Return => return_values,
+    gpu::DynamicSharedMemory => functions::dynamic_shared_memory,
+    gpu::Barrier => barrier,
+    gpu::AxisQuery => queries::along_axis,
+    gpu::Subgroup => queries::of_wave,
+    gpu::Shuffle => shuffles::shuffle,
+    gpu::Rotate => shuffles::rotate,
+    gpu::SubgroupBroadcast => shuffles::broadcast,
+    gpu::AllReduce => reductions::all_reduce,
+    gpu::SubgroupReduce => subgroup_reduce,
+];
+
+fn barrier(_: Op<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    (out.target().barrier)(out);
+    Ok(())
+}

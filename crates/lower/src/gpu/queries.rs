@@ -1,0 +1,131 @@
+//! Where a thread is, and how large its block, grid and wave are.
+
+use lowtide_dialects::gpu::{self, Query, SubgroupQuery};
+use lowtide_ir::number::{CastOp, IntOp};
+use lowtide_ir::{Op, OpDef, Result, Type, ValueId};
+use lowtide_targets::llvm::ConstantRange;
+
+use crate::target::MOST_THREADS;
+use crate::{Lowering, Outputs};
+
+/// The name of the size that bounds a query, and whether the query is that size and not an id below it.
+fn bounding_size(query: Query) -> (&'static str, bool) {
+    match query {
+        Query::ThreadId => ("known_block_size", false),
+        Query::BlockDim => ("known_block_size", true),
+        Query::BlockId => ("known_grid_size", false),
+        Query::GridDim => ("known_grid_size", true),
+        Query::ClusterBlockId => ("known_cluster_size", false),
+        Query::ClusterDimBlocks => ("known_cluster_size", true),
+        Query::ClusterDim => ("", true),
+        Query::ClusterId | Query::GlobalId => ("", false),
+    }
+}
+
+/// What a function says of the sizes of its launches. `name` is `known_block_size` or its like.
+pub fn known_size<'a>(function: Op<'a>, name: &str) -> Option<&'a [i64]> {
+    let is_it = |label: &[u8]| label.strip_prefix(b"gpu.") == Some(name.as_bytes());
+    let discardable = function.attrs().iter().find(|entry| is_it(&function.cx[entry.0])).map(|entry| entry.1);
+    discardable
+        .or(function.prop_labelled(name))?
+        .as_dense_array(function.cx, Type::I32)
+        .filter(|sizes| sizes.len() == 3)
+}
+
+/// Reads an `i32` register whose value is in `[least, bound + least)`. A bound that says nothing is dropped.
+pub fn read_register(out: &mut Lowering<'_>, def: &'static OpDef, least: i64, bound: Option<i64>) -> ValueId {
+    let bound = bound.filter(|bound| (1..=i32::MAX.into()).contains(bound));
+    let range = bound.map(|bound| ConstantRange::new(out.cx, 32, least, bound + least).attr());
+    out.op(def).set_labelled("range", range).result(Type::I32)
+}
+
+/// As an `i32`, or `None` if the vendor has no such register.
+fn read(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Option<i64>) -> Option<ValueId> {
+    let (def, (size, is_size)) = ((out.target().registers)(query)?[axis], bounding_size(query));
+    let known = known_size(out.owner, size).map(|sizes| sizes[axis]).filter(|&size| size > 0);
+    if !out.options.lean {
+        return Some(read_register(out, def, is_size.into(), promised.or(known)));
+    }
+    let hardware = matches!(query, Query::ThreadId | Query::BlockDim).then_some(MOST_THREADS);
+    let bound = [promised.filter(|&bound| bound > 0), known, hardware].into_iter().flatten().min();
+    Some(match (known, bound) {
+        (Some(size), _) if is_size => out.i32(size),
+        (_, Some(1)) => out.i32(is_size.into()),
+        _ => read_register(out, def, is_size.into(), bound),
+    })
+}
+
+/// An AMD grid can have 2^31 blocks or more, so only upstream's text has a sign extension here.
+fn to_index(out: &mut Lowering<'_>, value: ValueId) -> ValueId {
+    let (resize, ty) =
+        (if out.options.lean { CastOp::UnsignedResize } else { CastOp::SignedResize }, out.index_type());
+    out.cast(resize, value, ty)
+}
+
+pub fn along_axis(op: gpu::AxisQuery<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let axis = op.dimension() as usize;
+    let as_index = |out: &mut Lowering<'_>, query, bound| {
+        read(out, query, axis, bound).map(|value| to_index(out, value))
+    };
+    let global_id = |out: &mut Lowering<'_>| {
+        let (block, size) = (as_index(out, Query::BlockId, None)?, as_index(out, Query::BlockDim, None)?);
+        let first = out.mul(block, size);
+        let thread = as_index(out, Query::ThreadId, None)?;
+        Some(out.add(thread, first))
+    };
+    let value = if *op.row() == Query::GlobalId {
+        global_id(out)
+    } else {
+        as_index(out, *op.row(), op.upper_bound())
+    };
+    value.map_or_else(|| out.leave(*op, "it has no clusters of blocks"), |value| Ok([value][..].into()))
+}
+
+pub fn of_wave(op: gpu::Subgroup<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let value = match op.row() {
+        SubgroupQuery::LaneId => (out.target().lane_id)(out, op.upper_bound()),
+        SubgroupQuery::SubgroupSize => (out.target().wave_size)(out),
+        SubgroupQuery::SubgroupId => {
+            let (thread, lanes) = (out.linear_thread_id(), (out.target().wave_size)(out));
+            out.int_op(IntOp::DivU, thread, lanes)
+        }
+        SubgroupQuery::NumSubgroups => {
+            let (threads, lanes) = (out.block_threads(), (out.target().wave_size)(out));
+            out.int_op(IntOp::CeilDivU, threads, lanes)
+        }
+    };
+    Ok(to_index(out, value))
+}
+
+impl Lowering<'_> {
+    fn in_block(&mut self, query: Query, axis: usize) -> ValueId {
+        read(self, query, axis, None).expect("every vendor has blocks of threads")
+    }
+
+    /// The thread's place in its block, as an `i32`. Waves are made of consecutive places.
+    pub fn linear_thread_id(&mut self) -> ValueId {
+        let outermost = self.in_block(Query::ThreadId, 2);
+        [1, 0].into_iter().fold(outermost, |outer, axis| {
+            let (size, id) = (self.in_block(Query::BlockDim, axis), self.in_block(Query::ThreadId, axis));
+            let before = self.mul(outer, size);
+            self.add(before, id)
+        })
+    }
+
+    /// The number of threads in the block, as an `i32`.
+    pub fn block_threads(&mut self) -> ValueId {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.in_block(Query::BlockDim, axis));
+        let layer = self.mul(x, y);
+        self.mul(layer, z)
+    }
+
+    /// The most lanes that a wave has here.
+    pub fn most_lanes(&self) -> u32 {
+        self.exact_wave_size().unwrap_or(self.target().most_lanes)
+    }
+
+    /// A pass cannot be sure of it, because the target that is attached later may choose either size.
+    pub fn exact_wave_size(&self) -> Option<u32> {
+        self.options.chip.filter(|_| self.options.lean).map(|chip| chip.wave_size)
+    }
+}

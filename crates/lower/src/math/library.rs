@@ -1,0 +1,225 @@
+//! Math as calls into the vendor's library, one lane at a time.
+//!
+//! A type that the library lacks is widened to `f32`. A function that it lacks falls back on LLVM's intrinsic.
+
+use lowtide_dialects::arith::{self, FastMath};
+use lowtide_dialects::math::{self, Function};
+use lowtide_ir::number::{CastOp, FloatOp, IntPredicate};
+use lowtide_ir::{Op, Result, Type, ValueId};
+
+use super::{fastmath, intrinsics};
+use crate::standard::small_floats;
+use crate::{Lowering, Outputs, Rule, rules};
+
+pub static LIBRARY_MATH: &[Rule] = rules![
+    math::Unary => float_function,
+    math::Binary => float_function,
+    math::Fma => float_function,
+    math::FPowI => float_function,
+    math::Classify => float_function,
+    math::SinCos => sincos,
+    math::IntUnary[&math::ABSI] => int_abs,
+    arith::FloatBinary[&arith::REMF, &arith::MAXNUMF, &arith::MINNUMF] => float_binary,
+];
+
+/// A question to a vendor: what is this function of the C library called for this type?
+#[derive(Clone, Copy)]
+pub struct LibraryCall {
+    pub name: &'static str,
+    pub ty: Type,
+    /// An approximation will do.
+    pub fast: bool,
+}
+
+/// The name in the C library, on which both vendors base theirs.
+fn c_name(function: Function) -> &'static str {
+    use Function::*;
+    match function {
+        AbsF => "fabs",
+        Acos => "acos",
+        Acosh => "acosh",
+        Asin => "asin",
+        Asinh => "asinh",
+        Atan => "atan",
+        Atan2 => "atan2",
+        Atanh => "atanh",
+        Cbrt => "cbrt",
+        Ceil => "ceil",
+        CopySign => "copysign",
+        Cos => "cos",
+        Cosh => "cosh",
+        Erf => "erf",
+        Erfc => "erfc",
+        Exp => "exp",
+        Exp2 => "exp2",
+        ExpM1 => "expm1",
+        Floor => "floor",
+        Fma => "fma",
+        FPowI => "pown",
+        IsFinite => "isfinite",
+        IsInf => "isinf",
+        IsNan => "isnan",
+        Log => "log",
+        Log10 => "log10",
+        Log1p => "log1p",
+        Log2 => "log2",
+        PowF => "pow",
+        Round => "round",
+        RoundEven => "rint",
+        Rsqrt => "rsqrt",
+        Sin => "sin",
+        SinCos => "sincos",
+        Sinh => "sinh",
+        Sqrt => "sqrt",
+        Tan => "tan",
+        Tanh => "tanh",
+        Trunc => "trunc",
+        AbsI => "abs",
+        ClampF | IsNormal | Ctlz | Cttz | Ctpop | IPowI => "",
+    }
+}
+
+/// The symbol of a function, and the type that it computes in.
+fn find(out: &Lowering<'_>, name: &'static str, element: Type, flags: FastMath) -> Option<(String, Type)> {
+    let library = out.options.target?.library;
+    let widened = (element.is_float(out.cx) && element.bit_width(out.cx) < Some(32)).then_some(Type::F32);
+    let ask = |ty| Some((library(LibraryCall { name, ty, fast: flags.contains(FastMath::AFN) })?, ty));
+    ask(element).or_else(|| ask(widened?))
+}
+
+fn element_of(op: Op<'_>) -> Type {
+    op.operands().at(0).ty().element(op.cx)
+}
+
+/// No library has functions for floats wider than `f64`, and no back end can select them.
+fn leave_if_too_wide(op: Op<'_>, out: &mut Lowering<'_>) -> Option<Result<Outputs>> {
+    let (element, cx) = (element_of(op), op.cx);
+    (element.bit_width(cx) > Some(64))
+        .then(|| out.leave(op, format_args!("no device library has it for '{}'", element.show(cx))))
+}
+
+/// Applies `each` to scalars of the type `computed`, and gives its float results the op's own types again.
+fn lane_by_lane(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    computed: Type,
+    mut each: impl FnMut(&mut Lowering<'_>, &[ValueId]) -> Result<Outputs>,
+) -> Result<Outputs> {
+    let (cx, element) = (op.cx, element_of(op));
+    let row_types: Vec<_> =
+        out.convert_types(op.results())?.iter().map(|&ty| crate::emit::rows_of(cx, ty).1).collect();
+    let mut scalar = |out: &mut Lowering<'_>, scalars: &[ValueId]| {
+        let widen = |(ty, &scalar): (Type, _)| match ty.element(cx) == element {
+            true => {
+                let scalar = small_floats::widen(out, element, scalar);
+                out.cast(CastOp::FloatResize, scalar, computed)
+            }
+            false => scalar,
+        };
+        let scalars: Outputs = op.operands().types().zip(scalars).map(widen).collect();
+        let results = each(out, &scalars)?;
+        let narrow = |result| match element.float_format(cx).filter(|_| out.type_of(result) == computed) {
+            Some(format) if small_floats::is_small(format) => small_floats::encode(out, format, result),
+            Some(_) => out.cast(CastOp::FloatResize, result, element),
+            None => result,
+        };
+        Ok(results.into_iter().map(narrow).collect())
+    };
+    out.elementwise_many(op, |out, rows| out.map_lanes(&row_types, rows, &mut scalar))
+}
+
+fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let (function, flags) = (intrinsics::function_of(op), fastmath(op));
+    if let Some(left) = leave_if_too_wide(op, out) {
+        return left;
+    }
+    let Some((symbol, computed)) = find(out, c_name(function), element_of(op), flags) else {
+        // An intrinsic such as `exp` is only selected for the types that the chip has it for.
+        let needs_f32 = matches!(function, Function::Exp | Function::Log) && element_of(op) != Type::F32;
+        return match needs_f32 {
+            true => lane_by_lane(op, out, Type::F32, |out, scalars| {
+                Ok([intrinsics::apply(out, function, scalars, flags)][..].into())
+            }),
+            false => intrinsics::float_function(op, out),
+        };
+    };
+    lane_by_lane(op, out, computed, |out, scalars| {
+        let result = match function {
+            Function::FPowI => int_power(out, &symbol, scalars[0], scalars[1])?,
+            Function::IsFinite | Function::IsInf | Function::IsNan => {
+                let answer = out.call_library(&symbol, scalars, Type::I32)?;
+                out.compare_with(IntPredicate::Ne, answer, 0)
+            }
+            _ => out.call_library(&symbol, scalars, computed)?,
+        };
+        Ok([result][..].into())
+    })
+}
+
+/// Both libraries take an `i32` power. A wider one goes through `pow`, which cannot tell if it is odd.
+fn int_power(out: &mut Lowering<'_>, symbol: &str, base: ValueId, power: ValueId) -> Result<ValueId> {
+    let ty = out.type_of(base);
+    let wide_pow = find(out, "pow", Type::F64, FastMath::NONE)
+        .filter(|_| out.type_of(power).bit_width(out.cx) > Some(32));
+    let Some((pow, _)) = wide_pow else {
+        let power = out.cast(CastOp::SignedResize, power, Type::I32);
+        return out.call_library(symbol, &[base, power], ty);
+    };
+    let base = out.cast(CastOp::FloatResize, base, Type::F64);
+    let size = intrinsics::apply(out, Function::AbsF, &[base], FastMath::NONE);
+    let exponent = out.cast(CastOp::SignedToFloat, power, Type::F64);
+    let magnitude = out.call_library(&pow, &[size, exponent], Type::F64)?;
+    let signed = intrinsics::apply(out, Function::CopySign, &[magnitude, base], FastMath::NONE);
+    let is_odd = out.cast(CastOp::UnsignedResize, power, Type::I1);
+    let result = out.select(is_odd, signed, magnitude);
+    Ok(out.cast(CastOp::FloatResize, result, ty))
+}
+
+fn float_binary(op: arith::FloatBinary<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let name = match op.row() {
+        FloatOp::MaxNum => "fmax",
+        FloatOp::MinNum => "fmin",
+        _ => "fmod",
+    };
+    if let Some(left) = leave_if_too_wide(*op, out) {
+        return left;
+    }
+    match find(out, name, element_of(*op), op.fastmath()) {
+        Some((symbol, ty)) => {
+            lane_by_lane(
+                *op,
+                out,
+                ty,
+                |out, scalars| Ok([out.call_library(&symbol, scalars, ty)?][..].into()),
+            )
+        }
+        None => Ok([crate::standard::arith::float_binary(op, out)?][..].into()),
+    }
+}
+
+fn int_abs(op: math::IntUnary<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let Some((symbol, ty)) = find(out, "abs", element_of(*op), FastMath::NONE) else {
+        return intrinsics::int_function(op, out);
+    };
+    let scalar = |out: &mut Lowering<'_>, scalars: &[ValueId]| {
+        Ok([out.call_library(&symbol, scalars, ty)?][..].into())
+    };
+    out.elementwise(*op, |out, row, rows| Ok(out.map_lanes(&[row], rows, scalar)?[0]))
+}
+
+fn sincos(op: math::SinCos<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let ask = |name| find(out, name, element_of(*op), op.fastmath());
+    match (ask("sincos"), ask("sin").zip(ask("cos"))) {
+        (Some((symbol, ty)), _) => {
+            let slots = [(); 2].map(|()| out.at_function_start(|out| out.stack_slot(ty)));
+            lane_by_lane(*op, out, ty, |out, scalars| {
+                out.call_external(&symbol, &[scalars[0], slots[0], slots[1]], None)?;
+                Ok(slots.map(|slot| out.load(ty, slot, Default::default()))[..].into())
+            })
+        }
+        (_, Some(((sin, ty), (cos, _)))) => lane_by_lane(*op, out, ty, |out, scalars| {
+            [&sin, &cos].iter().map(|symbol| out.call_library(symbol, scalars, ty)).collect()
+        }),
+        _ => out.leave(*op, format_args!("no device library has it for '{}'", element_of(*op).show(op.cx))),
+    }
+}

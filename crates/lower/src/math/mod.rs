@@ -1,0 +1,14 @@
+//! Rules for math: LLVM's own intrinsics, and calls into a vendor's library.
+
+mod intrinsics;
+mod library;
+
+pub use intrinsics::MATH;
+pub use library::{LIBRARY_MATH, LibraryCall};
+use lowtide_dialects::arith::FastMath;
+use lowtide_ir::Op;
+use lowtide_ir::def::PropType;
+
+fn fastmath(op: Op<'_>) -> FastMath {
+    op.prop_labelled("fastmath").and_then(|flags| FastMath::read(op.cx, flags)).unwrap_or_default()
+}

@@ -1,0 +1,51 @@
+//! `printf` and `assert`, through the functions that the CUDA driver supplies.
+
+use lowtide_dialects::{cf, gpu};
+use lowtide_ir::{Location, Result, Type, Types};
+use lowtide_targets::llvm::{self, Access, FunctionType};
+
+use crate::Lowering;
+use crate::gpu::printf::{format, promoted_arguments};
+use crate::standard::cf::on_failure;
+
+/// `vprintf` takes the arguments in memory, each at its natural alignment.
+pub fn printf(op: gpu::Printf<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    let (format, arguments) = (format(op, out, 0), promoted_arguments(op, out)?);
+    let ty =
+        llvm::structure(op.cx, &arguments.iter().map(|&argument| out.type_of(argument)).collect::<Types>());
+    let buffer = out.stack_slot(ty);
+    for (&argument, field) in arguments.iter().zip(0..) {
+        let address = out.member_address(buffer, ty, &[field]);
+        out.store(argument, address, Access::default());
+    }
+    out.call_library("vprintf", &[format, buffer], Type::I32).map(drop)
+}
+
+pub fn assert(op: cf::Assert<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    let (cx, position) = (op.cx, op.loc().file_position(op.cx));
+    let unknown = &b"(unknown)"[..];
+    let function = match op.loc().written.and_then(|written| written.as_location(cx)) {
+        Some(Location::Named { name, .. }) => &cx[*name],
+        _ => unknown,
+    };
+    on_failure(op, out, |out, after| {
+        let function = out.define_string(b"assert_func_", function, 0);
+        let file =
+            out.define_string(b"assert_file_", position.map_or(unknown, |position| &cx[position.file]), 0);
+        let message = out.define_string(b"assert_message_", &cx[op.message()], 0);
+        let [message, file, function] = [message, file, function].map(|text| out.start_of(text, 0));
+        let (line, character_size) =
+            (out.i32(position.map_or(0, |position| position.line.into())), out.int(Type::I64, 1));
+
+        let arguments = [message, file, line, function, character_size];
+        let parameters = &arguments.map(|argument| out.type_of(argument));
+        let callee = out.declare_function(
+            "__assertfail",
+            FunctionType { result: None, parameters, is_variadic: false },
+            |op| op.set(llvm::Func::SLOT.passthrough, &[cx.string("noreturn")]),
+        )?;
+        out.call(Some(callee), &arguments, None);
+        out.branch(after, &[]);
+        Ok(())
+    })
+}

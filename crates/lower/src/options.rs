@@ -1,0 +1,46 @@
+//! What a conversion may be told.
+
+use lowtide_targets::chips::Chip;
+
+use crate::Target;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub index_width: u32,
+    /// A memref crosses a function's boundary as one pointer, and not as the fields of its descriptor.
+    pub bare_pointers: bool,
+    /// Folds as it emits, and uses what is known of the hardware. Without it the text is upstream's.
+    pub lean: bool,
+    /// Set for device code.
+    pub target: Option<&'static Target>,
+    pub chip: Option<&'static Chip>,
+    /// `redux.sync` may be used.
+    pub has_redux: bool,
+    /// `gpu.printf` calls OpenCL's `printf`, and not the host calls of HIP.
+    pub opencl_printf: bool,
+    pub allocator: Allocator,
+    /// Bit `n` is set if `arith-expand` spells out the casts of `FloatFormat` number `n`.
+    pub expanded_floats: u32,
+}
+
+/// The functions that host code gets its heap memory from.
+#[derive(Clone, Copy)]
+pub struct Allocator {
+    pub aligned: bool,
+    /// `_mlir_memref_to_llvm_alloc` and its kin, in place of the C library's.
+    pub generic: bool,
+}
+
+impl Options {
+    pub const DEFAULT: Options = Options {
+        index_width: 64,
+        bare_pointers: false,
+        lean: false,
+        target: None,
+        chip: None,
+        has_redux: false,
+        opencl_printf: false,
+        allocator: Allocator { aligned: false, generic: false },
+        expanded_floats: 0,
+    };
+}

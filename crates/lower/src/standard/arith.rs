@@ -1,0 +1,198 @@
+//! Rules for arith, and for index, whose ops have the same rows.
+
+use lowtide_dialects::arith::{self, FastMath, Overflow, Rounding};
+use lowtide_dialects::{index, ub};
+use lowtide_ir::number::{CastOp, FloatOp, IntOp, IntPredicate};
+use lowtide_ir::{Op, Result, Type, ValueId};
+use lowtide_targets::llvm;
+
+use super::small_floats::{self, is_small};
+use crate::emit::Promises;
+use crate::{Lowering, Outputs, Rule, rules};
+
+pub static ARITH: &[Rule] = rules![
+    arith::Constant => constant,
+    arith::Wrapping => |op: arith::Wrapping<'_>, out| int_binary(*op, out, Promises { overflow: op.overflow(), exact: false }),
+    arith::Dividing => |op: arith::Dividing<'_>, out| int_binary(*op, out, Promises { overflow: Overflow::NONE, exact: op.exact() }),
+    arith::IntBinary => plain_int_binary,
+    arith::AddExtended => add_extended,
+    arith::MulExtended => mul_extended,
+    arith::FloatBinary => float_binary,
+    arith::NegF => negate,
+    arith::CmpI => |op: arith::CmpI<'_>, out| compare(*op, out, op.predicate()),
+    arith::CmpF => compare_floats,
+    arith::Select => select,
+    arith::Cast => cast,
+    arith::TruncI => truncate_int,
+    arith::ExtF => cast,
+    arith::TruncF => truncate_float,
+    arith::ScalingExtF => |op: Op<'_>, out| scale(op, out, FloatOp::Mul),
+    arith::ScalingTruncF => |op: Op<'_>, out| scale(op, out, FloatOp::Div),
+];
+
+pub static INDEX: &[Rule] = rules![
+    index::Constant => constant,
+    index::BoolConstant => constant,
+    index::Binary => plain_int_binary,
+    index::Cmp => |op: index::Cmp<'_>, out| compare(*op, out, op.predicate().into()),
+    index::Cast => cast,
+    index::SizeOf => |_: Op<'_>, out: &mut Lowering<'_>| Ok(out.index(out.options.index_width.into())),
+];
+
+pub static UB: &[Rule] = rules![ub::Poison => poison, ub::Unreachable => unreachable];
+
+fn constant(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    op.results().at(0).constant().map_or_else(|| Err(op.error("has no value")), |value| out.constant(value))
+}
+
+fn poison(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let ty = out.convert_type(op.results().at(0).ty())?;
+    Ok(out.poison(ty))
+}
+
+fn unreachable(_: Op<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    out.op(llvm::Unreachable::def()).emit();
+    Ok(())
+}
+
+fn row<T: Copy + 'static>(op: Op<'_>) -> T {
+    *op.def().row().expect("the rule is listed for ops with this kind of row")
+}
+
+fn plain_int_binary(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    int_binary(op, out, Promises::default())
+}
+
+fn int_binary(op: Op<'_>, out: &mut Lowering<'_>, promises: Promises) -> Result<ValueId> {
+    out.elementwise(op, |out, _, rows| Ok(out.int_op_with(row(op), rows[0], rows[1], promises)))
+}
+
+fn add_extended(op: arith::AddExtended<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    out.elementwise_many(*op, |out, rows| {
+        let sum = out.add(rows[0], rows[1]);
+        Ok([sum, out.compare(IntPredicate::Ult, sum, rows[0])][..].into())
+    })
+}
+
+fn mul_extended(op: arith::MulExtended<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let resize = if *op.row() { CastOp::SignedResize } else { CastOp::UnsignedResize };
+    out.elementwise_many(*op, |out, rows| {
+        let ty = out.type_of(rows[0]);
+        let width = ty.element(out.cx).bit_width(out.cx).unwrap_or(0);
+        let [lhs, rhs] = [0, 1].map(|side| out.cast_lanes(resize, rows[side], op.cx.int_type(2 * width)));
+        let product = out.mul(lhs, rhs);
+        let low = out.cast(resize, product, ty);
+        let high = out.int_op_by(IntOp::ShrU, product, width.into());
+        Ok([low, out.cast(resize, high, ty)][..].into())
+    })
+}
+
+pub fn float_binary(op: arith::FloatBinary<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    out.float_elementwise(*op, |out, rows| Ok(out.float_op(*op.row(), rows[0], rows[1], op.fastmath())))
+}
+
+fn negate(op: arith::NegF<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    out.float_elementwise(*op, |out, rows| {
+        Ok(out.with_fastmath(llvm::FNeg::def(), rows, out.type_of(rows[0]), op.fastmath()))
+    })
+}
+
+fn compare(op: Op<'_>, out: &mut Lowering<'_>, predicate: IntPredicate) -> Result<ValueId> {
+    out.elementwise(op, |out, _, rows| Ok(out.compare(predicate, rows[0], rows[1])))
+}
+
+fn compare_floats(op: arith::CmpF<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    out.float_elementwise(*op, |out, rows| {
+        Ok(out.compare_floats(op.predicate(), rows[0], rows[1], op.fastmath()))
+    })
+}
+
+fn select(op: arith::Select<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    if op.condition().ty() == Type::I1 {
+        let values = out.values(op.operands());
+        return Ok(out.select(values[0], values[1], values[2]));
+    }
+    out.elementwise(*op, |out, _, rows| Ok(out.select(rows[0], rows[1], rows[2])))
+}
+
+fn cast(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let (cx, input, result) = (op.cx, op.operands().at(0), op.results().at(0));
+    if input.ty().is_memref(cx) {
+        let (from, to) = (input.ty().element(cx), result.ty().element(cx));
+        let width =
+            |ty: Type| if ty == Type::INDEX { Some(out.options.index_width) } else { ty.bit_width(cx) };
+        return match width(from) == width(to) {
+            true => Ok([out.value(input)][..].into()),
+            false => out.leave(op, "it would change the size of a memref's elements"),
+        };
+    }
+    let (from, to) = (input.ty().element(cx), result.ty().element(cx));
+    let value = out.elementwise(op, |out, ty, rows| Ok(cast_row(out, row(op), rows[0], from, to, ty)))?;
+    Ok([value][..].into())
+}
+
+/// `from` and `to` are the element types in the source, and `ty` is the converted type of the result.
+fn cast_row(
+    out: &mut Lowering<'_>,
+    operation: CastOp,
+    value: ValueId,
+    from: Type,
+    to: Type,
+    ty: Type,
+) -> ValueId {
+    if operation == CastOp::Bitcast {
+        return out.bitcast(value, ty);
+    }
+    let value = small_floats::widen(out, from, value);
+    match to.float_format(out.cx).filter(|&format| is_small(format)) {
+        Some(format) if operation == CastOp::FloatResize => small_floats::encode(out, format, value),
+        Some(format) => {
+            let value = out.cast_lanes(operation, value, Type::F32);
+            small_floats::encode(out, format, value)
+        }
+        None => out.cast(operation, value, ty),
+    }
+}
+
+fn truncate_int(op: arith::TruncI<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let flags = Some(op.overflow())
+        .filter(|flags| !flags.is_empty())
+        .map(|flags| crate::emit::llvm_overflow(op.cx, flags));
+    out.elementwise(*op, |out, ty, rows| {
+        Ok(out.op(&llvm::TRUNC).operands(rows).set_labelled("overflowFlags", flags).result(ty))
+    })
+}
+
+fn truncate_float(op: arith::TruncF<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let Some(rounding) = op.rounding().filter(|&rounding| rounding != Rounding::ToNearestEven) else {
+        return cast(*op, out);
+    };
+    if op.result().ty().element(op.cx).float_format(op.cx).is_some_and(is_small) {
+        return out.leave(*op, "floats of 8 bits or fewer can only be rounded to nearest even");
+    }
+    let value =
+        out.elementwise(*op, |out, ty, rows| Ok(super::rounding::truncate(out, rows[0], ty, rounding)))?;
+    Ok([value][..].into())
+}
+
+/// Only the exponent of the scale counts.
+fn scale(op: Op<'_>, out: &mut Lowering<'_>, operation: FloatOp) -> Result<ValueId> {
+    use lowtide_ir::number::FloatFormat::F8E8M0FNU;
+    let cx = op.cx;
+    let [from, scale, to] =
+        [op.operands().at(0), op.operands().at(1), op.results().at(0)].map(|value| value.ty().element(cx));
+    let computed = if [from, to].contains(&Type::F64) { Type::F64 } else { Type::F32 };
+    out.elementwise(op, |out, ty, rows| {
+        let mut factor = rows[1];
+        if scale.float_format(cx) != Some(F8E8M0FNU) {
+            factor = small_floats::widen(out, scale, factor);
+            factor = small_floats::encode(out, F8E8M0FNU, factor);
+        }
+        let (factor, value) =
+            (small_floats::decode(out, F8E8M0FNU, factor), small_floats::widen(out, from, rows[0]));
+        let [value, factor] =
+            [value, factor].map(|value| out.cast_lanes(CastOp::FloatResize, value, computed));
+        let scaled = out.float_op(operation, value, factor, FastMath::NONE);
+        Ok(cast_row(out, CastOp::FloatResize, scaled, computed, to, ty))
+    })
+}
