@@ -1,11 +1,27 @@
 //! Folders for any op whose row is an `IntOp`, a `FloatOp` or a `CastOp`, and for comparisons.
 
 use lowtide_ir::number::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, truncate};
-use lowtide_ir::{Attr, Context, Folded, Op, Type, Value, limits};
+use lowtide_ir::{Attr, Builder, Context, Folded, Op, OpDef, Type, Value, ValueId, limits};
+
+use crate::{arith, index, ub};
 
 /// The `fold` of an op whose first property is its value.
 pub fn constant(op: Op<'_>) -> Option<Folded> {
     op.props()[0].map(Folded::Constant)
+}
+
+/// Makes the constant that an op of the kind `folded` has come to, in the dialect that suits that op.
+/// The llvm dialect's ops are left for LLVM to fold.
+pub fn materialize(b: &mut Builder<'_>, folded: &OpDef, value: Attr, ty: Type) -> Option<ValueId> {
+    let def = match (folded.dialect(), ty) {
+        ("llvm", _) => return None,
+        _ if ub::PoisonValue::of(b.cx, value).is_some() => ub::Poison::def(),
+        _ if value.ty(b.cx) != Some(ty) => return None,
+        ("index", Type::INDEX) => index::Constant::def(),
+        ("index", Type::I1) => index::BoolConstant::def(),
+        _ => arith::Constant::def(),
+    };
+    Some(b.op(def).props(&[Some(value)]).result(ty))
 }
 
 /// Computes a constant of type `ty` from the bits of constant operands, lane by lane.

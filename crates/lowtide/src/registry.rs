@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use lowtide_passes::Passes;
 use lowtide_syntax::Registry;
 
 pub static DIALECTS: LazyLock<Registry> = LazyLock::new(|| {
@@ -10,6 +11,23 @@ pub static DIALECTS: LazyLock<Registry> = LazyLock::new(|| {
     lowtide_targets::register(&mut registry);
     registry
 });
+
+pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
+    let mut passes = Passes::default();
+    lowtide_passes::register(&mut passes);
+    passes
+});
+
+#[test]
+fn every_pass_has_its_own_name_and_valid_defaults() {
+    for pass in PASSES.iter() {
+        assert_eq!(PASSES.iter().filter(|other| other.name == pass.name).count(), 1, "{}", pass.name);
+        for option in pass.options {
+            assert!(option.kind.accepts(option.default), "{} of {}", option.name, pass.name);
+        }
+        assert_eq!(lowtide_passes::Pipeline::default().push(&PASSES, pass.name, ""), Ok(()));
+    }
+}
 
 #[test]
 fn every_definition_is_well_formed() {

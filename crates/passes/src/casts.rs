@@ -41,7 +41,10 @@ fn reconcile(cx: &Context, body: &mut Body, regions: &[RegionId]) {
 pub(crate) fn cancel(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let cast = rewriter.get(op).to::<Cast>()?;
     let chain = std::iter::successors(Some(cast), |link| {
-        link.inputs().get(0)?.defined_by::<Cast>().filter(|earlier| earlier.outputs().ids == link.inputs().ids)
+        link.inputs()
+            .get(0)?
+            .defined_by::<Cast>()
+            .filter(|earlier| earlier.outputs().ids == link.inputs().ids)
     });
     let start = chain.take(LONGEST_CHAIN).find(|link| link.inputs().types().eq(cast.outputs().types()))?;
     rewriter.replace(op, &Ids::from(start.inputs().ids));

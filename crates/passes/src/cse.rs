@@ -24,8 +24,16 @@ pub(crate) const PASS: Pass = Pass {
 
 fn eliminate(cx: &Context, body: &mut Body, regions: &[RegionId]) {
     let uses = Uses::count(cx, body, &ops_in(cx, body, regions));
-    let mut cse = Cse { rewriter: Rewriter::new(cx, body), uses, known: HashTable::new(), history: Vec::new(), epochs: 0 };
-    regions.iter().for_each(|&region| drop(cse.region(region)));
+    let mut cse = Cse {
+        rewriter: Rewriter::new(cx, body),
+        uses,
+        known: HashTable::new(),
+        history: Vec::new(),
+        epochs: 0,
+    };
+    for &region in regions {
+        cse.region(region);
+    }
     cse.rewriter.finish();
 }
 
@@ -62,7 +70,9 @@ impl Cse<'_> {
         let region = self.rewriter.body.region(self.rewriter.cx, region);
         let visits: SmallVec<[_; 2]> = match region.entry() {
             Some(only) if !region.has_several_blocks() => [(only.id, true), (only.id, false)].into(),
-            _ => Cfg::new(region).walk_dominator_tree().map(|(block, entering)| (block.id, entering)).collect(),
+            _ => {
+                Cfg::new(region).walk_dominator_tree().map(|(block, entering)| (block.id, entering)).collect()
+            }
         };
         let (mut marks, mut writes) = (SmallVec::<[usize; 4]>::new(), false);
         for (block, entering) in visits {
@@ -97,7 +107,9 @@ impl Cse<'_> {
                 continue;
             }
             let effects = op.effects();
-            let mut writes = effects.iter().any(|effect| matches!(effect, Effect::Writes(_) | Effect::Frees(_) | Effect::Unknown));
+            let mut writes = effects
+                .iter()
+                .any(|effect| matches!(effect, Effect::Writes(_) | Effect::Frees(_) | Effect::Unknown));
             if op.regions().len() > 0 {
                 for region in own_regions(op).map(|region| region.id).collect::<SmallVec<[_; 2]>>() {
                     writes |= self.region(region);
@@ -105,7 +117,9 @@ impl Cse<'_> {
             } else if !op.results().is_empty() && !op.has(Traits::TERMINATOR) {
                 match effects {
                     [] | [Effect::MayTrap] => self.merge(id, 0),
-                    _ if effects.iter().all(|effect| matches!(effect, Effect::Reads(_))) => self.merge(id, epoch),
+                    _ if effects.iter().all(|effect| matches!(effect, Effect::Reads(_))) => {
+                        self.merge(id, epoch)
+                    }
                     _ => {}
                 }
             }
@@ -121,7 +135,9 @@ impl Cse<'_> {
         let hash = FxBuildHasher.hash_one((identity(op), op.results().at(0).ty(), epoch));
         let is_same = |known: &Known| {
             let other = self.rewriter.get(known.op);
-            known.epoch == epoch && identity(other) == identity(op) && other.results().types().eq(op.results().types())
+            known.epoch == epoch
+                && identity(other) == identity(op)
+                && other.results().types().eq(op.results().types())
         };
         match self.known.find(hash, is_same).copied() {
             Some(known) => self.rewriter.replace_with(id, known.op),

@@ -11,7 +11,12 @@ pub fn sweep(cx: &Context, body: &mut Body, regions: &[RegionId]) -> bool {
     sweep_only(cx, body, regions, |op| op.is_removable())
 }
 
-pub(crate) fn sweep_only(cx: &Context, body: &mut Body, regions: &[RegionId], may_go: impl Fn(Op<'_>) -> bool) -> bool {
+pub(crate) fn sweep_only(
+    cx: &Context,
+    body: &mut Body,
+    regions: &[RegionId],
+    may_go: impl Fn(Op<'_>) -> bool,
+) -> bool {
     let mut pending = ops_in(cx, body, regions);
     let mut uses = Uses::count(cx, body, &pending);
     let (mut doomed, mut changed) = (Vec::new(), false);
@@ -23,7 +28,12 @@ pub(crate) fn sweep_only(cx: &Context, body: &mut Body, regions: &[RegionId], ma
         }
         while let Some(id) = doomed.pop() {
             let op = body.op(cx, id);
-            doomed.extend(own_regions(op).flat_map(|region| region.blocks()).flat_map(|block| block.ops()).map(|op| op.id));
+            doomed.extend(
+                own_regions(op)
+                    .flat_map(|region| region.blocks())
+                    .flat_map(|block| block.ops())
+                    .map(|op| op.id),
+            );
             for operand in op.operands().iter() {
                 uses.0[operand.id] -= 1;
                 pending.extend(operand.defining_op().filter(|_| uses.of(operand.id) == 0).map(|op| op.id));
@@ -35,7 +45,12 @@ pub(crate) fn sweep_only(cx: &Context, body: &mut Body, regions: &[RegionId], ma
 }
 
 /// `regions`, and those inside them, that have more than one block.
-pub(crate) fn branching_regions(cx: &Context, body: &Body, regions: &[RegionId], ops: &[OpId]) -> Vec<RegionId> {
+pub(crate) fn branching_regions(
+    cx: &Context,
+    body: &Body,
+    regions: &[RegionId],
+    ops: &[OpId],
+) -> Vec<RegionId> {
     let inner = ops.iter().flat_map(|&op| own_regions(body.op(cx, op)));
     let all = regions.iter().map(|&region| body.region(cx, region)).chain(inner);
     all.filter(|region| region.has_several_blocks()).map(|region| region.id).collect()
@@ -44,7 +59,8 @@ pub(crate) fn branching_regions(cx: &Context, body: &Body, regions: &[RegionId],
 pub(crate) fn erase_unreachable_blocks(cx: &Context, body: &mut Body, region: RegionId) -> bool {
     let region = body.region(cx, region);
     let reached: FxHashSet<_> = reverse_postorder(region).iter().map(|block| block.id).collect();
-    let unreached: Vec<_> = region.blocks().map(|block| block.id).filter(|block| !reached.contains(block)).collect();
+    let unreached: Vec<_> =
+        region.blocks().map(|block| block.id).filter(|block| !reached.contains(block)).collect();
     unreached.iter().for_each(|&block| body.unlink_block(block));
     !unreached.is_empty()
 }

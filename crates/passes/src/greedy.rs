@@ -104,7 +104,8 @@ impl Constants {
     /// As upstream does, this leaves the leading constants in order and puts each later one first.
     fn gather(&mut self, rewriter: &mut Rewriter<'_>, id: OpId) {
         let op = rewriter.get(id);
-        let Some((result, value)) = op.results().get(0).and_then(|result| Some((result, result.constant()?))) else {
+        let Some((result, value)) = op.results().get(0).and_then(|result| Some((result, result.constant()?)))
+        else {
             return;
         };
         let first = *self.known.entry((op.def(), value, result.ty())).or_insert(result.id);

@@ -29,7 +29,9 @@ fn run(mut anchor: Anchor<'_>, options: &Options) -> lowtide_ir::Result<()> {
     let cx = anchor.cx;
     inline_table(cx, anchor.body, anchor.id);
     if !options.text("default-pipeline").is_empty() {
-        anchor.for_each_body(|body, regions| canonicalize::simplify(cx, body, regions, crate::greedy::ROUNDS, true));
+        anchor.for_each_body(|body, regions| {
+            canonicalize::simplify(cx, body, regions, crate::greedy::ROUNDS, true)
+        });
     }
     Ok(())
 }
@@ -44,7 +46,8 @@ struct Callee<'a> {
 /// The functions that have a body and reach no recursion, found by peeling the call graph from its leaves.
 fn callees(table: Op<'_>) -> FxHashMap<Name, Callee<'_>> {
     let functions = table.children().filter_map(Op::to::<func::Func>);
-    let functions: Vec<_> = functions.filter(|function| !function.body().is_empty() && !function.no_inline()).collect();
+    let functions: Vec<_> =
+        functions.filter(|function| !function.body().is_empty() && !function.no_inline()).collect();
     let positions: FxHashMap<_, _> = functions.iter().map(|function| function.sym_name()).zip(0..).collect();
     let (mut waiting, mut callers) = (vec![0usize; functions.len()], vec![Vec::new(); functions.len()]);
     let mut is_affine = vec![false; functions.len()];
@@ -60,7 +63,10 @@ fn callees(table: Op<'_>) -> FxHashMap<Name, Callee<'_>> {
     let mut ready: Vec<_> = (0..functions.len()).filter(|&function| waiting[function] == 0).collect();
     let mut found = FxHashMap::default();
     while let Some(next) = ready.pop() {
-        found.insert(functions[next].sym_name(), Callee { function: functions[next], is_affine: is_affine[next] });
+        found.insert(
+            functions[next].sym_name(),
+            Callee { function: functions[next], is_affine: is_affine[next] },
+        );
         for &caller in &callers[next] {
             waiting[caller] -= 1;
             ready.extend((waiting[caller] == 0).then_some(caller));
@@ -72,7 +78,9 @@ fn callees(table: Op<'_>) -> FxHashMap<Name, Callee<'_>> {
 fn inline_table(cx: &Context, body: &mut Body, table: OpId) {
     let owner = body.op(cx, table);
     let (symbols, callees) = (SymbolTable::new(owner), callees(owner));
-    let may_go = |op: Op<'_>| is_private(op) && op.to::<func::Func>().is_some_and(|function| !function.body().is_empty());
+    let may_go = |op: Op<'_>| {
+        is_private(op) && op.to::<func::Func>().is_some_and(|function| !function.body().is_empty())
+    };
     let mut pending: Vec<_> = owner.children().filter(|&member| !may_go(member)).collect();
     pending.reverse();
     let mut kept: FxHashSet<_> = pending.iter().map(|member| member.id).collect();
@@ -80,7 +88,10 @@ fn inline_table(cx: &Context, body: &mut Body, table: OpId) {
     while let Some(member) = pending.pop() {
         match expand(member, &callees, &mut budget) {
             Some((regions, inside)) => {
-                let top = regions.iter().flat_map(|&region| inside.region(cx, region).blocks()).flat_map(Block::ops);
+                let top = regions
+                    .iter()
+                    .flat_map(|&region| inside.region(cx, region).blocks())
+                    .flat_map(Block::ops);
                 top.for_each(|op| references.scan(cx, op));
                 references.scan_shell(cx, member);
                 expanded.push((member.id, regions, inside));
@@ -90,7 +101,8 @@ fn inline_table(cx: &Context, body: &mut Body, table: OpId) {
         let referred = references.found.drain(..).filter_map(|path| symbols.get(path[0]));
         pending.extend(referred.filter(|other| kept.insert(other.id)));
     }
-    let members: Vec<_> = owner.children().map(|member| (member.id, member.has(Traits::SYMBOL_TABLE))).collect();
+    let members: Vec<_> =
+        owner.children().map(|member| (member.id, member.has(Traits::SYMBOL_TABLE))).collect();
     let Some(inside) = body.nested_mut(table) else { return };
     expanded.into_iter().for_each(|(member, regions, nested)| inside.set_nested(member, &regions, nested));
     for (member, is_table) in members {
@@ -103,18 +115,29 @@ fn inline_table(cx: &Context, body: &mut Body, table: OpId) {
 }
 
 /// A copy of the function's regions with its calls expanded, if it has any.
-fn expand(function: Op<'_>, callees: &FxHashMap<Name, Callee<'_>>, budget: &mut usize) -> Option<(Vec<RegionId>, Body)> {
+fn expand(
+    function: Op<'_>,
+    callees: &FxHashMap<Name, Callee<'_>>,
+    budget: &mut usize,
+) -> Option<(Vec<RegionId>, Body)> {
     let (cx, original) = (function.cx, function.nested().filter(|_| function.has(Traits::FUNCTION))?);
     let regions: Vec<_> = function.regions().map(|region| region.id).collect();
     let calls = ops_in(cx, original, &regions).into_iter().map(|op| original.op(cx, op));
     // Taking the last call first means that splitting a block moves each op once.
-    let mut calls: Vec<_> = calls.filter(|op| op.is::<func::Call>()).map(|call| (call.id, call.loc())).collect();
+    let mut calls: Vec<_> =
+        calls.filter(|op| op.is::<func::Call>()).map(|call| (call.id, call.loc())).collect();
     let mut body = (!calls.is_empty()).then(|| original.clone())?;
     let mut rewriter = Rewriter::new(cx, &mut body);
     while let Some((id, site)) = calls.pop() {
-        let Some(call) = rewriter.get(id).to::<func::Call>().filter(|call| !call.no_inline()) else { continue };
-        let Some(&callee) = callees.get(&call.callee()).filter(|&&callee| fits(call, callee)) else { continue };
-        let Some(left) = budget.checked_sub(callee.function.nested().map_or(0, Body::weight)) else { continue };
+        let Some(call) = rewriter.get(id).to::<func::Call>().filter(|call| !call.no_inline()) else {
+            continue;
+        };
+        let Some(&callee) = callees.get(&call.callee()).filter(|&&callee| fits(call, callee)) else {
+            continue;
+        };
+        let Some(left) = budget.checked_sub(callee.function.nested().map_or(0, Body::weight)) else {
+            continue;
+        };
         *budget = left;
         calls.extend(replace_call(&mut rewriter, id, callee.function, site).into_iter().map(|op| (op, site)));
     }
@@ -127,8 +150,10 @@ fn fits(call: func::Call<'_>, callee: Callee<'_>) -> bool {
         !body.has_several_blocks() && body.terminator().is_some_and(Op::is::<func::Return>)
     };
     call.parent().is_none_or(|parent| {
-        let may_branch = !parent.is_unregistered() && parent.def().regions.iter().all(|def| !def.form.single_block);
-        (may_branch || is_straight(callee.function.body())) && (!callee.is_affine || parent.has(Traits::AFFINE_SCOPE))
+        let may_branch =
+            !parent.is_unregistered() && parent.def().regions.iter().all(|def| !def.form.single_block);
+        (may_branch || is_straight(callee.function.body()))
+            && (!callee.is_affine || parent.has(Traits::AFFINE_SCOPE))
     })
 }
 
@@ -145,7 +170,8 @@ fn replace_call(rewriter: &mut Rewriter<'_>, call: OpId, callee: func::Func<'_>,
     }
     let copy = rewriter.body.region(cx, region);
     let blocks: Vec<_> = copy.blocks().map(|block| block.id).collect();
-    let returns: Vec<_> = copy.blocks().filter_map(|block| block.last()?.to::<func::Return>()).map(|op| op.id).collect();
+    let returns: Vec<_> =
+        copy.blocks().filter_map(|block| block.last()?.to::<func::Return>()).map(|op| op.id).collect();
     if let ([only], [_]) = (&blocks[..], &returns[..]) {
         rewriter.replace_with_block(call, *only, &arguments);
         return added;

@@ -50,14 +50,17 @@ impl Plan {
         for block in region.blocks() {
             block.arguments().ids.iter().for_each(|&argument| self.depths[argument] = here);
             for op in block.ops() {
-                let needed = || op.operands().ids.iter().map(|&operand| self.depths[operand]).fold(floor, u32::max);
+                let needed =
+                    || op.operands().ids.iter().map(|&operand| self.depths[operand]).fold(floor, u32::max);
                 let depth = if can_run_anywhere(op) { needed() } else { here };
                 if depth < here {
                     self.moves.push((op.id, self.around[depth as usize]));
                 }
                 op.results().ids.iter().for_each(|&result| self.depths[result] = depth);
                 self.around.push(op.id);
-                own_regions(op).for_each(|inner| self.region(inner, if op.has(Traits::LOOP) { floor } else { here + 1 }));
+                own_regions(op).for_each(|inner| {
+                    self.region(inner, if op.has(Traits::LOOP) { floor } else { here + 1 })
+                });
                 self.around.pop();
             }
         }

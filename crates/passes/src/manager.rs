@@ -48,9 +48,16 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn dump(&mut self, when: &str, pass: &str, op: Op<'_>, wanted: fn(&Dumps<'a>) -> &'a (dyn Fn(&str) -> bool + Sync)) {
+    fn dump(
+        &mut self,
+        when: &str,
+        pass: &str,
+        op: Op<'_>,
+        wanted: fn(&Dumps<'a>) -> &'a (dyn Fn(&str) -> bool + Sync),
+    ) {
         if let Some(dumps) = self.dumps.filter(|dumps| wanted(dumps)(pass)) {
-            self.log += &format!("// -----// IR Dump {when} {pass} ({pass}) //----- //\n{}\n", (dumps.print)(op));
+            self.log +=
+                &format!("// -----// IR Dump {when} {pass} ({pass}) //----- //\n{}\n", (dumps.print)(op));
         }
     }
 

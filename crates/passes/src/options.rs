@@ -30,7 +30,13 @@ impl PassOption {
         Self { name, kind: OptionKind::Flag, default: "false", help }
     }
 
-    pub const fn number(name: &'static str, lowest: i64, highest: i64, default: &'static str, help: &'static str) -> Self {
+    pub const fn number(
+        name: &'static str,
+        lowest: i64,
+        highest: i64,
+        default: &'static str,
+        help: &'static str,
+    ) -> Self {
         Self { name, kind: OptionKind::Number(lowest, highest), default, help }
     }
 
@@ -65,7 +71,9 @@ impl OptionKind {
     pub fn accepts(self, text: &str) -> bool {
         match self {
             Self::Flag => Self::truth(text).is_some(),
-            Self::Number(lowest, highest) => text.parse().is_ok_and(|number| (lowest..=highest).contains(&number)),
+            Self::Number(lowest, highest) => {
+                text.parse().is_ok_and(|number| (lowest..=highest).contains(&number))
+            }
             Self::Text | Self::List => true,
             Self::OneOf(words) => words.contains(&text),
         }
@@ -93,7 +101,9 @@ pub struct Options {
 impl Options {
     pub fn parse(pass: &Pass, text: &str) -> Result<Self, String> {
         let mut given = Vec::new();
-        for entry in split_outside_brackets(text, char::is_whitespace)?.into_iter().filter(|entry| !entry.is_empty()) {
+        for entry in
+            split_outside_brackets(text, char::is_whitespace)?.into_iter().filter(|entry| !entry.is_empty())
+        {
             let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
             let Some(option) = pass.options.iter().find(|option| option.name == name) else {
                 return Err(unknown_option(pass, name));
@@ -101,7 +111,10 @@ impl Options {
             let value = unwrap(value);
             if !option.kind.accepts(value) {
                 let wanted = option.kind.describe();
-                return Err(format!("the option '{name}' of '{}' must be {wanted}, not '{value}'", pass.name));
+                return Err(format!(
+                    "the option '{name}' of '{}' must be {wanted}, not '{value}'",
+                    pass.name
+                ));
             }
             given.push((option.name, value.to_owned()));
         }
@@ -113,7 +126,8 @@ impl Options {
     }
 
     pub fn text(&self, name: &str) -> &str {
-        let declared = self.declared.iter().find(|option| option.name == name).expect("the pass declares the option");
+        let declared =
+            self.declared.iter().find(|option| option.name == name).expect("the pass declares the option");
         self.given.iter().rfind(|given| given.0 == name).map_or(declared.default, |given| &given.1)
     }
 
@@ -150,7 +164,10 @@ fn unwrap(value: &str) -> &str {
 }
 
 /// Splits at each separator that is outside all quotes, braces and parentheses.
-pub(crate) fn split_outside_brackets(text: &str, is_separator: fn(char) -> bool) -> Result<Vec<&str>, String> {
+pub(crate) fn split_outside_brackets(
+    text: &str,
+    is_separator: fn(char) -> bool,
+) -> Result<Vec<&str>, String> {
     let (mut parts, mut start, mut closers) = (Vec::new(), 0, Vec::new());
     for (at, c) in text.char_indices() {
         match (c, closers.last()) {

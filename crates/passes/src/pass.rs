@@ -44,7 +44,12 @@ impl Anchor<'_> {
     }
 }
 
-fn visit_bodies(cx: &Context, body: &mut Body, regions: &[RegionId], work: &(impl Fn(&mut Body, &[RegionId]) + Sync)) {
+fn visit_bodies(
+    cx: &Context,
+    body: &mut Body,
+    regions: &[RegionId],
+    work: &(impl Fn(&mut Body, &[RegionId]) + Sync),
+) {
     let weight = body.weight();
     let inner = body.isolated_mut().collect();
     cx.workers.map(inner, weight, |(body, regions)| visit_bodies(cx, body, regions, work));

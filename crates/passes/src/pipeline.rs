@@ -78,7 +78,9 @@ impl Pipeline {
 
     fn push_use(&mut self, passes: &Passes, pass: &'static Pass, options: Options) -> Result<(), String> {
         match pass.action {
-            Action::Run(run) => self.steps.push(Step::Pass(Box::new(Use { pass, run, options, nanoseconds: 0.into() }))),
+            Action::Run(run) => {
+                self.steps.push(Step::Pass(Box::new(Use { pass, run, options, nanoseconds: 0.into() })))
+            }
             Action::Expand(expand) => self.extend(passes, &expand(&options), 0)?,
         }
         Ok(())
@@ -106,7 +108,9 @@ impl Pipeline {
                     self.nest(anchor).extend(passes, inside, depth + 1)?;
                 }
                 (Some((anchor, _)), _) => {
-                    return Err(format!("'{anchor}' is not the name of an op; the options of a pass go in braces"));
+                    return Err(format!(
+                        "'{anchor}' is not the name of an op; the options of a pass go in braces"
+                    ));
                 }
                 (_, Some((name, rest))) => match rest.strip_suffix('}') {
                     Some(options) => self.push(passes, name.trim(), options)?,

@@ -11,7 +11,11 @@ pub(crate) const PASS: Pass = Pass {
     anchor: "",
     options: &[],
     action: Action::Run(|anchor, _| {
-        lowtide_ir::ensure!(anchor.op().has(Traits::SYMBOL_TABLE), anchor.op(), "has no symbols for 'symbol-dce'");
+        lowtide_ir::ensure!(
+            anchor.op().has(Traits::SYMBOL_TABLE),
+            anchor.op(),
+            "has no symbols for 'symbol-dce'"
+        );
         prune(anchor.cx, anchor.body, anchor.id, Vec::new());
         Ok(())
     }),
@@ -19,7 +23,8 @@ pub(crate) const PASS: Pass = Pass {
 
 pub(crate) fn is_private(op: Op<'_>) -> bool {
     let visibility = op.prop_labelled("sym_visibility").or_else(|| op.attr("sym_visibility"));
-    op.symbol_name().is_some() && visibility.and_then(|word| word.as_str(op.cx)).is_some_and(|word| word == "private")
+    op.symbol_name().is_some()
+        && visibility.and_then(|word| word.as_str(op.cx)).is_some_and(|word| word == "private")
 }
 
 /// Finds the symbols that ops refer to. Each is reported only the first time.
@@ -32,10 +37,15 @@ pub(crate) struct References<'a> {
 impl<'a> References<'a> {
     /// What is inside a symbol table refers to that table, and is left out.
     pub fn scan(&mut self, cx: &'a Context, op: Op<'_>) {
-        op.props().iter().flatten().copied().chain(op.attr_dict()).for_each(|attr| self.scan_attr(cx, attr));
+        self.scan_shell(cx, op);
         if !op.has(Traits::SYMBOL_TABLE) {
             op.children().for_each(|child| self.scan(cx, child));
         }
+    }
+
+    /// Looks at the op's own attributes only.
+    pub fn scan_shell(&mut self, cx: &'a Context, op: Op<'_>) {
+        op.props().iter().flatten().copied().chain(op.attr_dict()).for_each(|attr| self.scan_attr(cx, attr));
     }
 
     fn scan_attr(&mut self, cx: &'a Context, attr: Attr) {
@@ -45,7 +55,9 @@ impl<'a> References<'a> {
             AttrData::Symbol(path) => self.found.push(path),
             AttrData::Array(items) => items.iter().for_each(|&item| self.scan_attr(cx, item)),
             AttrData::Dict(entries) => entries.iter().for_each(|entry| self.scan_attr(cx, entry.1)),
-            AttrData::Dialect(_, fields) => fields.iter().flatten().for_each(|&field| self.scan_attr(cx, field)),
+            AttrData::Dialect(_, fields) => {
+                fields.iter().flatten().for_each(|&field| self.scan_attr(cx, field))
+            }
             AttrData::Distinct(_, inner) => self.scan_attr(cx, *inner),
             _ => {}
         }
@@ -70,7 +82,8 @@ fn prune<'a>(cx: &'a Context, body: &mut Body, table: OpId, found: Vec<&'a [Name
         });
         onward.extend(Some(&path[1..]).filter(|rest| !rest.is_empty()));
     }
-    let members: Vec<_> = owner.children().map(|member| (member.id, member.has(Traits::SYMBOL_TABLE))).collect();
+    let members: Vec<_> =
+        owner.children().map(|member| (member.id, member.has(Traits::SYMBOL_TABLE))).collect();
     let Some(inside) = body.nested_mut(table) else { return };
     for (member, is_table) in members {
         match live.remove(&member) {

@@ -3,13 +3,35 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{BlockId, Body, Builder, Op, OpId, Region, RegionId, Types, ValueId};
+use crate::{BlockId, Body, Builder, Context, Module, Op, OpId, Region, RegionId, Types, ValueId};
 
 /// What the values and blocks of the source became in the copy.
 #[derive(Default)]
 pub struct Mapping {
     pub values: FxHashMap<ValueId, ValueId>,
     pub blocks: FxHashMap<BlockId, BlockId>,
+}
+
+impl Body {
+    /// Moves an isolated op without operands to a body of its own, and leaves a shell for [`Self::take_back`].
+    pub fn lend(&mut self, cx: &Context, op: OpId) -> Module {
+        let mut body = Body::default();
+        let nested = self.ops[op].extra.expand().and_then(|extra| self.extras[extra].nested.take());
+        let regions = self.ops[op].extra.expand().map_or(&[][..], |extra| &self.extras[extra].regions);
+        let root = Builder::new(cx, &mut body).copy_shell(self.op(cx, op), &[], regions, nested);
+        Module { body, root }
+    }
+
+    /// Gives a shell the regions, properties and attributes that the op has by now.
+    pub fn take_back(&mut self, shell: OpId, Module { mut body, root }: Module) {
+        let (from, to) = (&body.ops[root], &mut self.ops[shell]);
+        (to.attrs, to.loc) = (from.attrs, from.loc);
+        let props = &body.prop_pool[from.first_prop as usize..][..to.def.props.len()];
+        self.prop_pool[to.first_prop as usize..][..props.len()].copy_from_slice(props);
+        if let Some((from, to)) = from.extra.expand().zip(to.extra.expand()) {
+            self.extras[to] = std::mem::take(&mut body.extras[from]);
+        }
+    }
 }
 
 impl Builder<'_> {

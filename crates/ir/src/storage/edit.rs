@@ -30,6 +30,13 @@ impl Body {
         value
     }
 
+    /// Keeps the arguments at the positions that pass the test. The others must have no uses left.
+    pub fn retain_arguments(&mut self, block: BlockId, keep: impl Fn(usize) -> bool) {
+        let BlockData { arguments, argument_locs, .. } = &mut self.blocks[block];
+        let kept = arguments.iter().zip(&*argument_locs).enumerate().filter(|(index, _)| keep(*index));
+        (*arguments, *argument_locs) = kept.map(|(_, (&argument, &loc))| (argument, loc)).unzip();
+    }
+
     /// A value to use before its definition is made. [`Self::replace_uses`] must remove it again.
     pub fn new_placeholder(&mut self, ty: Type) -> ValueId {
         self.values.push(ValueData { ty, owner: Owner::Nobody })
@@ -151,6 +158,11 @@ impl Body {
     pub fn replace_props(&mut self, replacement: &impl Fn(Attr) -> Attr) {
         self.prop_pool.iter_mut().flatten().for_each(|value| *value = replacement(*value));
         self.nested_bodies_mut().for_each(|nested| nested.replace_props(replacement));
+    }
+
+    /// The body and the regions of each isolated op in this one, erased or not.
+    pub fn isolated_mut(&mut self) -> impl Iterator<Item = (&mut Body, &[RegionId])> {
+        self.extras.values_mut().filter_map(|extra| Some((extra.nested.as_deref_mut()?, &extra.regions[..])))
     }
 
     /// The bodies of the isolated ops in this one, erased or not.

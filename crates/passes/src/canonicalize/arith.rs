@@ -12,7 +12,9 @@ pub fn merge_constants(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let outer = rewriter.get(op).to::<Wrapping>().filter(|outer| outer.row().commutes())?;
     let inner = outer.lhs().defined_by::<Wrapping>().filter(|inner| inner.def() == outer.def())?;
     inner.rhs().constant().and(outer.rhs().constant())?;
-    let Folded::Constant(merged) = fold::int_operation(*outer.row(), inner.rhs(), outer.rhs())? else { return None };
+    let Folded::Constant(merged) = fold::int_operation(*outer.row(), inner.rhs(), outer.rhs())? else {
+        return None;
+    };
     let (def, base, ty) = (outer.def(), inner.lhs().id, outer.result().ty());
     let merged = arith::constant(rewriter, merged);
     let result = rewriter.op(def).operands(&[base, merged]).result(ty);
@@ -71,7 +73,8 @@ pub fn constant_to_the_right(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()
 
 /// `c ? true : false` is `c`.
 pub fn select_of_booleans(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
-    let select = rewriter.get(op).to::<Select>().filter(|select| select.condition().ty() == select.result().ty())?;
+    let select =
+        rewriter.get(op).to::<Select>().filter(|select| select.condition().ty() == select.result().ty())?;
     let is_identity = fold::splat_bits(select.if_true())? == 1 && fold::splat_bits(select.if_false())? == 0;
     let condition = select.condition().id;
     is_identity.then(|| rewriter.replace(op, &[condition]))

@@ -11,7 +11,8 @@ use crate::{Rewriter, Uses, ops_in};
 pub fn decide_branch(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
     let op = rewriter.get(id);
     let (target, passed) = if let Some(branch) = op.to::<CondBranch>() {
-        let both_alike = branch.if_true() == branch.if_false() && branch.true_operands().ids == branch.false_operands().ids;
+        let both_alike = branch.if_true() == branch.if_false()
+            && branch.true_operands().ids == branch.false_operands().ids;
         op.branches().nth(usize::from(!both_alike && !branch.condition().constant()?.as_bool()?))?
     } else {
         let switch = op.to::<Switch>()?;
@@ -26,13 +27,16 @@ pub fn decide_branch(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
 }
 
 pub fn drop_true_assertion(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
-    (rewriter.get(op).to::<Assert>()?.condition().constant()? == Attr::TRUE).then(|| rewriter.replace(op, &[]))
+    (rewriter.get(op).to::<Assert>()?.condition().constant()? == Attr::TRUE)
+        .then(|| rewriter.replace(op, &[]))
 }
 
 /// The target and the operands of a branch that does nothing else, in whatever dialect.
 fn as_jump(op: Op<'_>) -> Option<(Block<'_>, Values<'_>)> {
-    let is_jump = matches!(op.def().successors, [only] if only.arity == Arity::One) && op.def().operands.len() == 1;
-    (is_jump && op.attr_dict().is_none() && op.props().iter().all(Option::is_none)).then(|| op.branches().next())?
+    let is_jump =
+        matches!(op.def().successors, [only] if only.arity == Arity::One) && op.def().operands.len() == 1;
+    (is_jump && op.attr_dict().is_none() && op.props().iter().all(Option::is_none))
+        .then(|| op.branches().next())?
 }
 
 /// `branching` are the regions in `regions` that have several blocks, all of which can be reached.
@@ -50,11 +54,15 @@ pub fn simplify(cx: &Context, body: &mut Body, regions: &[RegionId], branching: 
 /// A block that only one jump leads to becomes the rest of the block that jumps.
 fn join_blocks(cx: &Context, body: &mut Body, blocks: &[BlockId]) -> bool {
     let mut entries = SecondaryMap::<BlockId, u32>::new();
-    blocks.iter().flat_map(|&block| body.block(cx, block).successors()).for_each(|target| entries[target.id] += 1);
+    blocks
+        .iter()
+        .flat_map(|&block| body.block(cx, block).successors())
+        .for_each(|target| entries[target.id] += 1);
     let (mut rewriter, mut changed) = (Rewriter::new(cx, body), false);
     for &block in blocks {
         while let Some(last) = rewriter.body.block(cx, block).last()
-            && let Some((target, passed)) = as_jump(last).filter(|jump| entries[jump.0.id] == 1 && jump.0.id != block)
+            && let Some((target, passed)) =
+                as_jump(last).filter(|jump| entries[jump.0.id] == 1 && jump.0.id != block)
         {
             let (jump, target, passed) = (last.id, target.id, Ids::from(passed.ids));
             rewriter.body.unlink_op(jump);
@@ -76,7 +84,9 @@ fn skip_empty_blocks(cx: &Context, body: &mut Body, blocks: &[BlockId]) -> bool 
     };
     let mut changed = false;
     for &block in blocks.iter().rev() {
-        let Some(last) = body.block(cx, block).last().filter(|last| !last.is_unregistered()) else { continue };
+        let Some(last) = body.block(cx, block).last().filter(|last| !last.is_unregistered()) else {
+            continue;
+        };
         let (last, targets) = (last.id, last.successors().map(onward).collect::<Vec<_>>());
         for (successor, target) in body.successors_mut(last).iter_mut().zip(targets) {
             changed |= target.is_some();
@@ -87,26 +97,35 @@ fn skip_empty_blocks(cx: &Context, body: &mut Body, blocks: &[BlockId]) -> bool 
 }
 
 fn drop_unused_arguments(cx: &Context, body: &mut Body, blocks: &[BlockId], uses: &Uses) -> bool {
-    let terminators: Vec<_> = blocks.iter().filter_map(|&block| Some(body.block(cx, block).last()?.id)).collect();
+    let terminators: Vec<_> =
+        blocks.iter().filter_map(|&block| Some(body.block(cx, block).last()?.id)).collect();
     // Only a branch that has a whole operand group for each successor is rewritten.
-    let is_plain = |op: Op<'_>| !op.is_unregistered() && op.def().successors.iter().all(|def| def.arity == Arity::One);
+    let is_plain =
+        |op: Op<'_>| !op.is_unregistered() && op.def().successors.iter().all(|def| def.arity == Arity::One);
     let mut is_fixed = SecondaryMap::<BlockId, bool>::new();
     let others = terminators.iter().map(|&op| body.op(cx, op)).filter(|&op| !is_plain(op));
     others.flat_map(Op::successors).for_each(|target| is_fixed[target.id] = true);
-    let is_needed = |block: Block<'_>, index| is_fixed[block.id] || block.is_entry() || uses.of(block.arguments().ids[index]) > 0;
+    let is_needed = |block: Block<'_>, index| {
+        is_fixed[block.id] || block.is_entry() || uses.of(block.arguments().ids[index]) > 0
+    };
 
     let mut changed = false;
     for id in terminators {
         let op = body.op(cx, id);
-        if op.successors().all(|target| (0..target.arguments().len()).all(|index| is_needed(target, index))) || !is_plain(op) {
+        if op.successors().all(|target| (0..target.arguments().len()).all(|index| is_needed(target, index)))
+            || !is_plain(op)
+        {
             continue;
         }
-        let mut groups: Vec<Ids> = (0..op.def().operands.len()).map(|group| op.operand_group(group).ids.into()).collect();
+        let mut groups: Vec<Ids> =
+            (0..op.def().operands.len()).map(|group| op.operand_group(group).ids.into()).collect();
         for (def, target) in op.def().successors.iter().zip(op.successors()) {
             let mut indices = 0..;
-            groups[def.operands.index()].retain(|_| indices.next().is_some_and(|index| is_needed(target, index)));
+            groups[def.operands.index()]
+                .retain(|_| indices.next().is_some_and(|index| is_needed(target, index)));
         }
-        let sizes: Vec<_> = groups.iter().filter(|_| op.def().is_segmented()).map(|group| group.len() as u32).collect();
+        let sizes: Vec<_> =
+            groups.iter().filter(|_| op.def().is_segmented()).map(|group| group.len() as u32).collect();
         body.set_operands(id, &groups.concat(), &sizes);
         changed = true;
     }

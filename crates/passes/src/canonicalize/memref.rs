@@ -22,7 +22,8 @@ pub fn look_through_casts(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
         _ if op.is::<CopyAll>() => 0..2,
         _ => return None,
     };
-    let (index, source) = buffers.find_map(|index| Some((index, before_cast(op.operands().at(index))?.id)))?;
+    let (index, source) =
+        buffers.find_map(|index| Some((index, before_cast(op.operands().at(index))?.id)))?;
     rewriter.body.operands_mut(id)[index] = source;
     Some(())
 }

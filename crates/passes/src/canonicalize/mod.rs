@@ -15,7 +15,13 @@ pub(crate) const PASS: Pass = Pass {
     summary: "Folds constants, erases dead code and makes the common simplifications",
     anchor: "",
     options: &[
-        PassOption::number("max-iterations", -1, i64::MAX, "10", "The most rounds over a function; -1 for no limit"),
+        PassOption::number(
+            "max-iterations",
+            -1,
+            i64::MAX,
+            "10",
+            "The most rounds over a function; -1 for no limit",
+        ),
         PassOption::one_of(
             "region-simplify",
             &["normal", "aggressive", "disabled"],
@@ -56,7 +62,13 @@ static PATTERNS: &[Pattern] = &[
     scf::drop_unchanging_carried_values,
 ];
 
-pub(crate) fn simplify(cx: &Context, body: &mut Body, regions: &[RegionId], rounds: usize, joins_blocks: bool) {
+pub(crate) fn simplify(
+    cx: &Context,
+    body: &mut Body,
+    regions: &[RegionId],
+    rounds: usize,
+    joins_blocks: bool,
+) {
     for _ in 0..rounds {
         let mut changed = greedy::round(cx, body, regions, PATTERNS);
         let branching = branching_regions(cx, body, regions, &ops_in(cx, body, regions));

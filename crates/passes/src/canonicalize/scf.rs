@@ -13,7 +13,8 @@ fn only_op(region: Region<'_>) -> Option<Op<'_>> {
 
 pub fn decide_if(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let branch = rewriter.get(op).to::<If>()?;
-    let taken = if branch.condition().constant()?.as_bool()? { branch.then_region() } else { branch.else_region() };
+    let taken =
+        if branch.condition().constant()?.as_bool()? { branch.then_region() } else { branch.else_region() };
     match taken.entry() {
         Some(block) => rewriter.replace_with_block(op, block.id, &[]),
         None => rewriter.replace(op, &[]),
@@ -24,9 +25,14 @@ pub fn decide_if(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
 /// An `if` that only yields is a select for each result.
 pub fn if_to_select(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let branch = rewriter.get(op).to::<If>().filter(|branch| !branch.values().is_empty())?;
-    let [if_true, if_false] = [only_op(branch.then_region())?, only_op(branch.else_region())?].map(Op::operands);
-    let choices: Vec<_> = if_true.iter().zip(if_false.ids).map(|(a, &b)| ([branch.condition().id, a.id, b], a.ty())).collect();
-    let results: Ids = choices.iter().map(|(operands, ty)| rewriter.op(Select::def()).operands(operands).result(*ty)).collect();
+    let [if_true, if_false] =
+        [only_op(branch.then_region())?, only_op(branch.else_region())?].map(Op::operands);
+    let choices: Vec<_> =
+        if_true.iter().zip(if_false.ids).map(|(a, &b)| ([branch.condition().id, a.id, b], a.ty())).collect();
+    let results: Ids = choices
+        .iter()
+        .map(|(operands, ty)| rewriter.op(Select::def()).operands(operands).result(*ty))
+        .collect();
     rewriter.replace(op, &results);
     Some(())
 }
@@ -49,7 +55,8 @@ pub fn decide_switch(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
 
 pub fn inline_region(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let body = rewriter.get(op).to::<ExecuteRegion>().filter(|op| !op.no_inline())?.body();
-    let block = body.terminator().filter(|last| last.is::<Yield>() && !body.has_several_blocks())?.block()?.id;
+    let block =
+        body.terminator().filter(|last| last.is::<Yield>() && !body.has_several_blocks())?.block()?.id;
     rewriter.replace_with_block(op, block, &[]);
     Some(())
 }
@@ -58,7 +65,8 @@ pub fn inline_region(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
 pub fn unroll_trivial_loop(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let for_op = rewriter.get(op).to::<For>()?;
     let mut values = Ids::from(for_op.inits().ids);
-    let number = |value: lowtide_ir::Value<'_>| value.constant_int().filter(|&n| n >= 0 || !for_op.unsigned());
+    let number =
+        |value: lowtide_ir::Value<'_>| value.constant_int().filter(|&n| n >= 0 || !for_op.unsigned());
     let span = match for_op.lower() == for_op.upper() {
         true => 0,
         false => number(for_op.upper())?.checked_sub(number(for_op.lower())?)?,
@@ -93,7 +101,8 @@ pub fn drop_unchanging_carried_values(rewriter: &mut Rewriter<'_>, op: OpId) -> 
     }
     rewriter.body.retain_arguments(block, |index| index == 0 || changes(&(index - 1)));
     rewriter.body.set_operands(end, &pick(&yielded), &[]);
-    let shorter = rewriter.op(For::def()).operands(&bounds).operands(&pick(&inits)).props(&props).attrs(attrs);
+    let shorter =
+        rewriter.op(For::def()).operands(&bounds).operands(&pick(&inits)).props(&props).attrs(attrs);
     let shorter = shorter.regions(&[region]).finish(&types);
     let mut values = inits.clone();
     kept.iter().zip(rewriter.body.results(shorter)).for_each(|(&index, &result)| values[index] = result);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lowtide::error::{Error, Result};
-use lowtide::registry::DIALECTS;
+use lowtide::registry::{DIALECTS, PASSES};
 
 use crate::files;
 
@@ -14,11 +14,14 @@ pub enum Subject {
         /// Only those of this dialect
         dialect: Option<String>,
     },
+    /// The passes that `opt` runs, with their options
+    Passes,
 }
 
 pub fn run(subject: Subject) -> Result<()> {
     let text = match subject {
         Subject::Ops { dialect } => ops(dialect.as_deref())?,
+        Subject::Passes => passes(),
     };
     files::write(Path::new("-"), text.as_bytes())
 }
@@ -35,4 +38,26 @@ fn ops(dialect: Option<&str>) -> Result<String> {
     let mut lines: Vec<_> = wanted.map(|def| format!("{}\n", def.name)).collect();
     lines.sort();
     Ok(lines.concat())
+}
+
+fn passes() -> String {
+    let mut passes: Vec<_> = PASSES.iter().collect();
+    passes.sort_by_key(|pass| pass.name);
+    let mut text = String::new();
+    for pass in passes {
+        let place = if pass.anchor.is_empty() { String::new() } else { format!(" (on {})", pass.anchor) };
+        text += &format!("{:<36} {}{place}\n", pass.name, pass.summary);
+        for option in pass.options {
+            let words = match option.kind {
+                lowtide_passes::OptionKind::OneOf(words) => format!(" ({})", words.join("|")),
+                _ => String::new(),
+            };
+            text += &format!(
+                "    {:<40} {}{words}\n",
+                format!("{}={}", option.name, option.default),
+                option.help
+            );
+        }
+    }
+    text
 }

@@ -1,6 +1,9 @@
 //! The `lowtide` command. It exits with 0 on success, 1 for bad input and 2 for a wrong call.
 
+mod chunks;
+mod expectations;
 mod files;
+mod flags;
 mod list;
 mod opt;
 

@@ -1,28 +1,156 @@
 //! `lowtide opt`.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::time::{Duration, Instant};
 
 use lowtide::error::{Error, Result};
-use lowtide::input;
-use lowtide::registry::DIALECTS;
-use lowtide_ir::Workers;
+use lowtide::registry::{DIALECTS, PASSES};
+use lowtide_ir::{Context, Op};
+use lowtide_passes::{Dumps, Pipeline, Run};
 use lowtide_syntax::{ParseOptions, PrintOptions};
 
-use crate::files;
+use crate::chunks::{self, report};
+use crate::flags;
+
+/// Runs passes on MLIR, as mlir-opt does. Each flag takes one dash or two.
+///
+/// A pass may be given as a flag, such as --cse or --convert-gpu-to-rocdl='chipset=gfx942 runtime=HIP'.
+/// `lowtide list passes` shows them all.
+#[derive(clap::Parser)]
+#[command(name = "lowtide opt")]
+struct Flags {
+    #[command(flatten)]
+    inputs: chunks::Inputs,
+    /// The passes to run, as in 'builtin.module(cse,gpu.module(convert-gpu-to-nvvm{index-bitwidth=32}))'
+    #[arg(long, short, value_name = "PIPELINE")]
+    pass_pipeline: Option<String>,
+    /// Print every op in the generic form
+    #[arg(long)]
+    mlir_print_op_generic: bool,
+    /// Print locations
+    #[arg(long)]
+    mlir_print_debuginfo: bool,
+    /// Print attributes and locations in place, with no aliases
+    #[arg(long)]
+    mlir_print_local_scope: bool,
+    /// Print the IR to standard error before these passes
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    mlir_print_ir_before: Vec<String>,
+    /// Print the IR to standard error after these passes
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    mlir_print_ir_after: Vec<String>,
+    /// Print the IR to standard error before each pass
+    #[arg(long)]
+    mlir_print_ir_before_all: bool,
+    /// Print the IR to standard error after each pass
+    #[arg(long)]
+    mlir_print_ir_after_all: bool,
+    /// Print the time that each step takes to standard error
+    #[arg(long)]
+    mlir_timing: bool,
+    /// Verify what the passes give, once they have all run
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = clap::builder::BoolishValueParser::new())]
+    verify_each: Option<bool>,
+}
+
+#[derive(Default)]
+struct Times {
+    parser: Duration,
+    verifier: Duration,
+    output: Duration,
+}
 
 pub fn run(words: Vec<OsString>) -> Result<()> {
-    let has = |flag: &str| words.iter().any(|word| word.to_string_lossy().trim_start_matches('-') == flag);
-    let path =
-        words.iter().find(|word| !word.to_string_lossy().starts_with('-')).map_or(Path::new("-"), Path::new);
-    let cx = input::context(files::read(path)?, Workers::default());
-    let options =
-        ParseOptions { allow_unregistered_dialects: has("allow-unregistered-dialect"), range: None };
-    let module = input::parse_and_verify(&cx, &options).map_err(|error| Error::located(&cx, &error))?;
-    let (generic, locations) = (has("mlir-print-op-generic"), has("mlir-print-debuginfo"));
-    let options = PrintOptions { generic, locations, local_scope: has("mlir-print-local-scope") };
-    files::write(
-        Path::new("-"),
-        (lowtide_syntax::print(module.op(&cx), &DIALECTS, options) + "\n").as_bytes(),
-    )
+    let (start, (flags, pass_flags)) = (Instant::now(), flags::parse::<Flags>(words, &PASSES)?);
+    let pipeline = flags.pipeline(&pass_flags).map_err(Error::usage)?;
+    let mut times = Times::default();
+    let result = flags.inputs.process(|cx, options| flags.optimize(cx, options, &pipeline, &mut times));
+    if flags.mlir_timing {
+        report(&timing_report(&times, &pipeline, start.elapsed()));
+    }
+    result
+}
+
+impl Flags {
+    fn pipeline(&self, pass_flags: &[flags::PassFlag]) -> std::result::Result<Pipeline, String> {
+        for name in self.mlir_print_ir_before.iter().chain(&self.mlir_print_ir_after) {
+            Pipeline::default().push(&PASSES, name, "")?;
+        }
+        let mut pipeline = Pipeline::default();
+        match &self.pass_pipeline {
+            Some(_) if !pass_flags.is_empty() => {
+                Err("passes go either in --pass-pipeline or in flags, not in both".into())
+            }
+            Some(text) => Pipeline::parse(&PASSES, text),
+            None => pass_flags
+                .iter()
+                .try_for_each(|(name, options)| pipeline.push(&PASSES, name, options))
+                .map(|()| pipeline),
+        }
+    }
+
+    fn print(&self, op: Op<'_>) -> String {
+        let (generic, locations) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
+        lowtide_syntax::print(
+            op,
+            &DIALECTS,
+            PrintOptions { generic, locations, local_scope: self.mlir_print_local_scope },
+        )
+    }
+
+    fn optimize(
+        &self,
+        cx: &Context,
+        options: &ParseOptions,
+        pipeline: &Pipeline,
+        times: &mut Times,
+    ) -> lowtide_ir::Result<String> {
+        let mut module = timed(&mut times.parser, || lowtide_syntax::parse(cx, &DIALECTS, options))?;
+        timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
+        let dumps = Dumps {
+            before: &|pass| {
+                self.mlir_print_ir_before_all || self.mlir_print_ir_before.iter().any(|name| name == pass)
+            },
+            after: &|pass| {
+                self.mlir_print_ir_after_all || self.mlir_print_ir_after.iter().any(|name| name == pass)
+            },
+            print: &|op| self.print(op),
+        };
+        let mut run = Run::new(cx, Some(&dumps));
+        let result = run.pipeline(pipeline, &mut module);
+        report(&run.log);
+        result?;
+        if !pipeline.is_empty() && self.verify_each == Some(true) {
+            timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
+        }
+        let text = timed(&mut times.output, || self.print(module.op(cx)));
+        Ok(text + "\n")
+    }
+}
+
+fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let (start, result) = (Instant::now(), work());
+    *total += start.elapsed();
+    result
+}
+
+fn timing_report(times: &Times, pipeline: &Pipeline, total: Duration) -> String {
+    let rule = format!("==={}===", "-".repeat(73));
+    let mut text = format!("{rule}\n{:25}... Execution time report ...\n{rule}\n", "");
+    text += &format!(
+        "  Total Execution Time: {:.4} seconds\n\n  ----Wall Time----  ----Name----\n",
+        total.as_secs_f64()
+    );
+    let mut rows = vec![("Parser".to_owned(), times.parser), ("Verifier".to_owned(), times.verifier)];
+    rows.extend(pipeline.timings());
+    rows.extend([("Output".to_owned(), times.output), ("Total".to_owned(), total)]);
+    for (name, time) in rows {
+        text += &format!(
+            "  {:8.4} ({:5.1}%)  {name}\n",
+            time.as_secs_f64(),
+            100.0 * time.div_duration_f64(total)
+        );
+    }
+    text
 }

@@ -1,0 +1,100 @@
+//! What the stand-ins for upstream's tools share: an input that may be split, each part handled on its own.
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use lowtide::error::{Error, Result};
+use lowtide::input;
+use lowtide_ir::{Context, Workers};
+use lowtide_syntax::ParseOptions;
+
+use crate::{expectations, files};
+
+const MARKER: &str = "// -----";
+
+#[derive(clap::Args)]
+pub struct Inputs {
+    /// The file to read, or - for standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// The file to write, or - for standard output
+    #[arg(short, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// Handle each part between lines of `// -----` on its own
+    #[arg(long, value_name = "MARKER", num_args = 0..=1, require_equals = true, default_missing_value = MARKER)]
+    split_input_file: Option<String>,
+    /// The line to write between the results of those parts
+    #[arg(long, value_name = "MARKER", default_value = MARKER, allow_hyphen_values = true)]
+    output_split_marker: String,
+    /// Succeed only if errors come where `expected-error` comments say
+    #[arg(long, value_name = "WHICH", num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    #[arg(value_parser = ["all", "only-expected"])]
+    verify_diagnostics: Option<String>,
+    /// Accept ops, types and attributes of unknown dialects
+    #[arg(long)]
+    allow_unregistered_dialect: bool,
+    /// Use one thread
+    #[arg(long)]
+    mlir_disable_threading: bool,
+}
+
+impl Inputs {
+    /// Writes what `work` makes of each part. If one fails, a file is left as it was.
+    pub fn process(
+        &self,
+        mut work: impl FnMut(&Context, &ParseOptions) -> lowtide_ir::Result<String>,
+    ) -> Result<()> {
+        let threads = self.mlir_disable_threading.then_some(NonZeroUsize::MIN);
+        let cx = input::context(files::read(&self.input)?, Workers::new(threads));
+        let (mut output, mut failed) = (String::new(), false);
+        for (index, range) in split(&cx.source.text, self.split_input_file.as_deref()).into_iter().enumerate()
+        {
+            if index > 0 && !self.output_split_marker.is_empty() {
+                output.extend([&self.output_split_marker, "\n"]);
+            }
+            let allow_unregistered_dialects = self.allow_unregistered_dialect;
+            let result = work(&cx, &ParseOptions { allow_unregistered_dialects, range: Some(range.clone()) });
+            let mut error =
+                result.map(|text| if output.is_empty() { output = text } else { output += &text }).err();
+            if let Some(which) = &self.verify_diagnostics {
+                error = expectations::check(&cx, range, error, which == "all").err();
+            }
+            if let Some(error) = error {
+                report(&error.render(&cx));
+                failed = true;
+            }
+        }
+        if !failed || files::is_standard_stream(&self.output) {
+            files::write(&self.output, output.as_bytes())?;
+        }
+        // Freeing a large input takes time that a process about to end need not spend.
+        std::mem::forget(cx);
+        if failed { Err(Error { text: String::new(), is_usage: false }) } else { Ok(()) }
+    }
+}
+
+/// Writes to standard error. There is nowhere to report a failure of that.
+pub fn report(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+fn split(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
+    let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
+    if let Some(marker) = marker.filter(|marker| !marker.is_empty()) {
+        for line in text.split_inclusive('\n') {
+            if line
+                .trim_start()
+                .strip_prefix(marker)
+                .is_some_and(|rest| rest.trim_start_matches('-').trim().is_empty())
+            {
+                parts.push(start..end);
+                start = end + line.len();
+            }
+            end += line.len();
+        }
+    }
+    parts.push(start..text.len());
+    parts
+}

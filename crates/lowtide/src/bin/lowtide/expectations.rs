@@ -1,0 +1,43 @@
+//! `--verify-diagnostics`. Our wording is not upstream's and we stop at one error, so only lines are compared.
+
+use std::ops::Range;
+
+use lowtide_ir::{Context, Diagnostic, Loc, Result, bail};
+
+const WORD: &str = "expected-error";
+
+/// Checks the outcome of one part of the input. `strict` also refuses an error where none is expected.
+pub fn check(cx: &Context, part: Range<usize>, error: Option<Diagnostic>, strict: bool) -> Result<()> {
+    let expected = expected_lines(cx, part);
+    let line = error.as_ref().and_then(|error| Some(i64::from(cx.source.position(error.loc().offset()?).0)));
+    let is_met = error.is_some() && expected.iter().any(|(_, wanted)| wanted.is_none() || *wanted == line);
+    match (error, expected.first()) {
+        _ if is_met => Ok(()),
+        (Some(error), first) if strict || first.is_some() => {
+            bail!(error.loc(), "unexpected error: {}", error.message())
+        }
+        (_, Some((comment, _))) => bail!(comment, "this expected error was not produced"),
+        _ => Ok(()),
+    }
+}
+
+/// Each comment, and the line that it means. `@unknown` means any.
+fn expected_lines(cx: &Context, part: Range<usize>) -> Vec<(Loc, Option<i64>)> {
+    let holds_comment =
+        |line: i64| u32::try_from(line).is_ok_and(|line| cx.source.line(line).contains("expected-"));
+    let found = cx.source.text[part.clone()].match_indices(WORD).map(|(at, _)| part.start + at);
+    let comment = |at: usize| {
+        let own = i64::from(cx.source.position(at as u32).0);
+        let rest = cx.source.text[at + WORD.len()..].lines().next()?;
+        let place = rest[..rest.find("{{")?].trim_start_matches("-re").trim();
+        let line = match place.strip_prefix('@') {
+            None if place.is_empty() => Some(own),
+            Some("above") => (1..own).rev().find(|&line| !holds_comment(line)),
+            Some("below") => (own..).find(|&line| !holds_comment(line)),
+            Some("unknown") => None,
+            offset => Some(own.checked_add(offset?.parse().ok()?)?),
+        };
+        Some((Loc::at(at), line))
+    };
+    found.filter_map(comment).collect()
+}
