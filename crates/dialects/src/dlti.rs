@@ -1,7 +1,7 @@
 //! The dlti dialect: attributes that describe a target's data layout and its devices.
 
 use lowtide_ir::def::*;
-use lowtide_ir::{Attr, AttrData, AttrDef, Context, Loc, NamedAttr, Op, Result, Scope, Type};
+use lowtide_ir::{Attr, AttrData, AttrDef, Context, Loc, NamedAttr, Op, Result, Scope, Type, TypeData};
 use lowtide_syntax::{AttrSyntax, Dialect, Parser, Printer};
 use rustc_hash::FxHashSet;
 
@@ -12,7 +12,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
     name: "dlti",
     attrs: &[
         AttrSyntax { def: Entry::DEF, parse: parse_entry, print: print_entry },
-        AttrSyntax { def: Spec::DEF, parse: parse_spec, print: print_entries },
+        AttrSyntax { def: Spec::DEF, parse: |p| parse_entries(p, Spec::DEF), print: print_entries },
         AttrSyntax { def: Table::DEF, parse: |p| parse_entries(p, Table::DEF), print: print_entries },
         AttrSyntax { def: System::DEF, parse: parse_system, print: print_entries },
         AttrSyntax { def: Device::DEF, parse: |p| parse_entries(p, Device::DEF), print: print_entries },
@@ -71,10 +71,10 @@ fn print_entry(p: &mut Printer<'_>, attr: Attr) {
 }
 
 fn parse_entries(p: &mut Parser<'_>, def: &'static AttrDef) -> Result<Attr> {
-    let (cx, mut seen) = (p.cx, FxHashSet::default());
+    let (cx, loc, mut seen) = (p.cx, p.loc(), FxHashSet::default());
     let items: Vec<Attr> = p.collect(b'<', b'>', |p| {
-        let loc = p.loc();
-        let item = if p.peek() == b'#' { p.prop(Entry::KIND)? } else { parse_pair(p, b'=')? };
+        let is_pair = p.peek() == b'"' || p.at_type();
+        let item = if is_pair { parse_pair(p, b'=')? } else { p.prop(Entry::KIND)? };
         let key = Entry::of(cx, item).map_or(item, Entry::key);
         ensure!(seen.insert(key), loc, "repeated DLTI key: {}", key.show(cx));
         let allows_types = def == Spec::DEF || def == Table::DEF;
@@ -102,11 +102,6 @@ fn parse_system(p: &mut Parser<'_>) -> Result<Attr> {
     Ok(system)
 }
 
-fn parse_spec(p: &mut Parser<'_>) -> Result<Attr> {
-    let (loc, spec) = (p.loc(), parse_entries(p, Spec::DEF)?);
-    entries(p.cx, spec).try_for_each(|entry| verify_layout_entry(p.cx, loc, entry)).map(|()| spec)
-}
-
 const LAYOUT_KEYS: [&str; 8] = [
     "default_memory_space",
     "alloca_memory_space",
@@ -118,28 +113,37 @@ const LAYOUT_KEYS: [&str; 8] = [
     "mangling_mode",
 ];
 
+/// Whether `value` holds a number of i64 that is in `counts`, with rising alignments from `first` on.
+fn lists_alignments(cx: &Context, value: Attr, counts: [usize; 2], first: usize) -> bool {
+    let numbers = value.as_dense(cx).filter(|dense| dense.ty.element(cx) == Type::I64);
+    numbers.is_some_and(|dense| {
+        counts.contains(&dense.count(cx)) && dense.ints(cx).skip(first).take(2).is_sorted()
+    })
+}
+
+fn verify_type_layout(cx: &Context, loc: Loc, ty: Type, value: Attr) -> Result<()> {
+    const ALIGNMENTS: &str = "a dense i64 alignment, and maybe a preferred one that is no smaller";
+    let (fits, wanted) = match &cx[ty] {
+        TypeData::Index => (value.as_int(cx).is_some(), "its width"),
+        TypeData::Int(..) | TypeData::Float(_) => (lists_alignments(cx, value, [1, 2], 0), ALIGNMENTS),
+        TypeData::Dialect(pointer) if pointer.def.name == "llvm.ptr" => (
+            lists_alignments(cx, value, [3, 4], 1),
+            "a dense i64 size, alignment and preferred alignment that is no smaller, and maybe an index width",
+        ),
+        TypeData::Dialect(structure) if structure.def.name == "llvm.struct" && structure.types.is_empty() => {
+            (lists_alignments(cx, value, [1, 2], 0), ALIGNMENTS)
+        }
+        TypeData::Opaque(_) => return Ok(()),
+        _ => bail!(loc, "'{}' cannot be given a data layout", ty.show(cx)),
+    };
+    ensure!(fits, loc, "the layout of '{}' must be {wanted}", ty.show(cx));
+    Ok(())
+}
+
 fn verify_layout_entry(cx: &Context, loc: Loc, entry: Entry<'_>) -> Result<()> {
     let value = entry.value();
     match (entry.key().as_type(cx), entry.key().as_str(cx).and_then(|key| key.strip_prefix(b"dlti."))) {
-        (Some(Type::INDEX), _) => {
-            ensure!(value.as_int(cx).is_some(), loc, "the layout of 'index' is its width")
-        }
-        (Some(ty), _) if ty.is_int(cx) || ty.is_float(cx) => {
-            let numbers = value.as_dense(cx).filter(|dense| dense.ty.element(cx) == Type::I64);
-            let fits =
-                numbers.is_some_and(|dense| matches!(dense.count(cx), 1 | 2) && dense.ints(cx).is_sorted());
-            ensure!(
-                fits,
-                loc,
-                "the layout of '{}' is a dense i64 alignment, and maybe a larger one",
-                ty.show(cx)
-            );
-        }
-        (Some(ty), _) => {
-            let is_foreign =
-                matches!(cx[ty], lowtide_ir::TypeData::Dialect(_) | lowtide_ir::TypeData::Opaque(_));
-            ensure!(is_foreign, loc, "'{}' cannot be given a data layout", ty.show(cx));
-        }
+        (Some(ty), _) => verify_type_layout(cx, loc, ty, value)?,
         (_, Some(b"endianness")) => {
             let is_order = value.as_str(cx).is_some_and(|order| order == "big" || order == "little");
             ensure!(is_order, loc, "'dlti.endianness' is either \"big\" or \"little\"");
@@ -175,5 +179,6 @@ fn verify_attribute<'a>(op: Op<'a>, (name, value): NamedAttr, _: &Scope<'a, '_>)
         bail!(op, "has the attribute '{name}', which the dlti dialect does not know");
     };
     ensure!(value.as_dialect(op.cx, def).is_some(), op, "needs a #{name} in '{name}'");
-    Ok(())
+    let mut layout = entries(op.cx, value).filter(|_| def == Spec::DEF);
+    layout.try_for_each(|entry| verify_layout_entry(op.cx, op.loc(), entry))
 }

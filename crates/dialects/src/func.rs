@@ -59,7 +59,7 @@ ops! {
 
     /// A function as a value.
     Constant = "func.constant" {
-        props { function: One(FlatSymbol) }
+        props { function "value": One(FlatSymbol) }
         results { result "f": One(ANY) }
         syntax: "{attrs} {function} : {type result}",
         effects: PURE,

@@ -328,6 +328,13 @@ impl MemRefType {
         }
     }
 
+    /// Whether the layout is the identity, even if it is spelt `strided<[1]>`.
+    pub fn has_identity_layout(&self, cx: &Context) -> bool {
+        self.layout.is_none_or(
+            |layout| matches!(&cx[layout], AttrData::Strided { strides, offset: 0 } if strides[..] == [1]),
+        )
+    }
+
     /// The strides that the identity layout gives this shape.
     pub fn row_major_strides(&self) -> Dims {
         let mut strides: Dims = smallvec![1; self.shape.len()];

@@ -111,7 +111,9 @@ fn verify_generic_atomic(op: GenericAtomicRmw<'_>) -> Result<()> {
     if let Some(culprit) = op.children().find(|child| child.touches_memory()) {
         bail!(culprit, "has side effects, so it cannot stand in a 'memref.generic_atomic_rmw'");
     }
-    crate::carried::yields_results(*op, op.body())
+    op.body()
+        .terminator()
+        .map_or(Ok(()), |end| types_match(end, "operand", end.operands(), &[op.result().ty()]))
 }
 
 /// Checks that the elements of one buffer can be copied to another.

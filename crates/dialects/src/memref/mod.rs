@@ -90,7 +90,7 @@ fn keeps_space(op: Op<'_>) -> Result<()> {
 
 fn has_identity_layouts(op: Op<'_>) -> Result<()> {
     for ty in <[Type; 2]>::from(ends(op)) {
-        let is_identity = ty.as_memref(op.cx).is_none_or(|memref| memref.layout.is_none());
+        let is_identity = ty.as_memref(op.cx).is_none_or(|memref| memref.has_identity_layout(op.cx));
         ensure!(is_identity, op, "needs the identity layout, unlike '{}'", ty.show(op.cx));
     }
     Ok(())

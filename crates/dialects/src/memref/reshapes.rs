@@ -109,7 +109,7 @@ fn verify_groups(op: Op<'_>, reassociation: &[Attr], collapsed: &[i64], expanded
 /// Checks the result against the source with the new sizes, and the strides that `strides` works out.
 fn verify_layout(op: Op<'_>, strides: impl FnOnce(&[i64]) -> Result<Dims>) -> Result<()> {
     let (cx, (from, to)) = (op.cx, ends(op));
-    let has_layout = from.as_memref(cx).is_some_and(|memref| memref.layout.is_some());
+    let has_layout = from.as_memref(cx).is_some_and(|memref| !memref.has_identity_layout(cx));
     let layout = match strides_and_offset(cx, from).filter(|_| has_layout) {
         Some((old, offset)) => Some(cx.strided(&strides(&old)?, offset)),
         None => None,

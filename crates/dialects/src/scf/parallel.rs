@@ -138,10 +138,15 @@ fn verify_parallel(op: Parallel<'_>) -> Result<()> {
     ensure!(goes_on, op, "constant step operand must be positive");
     types_match(*op, "region argument", op.body().arguments(), &vec![Type::INDEX; rank])?;
     let results: Types = op.values().types().collect();
-    types_match(*op, "initial value", op.inits(), &results)?;
-    op.body()
-        .terminator()
-        .map_or(Ok(()), |reduce| types_match(*op, "reduced value", reduce.operands(), &results))
+    let Some(reduce) = op.body().terminator() else { return Ok(()) };
+    let counts = [op.inits().len(), reduce.operands().len()];
+    ensure!(
+        counts == [results.len(); 2],
+        op,
+        "needs an initial value and a reduction for each of its results"
+    );
+    types_match(reduce, "operand", reduce.operands(), &results)?;
+    types_match(*op, "initial value", op.inits(), &results)
 }
 
 fn verify_reduce(op: Reduce<'_>) -> Result<()> {

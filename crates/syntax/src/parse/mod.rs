@@ -190,22 +190,37 @@ impl<'c> Parser<'c> {
     /// `{-# dialect_resources: { builtin: { key: "0x..." } } #-}`. Only the builtin blobs are kept.
     fn file_metadata(&mut self) -> Result<()> {
         while !self.eat_str("#-}") {
-            let section = self.one_of(&["dialect_resources", "external_resources"])?;
-            self.expect(b':')?;
+            let (loc, section) = (self.loc(), self.metadata_key()?);
+            let is_known = matches!(&*section, b"dialect_resources" | b"external_resources");
+            ensure!(is_known, loc, "expected 'dialect_resources' or 'external_resources'");
             self.list(b'{', b'}', |p| {
-                let owner = p.keyword_or_string()?;
-                p.expect(b':')?;
-                p.list(b'{', b'}', |p| p.resource(section == 0 && *owner == *b"builtin"))
+                let owner = p.metadata_key()?;
+                let is_external = *section == *b"external_resources";
+                p.list(b'{', b'}', |p| {
+                    ensure!(
+                        is_external || *owner == *b"builtin",
+                        p,
+                        "only the builtin dialect has resources"
+                    );
+                    p.resource(!is_external)
+                })
             })?;
             self.eat(b',');
         }
         Ok(())
     }
 
-    fn resource(&mut self, keep: bool) -> Result<()> {
-        let key = self.keyword_or_string()?;
-        self.expect(b':')?;
+    /// `name:`
+    fn metadata_key(&mut self) -> Result<std::borrow::Cow<'c, [u8]>> {
         let loc = self.loc();
+        let key = self
+            .keyword_or_string()
+            .map_err(|error| if self.rest().is_empty() { error } else { loc.error("expected a key") })?;
+        self.expect(b':').map(|()| key)
+    }
+
+    fn resource(&mut self, keep: bool) -> Result<()> {
+        let (key, loc) = (self.metadata_key()?, self.loc());
         if !keep {
             return self.keyword_or_string().map(drop);
         }

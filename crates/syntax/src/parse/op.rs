@@ -12,6 +12,22 @@ use super::{OpState, Parser, Use};
 use crate::registry::Entry;
 use crate::{SEGMENT_SIZES, nearest};
 
+/// Upstream's dialects that come before the ones we read, and the passes that lower them.
+const EARLIER_STAGES: [(&str, &str); 12] = [
+    ("async", "--async-to-async-runtime --convert-async-to-llvm"),
+    ("bufferization", "--one-shot-bufferize --convert-bufferization-to-memref"),
+    ("complex", "--convert-complex-to-standard --convert-complex-to-llvm"),
+    ("linalg", "--one-shot-bufferize --convert-linalg-to-parallel-loops"),
+    ("ml_program", "--one-shot-bufferize"),
+    ("nvgpu", "--convert-nvgpu-to-nvvm"),
+    ("quant", "--lower-quant-ops --strip-func-quant-types"),
+    ("shape", "--convert-shape-to-std"),
+    ("sparse_tensor", "--sparsification-and-bufferization"),
+    ("tensor", "--one-shot-bufferize=bufferize-function-boundaries"),
+    ("tosa", "--tosa-to-linalg-pipeline"),
+    ("transform", "--transform-interpreter"),
+];
+
 impl<'c> Parser<'c> {
     pub(super) fn operation(&mut self, block: BlockId) -> Result<()> {
         let mut names = SmallVec::<[(Use<'c>, u32); 2]>::new();
@@ -73,6 +89,12 @@ impl<'c> Parser<'c> {
 
     #[cold]
     fn unknown_op(&self, loc: Loc, name: &str) -> Diagnostic {
+        if let Some((_, passes)) = EARLIER_STAGES.iter().find(|stage| name.split('.').next() == Some(stage.0))
+        {
+            return loc.error(format_args!(
+                "the op '{name}' belongs to an earlier stage than lowtide; first run upstream's mlir-opt {passes}"
+            ));
+        }
         let error = loc.error(format_args!("the op '{name}' is unknown"));
         match (nearest(name, self.registry.ops().map(|def| def.name)), name.split_once('.')) {
             (_, Some((dialect, _))) if self.registry.dialect(dialect).is_none() => {

@@ -125,13 +125,20 @@ impl<'a> Printer<'a> {
         if op.successors().len() > 0 {
             self.enclosed("[", "]", op.successors(), Self::block_name);
         }
+        // MLIR numbers the aliases inside the regions ahead of those in the properties.
+        let start = self.out.len();
+        if op.regions().len() > 0 {
+            self.enclosed(" (", ")", op.regions(), |p, region| p.blocks(region, RegionStyle::FULL, true));
+        }
+        let end = self.out.len();
         if op.is_unregistered() {
             op.props()[1].into_iter().for_each(|props| self.enclosed(" <", ">", [props], Self::attr));
         } else {
             self.generic_props(op);
         }
-        if op.regions().len() > 0 {
-            self.enclosed(" (", ")", op.regions(), |p, region| p.blocks(region, RegionStyle::FULL, true));
+        if start < end && end < self.out.len() {
+            let props = self.out.split_off(end);
+            self.out.insert_str(start, &props);
         }
         let attrs = op.attrs().iter().map(|entry| (&*op.cx[entry.0], entry.1));
         self.entries(" {", "}", generic_entries(op, true).chain(attrs).collect());
