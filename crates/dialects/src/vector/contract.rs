@@ -21,7 +21,7 @@ ops! {
         operands { lhs: One(ROWS), rhs: One(ROWS), acc: One(SameAs(result)) }
         props { maps "indexing_maps": One(Maps), iterators "iterator_types": One(IteratorKinds), kind: Defaulted(Kind) }
         results { result: One(ANY) }
-        syntax: " {@contraction maps iterators kind} {lhs}, {rhs}, {acc}{attrs} : {type lhs}, {type rhs} into {type result}",
+        syntax: " {@contraction maps iterators kind} {lhs}, {rhs}, {acc}{attrs} : {type lhs}, {type rhs}{@spare_type} into {type result}",
         effects: PURE,
         verify: verify_contract,
     }
@@ -39,6 +39,8 @@ ops! {
 
 pub(super) static HOOKS: &[Hook] = &[
     Hook { name: "contraction", parse: parse_contraction, print: print_contraction },
+    // MLIR lets the type of the accumulator follow those of the factors, and ignores it.
+    Hook { name: "spare_type", parse: |p, _, _| if p.eat(b',') { p.ty().map(drop) } else { Ok(()) }, print: |_, _, _| {} },
     Hook { name: "outer_product", parse: parse_outer_product, print: print_outer_product },
 ];
 
@@ -118,7 +120,7 @@ fn verify_contract(op: Contract<'_>) -> Result<()> {
     for (iterator, (&kind, [lhs, rhs, acc])) in op.iterators().iter().zip(users).enumerate() {
         let is_reduced = IteratorKind::read(cx, kind) == Some(IteratorKind::Reduction);
         ensure!(lhs || rhs, op, "uses iterator {iterator} in neither factor");
-        ensure!(is_reduced != acc, op, "must index its result by exactly its parallel iterators");
+        ensure!(!is_reduced || !acc, op, "cannot index its result by a reduction iterator");
     }
     ensure!(count > result.rank(cx), op, "needs at least one reduction iterator");
     op.kind().verify(*op, result)
