@@ -10,6 +10,8 @@ macro_rules! required {
     ($($name:ident: $kind:ty),*) => { &[$(PropDef::new::<$kind>(stringify!($name), Presence::One)),*] };
 }
 
+pub(crate) use {required, values};
+
 pub(super) mod math;
 pub(super) mod memory;
 pub(super) mod predicated;

@@ -1,0 +1,155 @@
+//! Buffer accesses, loads that transpose or go straight to workgroup memory, and prefetches.
+
+use lowtide_ir::def::*;
+
+use super::signatures::{fits_signature, gfx950, gfx1250};
+use crate::chips::Features;
+use crate::intrinsic::{Intrinsic, call};
+use crate::llvm::intr::values;
+use crate::llvm::{AliasScopes, POINTER, TbaaTags, VALUE};
+
+/// Required `i32` properties, and those that say what an access may alias.
+macro_rules! access_props {
+    ($($name:ident),*) => {
+        &[
+            $(PropDef::new::<Int32>(stringify!($name), Presence::One),)*
+            PropDef::new::<AliasScopes>("alias_scopes", Presence::Maybe),
+            PropDef::new::<AliasScopes>("noalias_scopes", Presence::Maybe),
+            PropDef::new::<TbaaTags>("tbaa", Presence::Maybe),
+        ]
+    };
+}
+
+/// LLVM gives back the old value, which the op does not.
+const fn update(signature: &'static str) -> Intrinsic {
+    call(signature).then(|op, call| {
+        call.result = Some(op.operands().at(0).ty());
+        Ok(())
+    })
+}
+
+const UPDATE: Intrinsic = update("_(T, p8, i32, i32, i32!)");
+const WORDS_UPDATE: Intrinsic = update("_(T, v4i32, i32, i32, i32!)");
+const LIKE_RESULT: Constraint = SameAs(lowtide_ir::Slot::Result(0));
+const READ: &[ValueDef] = values![buffer: VALUE, offset: I32, scalar_offset: I32, policy: I32];
+const EXCHANGE: &[ValueDef] =
+    values![value: LIKE_RESULT, expected: LIKE_RESULT, buffer: VALUE, offset: I32, scalar_offset: I32, policy: I32];
+const A_RESULT: &[ValueDef] = values![result: VALUE];
+const WITH_RESULT: &str = "{operands}{attrs} : {type result}{@signature_types}";
+const ASYNC: Intrinsic = gfx1250("(p1, p3, offset=i32, aux=i32)");
+const TENSOR: Intrinsic = gfx1250("(v4i32, v8i32, v4i32, v4i32, cachePolicy=i32)");
+const FLAT_TENSOR: Intrinsic = gfx1250("(v4i32, v8i32, cachePolicy=i32)");
+const TWO_GROUPS: &[ValueDef] = values![first: VALUE, second: VALUE];
+
+ops! {
+    /// Makes the descriptor of a buffer, or a pointer that carries one.
+    MakeBuffer = "rocdl.make.buffer.rsrc" {
+        operands { base: One(POINTER), stride: One(I16), records: One(I64), flags: One(I32) }
+        results { result: One(POINTER) }
+        syntax: "{operands}{attrs} : {type base} to {type result}",
+        effects: PURE,
+        row: &call("R(P, i16, i64, i32)"),
+    }
+
+    /// Outside the buffer a read gives zero and a write does nothing.
+    BufferAccess: Intrinsic = [
+        BUFFER_LOAD = "rocdl.raw.ptr.buffer.load", call("T(p8, i32, i32, i32!)"),
+            operands: READ, results: A_RESULT, syntax: WITH_RESULT, props: access_props![];
+        BUFFER_STORE = "rocdl.raw.ptr.buffer.store", call("(T, p8, i32, i32, i32!)"), props: access_props![];
+        BUFFER_FADD = "rocdl.raw.ptr.buffer.atomic.fadd", UPDATE, props: access_props![];
+        BUFFER_FMAX = "rocdl.raw.ptr.buffer.atomic.fmax", UPDATE, props: access_props![];
+        BUFFER_SMAX = "rocdl.raw.ptr.buffer.atomic.smax", UPDATE, props: access_props![];
+        BUFFER_UMIN = "rocdl.raw.ptr.buffer.atomic.umin", UPDATE, props: access_props![];
+        BUFFER_CMPSWAP = "rocdl.raw.ptr.buffer.atomic.cmpswap", call("T(T, T, p8, i32, i32, i32!)"),
+            operands: EXCHANGE, results: A_RESULT, syntax: WITH_RESULT, props: access_props![];
+
+        // The same with the descriptor as four words.
+        WORDS_BUFFER_LOAD = "rocdl.raw.buffer.load", call("T(v4i32, i32, i32, i32!)"),
+            operands: READ, results: A_RESULT, syntax: WITH_RESULT;
+        WORDS_BUFFER_STORE = "rocdl.raw.buffer.store", call("(T, v4i32, i32, i32, i32!)");
+        WORDS_BUFFER_FADD = "rocdl.raw.buffer.atomic.fadd", WORDS_UPDATE;
+        WORDS_BUFFER_FMAX = "rocdl.raw.buffer.atomic.fmax", WORDS_UPDATE;
+        WORDS_BUFFER_SMAX = "rocdl.raw.buffer.atomic.smax", WORDS_UPDATE;
+        WORDS_BUFFER_UMIN = "rocdl.raw.buffer.atomic.umin", WORDS_UPDATE;
+        WORDS_BUFFER_CMPSWAP = "rocdl.raw.buffer.atomic.cmpswap", call("T(T, T, v4i32, i32, i32, i32!)"),
+            operands: EXCHANGE, results: A_RESULT, syntax: "{attrs}({operands}) : {type result}, {type buffer}";
+    ] {
+        operands { value: One(VALUE), buffer: One(VALUE), offset: One(I32), scalar_offset: One(I32), policy: One(I32) }
+        syntax: "{operands}{attrs} : {type value}{@signature_types}",
+        verify: fits_signature,
+    }
+
+    /// Each lane gives its own source. The targets are consecutive, from an address that the wave shares.
+    LoadToLds: Intrinsic = [
+        LOAD_TO_LDS = "rocdl.load.to.lds", call("(P, p3, size=i32, offset=i32, aux=i32)").needs(Features::BEFORE_GFX11),
+            props: access_props![size, offset, aux],
+            syntax: "{source}, {target}, {size}, {offset}, {aux}{attrs} : {@llvm_pointer source}{@signature_types}";
+        GLOBAL_LOAD_LDS = "rocdl.global.load.lds", call("(p1, p3, size=i32, offset=i32, aux=i32)").needs(Features::BEFORE_GFX11),
+            props: access_props![size, offset, aux], syntax: "{source}, {target}, {size}, {offset}, {aux}{attrs}{@signature_types}";
+        BUFFER_LOAD_LDS = "rocdl.raw.ptr.buffer.load.lds", call("(p8, p3, i32!, i32, i32, i32!, i32!)").needs(Features::BEFORE_GFX11),
+            operands: values![source: POINTER, target: POINTER, size: I32, offset: I32, scalar_offset: I32, constant_offset: I32, policy: I32],
+            props: access_props![], syntax: "{operands}{attrs}{@signature_types}";
+        GLOBAL_LOAD_ASYNC_B8 = "rocdl.global.load.async.to.lds.b8", ASYNC, props: access_props![offset, aux];
+        GLOBAL_LOAD_ASYNC_B32 = "rocdl.global.load.async.to.lds.b32", ASYNC, props: access_props![offset, aux];
+        GLOBAL_LOAD_ASYNC_B64 = "rocdl.global.load.async.to.lds.b64", ASYNC, props: access_props![offset, aux];
+        GLOBAL_LOAD_ASYNC_B128 = "rocdl.global.load.async.to.lds.b128", ASYNC, props: access_props![offset, aux];
+    ] {
+        operands { source: One(POINTER), target: One(POINTER) }
+        syntax: "{source}, {target}, {offset}, {aux}{attrs} : {type source}, {type target}",
+        verify: fits_signature,
+    }
+
+    /// Reads a tile across the wave and transposes it. The names give the bits in an element and in a lane.
+    TransposingLoad: Intrinsic = [
+        DS_READ_TR4_B64 = "rocdl.ds.read.tr4.b64", gfx950("T(p3)"), syntax: SHORT_POINTER;
+        DS_READ_TR6_B96 = "rocdl.ds.read.tr6.b96", gfx950("T(p3)"), syntax: SHORT_POINTER;
+        DS_READ_TR8_B64 = "rocdl.ds.read.tr8.b64", gfx950("T(p3)"), syntax: SHORT_POINTER;
+        DS_READ_TR16_B64 = "rocdl.ds.read.tr16.b64", gfx950("T(p3)"), syntax: SHORT_POINTER;
+        DS_LOAD_TR4_B64 = "rocdl.ds.load.tr4.b64", gfx1250("T(p3)");
+        DS_LOAD_TR6_B96 = "rocdl.ds.load.tr6.b96", gfx1250("T(p3)");
+        DS_LOAD_TR8_B64 = "rocdl.ds.load.tr8.b64", gfx1250("T(p3)");
+        DS_LOAD_TR16_B128 = "rocdl.ds.load.tr16.b128", gfx1250("T(p3)");
+        GLOBAL_LOAD_TR4_B64 = "rocdl.global.load.tr4.b64", gfx1250("T(p1)");
+        GLOBAL_LOAD_TR6_B96 = "rocdl.global.load.tr6.b96", gfx1250("T(p1)");
+        GLOBAL_LOAD_TR_B64 = "rocdl.global.load.tr.b64", call("T(p1)").needs(Features::GFX12);
+        GLOBAL_LOAD_TR_B128 = "rocdl.global.load.tr.b128", call("T(p1)").needs(Features::GFX12);
+    ] {
+        operands { address: One(POINTER) }
+        props { alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags) }
+        results { result: One(VALUE) }
+        syntax: "{address}{attrs} : {type address} -> {type result}",
+        verify: fits_signature,
+    }
+
+    /// Moves a tile that groups of descriptor words describe.
+    TensorMove: Intrinsic = [
+        TENSOR_LOAD_TO_LDS = "rocdl.tensor.load.to.lds", TENSOR;
+        TENSOR_STORE_FROM_LDS = "rocdl.tensor.store.from.lds", TENSOR;
+        TENSOR_LOAD_TO_LDS_D2 = "rocdl.tensor.load.to.lds.d2", FLAT_TENSOR, operands: TWO_GROUPS;
+        TENSOR_STORE_FROM_LDS_D2 = "rocdl.tensor.store.from.lds.d2", FLAT_TENSOR, operands: TWO_GROUPS;
+    ] {
+        operands { first: One(VALUE), second: One(VALUE), third: One(VALUE), fourth: One(VALUE) }
+        props {
+            policy "cachePolicy": One(Int32),
+            alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+        }
+        syntax: "{attrs} {operands} cachepolicy {policy} : {type first}, {type second}{@signature_types}",
+        verify: fits_signature,
+    }
+
+    AtAddress: Intrinsic = [
+        FLAT_PREFETCH = "rocdl.flat.prefetch", gfx1250("(p0, scope=i32)"), props: access_props![scope];
+        GLOBAL_PREFETCH = "rocdl.global.prefetch", gfx1250("(p1, scope=i32)"), props: access_props![scope];
+        DS_ASYNC_BARRIER_ARRIVE = "rocdl.ds.atomic.async.barrier.arrive.b64", gfx1250("(p3)"),
+            props: access_props![], syntax: "{address}{attrs} : {type address}";
+        DS_BARRIER_ARRIVE = "rocdl.ds.atomic.barrier.arrive.rtn.b64", gfx1250("i64(p3, i64)"),
+            operands: values![address: POINTER, count: I64], results: values![result: I64], props: access_props![],
+            syntax: "{operands}{attrs} : {type operands} -> {type result}";
+    ] {
+        operands { address: One(POINTER) }
+        syntax: "{address}, scope {scope}{attrs} : {type address}",
+        verify: fits_signature,
+    }
+}
+
+const SHORT_POINTER: &str = "{address}{attrs} : {@llvm_pointer address} -> {type result}";

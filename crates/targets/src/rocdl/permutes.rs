@@ -1,0 +1,45 @@
+//! Exchanges between lanes in fixed patterns, which do not go through workgroup memory.
+
+use lowtide_ir::def::*;
+use lowtide_ir::Type;
+
+use crate::chips::Features;
+use crate::intrinsic::{Intrinsic, call};
+use crate::llvm::{VALUE, structure};
+
+const SWAP: Intrinsic = call("{i32, i32}(i32, i32, fi=i1, boundControl=i1)");
+
+ops! {
+    /// Lanes that the masks leave out, or that have no source, keep `old`.
+    UpdateDpp = "rocdl.update.dpp" {
+        operands { old: One(SameAs(source)), source: One(VALUE) }
+        props {
+            control "dppCtrl": One(Int32), rows "rowMask": One(Int32), banks "bankMask": One(Int32),
+            zero_if_missing "boundCtrl": One(Bool),
+        }
+        results { result: One(SameAs(source)) }
+        syntax: "{attrs} {old}, {source} with {control}, {rows}, {banks}, {zero_if_missing} : {type source}",
+        row: &call("T(T, T, dppCtrl=i32, rowMask=i32, bankMask=i32, boundCtrl=i1)"),
+    }
+
+    /// Reads from the other row of 16 lanes. The two selectors hold four bits for each lane.
+    PermuteAcrossRows = "rocdl.permlanex16" {
+        operands { old: One(SameAs(source)), source: One(VALUE), low: One(VALUE), high: One(SameAs(low)) }
+        props { fetch_inactive "fi": One(Bool), zero_if_missing "boundControl": One(Bool) }
+        results { result: One(SameAs(source)) }
+        syntax: "{attrs} {old}, {source}, {low}, {high}, {fetch_inactive}, {zero_if_missing} : {type source}, {type low}",
+        row: &call("T(T, T, i32, i32, fi=i1, boundControl=i1)").needs(Features::GFX10),
+    }
+
+    /// Swaps the odd rows of `first` with the even rows of `second`, and gives both.
+    SwapRows: Intrinsic = [
+        PERMLANE16_SWAP = "rocdl.permlane16.swap", SWAP.needs(Features::PERMLANE16_SWAP);
+        PERMLANE32_SWAP = "rocdl.permlane32.swap", SWAP.needs(Features::GFX950);
+    ] {
+        operands { first: One(I32), second: One(I32) }
+        props { fetch_inactive "fi": One(Bool), zero_if_missing "boundControl": One(Bool) }
+        results { result: One(Built(|cx| structure(cx, &[Type::I32; 2]))) }
+        syntax: "{attrs} {first}, {second}, {fetch_inactive}, {zero_if_missing} \
+                 : ({type first}, {type second}) -> {@llvm_struct result}",
+    }
+}
