@@ -61,7 +61,11 @@ impl AffineExpr {
         if let (Constant(a), Constant(b)) = (&lhs, &rhs) {
             return op.apply(*a, *b).map_or_else(|| Self::Binary(op, Arc::new([lhs, rhs])), Constant);
         }
-        if commutes && (lhs.as_constant().is_some() || lhs.is_symbolic() && !rhs.is_symbolic()) {
+        let is_backwards = match (&lhs, &rhs) {
+            (Self::Dim(a), Self::Dim(b)) | (Self::Symbol(a), Self::Symbol(b)) => a > b,
+            _ => lhs.as_constant().is_some() || lhs.is_symbolic() && !rhs.is_symbolic(),
+        };
+        if commutes && is_backwards {
             return Self::binary(op, rhs, lhs);
         }
         let inner = lhs.as_constant_operation();
