@@ -32,8 +32,7 @@ const UPDATE: Intrinsic = update("_(T, p8, i32, i32, i32!)");
 const WORDS_UPDATE: Intrinsic = update("_(T, v4i32, i32, i32, i32!)");
 const LIKE_RESULT: Constraint = SameAs(lowtide_ir::Slot::Result(0));
 const READ: &[ValueDef] = values![buffer: VALUE, offset: I32, scalar_offset: I32, policy: I32];
-const EXCHANGE: &[ValueDef] =
-    values![value: LIKE_RESULT, expected: LIKE_RESULT, buffer: VALUE, offset: I32, scalar_offset: I32, policy: I32];
+const EXCHANGE: &[ValueDef] = values![value: LIKE_RESULT, expected: LIKE_RESULT, buffer: VALUE, offset: I32, scalar_offset: I32, policy: I32];
 const A_RESULT: &[ValueDef] = values![result: VALUE];
 const WITH_RESULT: &str = "{operands}{attrs} : {type result}{@signature_types}";
 const ASYNC: Intrinsic = gfx1250("(p1, p3, offset=i32, aux=i32)");

@@ -1,39 +1,52 @@
 //! The rocdl dialect: the intrinsics of AMD's GPUs.
 
 mod attrs;
-mod mfma;
-mod signatures;
 mod fp8;
 mod math;
 mod memory;
+mod mfma;
 mod permutes;
+mod registers;
 mod scaled_narrowing;
 mod scaled_widening;
 mod scheduling;
+mod signatures;
 mod smfmac;
-mod wmma;
-mod registers;
 mod wave;
+mod wmma;
 
 pub use attrs::*;
-use lowtide_syntax::{AttrSyntax, Dialect};
-pub use mfma::*;
-pub use signatures::{operand_types, result_type};
 pub use fp8::*;
+use lowtide_syntax::{AttrSyntax, Dialect};
 pub use math::*;
 pub use memory::*;
+pub use mfma::*;
 pub use permutes::*;
+pub use registers::*;
 pub use scaled_narrowing::*;
 pub use scaled_widening::*;
 pub use scheduling::*;
+pub use signatures::{operand_types, result_type};
 pub use smfmac::*;
-pub use wmma::*;
-pub use registers::*;
 pub use wave::*;
+pub use wmma::*;
 
 pub(crate) static DIALECT: Dialect = Dialect {
     name: "rocdl",
-    ops: &[registers::OPS, wave::OPS, mfma::OPS, fp8::OPS, math::OPS, memory::OPS, permutes::OPS, scaled_narrowing::OPS, scaled_widening::OPS, scheduling::OPS, smfmac::OPS, wmma::OPS],
+    ops: &[
+        registers::OPS,
+        wave::OPS,
+        mfma::OPS,
+        fp8::OPS,
+        math::OPS,
+        memory::OPS,
+        permutes::OPS,
+        scaled_narrowing::OPS,
+        scaled_widening::OPS,
+        scheduling::OPS,
+        smfmac::OPS,
+        wmma::OPS,
+    ],
     hooks: &[signatures::HOOKS],
     attrs: &[AttrSyntax { def: Target::DEF, parse: parse_target, print: |p, attr| p.record(attr) }],
     verify_attribute,

@@ -1,7 +1,7 @@
 //! Exchanges between lanes in fixed patterns, which do not go through workgroup memory.
 
-use lowtide_ir::def::*;
 use lowtide_ir::Type;
+use lowtide_ir::def::*;
 
 use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call};

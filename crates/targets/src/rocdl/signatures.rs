@@ -1,13 +1,43 @@
 //! Ops whose types are those that the signature in their row names, and so are not written.
 
-use lowtide_ir::{Context, Op, OpDef, Result, Slot, Type, ensure};
-use lowtide_syntax::{Hook, OpState, Parser};
+use lowtide_ir::{Context, Op, OpDef, Result, Slot, Type, TypeDef, ensure};
+use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
 use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call, concrete};
+use crate::llvm::{self, POINTER_TYPE, STRUCT_TYPE};
 
-/// `{@signature_types}` goes at the end of a template. It types each operand that has no type yet.
-pub(super) static HOOKS: &[Hook] = &[Hook { name: "signature_types", parse: infer_types, print: |_, _, _| {} }];
+pub(super) static HOOKS: &[Hook] = &[
+    // Goes at the end of a template, and types each operand that has no type yet.
+    Hook { name: "signature_types", parse: infer_types, print: |_, _, _| {} },
+    // A type that may be written without its name, as `<3>` or `<(i32, i32)>`.
+    Hook {
+        name: "llvm_pointer",
+        parse: |p, op, slots| parse_short(p, op, slots[0], &POINTER_TYPE),
+        print: print_short,
+    },
+    Hook {
+        name: "llvm_struct",
+        parse: |p, op, slots| parse_short(p, op, slots[0], &STRUCT_TYPE),
+        print: print_short,
+    },
+];
+
+fn parse_short<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slot: Slot, def: &TypeDef) -> Result<()> {
+    let syntax = llvm::DIALECT.types.iter().find(|syntax| syntax.def == def && p.peek() == b'<');
+    op.add_types(slot, &[syntax.map_or(Parser::ty as fn(&mut Parser<'c>) -> _, |syntax| syntax.parse)(p)?]);
+    Ok(())
+}
+
+fn print_short<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
+    let ty = op.group(slots[0]).at(0).ty();
+    let short =
+        llvm::DIALECT.types.iter().find_map(|syntax| Some((syntax.print, ty.as_dialect(op.cx, syntax.def)?)));
+    match short.filter(|_| llvm::address_space(op.cx, ty) != Some(0)) {
+        Some((print, parameters)) => print(p, parameters),
+        None => p.ty(ty),
+    }
+}
 
 pub(super) const fn gfx950(signature: &'static str) -> Intrinsic {
     call(signature).needs(Features::GFX950)
@@ -42,14 +72,26 @@ pub(super) fn operands_fit_signature(op: Op<'_>) -> Result<()> {
     let cx = op.cx;
     for (number, (found, wanted)) in op.operands().types().zip(operand_types(cx, op.def())).enumerate() {
         let wanted = wanted.unwrap_or(found);
-        ensure!(found == wanted, op, "has '{}' for operand #{number}, but needs '{}'", found.show(cx), wanted.show(cx));
+        ensure!(
+            found == wanted,
+            op,
+            "has '{}' for operand #{number}, but needs '{}'",
+            found.show(cx),
+            wanted.show(cx)
+        );
     }
     Ok(())
 }
 
 pub(super) fn fits_signature(op: Op<'_>) -> Result<()> {
     if let Some((found, wanted)) = op.results().types().next().zip(result_type(op.cx, op.def())) {
-        ensure!(found == wanted, op, "has '{}' for its result, but needs '{}'", found.show(op.cx), wanted.show(op.cx));
+        ensure!(
+            found == wanted,
+            op,
+            "has '{}' for its result, but needs '{}'",
+            found.show(op.cx),
+            wanted.show(op.cx)
+        );
     }
     operands_fit_signature(op)
 }

@@ -21,8 +21,13 @@ const SMALL_FLOATS: Intrinsic = gfx1250("C(A, A, modC=i16, C, reuseA=i1, reuseB=
 macro_rules! scaled {
     ($factors:literal, $scale:ident) => {
         gfx1250(concat!(
-            "C(", $factors, ", modC=i16, C, scaleAType=i32, fmtScaleA=i32, ", stringify!($scale),
-            ", scaleBType=i32, fmtScaleB=i32, ", stringify!($scale), ", reuseA=i1, reuseB=i1)"
+            "C(",
+            $factors,
+            ", modC=i16, C, scaleAType=i32, fmtScaleA=i32, ",
+            stringify!($scale),
+            ", scaleBType=i32, fmtScaleB=i32, ",
+            stringify!($scale),
+            ", reuseA=i1, reuseB=i1)"
         ))
     };
 }
