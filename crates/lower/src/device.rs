@@ -5,7 +5,7 @@ use lowtide_ir::{Body, Context, Op, OpId, Result, Type, bail, ensure};
 use lowtide_targets::chips::{Chip, Features, Vendor};
 
 use crate::standard::{arith, cf, func, scf};
-use crate::{Conversion, Options, Rule, Target, amd, math, memref, nvidia};
+use crate::{Conversion, Options, Rule, Target, affine, amd, math, memref, nvidia, vector};
 
 #[derive(Clone, Copy)]
 pub struct DeviceOptions {
@@ -16,8 +16,17 @@ pub struct DeviceOptions {
 }
 
 /// The rules that suit any target, host or device.
-pub static STANDARD: &[&[Rule]] =
-    &[arith::ARITH, arith::INDEX, arith::UB, cf::CF, func::FUNC, math::MATH, memref::MEMREF, memref::VIEWS];
+pub static STANDARD: &[&[Rule]] = &[
+    arith::ARITH,
+    arith::INDEX,
+    arith::UB,
+    cf::CF,
+    func::FUNC,
+    math::MATH,
+    memref::MEMREF,
+    memref::VIEWS,
+    vector::VECTOR,
+];
 
 /// The rules for a vendor's device code. They come after [`STANDARD`], some of which they replace.
 pub fn device_rules(target: &Target) -> Vec<&'static [Rule]> {
@@ -50,7 +59,8 @@ pub fn lower_for_chip(cx: &Context, body: &mut Body, module: OpId, options: Devi
     if let Some(members) = body.nested_mut(module) {
         adopt_kernels(cx, members, block)?;
     }
-    let sets = [STANDARD, &[scf::SCF, func::CASTS], &device_rules(target)].concat();
+    let sets = [STANDARD, &[scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS], &device_rules(target)]
+        .concat();
     Conversion::to_llvm(&sets, options).refusing(is_not_final).apply(cx, body, module)
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A [`Conversion`] applies sets of [`Rule`]s. The passes each select a few sets, and `compile` selects all.
 
+mod affine;
 mod amd;
 mod device;
 mod driver;
@@ -15,6 +16,7 @@ mod outline;
 mod standard;
 mod target;
 mod types;
+mod vector;
 
 pub use device::{DeviceOptions, lower_for_chip};
 pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};

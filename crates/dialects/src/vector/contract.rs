@@ -40,7 +40,11 @@ ops! {
 pub(super) static HOOKS: &[Hook] = &[
     Hook { name: "contraction", parse: parse_contraction, print: print_contraction },
     // MLIR lets the type of the accumulator follow those of the factors, and ignores it.
-    Hook { name: "spare_type", parse: |p, _, _| if p.eat(b',') { p.ty().map(drop) } else { Ok(()) }, print: |_, _, _| {} },
+    Hook {
+        name: "spare_type",
+        parse: |p, _, _| if p.eat(b',') { p.ty().map(drop) } else { Ok(()) },
+        print: |_, _, _| {},
+    },
     Hook { name: "outer_product", parse: parse_outer_product, print: print_outer_product },
 ];
 

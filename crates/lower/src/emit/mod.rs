@@ -11,6 +11,7 @@ mod symbols;
 pub use arithmetic::{Promises, llvm_overflow};
 pub use control::Count;
 pub use extent::{Extent, Extents};
+pub use lanes::positions;
 pub use lanes::rows_of;
 use lowtide_ir::number::Int;
 use lowtide_ir::{Attr, AttrData, Context, Dense, Type};

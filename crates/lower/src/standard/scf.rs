@@ -57,13 +57,19 @@ fn while_loop(op: scf::While<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
 }
 
 fn if_else(op: scf::If<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (condition, types) = (out.value(op.condition()), out.convert_types(op.values())?);
+    let condition = out.value(op.condition());
+    branch_on(*op, out, condition)
+}
+
+/// Runs the first region of `op` if the condition holds, and otherwise its second, which may be empty.
+pub fn branch_on(op: Op<'_>, out: &mut Lowering<'_>, condition: ValueId) -> Result<Outputs> {
+    let types = out.convert_types(op.results())?;
     let (then, join) = (out.new_block(&[]), out.new_block(&types));
-    let otherwise = if op.else_region().is_empty() { join } else { out.new_block(&[]) };
+    let otherwise = if op.region(1).is_empty() { join } else { out.new_block(&[]) };
     out.branch_if(condition, (then, &[]), (otherwise, &[]));
-    arm(out, then, op.then_region(), join)?;
+    arm(out, then, op.region(0), join)?;
     if otherwise != join {
-        arm(out, otherwise, op.else_region(), join)?;
+        arm(out, otherwise, op.region(1), join)?;
     }
     let results = out.start(join);
     // Upstream gives the results a block of their own, and people's tests expect it.
