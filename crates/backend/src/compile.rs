@@ -27,6 +27,10 @@ impl Backend {
         Self { folders, ..Self::default() }
     }
 
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.folders
+    }
+
     /// Loads LLVM if no one has yet, and returns its file and version. Calling this on a spare thread
     /// hides the time that loading takes.
     pub fn llvm() -> Result<(&'static Path, [u32; 3])> {

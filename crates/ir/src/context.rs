@@ -18,6 +18,7 @@ pub struct Name(NonZeroU32);
 pub trait Catalog: Sync {
     fn type_text(&self, cx: &Context, ty: Type) -> String;
     fn attr_text(&self, cx: &Context, attr: Attr) -> String;
+    fn parse_attr(&self, cx: &Context, text: &str) -> Result<Attr>;
     /// Has the dialect that prefixes the name of a discardable attribute check it.
     fn verify_attribute<'a>(&self, op: Op<'a>, attribute: NamedAttr, scope: &Scope<'a, '_>) -> Result<()>;
 }
@@ -58,6 +59,11 @@ impl Context {
 
     pub fn attr(&self, data: AttrData) -> Attr {
         Attr(self.attrs.intern(data, AttrData::eq, |data| data))
+    }
+
+    /// Reads an attribute that is not in the source, such as the value of an option.
+    pub fn parse_attr(&self, text: &str) -> Result<Attr> {
+        self.catalog.parse_attr(self, text)
     }
 
     /// The blob that `dense_resource<key>` names: four bytes of alignment, then the elements.

@@ -2,6 +2,7 @@
 
 use lowtide_dialects::{builtin, dlti, gpu};
 use lowtide_ir::{Body, Context, Op, OpId, Result, Type, bail, ensure};
+use lowtide_passes::Anchor;
 use lowtide_targets::chips::{Chip, Features, Vendor};
 
 use crate::standard::{arith, cf, func, scf};
@@ -59,9 +60,17 @@ pub fn lower_for_chip(cx: &Context, body: &mut Body, module: OpId, options: Devi
     if let Some(members) = body.nested_mut(module) {
         adopt_kernels(cx, members, block)?;
     }
+    // What is not used need not be lowered, and so cannot be refused.
+    sweep_functions(cx, body, module);
     let sets = [STANDARD, &[scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS], &device_rules(target)]
         .concat();
-    Conversion::to_llvm(&sets, options).refusing(is_not_final).apply(cx, body, module)
+    Conversion::to_llvm(&sets, options).refusing(is_not_final).apply(cx, body, module)?;
+    sweep_functions(cx, body, module);
+    Ok(())
+}
+
+fn sweep_functions(cx: &Context, body: &mut Body, id: OpId) {
+    Anchor { cx, body, id }.for_each_body(|body, regions| _ = lowtide_passes::sweep(cx, body, regions));
 }
 
 fn is_not_final(op: Op<'_>) -> bool {

@@ -15,6 +15,7 @@ pub static DIALECTS: LazyLock<Registry> = LazyLock::new(|| {
 pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
     let mut passes = Passes::default();
     lowtide_passes::register(&mut passes);
+    lowtide_lower::register(&mut passes);
     passes
 });
 

@@ -177,6 +177,10 @@ impl Catalog for Registry {
         Printer::fragment(cx, self, |p| p.attr(attr))
     }
 
+    fn parse_attr(&self, cx: &Context, text: &str) -> Result<Attr> {
+        Parser::lone_attr(cx, self, text)
+    }
+
     fn verify_attribute<'a>(&self, op: Op<'a>, attribute: NamedAttr, scope: &Scope<'a, '_>) -> Result<()> {
         let prefix = op.cx[attribute.0].split_once_str(".").and_then(|(prefix, _)| prefix.to_str().ok());
         match prefix.and_then(|prefix| self.dialect(prefix)) {

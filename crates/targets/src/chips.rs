@@ -262,6 +262,13 @@ pub static CHIPS: &[Chip] = &[
     amd("gfx1201", 12001),
     amd("gfx1250", 12500),
     amd("gfx1251", 12501),
+    // Upstream's default target is sm_50.
+    nvidia("sm_50", 50, 60),
+    nvidia("sm_52", 52, 60),
+    nvidia("sm_53", 53, 60),
+    nvidia("sm_60", 60, 60),
+    nvidia("sm_61", 61, 60),
+    nvidia("sm_62", 62, 60),
     nvidia("sm_70", 70, 78),
     nvidia("sm_72", 72, 78),
     nvidia("sm_75", 75, 78),

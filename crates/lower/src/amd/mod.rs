@@ -11,7 +11,7 @@ use lowtide_targets::{amdgpu, rocdl};
 
 use crate::math::LibraryCall;
 use crate::target::Launch;
-use crate::{Rule, Target, rules};
+use crate::{Lowering, Rule, Target, rules};
 
 pub static AMD: Target = Target {
     stack_space: 5,
@@ -31,7 +31,7 @@ pub static AMD: Target = Target {
 };
 
 static RULES: &[Rule] = rules![
-    gpu::Printf => runtime::printf,
+    gpu::Printf => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::printf(op, out)),
     cf::Assert => runtime::assert,
     gpu::SubgroupBroadcast => wave::broadcast,
 ];

@@ -48,11 +48,14 @@ pub fn printf(op: gpu::Printf<'_>, out: &mut Lowering<'_>) -> Result<()> {
 }
 
 fn opencl_printf(op: gpu::Printf<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    let signature = FunctionType {
+        result: Some(Type::I32),
+        parameters: &[llvm::pointer(op.cx, CONSTANT_SPACE)],
+        is_variadic: true,
+    };
+    let callee = out.declare_function("printf", signature, |op| op)?;
     let mut arguments: Outputs = [format(op, out, CONSTANT_SPACE)][..].into();
     arguments.extend(promoted_arguments(op, out)?);
-    let signature =
-        FunctionType { result: Some(Type::I32), parameters: &[out.type_of(arguments[0])], is_variadic: true };
-    let callee = out.declare_function("printf", signature, |op| op)?;
     llvm::Call::build(out, callee, &arguments)
         .set(llvm::Call::SLOT.variadic_type, signature.intern(op.cx))
         .result(Type::I32);

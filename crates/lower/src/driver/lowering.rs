@@ -91,6 +91,17 @@ impl<'a> Lowering<'a> {
         Self::write_body(self.conversion, op, self.symbols, self.requests, ops, write)
     }
 
+    /// Lets `inline` use the regions of an isolated op, whose values are numbered apart from ours.
+    pub fn inside_isolated<T>(&mut self, op: Op<'_>, inline: impl FnOnce(&mut Self) -> T) -> T {
+        use std::mem::{replace, take};
+        let values = replace(&mut self.values, vec![None; op.nested().map_or(0, Body::value_count)]);
+        let outer = (values, take(&mut self.blocks), take(&mut self.placeholders), take(&mut self.used));
+        let result = inline(self);
+        self.replace_placeholders();
+        (self.values, self.blocks, self.placeholders, self.used) = outer;
+        result
+    }
+
     /// Whether types are converted and llvm ops emitted. If not, this is an expansion.
     pub fn emits_llvm(&self) -> bool {
         self.conversion.emits_llvm

@@ -8,6 +8,7 @@ mod module;
 mod regions;
 
 pub use lowering::Lowering;
+use lowtide_dialects::cf;
 use lowtide_ir::{Body, Context, Op, OpDef, OpId, Result, ValueId, bail};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -76,8 +77,6 @@ pub struct Conversion {
     options: Options,
     /// False for an expansion, which keeps types and emits the standard dialects.
     emits_llvm: bool,
-    /// Whether branches are converted, and so the arguments of the blocks that they go to.
-    converts_blocks: bool,
     must_go: fn(Op<'_>) -> bool,
 }
 
@@ -89,11 +88,20 @@ impl Conversion {
 
     /// Converts ops and their types to the llvm dialect. Of two rules for one op, the later is used.
     pub fn to_llvm(sets: &[&[Rule]], options: Options) -> Self {
-        let rules =
-            sets.iter().copied().flatten().flat_map(|rule| rule.defs.iter().map(|&def| (def, rule.apply)));
-        let rules: FxHashMap<_, _> = rules.collect();
-        let converts_blocks = rules.keys().any(|def| !def.successors.is_empty());
-        Self { rules, options, emits_llvm: true, converts_blocks, must_go: |_| false }
+        Self { rules: FxHashMap::default(), options, emits_llvm: true, must_go: |_| false }.and(sets)
+    }
+
+    /// Adds rules, which replace any that are there for the same ops.
+    pub fn and(mut self, sets: &[&[Rule]]) -> Self {
+        for rule in sets.iter().copied().flatten() {
+            self.rules.extend(rule.defs.iter().map(|&def| (def, rule.apply)));
+        }
+        self
+    }
+
+    pub fn without(mut self, is_left_out: impl Fn(&OpDef) -> bool) -> Self {
+        self.rules.retain(|def, _| !is_left_out(def));
+        self
     }
 
     pub fn with_options(self, options: Options) -> Self {
@@ -118,6 +126,11 @@ impl Conversion {
         }
         body.set_nested(root, &regions, nested);
         Ok(())
+    }
+
+    /// The arguments of blocks are converted along with the branches to them.
+    fn converts_blocks(&self) -> bool {
+        self.rules.contains_key(cf::Branch::def())
     }
 
     fn has_work_inside(&self, op: Op<'_>) -> bool {

@@ -16,6 +16,7 @@ pub(super) struct Requests {
     body: Body,
     list: Vec<Request>,
     names: FxHashSet<Name>,
+    go_first: bool,
 }
 
 struct Request {
@@ -23,6 +24,7 @@ struct Request {
     name: Name,
     /// If set, `name` is a stand-in, and the merge gives the op this stem and the first free number.
     stem: Option<Vec<u8>>,
+    goes_first: bool,
 }
 
 impl Requests {
@@ -59,11 +61,19 @@ impl Lowering<'_> {
         self.define(stem, key.as_bytes(), build)
     }
 
+    /// Puts each symbol that `emit` requests at the very start of the module, as upstream does for some ops.
+    pub fn requesting_first<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
+        self.requests.go_first = true;
+        let result = emit(self);
+        self.requests.go_first = false;
+        result
+    }
+
     fn request(&mut self, name: Name, stem: Option<Vec<u8>>, build: impl FnOnce(&mut Builder<'_>) -> OpId) {
         if self.requests.names.insert(name) {
             let (cx, loc) = (self.cx, self.loc.file_only(self.cx));
             let op = build(&mut Builder { loc, ..Builder::new(cx, &mut self.requests.body) });
-            self.requests.list.push(Request { op, name, stem });
+            self.requests.list.push(Request { op, name, stem, goes_first: self.requests.go_first });
         }
     }
 
@@ -148,12 +158,12 @@ impl<'s> Merge<'s> {
     /// Returns the attributes that name stand-ins, with their replacements.
     fn add_requests(&mut self, out: &mut Builder<'_>, mut requests: Requests) -> FxHashMap<Attr, Attr> {
         let (cx, mut renames, mut new) = (out.cx, FxHashMap::default(), Vec::new());
-        for Request { op, name, stem } in requests.list {
+        for Request { op, name, stem, goes_first } in requests.list {
             if !self.granted.contains_key(&name) {
                 let granted = stem.map_or(name, |stem| self.fresh_name(cx, stem));
                 self.granted.insert(name, granted);
                 self.new_symbols.insert(granted);
-                new.push(op);
+                new.push((op, goes_first));
             }
             if let Some(&granted) = self.granted.get(&name).filter(|&&granted| granted != name) {
                 renames.insert(cx.symbol(&[name]), cx.symbol(&[granted]));
@@ -161,9 +171,12 @@ impl<'s> Merge<'s> {
             }
         }
         rename(&mut requests.body, &renames);
-        for op in new {
+        for (op, goes_first) in new {
+            let first = out.block.and_then(|block| out.body.block(cx, block).first()).map(|first| first.id);
+            out.before = first.filter(|_| goes_first);
             out.take_op(&mut requests.body, op);
         }
+        out.before = None;
         renames
     }
 

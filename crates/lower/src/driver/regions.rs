@@ -112,7 +112,7 @@ impl Lowering<'_> {
     }
 
     fn stand_in(&mut self, old: Block<'_>) -> BlockId {
-        let converts = self.conversion.converts_blocks && !old.is_entry();
+        let converts = self.conversion.converts_blocks() && !old.is_entry();
         let converted: Option<Types> =
             old.arguments().types().map(|ty| self.try_convert_type(ty).filter(|_| converts)).collect();
         let new = self.body.new_block();

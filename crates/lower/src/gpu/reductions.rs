@@ -145,12 +145,14 @@ fn apply_region(
     lhs: ValueId,
     rhs: ValueId,
 ) -> Result<ValueId> {
-    if !op.body().has_several_blocks() {
-        return Ok(out.inline(op.body(), &[lhs, rhs])?[0]);
-    }
-    let join = out.block_for(&[lhs]);
-    out.bind(op.body().arguments(), &[lhs, rhs]);
-    out.splice_into(op.body(), join).map(|results| results[0])
+    out.inside_isolated(*op, |out| {
+        if !op.body().has_several_blocks() {
+            return Ok(out.inline(op.body(), &[lhs, rhs])?[0]);
+        }
+        let join = out.block_for(&[lhs]);
+        out.bind(op.body().arguments(), &[lhs, rhs]);
+        out.splice_into(op.body(), join).map(|results| results[0])
+    })
 }
 
 pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {

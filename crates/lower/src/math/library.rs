@@ -7,6 +7,8 @@ use lowtide_dialects::math::{self, Function};
 use lowtide_ir::number::{CastOp, FloatOp, IntPredicate};
 use lowtide_ir::{Op, Result, Type, ValueId};
 
+use lowtide_targets::llvm::intr;
+
 use super::{fastmath, intrinsics};
 use crate::standard::small_floats;
 use crate::{Lowering, Outputs, Rule, rules};
@@ -18,6 +20,8 @@ pub static LIBRARY_MATH: &[Rule] = rules![
     math::FPowI => float_function,
     math::Classify => float_function,
     math::SinCos => sincos,
+    intr::FloatUnary => unselectable_intrinsic,
+    intr::FloatPair[&intr::POW, &intr::ATAN2] => unselectable_intrinsic,
     math::IntUnary[&math::ABSI] => int_abs,
     arith::FloatBinary[&arith::REMF, &arith::MAXNUMF, &arith::MINNUMF] => float_binary,
 ];
@@ -154,6 +158,21 @@ fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         };
         Ok([result][..].into())
     })
+}
+
+/// The back ends have no code for most transcendental intrinsics, and abort on them.
+fn unselectable_intrinsic(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let name = op.def().name.trim_start_matches("llvm.intr.");
+    let is_instruction = matches!(
+        name,
+        "fabs" | "sqrt" | "ceil" | "floor" | "trunc" | "round" | "roundeven" | "rint" | "nearbyint"
+    );
+    match find(out, name, element_of(op), FastMath::NONE).filter(|_| !is_instruction) {
+        Some((symbol, ty)) => {
+            lane_by_lane(op, out, ty, |out, scalars| Ok([out.call_library(&symbol, scalars, ty)?][..].into()))
+        }
+        None => out.copy(op),
+    }
 }
 
 /// Both libraries take an `i32` power. A wider one goes through `pow`, which cannot tell if it is odd.

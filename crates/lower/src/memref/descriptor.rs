@@ -124,8 +124,9 @@ impl Lowering<'_> {
             descriptor = self.insert(descriptor, value, position);
         };
         set(&[OFFSET], layout.offset);
-        for (list, extents) in [(SIZES, &layout.sizes), (STRIDES, &layout.strides)] {
-            extents.iter().zip(0..).for_each(|(&extent, dim)| set(&[list, dim], extent));
+        for ((&size, &stride), dim) in layout.sizes.iter().zip(&layout.strides).zip(0..) {
+            set(&[SIZES, dim], size);
+            set(&[STRIDES, dim], stride);
         }
         Ok(descriptor)
     }

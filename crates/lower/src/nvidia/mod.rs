@@ -10,7 +10,7 @@ use lowtide_targets::nvvm;
 
 use crate::math::LibraryCall;
 use crate::target::Launch;
-use crate::{Rule, Target, rules};
+use crate::{Lowering, Rule, Target, rules};
 
 pub static NVIDIA: Target = Target {
     stack_space: 0,
@@ -30,8 +30,8 @@ pub static NVIDIA: Target = Target {
 };
 
 static RULES: &[Rule] = rules![
-    gpu::Printf => runtime::printf,
-    cf::Assert => runtime::assert,
+    gpu::Printf => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::printf(op, out)),
+    cf::Assert => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::assert(op, out)),
     gpu::SubgroupReduce => warp::subgroup_reduce,
 ];
 

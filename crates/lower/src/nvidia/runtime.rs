@@ -28,23 +28,22 @@ pub fn assert(op: cf::Assert<'_>, out: &mut Lowering<'_>) -> Result<()> {
         Some(Location::Named { name, .. }) => &cx[*name],
         _ => unknown,
     };
+    let (pointer, file) = (llvm::pointer(cx, 0), position.map_or(unknown, |position| &cx[position.file]));
+    let signature = FunctionType {
+        result: None,
+        parameters: &[pointer, pointer, Type::I32, pointer, Type::I64],
+        is_variadic: false,
+    };
+    let callee = out.declare_function("__assertfail", signature, |op| {
+        op.set(llvm::Func::SLOT.passthrough, &[cx.string("noreturn")])
+    })?;
     on_failure(op, out, |out, after| {
-        let function = out.define_string(b"assert_func_", function, 0);
-        let file =
-            out.define_string(b"assert_file_", position.map_or(unknown, |position| &cx[position.file]), 0);
-        let message = out.define_string(b"assert_message_", &cx[op.message()], 0);
-        let [message, file, function] = [message, file, function].map(|text| out.start_of(text, 0));
+        let message = out.c_string(b"assert_message_", &cx[op.message()], 0);
+        let (file, function) =
+            (out.c_string(b"assert_file_", file, 0), out.c_string(b"assert_func_", function, 0));
         let (line, character_size) =
             (out.i32(position.map_or(0, |position| position.line.into())), out.int(Type::I64, 1));
-
-        let arguments = [message, file, line, function, character_size];
-        let parameters = &arguments.map(|argument| out.type_of(argument));
-        let callee = out.declare_function(
-            "__assertfail",
-            FunctionType { result: None, parameters, is_variadic: false },
-            |op| op.set(llvm::Func::SLOT.passthrough, &[cx.string("noreturn")]),
-        )?;
-        out.call(Some(callee), &arguments, None);
+        out.call(Some(callee), &[message, file, line, function, character_size], None);
         out.branch(after, &[]);
         Ok(())
     })

@@ -73,28 +73,48 @@ pub fn parse(cx: &Context, registry: &Registry, options: &ParseOptions) -> Resul
     let limit = limits::SOURCE_BYTES;
     ensure!(text.len() < limit, Loc::UNKNOWN, "the input is longer than the limit of {limit} bytes");
     let range = options.range.clone().unwrap_or(0..text.len());
-    let mut parser = Parser {
-        cx,
-        registry,
-        allow_unregistered: options.allow_unregistered_dialects,
-        text: &text[..range.end],
-        position: range.start,
-        last_end: range.start,
-        depth: 0,
-        defining: None,
-        type_aliases: FxHashMap::default(),
-        attr_aliases: FxHashMap::default(),
-        known_types: FxHashMap::default(),
-        has_forward_locations: false,
-        default_dialect: "builtin",
-        frame: values::Frame::default(),
-        spare_states: Vec::new(),
-    };
-    parser.advance(0);
-    parser.file()
+    Parser::new(cx, registry, &text[..range.end], range.start, options.allow_unregistered_dialects).file()
 }
 
 impl<'c> Parser<'c> {
+    fn new(
+        cx: &'c Context,
+        registry: &'c Registry,
+        text: &'c str,
+        start: usize,
+        allow_unregistered: bool,
+    ) -> Self {
+        let mut parser = Parser {
+            cx,
+            registry,
+            allow_unregistered,
+            text,
+            position: start,
+            last_end: start,
+            depth: 0,
+            defining: None,
+            type_aliases: FxHashMap::default(),
+            attr_aliases: FxHashMap::default(),
+            known_types: FxHashMap::default(),
+            has_forward_locations: false,
+            default_dialect: "builtin",
+            frame: values::Frame::default(),
+            spare_states: Vec::new(),
+        };
+        parser.advance(0);
+        parser
+    }
+
+    /// An error has no location, for `text` is not the source.
+    pub(crate) fn lone_attr(cx: &'c Context, registry: &'c Registry, text: &'c str) -> Result<Attr> {
+        let mut parser = Self::new(cx, registry, text, 0, false);
+        let attr = parser
+            .attr()
+            .map_err(|error| Loc::UNKNOWN.error(format_args!("in '{text}': {}", error.message())))?;
+        ensure!(parser.position == text.len(), Loc::UNKNOWN, "'{text}' is more than one attribute");
+        Ok(attr)
+    }
+
     fn file(&mut self) -> Result<Module> {
         let start = self.loc();
         let (region, block) = self.builder().new_region(&[]);

@@ -1,0 +1,159 @@
+//! Passes that lower device code for one vendor, and that outline it from host code.
+
+use lowtide_dialects::{dlti, gpu};
+use lowtide_ir::{Op, OpDef, Result, bail, ensure};
+use lowtide_passes::{Action, Anchor, Options as Given, Pass, PassOption};
+use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::{nvvm, rocdl};
+
+use super::{BARE_POINTERS, INDEX_WIDTH, ROLLBACK, common_options};
+use crate::amd::{AMD, AMDGPU};
+use crate::device::{STANDARD, device_rules};
+use crate::nvidia::NVIDIA;
+use crate::outline::sink_index_computations;
+use crate::{Conversion, Options, Outlining, Rule, Target, math, outline_launches};
+
+const CHIPSET: PassOption = PassOption::text("chipset", "gfx000", "The AMD chip; gfx000 stands for any");
+const ALLOWED: PassOption =
+    PassOption::list("allowed-dialects", "Lowers only these dialects besides gpu and the vendor's");
+
+pub static PASSES: [Pass; 6] = [
+    Pass {
+        name: "convert-gpu-to-rocdl",
+        summary: "Lowers a module of kernels to llvm and rocdl",
+        anchor: "gpu.module",
+        options: &[
+            CHIPSET,
+            INDEX_WIDTH,
+            BARE_POINTERS,
+            PassOption::one_of(
+                "runtime",
+                &["unknown", "HIP", "OpenCL"],
+                "Whose printf to call; unknown means HIP's",
+            ),
+            ALLOWED,
+        ],
+        action: Action::Run(to_rocdl),
+    },
+    Pass {
+        name: "convert-gpu-to-nvvm",
+        summary: "Lowers a module of kernels to llvm and nvvm",
+        anchor: "gpu.module",
+        options: &[
+            INDEX_WIDTH,
+            BARE_POINTERS,
+            PassOption::flag("has-redux", "Uses redux.sync, from sm_80 on"),
+            ALLOWED,
+            ROLLBACK,
+        ],
+        action: Action::Run(|anchor, given| {
+            let options = Options { has_redux: given.flag("has-redux"), ..common_options(&anchor, given)? };
+            kernels_to_llvm(anchor, &NVIDIA, options, &given.list(ALLOWED.name))
+        }),
+    },
+    Pass {
+        name: "convert-math-to-rocdl",
+        summary: "Lowers math to calls of ocml",
+        anchor: "",
+        options: &[CHIPSET],
+        action: Action::Run(|anchor, given| only_for_amd(anchor, given, math::LIBRARY_MATH)),
+    },
+    Pass {
+        name: "convert-amdgpu-to-rocdl",
+        summary: "Lowers amdgpu to rocdl",
+        anchor: "",
+        options: &[CHIPSET],
+        action: Action::Run(|anchor, given| only_for_amd(anchor, given, AMDGPU)),
+    },
+    Pass {
+        name: "gpu-kernel-outlining",
+        summary: "Turns each gpu.launch into a kernel and a gpu.launch_func",
+        anchor: "builtin.module",
+        options: &[PassOption::text("data-layout-str", "", "A #dlti.dl_spec for each new module")],
+        action: Action::Run(outline),
+    },
+    Pass {
+        name: "gpu-launch-sink-index-computations",
+        summary: "Repeats constants and sizes inside each gpu.launch",
+        anchor: "",
+        options: &[],
+        action: Action::Run(|anchor, _| sink_index_computations(anchor.cx, anchor.body, anchor.id)),
+    },
+];
+
+fn amd_options(anchor: &Anchor<'_>, given: &Given) -> Result<Options> {
+    let name = given.text(CHIPSET.name);
+    let chip = Chip::named(name).filter(|chip| chip.vendor == Vendor::Amd);
+    if chip.is_none() && name != CHIPSET.default && !name.is_empty() {
+        bail!(
+            anchor.op().loc(),
+            "there is no AMD chip '{name}'; did you mean '{}'?",
+            Chip::nearest(name).name
+        );
+    }
+    Ok(Options { chip, target: Some(&AMD), ..common_options(anchor, given)? })
+}
+
+fn only_for_amd(anchor: Anchor<'_>, given: &Given, rules: &[Rule]) -> Result<()> {
+    Conversion::to_llvm(&[rules], amd_options(&anchor, given)?).run(anchor)
+}
+
+fn to_rocdl(anchor: Anchor<'_>, given: &Given) -> Result<()> {
+    let options =
+        Options { opencl_printf: given.text("runtime") == "OpenCL", ..amd_options(&anchor, given)? };
+    if anchor.op().attr("llvm.data_layout").is_none() {
+        // Upstream's has no entry for the mangling, and people's tests spell it out.
+        let layout = anchor.cx.string(Vendor::Amd.data_layout().replace("-m:e", ""));
+        anchor.body.set_attr(anchor.cx, anchor.id, "llvm.data_layout", Some(layout));
+    }
+    kernels_to_llvm(anchor, &AMD, options, &given.list(ALLOWED.name))
+}
+
+/// The ops of [`STANDARD`] that a list of dialects leaves out. An empty list leaves out none.
+fn not_among<'n>(anchor: &Anchor<'_>, dialects: &'n [&str]) -> Result<impl Fn(&OpDef) -> bool + use<'n>> {
+    let lowered = || STANDARD.iter().copied().flatten().flat_map(|rule| rule.defs).map(|def| def.dialect());
+    if let Some(unknown) = dialects
+        .iter()
+        .find(|&&name| !lowered().any(|known| known == name) && !matches!(name, "nvvm" | "complex"))
+    {
+        bail!(anchor.op().loc(), "the dialect '{unknown}' has no conversion to llvm");
+    }
+    Ok(move |def: &OpDef| !dialects.is_empty() && !dialects.contains(&def.dialect()))
+}
+
+fn kernels_to_llvm(
+    mut anchor: Anchor<'_>,
+    target: &'static Target,
+    options: Options,
+    dialects: &[&str],
+) -> Result<()> {
+    let must_go = |op: Op<'_>| {
+        matches!(op.def().dialect(), "gpu" | "func") && !op.is::<gpu::Module>() && !op.is::<gpu::Yield>()
+    };
+    let left_out = not_among(&anchor, dialects)?;
+    lowtide_passes::fold_and_sweep(&mut anchor);
+    let conversion = Conversion::to_llvm(STANDARD, Options { target: Some(target), ..options });
+    conversion.without(left_out).and(&device_rules(target)).refusing(must_go).run(anchor)
+}
+
+pub(super) fn all_to_llvm(anchor: Anchor<'_>, given: &Given) -> Result<()> {
+    let (cx, dialects, options) = (anchor.cx, given.list("filter-dialects"), common_options(&anchor, given)?);
+    let attached = anchor.op().to::<gpu::Module>().and_then(|module| module.targets()?.first().copied());
+    match attached.filter(|_| given.flag("dynamic")) {
+        Some(target) if rocdl::Target::of(cx, target).is_some() => {
+            kernels_to_llvm(anchor, &AMD, options, &dialects)
+        }
+        Some(target) if nvvm::Target::of(cx, target).is_some() => {
+            kernels_to_llvm(anchor, &NVIDIA, options, &dialects)
+        }
+        _ => Conversion::to_llvm(STANDARD, options).without(not_among(&anchor, &dialects)?).run(anchor),
+    }
+}
+
+fn outline(anchor: Anchor<'_>, given: &Given) -> Result<()> {
+    let text = Some(given.text("data-layout-str")).filter(|text| !text.is_empty());
+    let data_layout = text.map(|text| anchor.cx.parse_attr(text)).transpose()?;
+    let is_spec = data_layout.is_none_or(|layout| dlti::Spec::of(anchor.cx, layout).is_some());
+    ensure!(is_spec, anchor.op().loc(), "the option 'data-layout-str' must be a #dlti.dl_spec");
+    outline_launches(anchor.cx, anchor.body, anchor.id, Outlining { data_layout, repeats_constants: false })
+}
