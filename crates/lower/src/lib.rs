@@ -8,6 +8,7 @@ mod device;
 mod driver;
 mod emit;
 mod gpu;
+mod host;
 mod math;
 mod memref;
 mod nvidia;
@@ -21,6 +22,7 @@ mod vector;
 
 pub use device::{DeviceOptions, lower_for_chip};
 pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};
+pub use host::HOST_PASSES;
 pub use options::Options;
 pub use outline::{Outlining, outline_launches};
 pub use passes::register;

@@ -35,6 +35,7 @@ pub fn convert(cx: &Context, options: &Options, ty: Type) -> Result<Type, String
         TypeData::Tensor(_) => {
             return Err("is a tensor; bufferize it first, with --one-shot-bufferize".into());
         }
+        TypeData::Dialect(_) if ty == gpu::token_type(cx) => llvm::pointer(cx, 0),
         _ if llvm::is_compatible(cx, ty) => ty,
         _ => {
             let converted = options.target.and_then(|target| (target.convert_type)(cx, options, ty));

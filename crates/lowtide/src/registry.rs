@@ -16,6 +16,7 @@ pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
     let mut passes = Passes::default();
     lowtide_passes::register(&mut passes);
     lowtide_lower::register(&mut passes);
+    passes.add(lowtide_lower::HOST_PASSES);
     passes
 });
 

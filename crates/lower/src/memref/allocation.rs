@@ -2,7 +2,9 @@
 
 use lowtide_dialects::memref;
 use lowtide_ir::number::{CastOp, IntOp};
-use lowtide_ir::{Attr, Body, Builder, Op, Result, Type, ValueId, bail, element_count, ensure, limits};
+use lowtide_ir::{
+    Attr, Body, Builder, Op, Result, Type, ValueId, Values, bail, element_count, ensure, limits,
+};
 use lowtide_targets::llvm::{self, Linkage, NoWrap, intr};
 
 use super::casts::{allocated_pointer, contiguous_with};
@@ -31,16 +33,15 @@ pub fn static_length(out: &mut Lowering<'_>, ty: Type) -> Result<i64> {
 }
 
 /// The layout of what an allocation makes, and the number of elements to make room for.
-fn planned(op: Op<'_>, out: &mut Lowering<'_>) -> Result<(Layout, Extent)> {
-    let ty = op.results().at(0).ty();
-    if op.operand_group(0).is_empty() || ty.as_memref(op.cx).is_some_and(|memref| memref.layout.is_some()) {
+pub fn planned(out: &mut Lowering<'_>, ty: Type, sizes: Values<'_>) -> Result<(Layout, Extent)> {
+    if sizes.is_empty() || ty.as_memref(out.cx).is_some_and(|memref| memref.layout.is_some()) {
         return Ok((out.static_layout(ty)?, Extent::Static(static_length(out, ty)?)));
     }
-    Ok(contiguous_with(out, ty, op.operand_group(0)))
+    Ok(contiguous_with(out, ty, sizes))
 }
 
 pub fn alloca(op: memref::Alloca<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (ty, (layout, count)) = (op.memref().ty(), planned(*op, out)?);
+    let (ty, (layout, count)) = (op.memref().ty(), planned(out, op.memref().ty(), op.sizes())?);
     let (element, space) = (out.convert_type(ty.element(op.cx))?, out.address_space(ty)?);
     if let Some(target) = out.options.target.filter(|target| space != 0 && space != target.stack_space) {
         // NVIDIA's own number for the stack is 5 too, though its pointers there are generic.
@@ -95,7 +96,8 @@ pub fn alloc(op: memref::Alloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
             out.leave(*op, NO_HEAP)
         };
     }
-    let ((layout, count), element) = (planned(*op, out)?, out.convert_type(ty.element(op.cx))?);
+    let ((layout, count), element) =
+        (planned(out, op.memref().ty(), op.sizes())?, out.convert_type(ty.element(op.cx))?);
     let (size, natural) = size_and_alignment(op.cx, element);
     let bytes = out.extent_product(count, Extent::Static(size as i64));
     let alignment = op.alignment().or(ty.element(op.cx).is_vector(op.cx).then_some(natural as i64));

@@ -6,7 +6,7 @@ mod casts;
 pub mod descriptor;
 mod views;
 
-pub use allocation::static_length;
+pub use allocation::{planned, static_length};
 use lowtide_dialects::memref;
 use lowtide_ir::Op;
 pub use views::VIEWS;

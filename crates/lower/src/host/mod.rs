@@ -1,0 +1,71 @@
+//! Host code: launches and device memory, as calls of the `mgpu*` functions of upstream's runtime wrappers.
+
+mod async_region;
+mod launch;
+mod memory;
+mod streams;
+
+use lowtide_dialects::gpu;
+use lowtide_ir::{Mapping, Op, Result};
+use lowtide_passes::{Action, Anchor, Pass, PassOption, fold_and_sweep};
+
+use crate::device::{STANDARD, index_width};
+use crate::{Conversion, Lowering, Options, Rule, rules};
+
+pub static HOST_PASSES: &[Pass] = &[GPU_TO_LLVM, async_region::PASS];
+
+const GPU_TO_LLVM: Pass = Pass {
+    name: "gpu-to-llvm",
+    summary: "Converts host code to the llvm dialect, with runtime calls for its gpu ops",
+    anchor: "builtin.module",
+    options: &[
+        PassOption::flag("use-bare-pointers-for-host", "Pass a memref to a host function as one pointer"),
+        PassOption::flag("use-bare-pointers-for-kernels", "Pass a memref to a kernel as one pointer"),
+        PassOption::flag("intersperse-sizes-for-kernels", "Follow each such pointer with its size in bytes"),
+    ],
+    action: Action::Run(convert),
+};
+
+static RUNTIME: &[Rule] = rules![
+    gpu::Module => keep_device_code,
+    gpu::Wait => streams::wait,
+    gpu::Alloc => memory::alloc,
+    gpu::Dealloc => memory::dealloc,
+    gpu::Memcpy => memory::memcpy,
+    gpu::Memset => memory::memset,
+    gpu::HostRegistration => memory::register,
+    gpu::SetDefaultDevice => memory::set_device,
+];
+
+fn keep_device_code(op: Op<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    out.clone_op(op, &mut Mapping::default());
+    Ok(())
+}
+
+fn convert(mut anchor: Anchor<'_>, given: &lowtide_passes::Options) -> Result<()> {
+    let launches = match ["use-bare-pointers-for-kernels", "intersperse-sizes-for-kernels"]
+        .map(|name| given.flag(name))
+    {
+        [false, false] => launch::WITH_DESCRIPTORS,
+        [true, false] => launch::WITH_POINTERS,
+        [true, true] => launch::WITH_POINTERS_AND_SIZES,
+        [false, true] => {
+            lowtide_ir::bail!(
+                anchor.op().loc(),
+                "intersperse-sizes-for-kernels needs use-bare-pointers-for-kernels"
+            )
+        }
+    };
+    let options = Options {
+        index_width: index_width(anchor.op())?.unwrap_or(Options::DEFAULT.index_width),
+        bare_pointers: given.flag("use-bare-pointers-for-host"),
+        ..Options::DEFAULT
+    };
+    fold_and_sweep(&mut anchor);
+    let conversion = Conversion::to_llvm(&[STANDARD, &[RUNTIME, launches]].concat(), options);
+    conversion.refusing(|op| gpu::can_be_async(op) && !op.is::<gpu::Launch>()).apply(
+        anchor.cx,
+        anchor.body,
+        anchor.id,
+    )
+}
