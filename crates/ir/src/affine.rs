@@ -77,16 +77,75 @@ impl AffineExpr {
                     return Self::binary(op, base.clone(), Constant(merged));
                 }
             }
+            (Add, _, _) if let Some(merged) = Self::like_terms(&lhs, &rhs) => return merged,
             (Add | Mul, None, Some((inner_op, base, a))) if inner_op == op => {
                 return Self::binary(op, Self::binary(op, base.clone(), rhs), Constant(a));
+            }
+            (Add, None, _) if let Some(divisor) = rhs.takes_whole_part_of(&lhs) => {
+                return Self::binary(Mod, lhs, divisor);
             }
             (FloorDiv | CeilDiv, Some(b @ 1..), Some((Mul, base, a))) if a % b == 0 => {
                 return Self::binary(Mul, base.clone(), Constant(a / b));
             }
-            (Mod, Some(b @ 1..), Some((Mul, _, a))) if a % b == 0 => return Constant(0),
+            (Mod, Some(b @ 1..), _) if lhs.is_multiple_of(b) => return Constant(0),
+            (Mod, Some(b @ 1..), Some((Mod, base, a @ 1..))) if a % b == 0 => {
+                return Self::binary(Mod, base.clone(), rhs);
+            }
+            (FloorDiv | Mod, Some(b @ 1..), _)
+                if let Self::Binary(Add, terms) = &lhs
+                    && terms.iter().any(|term| term.is_multiple_of(b)) =>
+            {
+                let [left, right] = terms.each_ref().map(|term| Self::binary(op, term.clone(), Constant(b)));
+                return Self::binary(Add, left, right);
+            }
             _ => {}
         }
         Self::Binary(op, Arc::new([lhs, rhs]))
+    }
+
+    /// `x * 2 + x` is `x * 3`.
+    fn like_terms(lhs: &Self, rhs: &Self) -> Option<Self> {
+        let [(base, a), (other, b)] = [lhs, rhs].map(|term| match term.as_constant_operation() {
+            Some((AffineOp::Mul, base, factor)) => (base, factor),
+            _ => (term, 1),
+        });
+        let factor = a.checked_add(b).filter(|_| base == other)?;
+        Some(Self::binary(AffineOp::Mul, base.clone(), Self::Constant(factor)))
+    }
+
+    /// The `q` for which this is `-(dividend floordiv q) * q`, so that adding it leaves the remainder.
+    fn takes_whole_part_of(&self, dividend: &Self) -> Option<Self> {
+        let (AffineOp::Mul, product, factor) = self.as_constant_operation()? else { return None };
+        let (quotient, divisor) = match product {
+            Self::Binary(AffineOp::Mul, sides) if factor == -1 => (&sides[0], sides[1].clone()),
+            _ => (product, Self::Constant(factor.checked_neg().filter(|&divisor| divisor > 0)?)),
+        };
+        matches!(quotient, Self::Binary(AffineOp::FloorDiv, sides) if sides[0] == *dividend && sides[1] == divisor)
+            .then_some(divisor)
+    }
+
+    /// Whether the positive number `factor` divides the value, whatever the dimensions and symbols are.
+    fn is_multiple_of(&self, factor: i64) -> bool {
+        self.known_divisor().is_multiple_of(factor.unsigned_abs())
+    }
+
+    /// 0 for an expression that is 0, which everything divides.
+    fn known_divisor(&self) -> u64 {
+        let Self::Binary(op, sides) = self else { return self.as_constant().map_or(1, i64::unsigned_abs) };
+        let [mut a, mut b] = sides.each_ref().map(Self::known_divisor);
+        match op {
+            AffineOp::Mul => a.checked_mul(b).unwrap_or(a),
+            AffineOp::FloorDiv | AffineOp::CeilDiv => {
+                let is_exact = sides[1].as_constant().is_some() && b != 0 && a % b == 0;
+                if is_exact { a / b } else { 1 }
+            }
+            AffineOp::Add | AffineOp::Mod => {
+                while b != 0 {
+                    (a, b) = (b, a % b);
+                }
+                a
+            }
+        }
     }
 
     pub fn as_constant(&self) -> Option<i64> {

@@ -76,32 +76,51 @@ fn join_blocks(cx: &Context, body: &mut Body, blocks: &[BlockId]) -> bool {
     changed
 }
 
-/// A branch to a block that only jumps on, taking and passing nothing, goes straight there.
+/// A branch to a block that takes nothing and only jumps on goes straight there.
 fn skip_empty_blocks(cx: &Context, body: &mut Body, blocks: &[BlockId]) -> bool {
-    let onward = |block: Block<'_>| {
-        let (target, passed) = as_jump(block.first()?)?;
-        (block.arguments().is_empty() && passed.is_empty() && target != block).then_some(target.id)
-    };
     let mut changed = false;
     for &block in blocks.iter().rev() {
-        let Some(last) = body.block(cx, block).last().filter(|last| !last.is_unregistered()) else {
-            continue;
-        };
-        let (last, targets) = (last.id, last.successors().map(onward).collect::<Vec<_>>());
-        for (successor, target) in body.successors_mut(last).iter_mut().zip(targets) {
-            changed |= target.is_some();
-            *successor = target.unwrap_or(*successor);
+        let Some(last) = body.block(cx, block).last().filter(|&last| is_plain(last)) else { continue };
+        let id = last.id;
+        for (index, def) in last.def().successors.iter().enumerate() {
+            let last = body.op(cx, id);
+            let empty = last.successor(index);
+            let onward = empty.first().and_then(as_jump).filter(|_| empty.arguments().is_empty());
+            // Two edges to one block cannot pass it different values in LLVM IR.
+            let is_new = |target| last.successors().all(|other| other != target);
+            let Some((target, passed)) =
+                onward.filter(|&(target, passed)| target != empty && (passed.is_empty() || is_new(target)))
+            else {
+                continue;
+            };
+            let (target, mut groups) = (target.id, operand_groups(last));
+            groups[def.operands.index()] = passed.ids.into();
+            set_operand_groups(cx, body, id, &groups);
+            body.successors_mut(id)[index] = target;
+            changed = true;
         }
     }
     changed
 }
 
+/// Only a branch that has a whole operand group for each successor is rewritten.
+fn is_plain(op: Op<'_>) -> bool {
+    !op.is_unregistered() && op.def().successors.iter().all(|def| def.arity == Arity::One)
+}
+
+fn operand_groups(op: Op<'_>) -> Vec<Ids> {
+    (0..op.def().operands.len()).map(|group| op.operand_group(group).ids.into()).collect()
+}
+
+fn set_operand_groups(cx: &Context, body: &mut Body, op: OpId, groups: &[Ids]) {
+    let is_segmented = body.op(cx, op).def().is_segmented();
+    let sizes: Vec<_> = groups.iter().filter(|_| is_segmented).map(|group| group.len() as u32).collect();
+    body.set_operands(op, &groups.concat(), &sizes);
+}
+
 fn drop_unused_arguments(cx: &Context, body: &mut Body, blocks: &[BlockId], uses: &Uses) -> bool {
     let terminators: Vec<_> =
         blocks.iter().filter_map(|&block| Some(body.block(cx, block).last()?.id)).collect();
-    // Only a branch that has a whole operand group for each successor is rewritten.
-    let is_plain =
-        |op: Op<'_>| !op.is_unregistered() && op.def().successors.iter().all(|def| def.arity == Arity::One);
     let mut is_fixed = SecondaryMap::<BlockId, bool>::new();
     let others = terminators.iter().map(|&op| body.op(cx, op)).filter(|&op| !is_plain(op));
     others.flat_map(Op::successors).for_each(|target| is_fixed[target.id] = true);
@@ -117,16 +136,13 @@ fn drop_unused_arguments(cx: &Context, body: &mut Body, blocks: &[BlockId], uses
         {
             continue;
         }
-        let mut groups: Vec<Ids> =
-            (0..op.def().operands.len()).map(|group| op.operand_group(group).ids.into()).collect();
+        let mut groups = operand_groups(op);
         for (def, target) in op.def().successors.iter().zip(op.successors()) {
             let mut indices = 0..;
             groups[def.operands.index()]
                 .retain(|_| indices.next().is_some_and(|index| is_needed(target, index)));
         }
-        let sizes: Vec<_> =
-            groups.iter().filter(|_| op.def().is_segmented()).map(|group| group.len() as u32).collect();
-        body.set_operands(id, &groups.concat(), &sizes);
+        set_operand_groups(cx, body, id, &groups);
         changed = true;
     }
     for &id in blocks {

@@ -125,7 +125,7 @@ impl Flags {
             timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
         }
         let text = timed(&mut times.output, || self.print(module.op(cx)));
-        Ok(text + "\n")
+        Ok(if self.mlir_print_local_scope { text } else { text + "\n" })
     }
 }
 
