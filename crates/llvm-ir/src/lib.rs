@@ -1,1 +1,8 @@
-//! Internal to lowtide: LLVM IR text.
+//! Internal to lowtide: LLVM IR text, written and read without libLLVM.
+
+mod export;
+mod keywords;
+mod layout;
+
+pub use export::{ExportOptions, export};
+pub use layout::DataLayout;

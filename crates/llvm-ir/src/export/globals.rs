@@ -1,0 +1,192 @@
+//! Globals, and the other ops that stand directly in a module.
+
+use lowtide_ir::def::{FlatSymbol, PropType};
+use lowtide_ir::{Name, Op, Region, Result, Type, bail};
+use lowtide_targets::llvm::{self, Blank, Linkage, UnnamedAddr, Visibility};
+
+use super::attributes::FunctionAttrs;
+use super::instructions::check_alignment;
+use super::writer::{Bare, Operand, Quoted, Symbol, Typed, Writer};
+use super::{Rules, rules};
+
+/// The module gathers what these ops hold, since several of them add to one list.
+fn gathered(_: &mut Writer<'_>, _: Op<'_>) -> Result<()> {
+    Ok(())
+}
+
+pub static RULES: Rules = rules![
+    llvm::Func => function,
+    llvm::Global => global,
+    llvm::Alias => alias,
+    llvm::IFunc => ifunc,
+    llvm::Comdat => comdats,
+    llvm::GlobalCtors => gathered,
+    llvm::GlobalDtors => gathered,
+    llvm::LinkerOptions => gathered,
+    llvm::ModuleFlags => gathered,
+    lowtide_dialects::builtin::Module => gathered,
+];
+
+fn function<'a>(w: &mut Writer<'a>, op: llvm::Func<'a>) -> Result<()> {
+    w.function(op, false)
+}
+
+fn global<'a>(w: &mut Writer<'a>, op: llvm::Global<'a>) -> Result<()> {
+    w.global(op, false)
+}
+
+fn placement(thread_local: bool, unnamed: UnnamedAddr) -> impl super::writer::Emit {
+    (thread_local.then_some("thread_local "), (unnamed != UnnamedAddr::None).then_some((unnamed.word(), " ")))
+}
+
+impl<'a> Writer<'a> {
+    /// The words that say who can see a symbol, each followed by a space. Those that are implied are left out.
+    pub fn linkage(&mut self, linkage: Linkage, dso_local: bool, visibility: Visibility) {
+        let is_hidden = visibility != Visibility::Default && !linkage.is_local();
+        let is_implied = linkage.is_local() || (is_hidden && linkage != Linkage::ExternWeak);
+        emit!(self, (linkage != Linkage::External).then_some((linkage.word(), " ")));
+        emit!(
+            self,
+            (dso_local && !is_implied).then_some("dso_local "),
+            is_hidden.then_some((visibility.word(), " "))
+        );
+    }
+
+    pub fn comdat(&mut self, separator: &str, owner: Name, path: Option<&[Name]>) {
+        if let Some(&name) = path.and_then(<[_]>::last) {
+            emit!(self, separator, "comdat");
+            if name != owner {
+                emit!(self, "($");
+                self.identifier(&self.cx[name]);
+                emit!(self, ")");
+            }
+        }
+    }
+
+    /// The constant that a region returns.
+    fn initializer(&mut self, region: Region<'a>) -> Result<Option<Typed>> {
+        let Some(last) = region.terminator() else { return Ok(None) };
+        self.in_initializer = true;
+        for op in region.blocks().flat_map(|block| block.ops()).take_while(|&op| op != last) {
+            let length = self.out.len();
+            self.instruction(op)?;
+            if self.out.len() != length {
+                bail!(op, "is in the initializer of a global, but does not come to a constant");
+            }
+        }
+        self.in_initializer = false;
+        Ok(last.operands().get(0).map(|value| self.get(value)))
+    }
+
+    /// With `declare_only`, the global is taken to be defined in another module.
+    pub fn global(&mut self, op: llvm::Global<'a>, declare_only: bool) -> Result<()> {
+        let (cx, ty) = (op.cx, op.ty());
+        self.enter(*op);
+        let linkage = if declare_only && op.linkage() != Linkage::ExternWeak {
+            Linkage::External
+        } else {
+            op.linkage()
+        };
+        let value = match op.value() {
+            _ if declare_only || linkage == Linkage::ExternWeak => None,
+            Some(value) => Some(self.attribute(ty, value)),
+            None => self.initializer(op.initializer())?.map(|value| value.1),
+        };
+        let missing = if linkage == Linkage::Common {
+            self.blank(ty, Blank::Zero)
+        } else {
+            Operand::Blank(Blank::Undef)
+        };
+        let value =
+            value.or((!matches!(linkage, Linkage::External | Linkage::ExternWeak)).then_some(missing));
+
+        emit!(
+            self,
+            Symbol(op.sym_name()),
+            " = ",
+            (value.is_none() && linkage == Linkage::External).then_some("external ")
+        );
+        self.linkage(linkage, op.dso_local(), op.visibility());
+        emit!(
+            self,
+            placement(op.thread_local(), op.unnamed_addr()),
+            (op.space() != 0).then_some(("addrspace(", op.space(), ") "))
+        );
+        emit!(self, op.externally_initialized().then_some("externally_initialized "));
+        emit!(
+            self,
+            if op.constant() { "constant " } else { "global " },
+            ty,
+            value.map(|value| (" ", Bare(Typed(ty, value))))
+        );
+        emit!(self, op.section().map(|section| (", section ", Quoted(&cx[section]))));
+        self.comdat(", ", op.sym_name(), op.comdat().filter(|_| value.is_some()));
+        emit!(
+            self,
+            op.alignment()
+                .map(|bytes| check_alignment(*op, bytes))
+                .transpose()?
+                .map(|bytes| (", align ", bytes))
+        );
+        let mut attrs = FunctionAttrs::default();
+        attrs.add_passthrough(*op, op.target_specific_attrs().unwrap_or_default())?;
+        emit!(self, attrs.group(), "\n");
+        Ok(())
+    }
+
+    /// `@llvm.global_ctors` or `@llvm.global_dtors`, from all the ops that add to it.
+    pub fn structors(&mut self, name: &str, ops: impl Iterator<Item = Op<'a>>) {
+        let (cx, mut entries) = (self.cx, Vec::new());
+        let pointer = llvm::pointer(cx, 0);
+        let entry_type = llvm::structure(cx, &[Type::I32, pointer, pointer]);
+        let mut is_wanted = false;
+        for op in ops {
+            let [functions, priorities, data] = [0, 1, 2]
+                .map(|index| op.props()[index].and_then(|list| list.as_array(cx)).unwrap_or_default());
+            let each = functions.iter().zip(priorities).zip(data);
+            let included = each.filter(|((function, _), _)| {
+                FlatSymbol::read(cx, **function).is_some_and(|name| self.module.includes_symbol(name))
+            });
+            entries.extend(
+                included.map(|((&function, &priority), &datum)| cx.array(&[priority, function, datum])),
+            );
+            is_wanted = true;
+        }
+        if is_wanted {
+            let ty = llvm::array(cx, entries.len() as u64, entry_type);
+            let value = self.attribute(ty, cx.array(&entries));
+            emit!(self, "@", name, " = appending global ", Typed(ty, value), "\n");
+        }
+    }
+}
+
+fn alias<'a>(w: &mut Writer<'a>, op: llvm::Alias<'a>) -> Result<()> {
+    w.enter(*op);
+    let target = w.initializer(op.initializer())?;
+    emit!(w, Symbol(op.sym_name()), " = ");
+    w.linkage(op.linkage(), op.dso_local(), op.visibility());
+    emit!(w, placement(op.thread_local(), op.unnamed_addr()), "alias ", op.ty(), ", ");
+    // LLVM reads an expression here without a type, and a name with one.
+    match target.filter(|target| matches!(w.inspect(target.1), Some(super::constants::Constant::Address(_))))
+    {
+        Some(address) => emit!(w, address, "\n"),
+        None => emit!(w, target.map(Bare), "\n"),
+    }
+    Ok(())
+}
+
+fn ifunc<'a>(w: &mut Writer<'a>, op: llvm::IFunc<'a>) -> Result<()> {
+    emit!(w, Symbol(op.sym_name()), " = ");
+    w.linkage(op.linkage(), op.dso_local(), op.visibility());
+    emit!(w, placement(false, op.unnamed_addr()), "ifunc ", op.ty(), ", ptr ", Symbol(op.resolver()), "\n");
+    Ok(())
+}
+
+fn comdats<'a>(w: &mut Writer<'a>, op: Op<'a>) -> Result<()> {
+    for selector in op.children().filter_map(Op::to::<llvm::ComdatSelector>) {
+        emit!(w, "$");
+        w.identifier(&op.cx[selector.sym_name()]);
+        emit!(w, " = comdat ", selector.selection().word(), "\n");
+    }
+    Ok(())
+}
