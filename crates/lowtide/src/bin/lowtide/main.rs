@@ -6,6 +6,7 @@ mod files;
 mod flags;
 mod list;
 mod opt;
+mod translate;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -24,6 +25,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Run passes on MLIR, as mlir-opt does
     Opt(UpstreamFlags),
+    /// Translate between MLIR and LLVM IR, as mlir-translate does
+    Translate(UpstreamFlags),
     /// Show what lowtide knows
     #[command(subcommand)]
     List(list::Subject),
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     match command() {
         Command::Opt(flags) => opt::run(flags.words),
+        Command::Translate(flags) => translate::run(flags.words),
         Command::List(subject) => list::run(subject),
     }
 }
@@ -57,6 +61,7 @@ fn command() -> Command {
     let program = words.next().unwrap_or_default();
     match Path::new(&program).file_stem().and_then(|name| name.to_str()) {
         Some("mlir-opt" | "fir-opt") => Command::Opt(UpstreamFlags { words: words.collect() }),
+        Some("mlir-translate") => Command::Translate(UpstreamFlags { words: words.collect() }),
         _ => Command::parse(),
     }
 }
