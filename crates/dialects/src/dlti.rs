@@ -74,6 +74,7 @@ fn parse_entries(p: &mut Parser<'_>, def: &'static AttrDef) -> Result<Attr> {
     let (cx, loc, mut seen) = (p.cx, p.loc(), FxHashSet::default());
     let items: Vec<Attr> = p.collect(b'<', b'>', |p| {
         let is_pair = p.peek() == b'"' || p.at_type();
+        ensure!(is_pair || matches!(p.peek(), b'#' | b'<'), p, "expected a type or a string as a key");
         let item = if is_pair { parse_pair(p, b'=')? } else { p.prop(Entry::KIND)? };
         let key = Entry::of(cx, item).map_or(item, Entry::key);
         ensure!(seen.insert(key), loc, "repeated DLTI key: {}", key.show(cx));

@@ -94,7 +94,16 @@ fn print_visibility<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
 
 fn parse_func<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
     let signature = function::parse_signature(p, op, false)?;
+    let written = |op: &OpState<'_>| {
+        [op.prop(Func::SLOT.sym_name), op.prop(Func::SLOT.sym_visibility), op.prop(Func::SLOT.function_type)]
+    };
+    let (loc, before) = (p.loc(), written(op));
     p.keyword_attr_dict(op)?;
+    ensure!(
+        written(op) == before,
+        loc,
+        "a function's name, visibility and type cannot be among its attributes"
+    );
     op.set(Func::SLOT.function_type, p.cx.function_type(&signature.inputs, &signature.results));
     function::parse_body(p, op, &signature.named)
 }

@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 
 use lowtide_ir::def::*;
 use lowtide_ir::number::CastOp;
-use lowtide_ir::{Op, Result, Traits, Type};
+use lowtide_ir::{Op, Result, Traits, Type, TypeData};
 
 use super::{FastMath, Overflow, Rounding};
 use crate::fold;
+use crate::memref::shapes_may_agree;
 
 const INDEX_CASTABLE: Constraint = Is(
     "signless integers or indices",
@@ -114,13 +115,16 @@ fn check_width(op: Op<'_>, wanted: Ordering, relation: &str) -> Result<()> {
     let (cx, (from, to)) = (op.cx, ends(op));
     let found = to.element(cx).bit_width(cx).cmp(&from.element(cx).bit_width(cx));
     ensure!(found == wanted, op, "needs a result {relation} '{}', but has '{}'", from.show(cx), to.show(cx));
-    both_or_neither_memref(op)
+    keeps_container(op)
 }
 
-fn both_or_neither_memref(op: Op<'_>) -> Result<()> {
+fn keeps_container(op: Op<'_>) -> Result<()> {
     let (cx, (from, to)) = (op.cx, ends(op));
+    let encoding = |ty: Type| if let TypeData::Tensor(tensor) = &cx[ty] { tensor.encoding } else { None };
     ensure!(
-        from.is_memref(cx) == to.is_memref(cx),
+        from.is_memref(cx) == to.is_memref(cx)
+            && shapes_may_agree(cx, from, to)
+            && encoding(from) == encoding(to),
         op,
         "cannot cast '{}' to '{}'",
         from.show(cx),
@@ -148,5 +152,5 @@ fn has_one_index(op: Op<'_>) -> Result<()> {
         op,
         "casts to or from an index"
     );
-    both_or_neither_memref(op)
+    keeps_container(op)
 }

@@ -11,8 +11,8 @@ use crate::function::{self, dict_at, signature_of};
 prop_types! {
     ThreeSizes: [i64; 3] = "an array<i32> of three sizes", Form::List(Type::I32),
         |cx, attr| I32Array::read(cx, attr)?.try_into().ok(), |cx, sizes| I32Array::write(cx, &sizes);
-    Count: usize = "an i64 that is not negative", Form::Number(Type::I64),
-        |cx, attr| Int64::read(cx, attr)?.try_into().ok(), |cx, count| Int64::write(cx, count as i64);
+    Count: usize = "an integer that is not negative", Form::Number(Type::I64),
+        |cx, attr| attr.as_int(cx)?.try_into().ok(), |cx, count| Int64::write(cx, count as i64);
 }
 
 ops! {

@@ -4,7 +4,7 @@ use lowtide_ir::def::*;
 use lowtide_ir::{Context, DialectType, Op, Result, Signedness, Type, TypeData, TypeDef, Value, Values};
 use lowtide_syntax::{Parser, Printer, TypeSyntax};
 
-use crate::memref::{one_index_per_dimension, strides_and_offset};
+use crate::memref::strides_and_offset;
 
 static MATRIX_DEF: TypeDef = TypeDef { name: "gpu.mma_matrix" };
 
@@ -162,7 +162,8 @@ fn verify_storage(op: Op<'_>, memref: Value<'_>, indices: Values<'_>) -> Result<
     let strides = strides_and_offset(op.cx, memref.ty());
     let is_dense = strides.is_some_and(|(strides, _)| strides.last().is_none_or(|&last| last == 1));
     ensure!(is_dense, op, "needs a memref whose last dimension has unit stride");
-    one_index_per_dimension(op, memref, indices)
+    ensure!(indices.len() <= memref.ty().rank(op.cx), op, "has more indices than its memref has dimensions");
+    Ok(())
 }
 
 fn verify_store(op: MmaStore<'_>) -> Result<()> {

@@ -23,15 +23,19 @@ pub(super) fn check_form(op: Op<'_>) -> Result<()> {
 
 fn check_ending(op: Op<'_>, block: Block<'_>, form: RegionForm) -> Result<()> {
     let Some(last) = block.last() else { bail!(op, "has an empty block, which needs at least a terminator") };
-    if let Some(wanted) = form.terminator.map(|def| def()).filter(|&wanted| wanted != last.def()) {
-        bail!(op, "expects regions to end with '{}', found '{}'", wanted.name, last.name());
-    }
     if !last.has(Traits::TERMINATOR) && !last.is_unregistered() {
         // If a terminator stands too early, that is the better thing to report.
         match block.ops().find(|op| op.has(Traits::TERMINATOR)) {
             Some(early) => bail!(early, "must be the last op in its block"),
             None => bail!(last, "ends a block, but is not a terminator"),
         }
+    }
+    // A terminator that belongs to another op says so itself.
+    let may_stand_here = last.def().parents.is_empty() || last.def().parents.contains(&op.def().name);
+    if let Some(wanted) =
+        form.terminator.map(|def| def()).filter(|&wanted| wanted != last.def() && may_stand_here)
+    {
+        bail!(op, "expects regions to end with '{}', found '{}'", wanted.name, last.name());
     }
     Ok(())
 }

@@ -128,7 +128,8 @@ impl Parser<'_> {
 
     fn dense_array(&mut self) -> Result<AttrData> {
         let (cx, loc, element) = (self.cx, self.loc(), self.ty()?);
-        let fits = element != Type::INDEX && matches!(element.bit_width(cx), Some(1 | 8 | 16 | 32 | 64));
+        let fits = element != Type::INDEX
+            && matches!(element.bit_width(cx), Some(1 | 8 | 16 | 24 | 32 | 40 | 48 | 56 | 64));
         ensure!(fits, loc, "an array<> cannot hold '{}'", element.show(cx));
         let mut values = Dims::new();
         if self.eat(b':') {

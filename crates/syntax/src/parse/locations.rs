@@ -68,8 +68,26 @@ impl Parser<'_> {
             _ => {
                 let metadata =
                     (self.peek() == b'<').then(|| self.between(b'<', b'>', Self::attr)).transpose()?;
-                Ok(Location::Fused { parts: self.collect(b'[', b']', Self::location)?, metadata })
+                let parts: Vec<Attr> = self.collect(b'[', b']', Self::location)?;
+                Ok(self.fuse(&parts, metadata))
             }
+        }
+    }
+
+    /// As in MLIR, fusions with the same metadata are flattened, and unknown or repeated parts dropped.
+    fn fuse(&self, written: &[Attr], metadata: Option<Attr>) -> Location {
+        let cx = self.cx;
+        let flat = written.iter().flat_map(|part| match part.as_location(cx) {
+            Some(Location::Fused { parts, metadata: inner }) if *inner == metadata => &parts[..],
+            _ => std::slice::from_ref(part),
+        });
+        let mut seen = rustc_hash::FxHashSet::from_iter([Attr::UNKNOWN_LOCATION]);
+        let parts: smallvec::SmallVec<_> = flat.copied().filter(|&part| seen.insert(part)).collect();
+        match (&parts[..], metadata) {
+            ([], None) => Location::Unknown,
+            ([], _) => Location::Fused { parts: [Attr::UNKNOWN_LOCATION][..].into(), metadata },
+            ([only], None) => only.as_location(cx).cloned().unwrap_or(Location::Unknown),
+            _ => Location::Fused { parts, metadata },
         }
     }
 

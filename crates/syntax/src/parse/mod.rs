@@ -245,7 +245,9 @@ impl<'c> Parser<'c> {
             return self.keyword_or_string().map(drop);
         }
         let blob = self.hex_string()?;
-        ensure!(blob.len() >= 4, loc, "a resource must start with four bytes of alignment");
+        let alignment = blob.first_chunk().map(|&bytes| u32::from_le_bytes(bytes));
+        let is_aligned = alignment.is_some_and(|alignment| alignment == 0 || alignment.is_power_of_two());
+        ensure!(is_aligned, loc, "a resource must start with four bytes of alignment, a power of two");
         self.cx.set_resource(self.cx.name(key), blob.into());
         Ok(())
     }

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use lowtide_ir::def::{Arity, UNREGISTERED};
 use lowtide_ir::{
-    Attr, BlockId, Builder, ByteSlice, Diagnostic, Loc, NamedAttr, OpId, Result, Type, ValueId, bail,
+    Attr, BlockId, Builder, ByteSlice, Diagnostic, Loc, NamedAttr, OpId, Result, Slot, Type, ValueId, bail,
     check_structure, ensure,
 };
 use smallvec::SmallVec;
@@ -153,7 +153,10 @@ impl<'c> Parser<'c> {
             return Ok(());
         }
         for entry in self.between(b'<', b'>', Self::dict_entries)? {
-            self.take_as_prop(state, entry)?;
+            let index = state.def.prop_index(&self.cx[entry.0]);
+            if !index.is_some_and(|index| state.def.loose_props.contains(&Slot::Prop(index as u8))) {
+                self.take_as_prop(state, entry)?;
+            }
         }
         Ok(())
     }

@@ -28,7 +28,10 @@ impl Printer<'_> {
     pub(super) fn array_element(&mut self, element: Type, value: i64) {
         self.number(&match element.float_format(self.cx) {
             Some(format) => AttrData::Float(element, truncate(value as u64, format.width()).into()),
-            None => AttrData::Int(element, value.into()),
+            None => {
+                let width = element.bit_width(self.cx).unwrap_or(64);
+                AttrData::Int(element, Int::from(value).wrap(width, !element.is_unsigned(self.cx)))
+            }
         });
     }
 
