@@ -82,7 +82,7 @@ impl Parser<'_> {
             _ => std::slice::from_ref(part),
         });
         let mut seen = rustc_hash::FxHashSet::from_iter([Attr::UNKNOWN_LOCATION]);
-        let parts: smallvec::SmallVec<_> = flat.copied().filter(|&part| seen.insert(part)).collect();
+        let parts: smallvec::SmallVec<[Attr; 4]> = flat.copied().filter(|&part| seen.insert(part)).collect();
         match (&parts[..], metadata) {
             ([], None) => Location::Unknown,
             ([], _) => Location::Fused { parts: [Attr::UNKNOWN_LOCATION][..].into(), metadata },
