@@ -1,30 +1,17 @@
 //! `amdgpu.mfma` as the rocdl op that its shape and types name.
 
-use lowtide_ir::number::FloatFormat;
 use lowtide_ir::{Context, OpDef, Result, Type, ValueId, View, bail, ensure};
 use lowtide_targets::chips::Features;
 use lowtide_targets::intrinsic::Intrinsic;
 use lowtide_targets::{amdgpu, rocdl};
 
+use super::packed::format_name;
 use crate::{Lowering, Outputs};
 
 /// The number that the `f8f6f4` instructions know a format by.
 pub fn format_code(cx: &Context, ty: Type) -> Option<i64> {
-    use FloatFormat::*;
     let format = ty.element(cx).float_format(cx)?;
-    [F8E4M3FN, F8E5M2, F6E2M3FN, F6E3M2FN, F4E2M1FN]
-        .iter()
-        .position(|&known| known == format)
-        .map(|code| code as i64)
-}
-
-/// The 8-bit floats of gfx942 have no negative zero, and those of later chips have.
-fn fp8_name(cx: &Context, ty: Type, follows_ocp: bool) -> Option<&'static str> {
-    match (ty.element(cx).float_format(cx)?, follows_ocp) {
-        (FloatFormat::F8E4M3FN, true) | (FloatFormat::F8E4M3FNUZ, false) => Some("fp8"),
-        (FloatFormat::F8E5M2, true) | (FloatFormat::F8E5M2FNUZ, false) => Some("bf8"),
-        _ => None,
-    }
+    amdgpu::SCALED_FORMATS.iter().position(|&known| known == format).map(|code| code as i64)
 }
 
 fn instruction(op: amdgpu::Mfma<'_>, follows_ocp: bool) -> Option<&'static OpDef> {
@@ -35,7 +22,7 @@ fn instruction(op: amdgpu::Mfma<'_>, follows_ocp: bool) -> Option<&'static OpDef
         (Type::BF16, [4]) => "bf161k".into(),
         (Type::I8 | Type::I32 | Type::I64, _) => "i8".into(),
         (plain @ (Type::F16 | Type::BF16 | Type::F32 | Type::F64), _) => plain.show(cx).to_string(),
-        _ => [fp8_name(cx, a, follows_ocp)?, fp8_name(cx, b, follows_ocp)?].concat(),
+        _ => [format_name(cx, a, follows_ocp)?, format_name(cx, b, follows_ocp)?].concat(),
     };
     let (scale, sum) = (if a.shape(cx) == [32] { "scale" } else { "" }, op.c().ty().element(cx).show(cx));
     // The names differ in where they have dots.

@@ -1,11 +1,19 @@
 //! AMD's table, and the rules that only it has.
 
+mod buffers;
+mod instructions;
 mod matrix;
+mod packed;
+mod permutes;
+mod products;
 mod runtime;
+mod tiles;
 mod wave;
+mod workgroup;
 
 use lowtide_dialects::cf;
 use lowtide_dialects::gpu::{self, Query};
+use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type};
 use lowtide_targets::{amdgpu, rocdl};
 
@@ -15,8 +23,8 @@ use crate::{Lowering, Rule, Target, rules};
 
 pub static AMD: Target = Target {
     stack_space: 5,
-    address_space: |_, _| None,
-    convert_type: |_, _, _| None,
+    address_space: |cx, space| amdgpu::AddressSpace::read(cx, space).map(amdgpu::AddressSpace::number),
+    convert_type: |cx, _, ty| tiles::convert_type(cx, ty),
     library: ocml,
     registers,
     mark_kernel,
@@ -36,7 +44,37 @@ static RULES: &[Rule] = rules![
     gpu::SubgroupBroadcast => wave::broadcast,
 ];
 
-pub static AMDGPU: &[Rule] = rules![amdgpu::Mfma => matrix::mfma];
+pub static AMDGPU: &[Rule] = rules![
+    amdgpu::Mfma => matrix::mfma,
+    amdgpu::SparseMfma => products::sparse_mfma,
+    amdgpu::ScaledMfma => products::scaled_mfma,
+    amdgpu::Wmma => products::wmma,
+    amdgpu::ScaledWmma => products::scaled_wmma,
+    amdgpu::FatBufferCast => buffers::fat_cast,
+    amdgpu::BufferLoad => buffers::load,
+    amdgpu::BufferUpdate => buffers::update,
+    amdgpu::BufferExchange => buffers::exchange,
+    amdgpu::LdsBarrier => workgroup::barrier,
+    amdgpu::SchedBarrier => workgroup::sched_barrier,
+    amdgpu::CounterWait => workgroup::wait,
+    amdgpu::GatherToLds => workgroup::gather,
+    amdgpu::TransposeLoad => workgroup::transpose_load,
+    amdgpu::Dpp => permutes::dpp,
+    amdgpu::Swizzle => permutes::swizzle,
+    amdgpu::SwapRows => permutes::swap_rows,
+    amdgpu::Widen => packed::widen,
+    amdgpu::NarrowPair => packed::narrow_pair,
+    amdgpu::NarrowAtRandom => packed::narrow_at_random,
+    amdgpu::WidenScaled => packed::widen_scaled,
+    amdgpu::NarrowScaled => packed::narrow_scaled,
+    amdgpu::WidenMatrix => packed::widen_matrix,
+    amdgpu::MakeBase => tiles::base,
+    amdgpu::MakeDescriptor => |op: amdgpu::MakeDescriptor<'_>, out| tiles::descriptor(*op, out, op.description(), None),
+    amdgpu::MakeGatherDescriptor => |op: amdgpu::MakeGatherDescriptor<'_>, out| {
+        tiles::descriptor(*op, out, op.description(), Some(op.rows()))
+    },
+    amdgpu::MoveTile => tiles::move_tile,
+];
 
 /// What is missing here, the back end does as well or better.
 fn ocml(LibraryCall { name, ty, .. }: LibraryCall) -> Option<String> {

@@ -1,14 +1,108 @@
 //! The amdgpu dialect: AMD's instructions on memrefs and vectors, one level above rocdl.
 
+mod buffers;
 mod matrix;
+mod packed;
+mod products;
+mod tiles;
+mod wave;
+mod workgroup;
 
+pub use buffers::*;
+use lowtide_dialects::gpu;
+use lowtide_ir::def::*;
+use lowtide_ir::number::FloatFormat;
+use lowtide_ir::{Context, Op, Result, Type, Value, Values};
 use lowtide_syntax::Dialect;
 pub use matrix::*;
+pub use packed::*;
+pub use products::*;
+pub use tiles::*;
+pub use wave::*;
+pub use workgroup::*;
 
 pub(crate) static DIALECT: Dialect = Dialect {
     name: "amdgpu",
-    ops: &[matrix::OPS],
-    enums: &[LanePattern::DEF],
+    ops: &[buffers::OPS, matrix::OPS, packed::OPS, products::OPS, tiles::OPS, wave::OPS, workgroup::OPS],
+    types: tiles::TYPES,
+    enums: &[AddressSpace::DEF, DppKind::DEF, LanePattern::DEF, Reorderable::DEF],
     hooks: &[matrix::HOOKS],
     ..Dialect::EMPTY
 };
+
+enums! {
+    /// The memory spaces whose pointers hold the descriptor of a buffer.
+    AddressSpace = Spelling::Bracketed("amdgpu.address_space") => {
+        FatRawBuffer "fat_raw_buffer", BufferResource "buffer_rsrc", FatStructuredBuffer "fat_structured_buffer",
+    }
+}
+
+impl AddressSpace {
+    /// LLVM's number for the space.
+    pub const fn number(self) -> u32 {
+        7 + self as u32
+    }
+}
+
+const GLOBAL_SPACES: [Option<u32>; 2] = [Some(0), Some(1)];
+const WORKGROUP_SPACE: Option<u32> = Some(3);
+
+/// LLVM's number for the memory space of a memref.
+fn space_of(memref: Value<'_>) -> Option<u32> {
+    let cx = memref.cx;
+    let Some(space) = memref.ty().memory_space(cx) else { return Some(0) };
+    match gpu::AddressSpace::read(cx, space) {
+        Some(gpu::AddressSpace::Global) => Some(1),
+        Some(gpu::AddressSpace::Workgroup) => WORKGROUP_SPACE,
+        _ => AddressSpace::read(cx, space)
+            .map(AddressSpace::number)
+            .or_else(|| space.as_int(cx)?.try_into().ok()),
+    }
+}
+
+fn one_index_per_dimension(op: Op<'_>, memref: Value<'_>, indices: Values<'_>) -> Result<()> {
+    let rank = memref.ty().rank(op.cx);
+    ensure!(indices.len() == rank, op, "has {} indices for a memref of rank {rank}", indices.len());
+    Ok(())
+}
+
+/// The length of a 1-D vector.
+fn lanes(cx: &Context, ty: Type) -> Option<i64> {
+    ty.as_vector(cx)
+        .filter(|vector| vector.shape.len() == 1 && vector.scalable == 0)
+        .map(|vector| vector.shape[0])
+}
+
+fn holds(cx: &Context, ty: Type, formats: &[FloatFormat]) -> bool {
+    lane(cx, ty).float_format(cx).is_some_and(|format| formats.contains(&format))
+}
+
+/// The bits in one element.
+fn width(cx: &Context, ty: Type) -> u32 {
+    ty.element(cx).bit_width(cx).unwrap_or(0)
+}
+
+/// The 8-bit floats of gfx950 and gfx12, then those of gfx942.
+const FP8: &[FloatFormat] =
+    &[FloatFormat::F8E4M3FN, FloatFormat::F8E5M2, FloatFormat::F8E4M3FNUZ, FloatFormat::F8E5M2FNUZ];
+const OCP_FP8: &[FloatFormat] = FP8.split_at(2).0;
+/// The formats of the instructions that scale, in the order of their numbers.
+pub const SCALED_FORMATS: &[FloatFormat] = &[
+    FloatFormat::F8E4M3FN,
+    FloatFormat::F8E5M2,
+    FloatFormat::F6E2M3FN,
+    FloatFormat::F6E3M2FN,
+    FloatFormat::F4E2M1FN,
+];
+const WIDE_FLOATS: &[FloatFormat] = &[FloatFormat::F32, FloatFormat::F16, FloatFormat::BF16];
+
+/// Checks that the property `label` is one of some numbers.
+fn one_of(op: Op<'_>, label: &str, allowed: &[i64]) -> Result<()> {
+    let value = op.prop_labelled(label).and_then(|value| value.as_int(op.cx));
+    ensure!(
+        value.is_none_or(|value| allowed.contains(&value)),
+        op,
+        "needs '{label}' to be one of {allowed:?}"
+    );
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! Loads into and out of workgroup memory, and the barriers and waits that order them.
+
+use lowtide_ir::{Result, Slot, Type, ValueId, View, ensure};
+use lowtide_targets::chips::Features;
+use lowtide_targets::llvm::{self, Ordering};
+use lowtide_targets::{amdgpu, rocdl};
+
+use super::instructions::{chip, named, require};
+use crate::Lowering;
+
+/// For an instruction that LLVM has no intrinsic for, or would add waits to.
+fn assembly(out: &mut Lowering<'_>, text: &str) {
+    let (slot, text, no_constraints) = (llvm::InlineAsm::SLOT, out.cx.name(text), out.cx.name(""));
+    let op = out.op(llvm::InlineAsm::def()).set(slot.text, text).set(slot.constraints, no_constraints);
+    op.set(slot.has_side_effects, true).emit();
+}
+
+/// A fence that covers only workgroup memory.
+fn fence(out: &mut Lowering<'_>, ordering: Ordering) {
+    let (cx, slot, tag) = (out.cx, llvm::Fence::SLOT, llvm::MmraTag::SLOT);
+    let local = llvm::MmraTag::build(cx)
+        .set(tag.prefix, cx.name("amdgpu-synchronize-as"))
+        .set(tag.suffix, cx.name("local"));
+    let op =
+        out.op(llvm::Fence::def()).set(slot.ordering, ordering).set(slot.syncscope, cx.name("workgroup"));
+    op.attrs(Some(cx.dict(&[(cx.name("llvm.mmra"), local.finish())]))).emit();
+}
+
+pub fn barrier(_: amdgpu::LdsBarrier<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    let has = |features| out.options.chip.is_some_and(|chip| chip.has(features));
+    fence(out, Ordering::Release);
+    if has(Features::GFX12) {
+        out.op(rocdl::SBarrierSignal::def()).set(rocdl::SBarrierSignal::SLOT.id, -1).emit();
+        out.op(rocdl::SBarrierWait::def()).set(rocdl::SBarrierWait::SLOT.id, -1).emit();
+    } else if has(Features::GFX90A) || has(Features::GFX10) {
+        out.op(rocdl::SBarrier::def()).emit();
+    } else {
+        // On these chips LLVM waits for all memory ahead of a barrier that it can see.
+        assembly(out, "s_barrier");
+    }
+    fence(out, Ordering::Acquire);
+    Ok(())
+}
+
+pub fn sched_barrier(op: amdgpu::SchedBarrier<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    let mask = op.cx.int(Type::I32, op.allowed().bits() as i64);
+    out.op(&rocdl::SCHED_BARRIER).set_attr(Slot::Prop(0), Some(mask)).emit();
+    Ok(())
+}
+
+pub fn wait(op: amdgpu::CounterWait<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    let (cx, chip) = (op.cx, chip(*op, out)?);
+    ensure!(
+        op.tensor().is_none() || chip.has(Features::GFX1250),
+        op,
+        "has no tensor counter on {}",
+        chip.name
+    );
+    // A count that the field cannot hold is one that is never exceeded.
+    let capped =
+        |count: Option<i64>, most: i64| count.filter(|count| (0..most).contains(count)).unwrap_or(most);
+    if chip.has(Features::GFX12) {
+        let counters = [
+            (&rocdl::S_WAIT_DSCNT, op.ds(), 63),
+            (&rocdl::S_WAIT_LOADCNT, op.load(), 63),
+            (&rocdl::S_WAIT_STORECNT, op.store(), 63),
+            (&rocdl::S_WAIT_EXPCNT, op.exp(), 7),
+            (&rocdl::S_WAIT_TENSORCNT, op.tensor(), 63),
+        ];
+        for (def, count, most) in counters.into_iter().filter(|counter| counter.1.is_some()) {
+            out.op(def).set(rocdl::Wait::SLOT.count, capped(count, most)).emit();
+        }
+        return Ok(());
+    }
+    let mut memory = op.load();
+    match op.store() {
+        Some(_) if chip.has(Features::GFX10) => {
+            assembly(out, &format!("s_waitcnt_vscnt null, {}", capped(op.store(), 63)))
+        }
+        // gfx9 has one counter for loads and stores.
+        Some(stores) => memory = Some(stores + memory.unwrap_or(0)),
+        None => {}
+    }
+    let (memory, exports) = (capped(memory, 63), capped(op.exp(), 7));
+    let lds = capped(op.ds(), if chip.has(Features::GFX10) { 63 } else { 15 });
+    let fields = match chip.has(Features::GFX11) {
+        true => memory << 10 | lds << 4 | exports,
+        false => memory >> 4 << 14 | lds << 8 | exports << 4 | memory & 15,
+    };
+    out.op(&rocdl::S_WAITCNT).set_attr(Slot::Prop(0), Some(cx.int(Type::I32, fields))).emit();
+    Ok(())
+}
+
+pub fn gather(op: amdgpu::GatherToLds<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    require(*op, out, Features::BEFORE_GFX11)?;
+    let (cx, chip, bits) = (op.cx, chip(*op, out)?, op.bits());
+    ensure!(
+        bits <= 32 || chip.has(Features::GFX950),
+        op,
+        "can move at most 32 bits on {}, not {bits}",
+        chip.name
+    );
+    let (from, to) = (out.values(op.source_indices()), out.values(op.target_indices()));
+    let addresses =
+        [out.element_address(op.source(), &from, false)?, out.element_address(op.target(), &to, false)?];
+    let numbers = [("size", bits / 8), ("offset", 0), ("aux", 0)];
+    let load = out.op(&rocdl::LOAD_TO_LDS).operands(&addresses);
+    numbers
+        .into_iter()
+        .fold(load, |load, (label, number)| load.set_labelled(label, Some(cx.int(Type::I32, number))))
+        .emit();
+    Ok(())
+}
+
+pub fn transpose_load(op: amdgpu::TransposeLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    require(*op, out, Features::GFX950)?;
+    let (cx, ty) = (op.cx, out.convert_type(op.result().ty())?);
+    let is_packed = op.source().ty().element(cx).bit_width(cx).is_some_and(|width| width < 8);
+    ensure!(
+        !is_packed,
+        op,
+        "needs a memref of whole bytes, since narrower elements are not packed in memory"
+    );
+    let width = i64::from(ty.element(cx).bit_width(cx).unwrap_or(0));
+    let bits = width * ty.shape(cx)[0];
+    let def = named(*op, out, &[rocdl::TransposingLoad::DEFS], &format!("ds.read.tr{width}.b{bits}"))?;
+    let indices = out.values(op.indices());
+    let address = out.element_address(op.source(), &indices, false)?;
+    let loaded = out.op(def).operand(address).result(if width == 16 {
+        ty
+    } else {
+        cx.vector_type(&[bits / 32], Type::I32)
+    });
+    Ok(out.bitcast(loaded, ty))
+}
