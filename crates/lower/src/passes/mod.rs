@@ -3,6 +3,7 @@
 mod device;
 mod standard;
 mod targets;
+mod vectors;
 
 use lowtide_ir::{Result, ensure};
 use lowtide_passes::{Anchor, PassOption, Passes};
@@ -13,6 +14,7 @@ pub fn register(passes: &mut Passes) {
     passes.add(&standard::PASSES);
     passes.add(&device::PASSES);
     passes.add(&targets::PASSES);
+    passes.add(&vectors::PASSES);
 }
 
 pub(crate) const INDEX_WIDTH: PassOption = PassOption::number(

@@ -9,7 +9,7 @@ use crate::options::Allocator;
 use crate::standard::{arith, cf, expand, func, scf};
 use crate::{Conversion, Options, Rule, math, memref};
 
-const fn pass(
+pub(super) const fn pass(
     name: &'static str,
     summary: &'static str,
     options: &'static [PassOption],
@@ -72,7 +72,7 @@ const EXPAND_OPTIONS: &[PassOption] = &[
     PassOption::flag("include-f8e8m0", "Also spells out casts from and to f8E8M0FNU"),
 ];
 
-fn to_llvm(anchor: Anchor<'_>, given: &Given, sets: &[&[Rule]]) -> Result<()> {
+pub(super) fn to_llvm(anchor: Anchor<'_>, given: &Given, sets: &[&[Rule]]) -> Result<()> {
     Conversion::to_llvm(sets, common_options(&anchor, given)?).run(anchor)
 }
 

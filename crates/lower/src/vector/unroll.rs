@@ -68,7 +68,8 @@ impl Row {
     ) -> Result<Outputs> {
         let Some(is_inside) = self.is_inside else { return Ok(then(out)) };
         let yielding = |out: &mut Lowering<'_>, values: &[ValueId]| {
-            Ok(drop(out.op(scf::Yield::def()).operands(values).emit()))
+            out.op(scf::Yield::def()).operands(values).emit();
+            Ok(())
         };
         let inside = out.in_new_region(&[], |out, _| {
             let values = then(out);
