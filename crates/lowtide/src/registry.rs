@@ -17,6 +17,7 @@ pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
     lowtide_passes::register(&mut passes);
     lowtide_lower::register(&mut passes);
     passes.add(lowtide_lower::HOST_PASSES);
+    passes.add(&crate::binary::PASSES);
     passes
 });
 

@@ -4,11 +4,14 @@ use std::path::Path;
 
 use lowtide::error::{Error, Result};
 use lowtide::registry::{DIALECTS, PASSES};
+use lowtide_targets::chips::{CHIPS, Chip};
 
 use crate::files;
 
 #[derive(clap::Subcommand)]
 pub enum Subject {
+    /// The chips that lowtide compiles for
+    Targets,
     /// The ops that lowtide reads, one on each line
     Ops {
         /// Only those of this dialect
@@ -20,10 +23,19 @@ pub enum Subject {
 
 pub fn run(subject: Subject) -> Result<()> {
     let text = match subject {
+        Subject::Targets => CHIPS.iter().map(target).collect(),
         Subject::Ops { dialect } => ops(dialect.as_deref())?,
         Subject::Passes => passes(),
     };
     files::write(Path::new("-"), text.as_bytes())
+}
+
+fn target(chip: &Chip) -> String {
+    let (vendor, kibibytes) = (chip.vendor.to_string(), chip.workgroup_memory / 1024);
+    format!(
+        "{:<9} {vendor:<7} waves of {}, {kibibytes} KiB of static workgroup memory\n",
+        chip.name, chip.wave_size
+    )
 }
 
 fn ops(dialect: Option<&str>) -> Result<String> {

@@ -1,6 +1,7 @@
 //! The `lowtide` command. It exits with 0 on success, 1 for bad input and 2 for a wrong call.
 
 mod chunks;
+mod compile;
 mod expectations;
 mod files;
 mod flags;
@@ -23,6 +24,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "lowtide", version)]
 enum Command {
+    /// Compile kernels to an AMD code object or NVIDIA PTX
+    Compile(compile::Flags),
     /// Run passes on MLIR, as mlir-opt does
     Opt(UpstreamFlags),
     /// Translate between MLIR and LLVM IR, as mlir-translate does
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     match command() {
+        Command::Compile(flags) => compile::run(flags),
         Command::Opt(flags) => opt::run(flags.words),
         Command::Translate(flags) => translate::run(flags.words),
         Command::List(subject) => list::run(subject),

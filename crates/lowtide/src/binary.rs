@@ -1,0 +1,176 @@
+//! The `gpu-module-to-binary` pass, which compiles each `gpu.module` for the targets attached to it.
+
+use std::path::PathBuf;
+
+use lowtide_backend::{Backend, Math};
+use lowtide_dialects::gpu::{self, ObjectFormat};
+use lowtide_ir::{Attr, Body, Builder, Context, Mapping, Module, Name, NamedAttr, Op, Result, Type, bail};
+use lowtide_passes::{Action, Anchor, Options, Pass, PassOption};
+use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::{nvvm, rocdl};
+
+use crate::codegen::{Codegen, Product};
+
+const FORMATS: &[&str] = &["fatbin", "fatbinary", "bin", "binary", "isa", "assembly", "llvm", "offloading"];
+
+pub static PASSES: [Pass; 1] = [Pass {
+    name: "gpu-module-to-binary",
+    summary: "Compiles each gpu.module for its targets, and leaves a gpu.binary",
+    anchor: "",
+    options: &[
+        PassOption::one_of("format", FORMATS, "A loadable binary, assembly, or LLVM bitcode"),
+        PassOption::text("toolkit", "", "A ROCm or CUDA folder to search first"),
+        PassOption::list("l", "Bitcode files to link"),
+        PassOption::text("opts", "", "Arguments for ptxas"),
+        PassOption::text("section", "", "The section of the host's object that is to hold the binary"),
+    ],
+    action: Action::Run(run),
+}];
+
+fn run(anchor: Anchor<'_>, given: &Options) -> Result<()> {
+    let cx = anchor.cx;
+    let backend = Backend::new(
+        Some(given.text("toolkit"))
+            .filter(|folder| !folder.is_empty())
+            .map(PathBuf::from)
+            .into_iter()
+            .collect(),
+    );
+    let compile = |module: gpu::Module<'_>| {
+        let Some(targets) = module.targets() else {
+            bail!(module, "has no target; attach one with rocdl-attach-target or nvvm-attach-target")
+        };
+        let objects = targets
+            .iter()
+            .map(|&target| object(module, target, &backend, given))
+            .collect::<Result<Vec<_>>>()?;
+        Ok((module.id, module.loc(), module.sym_name(), module.prop(gpu::Module::SLOT.handler), objects))
+    };
+    let modules = anchor.op().children().filter_map(Op::to::<gpu::Module>).collect();
+    let compiled = cx.workers.map_heavy(modules, compile).into_iter().collect::<Result<Vec<_>>>()?;
+    let Some(members) = anchor.body.nested_mut(anchor.id) else { return Ok(()) };
+    for (module, loc, name, handler, objects) in compiled {
+        let (mut builder, slot) = (Builder { loc, ..Builder::new(cx, members) }, gpu::Binary::SLOT);
+        builder.move_before(module);
+        builder
+            .op(gpu::Binary::def())
+            .set(slot.sym_name, name)
+            .set_attr(slot.handler, handler)
+            .set(slot.objects, &objects)
+            .emit();
+        members.unlink_op(module);
+    }
+    Ok(())
+}
+
+/// The fields that both vendors' targets have.
+struct Settings<'a> {
+    vendor: Vendor,
+    chip: String,
+    level: i64,
+    features: Option<Name>,
+    abi: Option<Name>,
+    flags: &'a [NamedAttr],
+    link: &'a [Attr],
+}
+
+impl<'a> Settings<'a> {
+    fn of(cx: &'a Context, target: Attr) -> Option<Self> {
+        let chip =
+            |name: Option<Name>, default: &str| name.map_or(default.into(), |name| cx[name].to_string());
+        let amd = rocdl::Target::of(cx, target).map(|target| Self {
+            vendor: Vendor::Amd,
+            chip: chip(target.chip(), "gfx900"),
+            level: target.level(),
+            features: target.features(),
+            abi: target.abi(),
+            flags: target.flags().unwrap_or_default(),
+            link: target.link().unwrap_or_default(),
+        });
+        amd.or(nvvm::Target::of(cx, target).map(|target| Self {
+            vendor: Vendor::Nvidia,
+            chip: chip(target.chip(), "sm_50"),
+            level: target.level(),
+            features: target.features(),
+            abi: None,
+            flags: target.flags().unwrap_or_default(),
+            link: target.link().unwrap_or_default(),
+        }))
+    }
+
+    fn codegen<'b>(&self, module: Op<'_>, backend: &'b Backend, given: &Options) -> Result<Codegen<'b>> {
+        let cx = module.cx;
+        let Some(chip) = Chip::named(&self.chip).filter(|chip| chip.vendor == self.vendor) else {
+            bail!(
+                module,
+                "has the unknown {} chip '{}'; did you mean '{}'?",
+                self.vendor,
+                self.chip,
+                Chip::nearest(&self.chip).name
+            );
+        };
+        let flag = |name: &str| self.flags.iter().find(|flag| cx[flag.0] == name).map(|flag| flag.1);
+        let relaxed = |name| flag(name).or(flag("fast")).is_some();
+        let texts = |items: &[Attr]| {
+            items.iter().filter_map(|item| Some(item.as_str(cx)?.to_string())).collect::<Vec<_>>()
+        };
+
+        let mut codegen = Codegen::new(backend, chip);
+        codegen.level = self.level.clamp(0, 3) as u8;
+        codegen.features = self.features.map(|features| cx[features].to_string()).unwrap_or_default();
+        codegen.abi_version =
+            self.abi.and_then(|abi| cx[abi].to_string().parse().ok()).unwrap_or(codegen.abi_version);
+        codegen.math = Math {
+            flush_denormals: flag("daz").or(flag("ftz")).is_some(),
+            finite_only: relaxed("finite_only"),
+            unsafe_math: relaxed("unsafe_math"),
+            approximate_sqrt: relaxed("unsafe_sqrt"),
+        };
+        codegen.link = given
+            .list("l")
+            .into_iter()
+            .map(PathBuf::from)
+            .chain(texts(self.link).into_iter().map(PathBuf::from))
+            .collect();
+        codegen.ptxas_arguments =
+            texts(flag("ptxas-cmd-options").and_then(|words| words.as_array(cx)).unwrap_or_default());
+        codegen.ptxas_arguments.extend(given.text("opts").split_whitespace().map(String::from));
+        Ok(codegen)
+    }
+}
+
+fn object(module: gpu::Module<'_>, target: Attr, backend: &Backend, given: &Options) -> Result<Attr> {
+    let cx = module.cx;
+    let Some(settings) = Settings::of(cx, target) else {
+        bail!(module, "has the target {}, which lowtide cannot compile for", target.show(cx))
+    };
+    let binary = if settings.vendor == Vendor::Amd { Product::Loadable } else { Product::Cubin };
+    let (format, product) = match given.text("format") {
+        "llvm" | "offloading" => (ObjectFormat::Offload, Product::Bitcode),
+        "isa" | "assembly" => (ObjectFormat::Assembly, Product::Assembly),
+        "bin" | "binary" => (ObjectFormat::Binary, binary),
+        _ if settings.vendor == Vendor::Amd => (ObjectFormat::Binary, binary),
+        // The driver loads a cubin wherever it loads a fat binary.
+        _ => (ObjectFormat::Fatbin, binary),
+    };
+    // Preparing changes the module, and the next target needs it as it is.
+    let mut body = Body::default();
+    let mut copy =
+        Module { root: Builder::new(cx, &mut body).clone_op(*module, &mut Mapping::default()), body };
+    let codegen = settings.codegen(*module, backend, given)?;
+    codegen.prepare(cx, &mut copy)?;
+    let bytes = codegen.generate(copy.op(cx), product)?;
+
+    // The runtime compiles PTX at the level that it finds here.
+    let level = (product == Product::Assembly && settings.vendor == Vendor::Nvidia)
+        .then(|| (cx.name("O"), cx.int(Type::I32, settings.level)));
+    let section = Some(given.text("section"))
+        .filter(|name| !name.is_empty())
+        .map(|name| (cx.name("section"), cx.string(name)));
+    let (properties, slot) = (level.into_iter().chain(section).collect::<Vec<_>>(), gpu::Object::SLOT);
+    let object = gpu::Object::build(cx)
+        .set_attr(slot.target, Some(target))
+        .set(slot.format, format)
+        .set(slot.bytes, cx.name(bytes));
+    Ok(object.set_attr(slot.properties, (!properties.is_empty()).then(|| cx.dict(&properties))).finish())
+}

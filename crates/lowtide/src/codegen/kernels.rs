@@ -1,0 +1,118 @@
+//! The marks that make a function a kernel for one vendor, and the block sizes that it accepts.
+
+use lowtide_dialects::gpu;
+use lowtide_ir::{Attr, Context, Module, Op, Result, Traits, Type, bail, ensure};
+use lowtide_lower::MOST_THREADS;
+use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::llvm::{self, CallingConvention};
+use lowtide_targets::{nvvm, rocdl};
+
+const REQUIRED_SIZES: [&str; 3] = ["gpu.known_block_size", "rocdl.reqd_work_group_size", "nvvm.reqntid"];
+const FLAT_SIZE: &str = "rocdl.flat_work_group_size";
+
+pub fn is_kernel(op: Op<'_>) -> bool {
+    let has_convention = |function: llvm::Func<'_>| {
+        matches!(function.convention(), CallingConvention::PtxKernel | CallingConvention::AmdKernel)
+    };
+    op.has(Traits::FUNCTION)
+        && !op.region(0).is_empty()
+        && ([gpu::KERNEL, rocdl::KERNEL, nvvm::KERNEL].iter().any(|mark| op.attr(mark).is_some())
+            || op.to().is_some_and(has_convention))
+}
+
+pub fn mark(cx: &Context, module: &mut Module, chip: &Chip, block: Option<[i64; 3]>) -> Result<()> {
+    let kernels = module.op(cx).children().filter(|&op| is_kernel(op) && op.is::<llvm::Func>());
+    let changes =
+        kernels.map(|kernel| Ok((kernel.id, marks(kernel, chip, block)?))).collect::<Result<Vec<_>>>()?;
+    let Some(members) = module.body.nested_mut(module.root) else { return Ok(()) };
+    for (kernel, marks) in changes {
+        marks.into_iter().for_each(|(name, value)| members.set_attr(cx, kernel, name, value));
+        members.set_prop(kernel, llvm::Func::SLOT.convention, None);
+        // A kernel is there for the host, whatever its symbol's visibility was.
+        members.set_prop(kernel, llvm::Func::SLOT.linkage, None);
+    }
+    Ok(())
+}
+
+fn sizes<'a>(kernel: Op<'a>, name: &str) -> Option<&'a [i64]> {
+    kernel.attr(name)?.as_dense_array(kernel.cx, Type::I32)
+}
+
+fn threads(sizes: &[i64]) -> i64 {
+    sizes.iter().fold(1, |threads, &size| threads.saturating_mul(size))
+}
+
+/// The attributes to set, and with `None` those to remove.
+fn marks(kernel: Op<'_>, chip: &Chip, block: Option<[i64; 3]>) -> Result<Vec<(&'static str, Option<Attr>)>> {
+    let cx = kernel.cx;
+    check_launch(kernel, chip)?;
+    let stated = REQUIRED_SIZES.iter().find_map(|name| sizes(kernel, name));
+    let required = stated.or(block.as_ref().map(|block| &block[..]));
+    let padded = |sizes: &[i64]| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
+    if let Some((stated, block)) = stated.zip(block).filter(|&(stated, block)| padded(stated) != block) {
+        bail!(
+            kernel.loc(),
+            "this kernel has the known block size {stated:?}, so it cannot be compiled for {block:?}"
+        );
+    }
+    let has = |names: &[&str]| names.iter().any(|name| kernel.attr(name).is_some());
+    let array = |sizes| cx.dense_array(Type::I32, &padded(sizes));
+    let mut marks = Vec::new();
+    match chip.vendor {
+        Vendor::Amd => {
+            marks.extend([(rocdl::KERNEL, Some(Attr::UNIT)), (nvvm::KERNEL, None)]);
+            marks.extend(required.map(|sizes| (REQUIRED_SIZES[1], Some(array(sizes)))));
+            // Left to itself, the translation would allow only 256 threads.
+            if let Some(threads) = required.map(threads) {
+                marks.extend([
+                    (FLAT_SIZE, Some(cx.string(format!("{threads},{threads}")))),
+                    ("rocdl.max_flat_work_group_size", None),
+                ]);
+            } else if !has(&[FLAT_SIZE, "rocdl.max_flat_work_group_size"]) {
+                marks.push((
+                    FLAT_SIZE,
+                    Some(cx.string(format!(
+                        "1,{}",
+                        sizes(kernel, "nvvm.maxntid").map_or(MOST_THREADS, threads)
+                    ))),
+                ));
+            }
+        }
+        Vendor::Nvidia => {
+            marks.extend([(nvvm::KERNEL, Some(Attr::UNIT)), (rocdl::KERNEL, None)]);
+            marks.extend(
+                required
+                    .filter(|_| !has(&["nvvm.reqntid", "nvvm.maxntid"]))
+                    .map(|sizes| ("nvvm.maxntid", Some(array(sizes)))),
+            );
+        }
+    }
+    Ok(marks)
+}
+
+/// Refuses a kernel that no launch on the chip could suit.
+fn check_launch(kernel: Op<'_>, chip: &Chip) -> Result<()> {
+    let at = kernel.loc();
+    for name in
+        REQUIRED_SIZES.into_iter().chain(["nvvm.maxntid", "gpu.known_grid_size", "gpu.known_cluster_size"])
+    {
+        let Some(sizes) = sizes(kernel, name) else { continue };
+        let name = name.trim_start_matches("gpu.");
+        ensure!(
+            sizes.iter().all(|&size| size > 0),
+            at,
+            "the sizes in {name} must be positive, but are {sizes:?}"
+        );
+        let is_block = !name.contains("grid") && !name.contains("cluster");
+        ensure!(
+            !is_block || threads(sizes) <= MOST_THREADS,
+            at,
+            "{name} is {} threads, past the limit of {MOST_THREADS} on {}",
+            threads(sizes),
+            chip.name
+        );
+    }
+    let returns = kernel.to::<llvm::Func>().is_some_and(|function| function.signature().result.is_some());
+    ensure!(!returns, at, "a kernel cannot return a value");
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! From a module in the llvm and vendor dialects to LLVM IR, assembly or a binary.
+
+mod checks;
+mod kernels;
+mod names;
+mod program;
+
+use std::path::PathBuf;
+
+pub use kernels::is_kernel;
+use lowtide_backend::{self as backend, Backend, Output};
+use lowtide_ir::{Context, Diagnostic, Module, Op, OpId, Result};
+use lowtide_targets::chips::{Chip, Vendor};
+pub use names::{is_seen_by_host, rename_symbols};
+use program::Program;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Product {
+    /// As it is exported: not optimised, and without the device libraries.
+    LlvmIr,
+    OptimisedIr,
+    Bitcode,
+    /// AMD assembly, or PTX.
+    Assembly,
+    /// What a driver loads: a code object for AMD, and PTX for NVIDIA.
+    Loadable,
+    Cubin,
+}
+
+pub struct Codegen<'a> {
+    backend: &'a Backend,
+    chip: &'static Chip,
+    pub level: u8,
+    /// The size of every block, for the kernels that do not state one.
+    pub block: Option<[i64; 3]>,
+    /// Added to the features that the chip and the module's ops call for.
+    pub features: String,
+    pub abi_version: u32,
+    pub math: backend::Math,
+    pub link: Vec<PathBuf>,
+    pub ptxas_arguments: Vec<String>,
+}
+
+impl<'a> Codegen<'a> {
+    pub fn new(backend: &'a Backend, chip: &'static Chip) -> Self {
+        let backend::Options { level, abi_version, math, .. } = backend::Options::new("", "", "");
+        let (features, link, ptxas_arguments) = Default::default();
+        Self { backend, chip, level, block: None, features, abi_version, math, link, ptxas_arguments }
+    }
+
+    /// Fits a module to the chip, and refuses what LLVM would abort on or let pass in silence.
+    pub fn prepare(&self, cx: &Context, module: &mut Module) -> Result<()> {
+        kernels::mark(cx, module, self.chip, self.block)?;
+        names::respell(cx, module, self.chip)?;
+        checks::check(&Program::new(module.op(cx)), self.chip)
+    }
+
+    /// The module must have been prepared.
+    pub fn generate(&self, module: Op<'_>, product: Product) -> Result<Vec<u8>> {
+        if product == Product::LlvmIr {
+            return self.export(module, None).map(String::into_bytes);
+        }
+        let (program, vendor) = (Program::new(module), self.chip.vendor);
+        let (output, joins_chunks) = match (product, vendor) {
+            (Product::LlvmIr | Product::OptimisedIr, _) => (Output::Ir, false),
+            (Product::Bitcode, _) => (Output::Bitcode, false),
+            (Product::Assembly, Vendor::Amd) => (Output::Assembly, false),
+            (_, Vendor::Amd) => (Output::Object, true),
+            (_, Vendor::Nvidia) => (Output::Assembly, true),
+        };
+        let chunks = if joins_chunks { program.chunks() } else { vec![None] };
+        let features = self.features(&program);
+        let compile = |(chunk, members): (usize, Option<Vec<OpId>>)| {
+            let Self { level, abi_version, math, .. } = *self;
+            let base = backend::Options::new(vendor.triple(), self.chip.name, &features);
+            let options = backend::Options { level, abi_version, math, link: &self.link, chunk, ..base };
+            let text = self.export(module, members.as_deref())?;
+            self.backend.compile(&text, &options, output).map_err(|error| locate(&program, error))
+        };
+        let parts = module.cx.workers.map_heavy(chunks.into_iter().enumerate().collect(), compile);
+        let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+        let joined = match (output, product) {
+            (Output::Object, _) => backend::link(&parts),
+            (_, Product::Cubin) => backend::merge_ptx(&parts).and_then(|ptx| {
+                backend::cubin(
+                    &ptx,
+                    self.chip.name,
+                    self.level,
+                    &self.ptxas_arguments,
+                    self.backend.folders(),
+                )
+            }),
+            _ if parts.len() > 1 => backend::merge_ptx(&parts),
+            _ => Ok(parts.swap_remove(0)),
+        };
+        joined.map_err(|error| locate(&program, error))
+    }
+
+    /// Of two features that set the same thing, the one that was asked for stays.
+    fn features(&self, program: &Program<'_>) -> String {
+        let own = self.chip.llvm_features(program.features);
+        let is_replaced = self.features.contains(own.trim_end_matches(|c: char| c.is_ascii_digit()));
+        let parts = [if is_replaced { "" } else { &own }, &self.features];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",")
+    }
+
+    fn export(&self, module: Op<'_>, only: Option<&[OpId]>) -> Result<String> {
+        let vendor = self.chip.vendor;
+        let options = lowtide_llvm_ir::ExportOptions {
+            triple: Some(vendor.triple()),
+            data_layout: Some(vendor.data_layout()),
+            only,
+            ..Default::default()
+        };
+        lowtide_llvm_ir::export(module, options)
+    }
+}
+
+/// Puts an error of the back end at the op that caused it, where that can be told.
+fn locate(program: &Program<'_>, error: backend::Error) -> Diagnostic {
+    let symbol = match &error {
+        backend::Error::MissingLibrary { symbol, .. } => Some(symbol),
+        backend::Error::Undefined(names) => names.first(),
+        backend::Error::NoLlvm(_) | backend::Error::MissingPtxas => {
+            return lowtide_ir::Loc::UNKNOWN.error(error);
+        }
+        _ => None,
+    };
+    let Some(user) = symbol.and_then(|symbol| program.first_use(symbol)) else {
+        return program.module.loc().error(error);
+    };
+    // The op has been lowered, so its name is taken from the text.
+    let text = user
+        .loc()
+        .offset()
+        .map_or("", |offset| &user.cx.source.text[offset as usize..])
+        .trim_start_matches('"');
+    let name =
+        text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c)).next().unwrap_or_default();
+    user.loc().error(format_args!("'{name}' op cannot be compiled: {error}"))
+}

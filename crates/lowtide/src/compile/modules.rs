@@ -1,0 +1,157 @@
+//! Finding the device code in an input, and joining several modules of it into one.
+
+use lowtide_dialects::{builtin, gpu};
+use lowtide_ir::{Body, Builder, Context, Loc, Module, Name, Op, OpId, Result, SymbolTable, Traits};
+use lowtide_lower::Outlining;
+use lowtide_targets::llvm;
+use rustc_hash::FxHashMap;
+
+use crate::codegen::{is_kernel, is_seen_by_host, rename_symbols};
+
+/// Outlines the launches, and moves each `gpu.module` out. A plain module that holds kernels counts as one.
+pub fn take_device_modules(cx: &Context, input: &mut Module, outlining: Outlining) -> Result<Vec<Module>> {
+    let mut found = Vec::new();
+    search(cx, &mut input.body, input.root, outlining, &mut found).map(|()| found)
+}
+
+fn search(
+    cx: &Context,
+    body: &mut Body,
+    id: OpId,
+    outlining: Outlining,
+    found: &mut Vec<Module>,
+) -> Result<()> {
+    let op = body.op(cx, id);
+    if op.is::<gpu::Module>() || (op.is::<builtin::Module>() && op.children().any(is_kernel)) {
+        let mut alone = Body::default();
+        let root = Builder::new(cx, &mut alone).take_op(body, id);
+        found.push(Module { body: alone, root });
+    } else if op.is::<builtin::Module>() {
+        lowtide_lower::outline_launches(cx, body, id, outlining)?;
+        let members: Vec<_> =
+            body.op(cx, id).children().filter(|op| op.has(Traits::SYMBOL_TABLE)).map(|op| op.id).collect();
+        if let Some(inner) = body.nested_mut(id) {
+            members.into_iter().try_for_each(|member| search(cx, inner, member, outlining, found))?;
+        }
+    }
+    Ok(())
+}
+
+fn name_of(cx: &Context, module: &Module) -> String {
+    module.op(cx).symbol_name().map(|name| cx[name].to_string()).unwrap_or_default()
+}
+
+pub fn only_named(cx: &Context, mut modules: Vec<Module>, name: &str) -> Result<Vec<Module>> {
+    let names: Vec<_> = modules.iter().map(|module| name_of(cx, module)).collect();
+    modules.retain(|module| name_of(cx, module) == name);
+    if modules.is_empty() {
+        let error = Loc::UNKNOWN.error(format_args!("there is no gpu.module called '{name}'"));
+        return Err(error.note(format_args!("there are: {}", names.join(", "))));
+    }
+    Ok(modules)
+}
+
+/// Joins lowered modules. One that defines a name which the host sees in an earlier one cannot be joined to that.
+pub fn merge(cx: &Context, modules: Vec<Module>, may_stay_apart: bool) -> Result<Vec<Module>> {
+    let mut groups: Vec<Group> = Vec::new();
+    for module in modules {
+        let clash = groups.last().and_then(|group| group.clash(module.op(cx)));
+        match (groups.last_mut(), clash) {
+            (Some(group), None) => group.absorb(cx, module),
+            (_, Some((later, earlier))) if !may_stay_apart => {
+                let name = later.symbol_name().map(|name| &cx[name]).unwrap_or_default();
+                let error = later
+                    .loc()
+                    .error(format_args!("two modules define '{name}', so they cannot make one output"));
+                return Err(error
+                    .note_at(earlier, "the other is here")
+                    .note("compile them one by one, with --module NAME"));
+            }
+            _ => groups.push(Group::new(cx, module)),
+        }
+    }
+    Ok(groups.into_iter().map(|group| group.module).collect())
+}
+
+struct Group {
+    module: Module,
+    symbols: FxHashMap<Name, OpId>,
+}
+
+impl Group {
+    fn new(cx: &Context, module: Module) -> Self {
+        let symbols = module.op(cx).children().filter_map(|op| Some((op.symbol_name()?, op.id))).collect();
+        Self { module, symbols }
+    }
+
+    fn member<'a>(&'a self, cx: &'a Context, name: Name) -> Option<Op<'a>> {
+        Some(self.module.op(cx).nested()?.op(cx, *self.symbols.get(&name)?))
+    }
+
+    fn clash<'a>(&self, other: Op<'a>) -> Option<(Op<'a>, Loc)> {
+        other.children().find_map(|later| {
+            let earlier = self.member(other.cx, later.symbol_name()?)?;
+            (keeps_name(later) && keeps_name(earlier) && !same_declaration(later, earlier))
+                .then_some((later, earlier.loc()))
+        })
+    }
+
+    fn absorb(&mut self, cx: &Context, mut other: Module) {
+        let (theirs, mut suffix) = (SymbolTable::new(other.op(cx)), self.symbols.len());
+        let (mut our_renames, mut their_renames, mut moved) =
+            (FxHashMap::default(), FxHashMap::default(), Vec::new());
+        for op in other.op(cx).children() {
+            if let Some((name, earlier)) =
+                op.symbol_name().and_then(|name| Some((name, self.member(cx, name)?)))
+            {
+                if same_declaration(op, earlier) {
+                    continue;
+                }
+                let mut candidates = std::iter::repeat_with(|| {
+                    suffix += 1;
+                    cx.name([&*cx[name], format!("_{suffix}").as_bytes()].concat())
+                });
+                let unused =
+                    candidates.find(|&name| !self.symbols.contains_key(&name) && theirs.get(name).is_none());
+                if keeps_name(op) { &mut our_renames } else { &mut their_renames }
+                    .insert(name, unused.unwrap_or(name));
+            }
+            moved.push(op.id);
+        }
+        rename_symbols(cx, &mut self.module, &our_renames);
+        rename_symbols(cx, &mut other, &their_renames);
+        for (old, new) in our_renames {
+            let member = self.symbols.remove(&old);
+            self.symbols.extend(member.map(|member| (new, member)));
+        }
+
+        let block = self.module.op(cx).region(0).entry().map(|block| block.id);
+        let (Some(ours), Some(theirs)) =
+            (self.module.body.nested_mut(self.module.root), other.body.nested_mut(other.root))
+        else {
+            return;
+        };
+        for op in moved {
+            let op = Builder { block, ..Builder::new(cx, ours) }.take_op(theirs, op);
+            self.symbols.extend(ours.op(cx, op).symbol_name().map(|name| (name, op)));
+        }
+    }
+}
+
+/// The host or a library knows the symbol by its name.
+fn keeps_name(op: Op<'_>) -> bool {
+    is_declaration(op)
+        || (is_seen_by_host(op) && !op.to::<llvm::Global>().is_some_and(llvm::Global::constant))
+}
+
+fn is_declaration(op: Op<'_>) -> bool {
+    let has_no_value =
+        |global: llvm::Global<'_>| global.value().is_none() && global.linkage() == llvm::Linkage::External;
+    op.regions().all(|region| region.is_empty())
+        && (op.is::<llvm::Func>() || op.to().is_some_and(has_no_value))
+}
+
+fn same_declaration(a: Op<'_>, b: Op<'_>) -> bool {
+    let ty = |op: Op<'_>| op.prop_labelled("function_type").or(op.prop_labelled("global_type"));
+    is_declaration(a) && is_declaration(b) && ty(a) == ty(b)
+}
