@@ -1,5 +1,6 @@
 //! Internal to lowtide: LLVM IR text, written and read without libLLVM.
 
+mod debug_nodes;
 mod export;
 mod keywords;
 mod layout;

@@ -17,6 +17,8 @@ pub struct Dialect {
     /// The `OPS` of each file of definitions.
     pub ops: &'static [&'static [&'static [&'static OpDef]]],
     pub types: &'static [TypeSyntax],
+    /// Names from earlier releases, which are read but never printed.
+    pub old_types: &'static [TypeSyntax],
     /// The enums and flags that are attributes of this dialect.
     pub enums: &'static [&'static EnumDef],
     /// Attributes that are written `<name = value, ...>`.
@@ -34,6 +36,7 @@ impl Dialect {
         name: "",
         ops: &[],
         types: &[],
+        old_types: &[],
         enums: &[],
         records: &[],
         attrs: &[],

@@ -3,6 +3,7 @@
 pub mod amdgpu;
 pub mod chips;
 pub mod intrinsic;
+pub mod legacy;
 pub mod llvm;
 pub mod nvvm;
 pub mod rocdl;

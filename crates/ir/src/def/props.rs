@@ -62,13 +62,15 @@ pub enum Form {
     Number(Type),
     /// A string, which no `: type` follows.
     String,
+    /// A string, without its quotes if it is one word.
+    Keyword,
     /// A string as `@name`.
     SymbolName,
     Type,
     /// A dense array as `[1, 2]`.
     List(Type),
-    /// An array of a dialect's attributes as `#a, #b`, with no brackets.
-    Several,
+    /// An array of a dialect's attributes as `#a, #b`, with no brackets. Given their kind, they may be short.
+    Several(Option<&'static PropKind>),
     /// A case, without the name of the attribute.
     Enum(&'static EnumDef),
     /// A dialect's attribute, without its name.

@@ -34,8 +34,8 @@ impl FunctionAttrs {
         self.strings.contains_key(key.as_bytes())
     }
 
-    /// Adds what the properties of a function or a call mean.
-    pub fn add_properties(&mut self, op: Op<'_>) {
+    /// Adds what the properties of a function or a call mean. Those that steer code generation need a body.
+    pub fn add_properties(&mut self, op: Op<'_>, has_body: bool) {
         let cx = op.cx;
         for (prop, value) in
             op.def().props.iter().zip(op.props()).filter_map(|(prop, value)| Some((prop, (*value)?)))
@@ -45,7 +45,7 @@ impl FunctionAttrs {
             };
             if let Some(word) = row(&FLAG_ATTRS) {
                 self.known.insert(word, word.into());
-            } else if let Some(key) = row(&STRING_ATTRS) {
+            } else if let Some(key) = row(&STRING_ATTRS).filter(|&key| has_body || key == "frame-pointer") {
                 self.set(key, string_value(cx, value));
             } else if let Some(effects) = value.as_dialect(cx, MemoryEffects::DEF) {
                 self.memory(

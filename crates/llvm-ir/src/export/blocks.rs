@@ -8,12 +8,13 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 use lowtide_ir::{Attr, Block, Op, Region, Result, Type, Values, bail, ensure, reverse_postorder};
 use lowtide_targets::intrinsic::Intrinsic;
-use lowtide_targets::llvm;
+use lowtide_targets::{legacy, llvm};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::constants::Constant;
 use super::metadata::Hole;
-use super::writer::{Bare, Emit, Operand, Typed, Writer};
+use super::writer::{Bare, Emit, Operand, Symbol, Typed, Writer};
 use super::{INSTRUCTIONS, Rules, rules};
 
 /// Marks the position of a block where the number of a local is expected. Labels are numbered like locals.
@@ -26,12 +27,15 @@ pub struct Flow {
     /// The position in `blocks` of each block of the body.
     positions: Vec<u32>,
     current: u32,
+    pub function: Option<lowtide_ir::Name>,
     /// The debug scope of the function, if it has one.
     pub subprogram: Option<Attr>,
 }
 
 #[derive(Default)]
 struct BasicBlock {
+    /// A block whose address is taken has a name in place of a number, so that other functions can refer to it.
+    tag: Option<i64>,
     locals: Range<u32>,
     phis: SmallVec<[Type; 2]>,
     incoming: Vec<Incoming>,
@@ -69,6 +73,8 @@ pub static RULES: Rules = rules![
     llvm::CondBr => conditional_branch,
     llvm::Switch => switch,
     llvm::IndirectBr => indirect_branch,
+    llvm::BlockTag => tag_block,
+    llvm::BlockAddress => block_address,
     llvm::Return => |w, op| leave(w, op, "ret "),
     llvm::Resume => |w, op| leave(w, op, "resume "),
     llvm::Unreachable => unreachable,
@@ -132,7 +138,10 @@ impl<'a> Writer<'a> {
         let narrowed = if self.has_wide_operands { self.narrow_operands(op) } else { SmallVec::new() };
         match (INSTRUCTIONS.get(op.def()), op.def().row::<Intrinsic>()) {
             (Some(rule), _) => rule(self, op)?,
-            (_, Some(row)) => self.intrinsic(op, &row.call(op)?)?,
+            (_, Some(row)) => {
+                let old = self.module.options.old_rocdl.then(|| legacy::old_row(op.def())).flatten();
+                self.intrinsic(op, &old.as_ref().unwrap_or(row).call(op)?)?;
+            }
             _ => bail!(op, "cannot be translated to LLVM IR; convert it to the llvm dialect first"),
         }
         narrowed.into_iter().for_each(|(index, wide)| self.set(op.operands().at(index), wide));
@@ -216,12 +225,12 @@ impl<'a> Writer<'a> {
     fn arrange(&mut self, start: usize, first_hole: usize, arguments: u32) {
         let (mut numbers, mut labels, mut next) = (Vec::from_iter(0..self.locals), Vec::new(), arguments..);
         for block in &self.flow.blocks {
-            labels.extend(next.next());
+            labels.push(match block.tag {
+                Some(tag) => format!("tag.{tag}"),
+                None => next.next().unwrap_or_default().to_string(),
+            });
             block.locals.clone().zip(&mut next).for_each(|(local, number)| numbers[local as usize] = number);
         }
-        let number = |local: u32| {
-            if local & LABEL == 0 { numbers[local as usize] } else { labels[(local ^ LABEL) as usize] }
-        };
 
         let (text, mut digits) = (self.out.split_off(start), itoa::Buffer::new());
         let mut holes: Vec<_> = self.holes.drain(first_hole..).map(Some).collect();
@@ -241,7 +250,10 @@ impl<'a> Writer<'a> {
             for (stop, hole) in stops {
                 while let Some(&(at, local)) = uses.next_if(|used| used.0 <= stop) {
                     self.out.push_str(&text[done - start..at - start]);
-                    self.out.push_str(digits.format(number(local)));
+                    self.out.push_str(match local & LABEL {
+                        0 => digits.format(numbers[local as usize]),
+                        _ => &labels[(local ^ LABEL) as usize],
+                    });
                     done = at;
                 }
                 self.out.push_str(&text[done - start..stop - start]);
@@ -287,6 +299,27 @@ fn indirect_branch(w: &mut Writer<'_>, op: llvm::IndirectBr<'_>) -> Result<()> {
     w.list(labels, |w, label| emit!(w, label));
     emit!(w, "]");
     w.end(*op);
+    Ok(())
+}
+
+fn tag_block(w: &mut Writer<'_>, op: llvm::BlockTag<'_>) -> Result<()> {
+    if w.flow.current != 0 {
+        let earlier = w.flow.blocks[w.flow.current as usize].tag.replace(op.tag().id());
+        ensure!(earlier.is_none(), op, "is in a block that has a tag already");
+    }
+    Ok(())
+}
+
+fn block_address(w: &mut Writer<'_>, op: llvm::BlockAddress<'_>) -> Result<()> {
+    let (name, tag) = (op.target().function(), op.target().tag().id());
+    let mut tags =
+        w.module.symbols.get(name).into_iter().flat_map(Op::children).filter_map(Op::to::<llvm::BlockTag>);
+    let is_tagged =
+        tags.any(|known| known.tag().id() == tag && known.block().is_some_and(|block| !block.is_entry()));
+    ensure!(is_tagged, op, "needs a block with that tag, other than the entry block");
+    let text = w.capture(|w| emit!(w, "blockaddress(", Symbol(name), ", %tag.", tag, ")"));
+    let address = w.add(Constant::Text(text), 1);
+    w.set(op.result(), address);
     Ok(())
 }
 

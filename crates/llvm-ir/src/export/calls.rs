@@ -1,9 +1,11 @@
 //! Calls: of functions, of intrinsics, and of inline assembly.
 
 use lowtide_dialects::function::dict_at;
+use lowtide_ir::def::PropType;
 use lowtide_ir::{ByteSlice, Op, Result, Type, Values, ensure};
 use lowtide_targets::intrinsic::{Argument, Call, Intrinsic, mangle};
-use lowtide_targets::llvm::{self, AsmDialect, CallingConvention, ConstantRange, FastMath, TailCall};
+use lowtide_targets::legacy;
+use lowtide_targets::llvm::{self, AsmDialect, CallingConvention, FastMath, TailCall};
 use smallvec::SmallVec;
 
 use super::attributes::FunctionAttrs;
@@ -36,7 +38,7 @@ impl Emit for TailCall {
 }
 
 fn result_of(op: Op<'_>) -> Option<Type> {
-    op.results().types().next()
+    op.results().types().find(|ty| ty.as_dialect(op.cx, &llvm::VOID_TYPE).is_none())
 }
 
 impl<'a> Writer<'a> {
@@ -83,7 +85,7 @@ impl<'a> Writer<'a> {
         }
         self.arguments(op, arguments);
         let mut attrs = FunctionAttrs::default();
-        attrs.add_properties(op);
+        attrs.add_properties(op, false);
         emit!(self, attrs.group());
         self.bundles(op);
         Ok(())
@@ -93,7 +95,7 @@ impl<'a> Writer<'a> {
     pub fn declare(&mut self, name: &str, signature: impl FnOnce(&mut Self)) {
         if !self.requests.declared.contains(name) {
             let line = self.capture(signature);
-            self.requests.functions.push((self.cx.name(name), format!("\ndeclare {line}\n")));
+            self.requests.additions.push((self.cx.name(name), format!("\ndeclare {line}\n")));
             self.requests.declared.insert(name.to_owned());
         }
     }
@@ -159,7 +161,7 @@ impl<'a> Writer<'a> {
         );
         self.result_attrs(op, call.result);
         if let Some((range, ty)) =
-            op.prop_labelled("range").and_then(|range| ConstantRange::of(cx, range)).zip(call.result)
+            op.prop_labelled("range").and_then(|range| legacy::AnyRange::read(cx, range)).zip(call.result)
         {
             self.range(range, ty, !name.starts_with("llvm."));
         }
@@ -172,7 +174,12 @@ impl<'a> Writer<'a> {
             }
             (_, argument) => argument.into_iter().for_each(|argument| w.argument(op, index, argument)),
         });
-        emit!(self, ")");
+        emit!(
+            self,
+            ")",
+            name.starts_with("llvm.experimental.constrained.")
+                .then(|| super::metadata::Hole::Attributes("strictfp".into()))
+        );
         self.bundles(op);
         self.end(op);
         self.intrinsic_results(op, result, !name.starts_with("llvm."))
@@ -275,8 +282,11 @@ fn check_constraints(op: llvm::InlineAsm<'_>) -> Result<()> {
     ensure!(inputs == found, op, "has {found} operands, but its constraints name {inputs}");
     let fields =
         result_of(*op).and_then(|ty| llvm::as_struct(cx, ty)).map(|structure| structure.fields.len());
-    let fits =
-        if outputs < 2 { fields.is_none() && op.results().len() == outputs } else { fields == Some(outputs) };
+    let fits = if outputs < 2 {
+        fields.is_none() && result_of(*op).iter().count() == outputs
+    } else {
+        fields == Some(outputs)
+    };
     ensure!(fits, op, "has a result that does not match the {outputs} outputs of its constraints");
     Ok(())
 }
@@ -284,7 +294,11 @@ fn check_constraints(op: llvm::InlineAsm<'_>) -> Result<()> {
 fn inline_asm<'a>(w: &mut Writer<'a>, op: llvm::InlineAsm<'a>) -> Result<()> {
     let cx = op.cx;
     check_constraints(op)?;
-    w.define(*op);
+    if result_of(*op).is_some() {
+        w.define(*op)
+    } else {
+        emit!(w, "  ")
+    }
     emit!(w, op.tail(), "call ");
     w.result_type(result_of(*op));
     emit!(

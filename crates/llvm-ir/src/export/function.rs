@@ -1,11 +1,12 @@
 //! The line that declares or defines a function.
 
 use lowtide_dialects::function::dict_at;
-use lowtide_ir::{Attr, Context, Result};
+use lowtide_ir::Result;
 use lowtide_targets::llvm::{self, Func, Linkage};
 
 use super::TRANSLATIONS;
 use super::attributes::FunctionAttrs;
+use super::debug::is_definition;
 use super::instructions::check_alignment;
 use super::metadata::Hole;
 use super::writer::{Operand, Quoted, Symbol, Writer};
@@ -23,7 +24,7 @@ impl<'a> Writer<'a> {
     pub fn function(&mut self, op: Func<'a>, declare_only: bool) -> Result<()> {
         let (cx, signature, has_body) = (op.cx, op.signature(), !declare_only && !op.body().is_empty());
         self.enter(*op);
-        let attrs = self.function_attrs(op)?;
+        let attrs = self.function_attrs(op, has_body)?;
         let linkage =
             if has_body || op.linkage() == Linkage::ExternWeak { op.linkage() } else { Linkage::External };
         lowtide_ir::ensure!(
@@ -63,7 +64,7 @@ impl<'a> Writer<'a> {
             (op.unnamed_addr() != llvm::UnnamedAddr::None).then_some((" ", op.unnamed_addr().word())),
             group
         );
-        emit!(self, op.section().map(|section| (" section ", Quoted(&cx[section]))));
+        emit!(self, op.section().filter(|_| has_body).map(|section| (" section ", Quoted(&cx[section]))));
         if has_body {
             self.comdat(" ", op.sym_name(), op.comdat());
         }
@@ -90,13 +91,17 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn function_attrs(&mut self, op: Func<'a>) -> Result<FunctionAttrs> {
+    fn function_attrs(&mut self, op: Func<'a>, has_body: bool) -> Result<FunctionAttrs> {
         let (cx, mut attrs) = (op.cx, FunctionAttrs::default());
         attrs.convention = op.convention();
-        attrs.add_properties(*op);
+        attrs.add_properties(*op, has_body);
         attrs.add_passthrough(*op, op.passthrough().unwrap_or_default())?;
-        self.flow.subprogram = subprogram(cx, op.loc().written);
-        if let Some(count) = op.function_entry_count().filter(|_| !op.body().is_empty()) {
+        let subprogram =
+            llvm::subprogram_of(*op).filter(|&subprogram| is_definition(cx, subprogram) == has_body);
+        (self.flow.function, self.flow.subprogram) =
+            (Some(op.sym_name()), subprogram.map(llvm::DiSubprogram::attr));
+        attrs.attachments.extend(self.flow.subprogram.map(|subprogram| ("dbg", Hole::Node(subprogram))));
+        if let Some(count) = op.function_entry_count().filter(|_| has_body) {
             attrs
                 .attachments
                 .push(("prof", Hole::Text(format!("!{{!\"function_entry_count\", i64 {count}}}"))));
@@ -120,8 +125,4 @@ impl<'a> Writer<'a> {
         }
         Ok(attrs)
     }
-}
-
-fn subprogram(_: &Context, _: Option<Attr>) -> Option<Attr> {
-    None
 }

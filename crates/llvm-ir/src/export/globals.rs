@@ -1,13 +1,15 @@
 //! Globals, and the other ops that stand directly in a module.
 
-use lowtide_ir::def::{FlatSymbol, PropType};
-use lowtide_ir::{Name, Op, Region, Result, Type, bail};
+use lowtide_dialects::gpu::Binary;
+use lowtide_ir::def::{Array, FlatSymbol, PropType};
+use lowtide_ir::{Name, Op, OpDef, Region, Result, bail};
 use lowtide_targets::llvm::{self, Blank, Linkage, UnnamedAddr, Visibility};
 
 use super::attributes::FunctionAttrs;
 use super::instructions::check_alignment;
+use super::metadata::Hole;
 use super::writer::{Bare, Operand, Quoted, Symbol, Typed, Writer};
-use super::{Rules, rules};
+use super::{Rules, gpu, rules};
 
 /// The module gathers what these ops hold, since several of them add to one list.
 fn gathered(_: &mut Writer<'_>, _: Op<'_>) -> Result<()> {
@@ -128,34 +130,45 @@ impl<'a> Writer<'a> {
                 .transpose()?
                 .map(|bytes| (", align ", bytes))
         );
+        for &variable in op.dbg_exprs().filter(|_| !declare_only).unwrap_or_default() {
+            emit!(self, ", !dbg ", Hole::Node(variable));
+        }
         let mut attrs = FunctionAttrs::default();
         attrs.add_passthrough(*op, op.target_specific_attrs().unwrap_or_default())?;
         emit!(self, attrs.group(), "\n");
         Ok(())
     }
 
-    /// `@llvm.global_ctors` or `@llvm.global_dtors`, from all the ops that add to it.
-    pub fn structors(&mut self, name: &str, ops: impl Iterator<Item = Op<'a>>) {
-        let (cx, mut entries) = (self.cx, Vec::new());
-        let pointer = llvm::pointer(cx, 0);
-        let entry_type = llvm::structure(cx, &[Type::I32, pointer, pointer]);
-        let mut is_wanted = false;
-        for op in ops {
-            let [functions, priorities, data] = [0, 1, 2]
-                .map(|index| op.props()[index].and_then(|list| list.as_array(cx)).unwrap_or_default());
-            let each = functions.iter().zip(priorities).zip(data);
-            let included = each.filter(|((function, _), _)| {
-                FlatSymbol::read(cx, **function).is_some_and(|name| self.module.includes_symbol(name))
-            });
-            entries.extend(
-                included.map(|((&function, &priority), &datum)| cx.array(&[priority, function, datum])),
-            );
-            is_wanted = true;
+    /// `@llvm.global_ctors` or `@llvm.global_dtors`, from the ops of kind `def` and one function of each binary.
+    pub fn structors(&mut self, name: &str, def: &OpDef, of_binaries: &[u8]) {
+        let (cx, module, mut entries) = (self.cx, self.module, Vec::new());
+        let mut is_listed = false;
+        for op in module.op.children() {
+            if op.def() == def {
+                let [functions, priorities, data] =
+                    [0, 1, 2].map(|index| op.read_prop::<Array>(index).unwrap_or_default());
+                let symbol = |&attr| FlatSymbol::read(cx, attr);
+                let each = functions.iter().zip(priorities).zip(data);
+                entries.extend(each.filter_map(|((function, priority), datum)| {
+                    Some((
+                        priority.as_int(cx)?,
+                        symbol(function).filter(|&name| module.includes_symbol(name))?,
+                        symbol(datum),
+                    ))
+                }));
+                is_listed |= module.includes(op);
+            } else if let Some(binary) = op.to::<Binary>().filter(|_| module.includes(op)) {
+                entries.push((gpu::PRIORITY, gpu::derived(cx, binary.sym_name(), of_binaries), None));
+            }
         }
-        if is_wanted {
-            let ty = llvm::array(cx, entries.len() as u64, entry_type);
-            let value = self.attribute(ty, cx.array(&entries));
-            emit!(self, "@", name, " = appending global ", Typed(ty, value), "\n");
+        if is_listed || !entries.is_empty() {
+            const ENTRY: &str = "{ i32, ptr, ptr }";
+            emit!(self, "@", name, " = appending global [", entries.len() as u64, " x ", ENTRY, "] [");
+            self.list(entries, |w, (priority, function, datum)| {
+                emit!(w, ENTRY, " { i32 ", priority, ", ptr ", Symbol(function), ", ptr ");
+                emit!(w, datum.map(Symbol), datum.is_none().then_some("null"), " }");
+            });
+            emit!(self, "]\n");
         }
     }
 }

@@ -1,22 +1,26 @@
 //! The metadata for loop annotations, module flags and the module's other named lists.
 
-use lowtide_ir::{Attr, AttrData, Op, Result, bail};
+use lowtide_ir::{Attr, AttrData, Location, Op, Result, bail};
 use lowtide_targets::llvm::{self, LoopAnnotation, ModuleFlag};
 
+use super::debug::field;
 use super::metadata::{Metadata, string, tuple};
 use crate::keywords::{Hint, LOOP_HINTS};
 
 impl Metadata<'_> {
     pub fn loop_hints(&mut self, annotation: LoopAnnotation<'_>) -> Result<Vec<String>> {
         let (cx, mut hints) = (self.cx, Vec::new());
-        let field = |record: Attr, label: &str| match &cx[record] {
-            AttrData::Dialect(def, values) => {
-                values[def.fields.iter().position(|field| field.label == label)?]
+        for loc in [annotation.start(), annotation.end()].into_iter().flatten() {
+            if let Some(&Location::Fused { metadata: Some(scope), .. }) = loc.as_location(cx) {
+                hints.extend(self.place((loc, None, None), scope)?.map(|number| format!("!{number}")));
             }
-            _ => None,
-        };
+        }
         for &(path, name, form) in LOOP_HINTS {
-            let Some(value) = path.split('.').try_fold(annotation.attr(), field) else { continue };
+            let Some(value) =
+                path.split('.').try_fold(annotation.attr(), |record, label| field(cx, record, label))
+            else {
+                continue;
+            };
             let is_set = value == Attr::TRUE;
             let argument = match form {
                 Hint::Mark if is_set => None,
@@ -48,6 +52,37 @@ impl Metadata<'_> {
         self.unique(tuple(items.iter().filter_map(|item| item.as_str(self.cx)).map(|text| string(text))))
     }
 
+    fn profile(&mut self, summary: llvm::ProfileSummary<'_>) -> String {
+        let (cx, count) = (self.cx, |count: i64| Some(format!("i64 {count}")));
+        let cutoffs =
+            summary.detailed_summary().iter().filter_map(|&cutoff| llvm::ProfileCutoff::of(cx, cutoff));
+        let cutoffs = cutoffs.map(|cutoff| {
+            self.unique(tuple(
+                [cutoff.cut_off(), cutoff.min_count(), cutoff.num_counts()].into_iter().filter_map(count),
+            ))
+        });
+        let cutoffs = tuple(cutoffs);
+        let ratio = summary.partial_profile_ratio().and_then(|ratio| ratio.as_float(cx));
+        let entries = [
+            ("ProfileFormat", Some(string(summary.format().word().as_bytes()))),
+            ("TotalCount", count(summary.total_count())),
+            ("MaxCount", count(summary.max_count())),
+            ("MaxInternalCount", count(summary.max_internal_count())),
+            ("MaxFunctionCount", count(summary.max_function_count())),
+            ("NumCounts", count(summary.num_counts())),
+            ("NumFunctions", count(summary.num_functions())),
+            ("IsPartialProfile", summary.is_partial_profile().and_then(count)),
+            ("PartialProfileRatio", ratio.map(|ratio| format!("double 0x{:X}", ratio.to_bits()))),
+            ("DetailedSummary", Some(self.unique(cutoffs))),
+        ];
+        let entries = tuple(
+            entries
+                .into_iter()
+                .filter_map(|(key, value)| Some(self.unique(tuple([string(key.as_bytes()), value?])))),
+        );
+        self.unique(entries)
+    }
+
     fn module_flag(&mut self, op: Op<'_>, flag: ModuleFlag<'_>) -> Result<String> {
         let cx = self.cx;
         let value = match &cx[flag.value()] {
@@ -70,6 +105,7 @@ impl Metadata<'_> {
                 let nodes: Vec<_> = nodes.collect();
                 format!("!{}", self.distinct(flag.attr(), |_, _| Ok(tuple(nodes)))?)
             }
+            _ if let Some(summary) = llvm::ProfileSummary::of(cx, flag.value()) => self.profile(summary),
             _ => bail!(op, "cannot give the value {} to a module flag", flag.value().show(cx)),
         };
         Ok(self.unique(tuple([format!("i32 {}", flag.behavior().bits()), string(&cx[flag.key()]), value])))
@@ -89,12 +125,14 @@ impl Metadata<'_> {
         if !has_version {
             flags.push(self.unique("!{i32 2, !\"Debug Info Version\", i32 3}".into()));
         }
+        let units = std::mem::take(&mut self.debug.units);
         let mut each = |name| {
             let value = module.attr(name);
             let items = value.and_then(|value| value.as_array(cx)).unwrap_or(value.as_slice());
             items.iter().map(|&item| self.strings(&[item])).collect()
         };
         Ok(vec![
+            ("llvm.dbg.cu", units),
             ("llvm.ident", each("llvm.ident")),
             ("llvm.commandline", each("llvm.commandline")),
             ("llvm.dependent-libraries", each("llvm.dependent_libraries")),

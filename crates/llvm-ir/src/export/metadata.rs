@@ -18,6 +18,8 @@ pub enum Hole {
     Text(String),
     /// The node for an attribute. An array stands for the list of the nodes for its items.
     Node(Attr),
+    /// The location of an instruction in the function with this scope, with `, !dbg` unless it is an operand.
+    Location { loc: lowtide_ir::Loc, function: Attr, is_operand: bool },
     /// ` #0`, for the attributes in this text.
     Attributes(String),
 }
@@ -70,13 +72,27 @@ fn attachment(cx: &Context, label: &str, value: Attr) -> Option<(&'static str, H
 impl Writer<'_> {
     /// Ends an instruction that is only a step on the way to that of `op`.
     #[inline]
-    pub fn end_plain(&mut self, _op: Op<'_>) {
+    pub fn end_plain(&mut self, op: Op<'_>) {
+        self.attach_location(op);
         self.out.push('\n');
+    }
+
+    #[inline]
+    fn attach_location(&mut self, op: Op<'_>) {
+        emit!(
+            self,
+            self.flow.subprogram.map(|function| Hole::Location {
+                loc: op.loc(),
+                function,
+                is_operand: false
+            })
+        );
     }
 
     /// Ends the instruction that stands for `op`.
     #[inline]
     pub fn end(&mut self, op: Op<'_>) {
+        self.attach_location(op);
         for (prop, value) in op.def().props.iter().zip(op.props()) {
             if let Some((kind, node)) = value.and_then(|value| attachment(op.cx, prop.label, value)) {
                 emit!(self, ", !", kind, " ", node);
@@ -85,16 +101,17 @@ impl Writer<'_> {
         for &(name, value) in op.attrs() {
             TRANSLATIONS.iter().for_each(|dialect| (dialect.attachment)(self, &op.cx[name], value));
         }
-        self.end_plain(op);
+        self.out.push('\n');
     }
 }
 
 pub struct Metadata<'a> {
     pub cx: &'a Context,
     pub module: &'a Shared<'a>,
-    nodes: Vec<String>,
+    pub debug: super::debug::DebugInfo,
+    pub nodes: Vec<String>,
     by_text: FxHashMap<String, usize>,
-    by_attr: FxHashMap<Attr, usize>,
+    pub by_attr: FxHashMap<Attr, usize>,
     groups: Vec<String>,
     groups_by_text: FxHashMap<String, usize>,
 }
@@ -110,14 +127,20 @@ pub fn tuple(parts: impl IntoIterator<Item = String>) -> String {
 
 impl<'a> Metadata<'a> {
     pub fn new(module: &'a Shared<'a>) -> Self {
-        let (nodes, by_text, by_attr, groups, groups_by_text) = Default::default();
-        Self { cx: module.op.cx, module, nodes, by_text, by_attr, groups, groups_by_text }
+        let (debug, nodes, by_text, by_attr, groups, groups_by_text) = Default::default();
+        let mut this =
+            Self { cx: module.op.cx, module, debug, nodes, by_text, by_attr, groups, groups_by_text };
+        this.find_global_variables();
+        this
     }
 
     pub fn fill(&mut self, hole: Hole, out: &mut String) -> Result<()> {
         match hole {
             Hole::Text(text) => out.push_str(&self.unique(text)),
             Hole::Node(attr) => out.push_str(&self.node(attr)?),
+            Hole::Location { loc, function, is_operand } => {
+                out.extend([if is_operand { "" } else { ", !dbg " }, &self.location(loc, function)?])
+            }
             Hole::Attributes(text) => {
                 let number = *self.groups_by_text.entry(text).or_insert_with_key(|text| {
                     self.groups.push(text.clone());
@@ -129,7 +152,7 @@ impl<'a> Metadata<'a> {
         Ok(())
     }
 
-    fn number(&mut self, text: String) -> usize {
+    pub fn number(&mut self, text: String) -> usize {
         *self.by_text.entry(text).or_insert_with_key(|text| {
             self.nodes.push(text.clone());
             self.nodes.len() - 1
@@ -141,21 +164,29 @@ impl<'a> Metadata<'a> {
         format!("!{}", self.number(text))
     }
 
+    /// Numbers the node for an attribute ahead of its text, which may refer to it.
+    pub fn reserve(&mut self, attr: Attr) -> usize {
+        self.by_attr.insert(attr, self.nodes.len());
+        self.nodes.push(String::new());
+        self.nodes.len() - 1
+    }
+
     /// A node that is equal to no other. `text` is given its name.
     pub fn distinct(
         &mut self,
         attr: Attr,
         text: impl FnOnce(&mut Self, String) -> Result<String>,
     ) -> Result<usize> {
-        let number = self.nodes.len();
-        self.nodes.push(String::new());
-        self.by_attr.insert(attr, number);
+        let number = self.reserve(attr);
         self.nodes[number] = format!("distinct {}", text(self, format!("!{number}"))?);
         Ok(number)
     }
 
     /// The name of the node for an attribute.
     pub fn node(&mut self, attr: Attr) -> Result<String> {
+        if attr.as_dialect(self.cx, &llvm::DI_NULL_TYPE).is_some() {
+            return Ok("null".into());
+        }
         let number = match self.by_attr.get(&attr) {
             Some(&number) => number,
             None => self.new_node(attr)?,
@@ -198,6 +229,8 @@ impl<'a> Metadata<'a> {
             return self.distinct(attr, |this, itself| {
                 Ok(tuple([itself].into_iter().chain(this.loop_hints(annotation)?)))
             });
+        } else if let Some(number) = self.debug_node(attr)? {
+            return Ok(number);
         } else {
             bail!(self.module.op, "holds {}, which has no meaning as LLVM metadata", attr.show(cx));
         };

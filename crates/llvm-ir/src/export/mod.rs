@@ -12,9 +12,12 @@ mod attributes;
 mod blocks;
 mod calls;
 mod constants;
+mod debug;
+mod dlti;
 mod fold;
 mod function;
 mod globals;
+mod gpu;
 mod hints;
 mod instructions;
 mod metadata;
@@ -84,14 +87,14 @@ impl Translation {
 }
 
 static LLVM: Translation = Translation {
-    instructions: &[constants::RULES, instructions::RULES, blocks::RULES, calls::RULES],
+    instructions: &[constants::RULES, instructions::RULES, blocks::RULES, calls::RULES, debug::RULES],
     top_level: globals::RULES,
     attachment: metadata::attach_mmra,
     ..Translation::EMPTY
 };
 
 /// Of two that give a function its calling convention, the later wins.
-static TRANSLATIONS: &[&Translation] = &[&LLVM, &nvvm::TRANSLATION, &rocdl::TRANSLATION];
+static TRANSLATIONS: &[&Translation] = &[&LLVM, &nvvm::TRANSLATION, &rocdl::TRANSLATION, &gpu::TRANSLATION];
 
 fn by_def(rules: impl Iterator<Item = Rules>) -> FxHashMap<&'static OpDef, Rule> {
     rules.flatten().flat_map(|&(defs, rule)| defs.iter().map(move |&def| (def, rule))).collect()

@@ -36,8 +36,10 @@ pub fn export(module: Op<'_>, options: ExportOptions<'_>) -> Result<String> {
     let cx = module.cx;
     let written = |name| module.attr(name).and_then(|text| text.as_str(cx)).map(|text| text.to_str_lossy());
     let triple = options.triple.map(Cow::from).or_else(|| written("llvm.target_triple")).unwrap_or_default();
-    let layout_text =
-        options.data_layout.map(Cow::from).or_else(|| written("llvm.data_layout")).unwrap_or_default();
+    let layout_text = match options.data_layout.map(Cow::from).or_else(|| written("llvm.data_layout")) {
+        Some(text) => text,
+        None => super::dlti::data_layout(module)?.into(),
+    };
     let Some(layout) = DataLayout::parse(&layout_text) else {
         bail!(module, "has a malformed 'llvm.data_layout'")
     };
@@ -64,14 +66,14 @@ pub fn export(module: Op<'_>, options: ExportOptions<'_>) -> Result<String> {
         out.push_str(&batch.text[done..]);
         let is_new =
             |request: &(Name, String)| shared.symbols.get(request.0).is_none() && declared.insert(request.0);
-        functions.extend(batch.requests.functions.into_iter().filter(is_new).map(|request| request.1));
+        functions.extend(batch.requests.additions.into_iter().filter(is_new).map(|request| request.1));
     }
     out.push_str(&functions);
     metadata.finish(&mut out).map(|()| out)
 }
 
 impl<'a> Shared<'a> {
-    fn includes(&self, op: Op<'_>) -> bool {
+    pub fn includes(&self, op: Op<'_>) -> bool {
         self.only.as_ref().is_none_or(|only| only.contains(&op.id)) || op.is::<llvm::Comdat>()
     }
 
@@ -113,8 +115,8 @@ impl<'a> Shared<'a> {
 
     fn lists(&'a self) -> Result<Batch> {
         self.write(|w| {
-            w.structors("llvm.global_ctors", self.op.children().filter(|op| op.is::<llvm::GlobalCtors>()));
-            w.structors("llvm.global_dtors", self.op.children().filter(|op| op.is::<llvm::GlobalDtors>()));
+            w.structors("llvm.global_ctors", llvm::GlobalCtors::def(), b"load");
+            w.structors("llvm.global_dtors", llvm::GlobalDtors::def(), b"unload");
             Ok(())
         })
     }
@@ -128,7 +130,7 @@ impl<'a> Shared<'a> {
                 .symbols
                 .iter()
                 .copied()
-                .chain(batch.requests.functions.iter().map(|request| request.0))
+                .chain(batch.requests.additions.iter().map(|request| request.0))
         });
         let missing = names.filter(|&name| seen.insert(name)).filter_map(|name| self.symbols.get(name));
         self.write(|w| {

@@ -3,7 +3,7 @@
 use lowtide_ir::def::{Bool, I32Array, PropType, Str};
 use lowtide_ir::{Attr, Context, Op, Result, bail};
 use lowtide_targets::llvm::{CallingConvention, Ordering};
-use lowtide_targets::{intrinsic, rocdl};
+use lowtide_targets::{intrinsic, legacy, rocdl};
 
 use super::attributes::{FunctionAttrs, string_value};
 use super::function::numbers_node;
@@ -32,9 +32,11 @@ fn barrier<'a>(w: &mut Writer<'a>, op: Op<'a>) -> Result<()> {
 
 fn function<'a>(w: &mut Writer<'a>, op: Op<'a>, attrs: &mut FunctionAttrs) -> Result<()> {
     let (cx, is_old) = (op.cx, w.module.options.old_rocdl);
-    if op.attr(rocdl::KERNEL).or(op.attr("gpu.kernel").filter(|_| is_old)).is_some() {
+    if op.attr(rocdl::KERNEL).or(op.attr(legacy::OLD_KERNEL).filter(|_| is_old)).is_some() {
         attrs.convention = CallingConvention::AmdKernel;
-        for (key, default) in [(FLAT_SIZE, if is_old { "1, 1024" } else { "1,256" }), (UNIFORM, "true")] {
+        for (key, default) in
+            [(FLAT_SIZE, if is_old { legacy::OLD_FLAT_SIZE } else { "1,256" }), (UNIFORM, "true")]
+        {
             if !attrs.has(key) {
                 attrs.set(key, default);
             }

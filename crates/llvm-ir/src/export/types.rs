@@ -25,7 +25,7 @@ impl Writer<'_> {
     fn new_type(&mut self, ty: Type) {
         let (cx, start) = (self.cx, self.out.len());
         let float = FLOAT_TYPES.iter().find(|float| Some(float.0) == ty.float_format(cx));
-        if let Some(width @ 1..=WIDEST_INTEGER) = ty.int_width(cx).filter(|_| ty.is_signless(cx)) {
+        if let Some(width @ 1..=WIDEST_INTEGER) = ty.int_width(cx) {
             emit!(self, "i", width);
         } else if let Some((_, word)) = float {
             emit!(self, *word);

@@ -37,8 +37,8 @@ pub struct Writer<'a> {
 /// What the module must add for a batch, in order of first use.
 #[derive(Default)]
 pub struct Requests {
-    /// The name of each, and its `declare` line.
-    pub functions: Vec<(Name, String)>,
+    /// The name of each declaration or global, and its line.
+    pub additions: Vec<(Name, String)>,
     pub declared: FxHashSet<String>,
     /// Each struct that has a name, with the line that defines it.
     pub structs: Vec<(Name, String)>,

@@ -14,9 +14,10 @@ impl Parser<'_> {
             Form::Unit => false,
             Form::Number(_) => self.at_number(),
             Form::String => self.peek() == b'"',
+            Form::Keyword => self.peek() == b'"' || !self.peek_keyword().is_empty(),
             Form::SymbolName => self.peek() == b'@',
             Form::Type => self.at_type(),
-            Form::Several => self.peek() == b'#',
+            Form::Several(_) => matches!(self.peek(), b'#' | b'<'),
             Form::List(_) => self.peek() == b'[',
             Form::Enum(EnumDef { spelling: Spelling::Bracketed(_), .. }) | Form::Dialect(_) => {
                 matches!(self.peek(), b'<' | b'#')
@@ -29,11 +30,12 @@ impl Parser<'_> {
     pub fn prop(&mut self, kind: &PropKind) -> Result<Attr> {
         let (cx, loc) = (self.cx, self.loc());
         let attr = match kind.form {
-            Form::Several => self.several_attrs()?,
+            Form::Several(item) => self.several_attrs(item)?,
             _ if self.peek() == b'#' => self.attr()?,
             Form::Attribute | Form::Unit => self.attr()?,
             Form::Number(ty) => self.number(ty)?,
             Form::String => cx.string(self.string()?),
+            Form::Keyword => cx.string(self.keyword_or_string()?),
             Form::SymbolName => cx.attr(AttrData::String(self.symbol_name()?)),
             Form::Type => cx.type_attr(self.ty()?),
             Form::List(element) => {
@@ -50,12 +52,15 @@ impl Parser<'_> {
     }
 
     /// A comma that no attribute follows is left unread.
-    fn several_attrs(&mut self) -> Result<Attr> {
+    fn several_attrs(&mut self, kind: Option<&'static PropKind>) -> Result<Attr> {
         let mut items = Vec::new();
         loop {
-            items.push(self.attr()?);
+            items.push(match kind {
+                Some(kind) => self.prop(kind)?,
+                None => self.attr()?,
+            });
             let mark = self.mark();
-            if !self.eat(b',') || self.peek() != b'#' {
+            if !self.eat(b',') || !self.at_prop(Form::Several(kind)) {
                 self.rewind(mark);
                 return Ok(self.cx.array(&items));
             }

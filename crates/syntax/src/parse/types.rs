@@ -246,7 +246,12 @@ impl<'c> Parser<'c> {
     }
 
     fn type_called(&mut self, loc: Loc, dialect: &Dialect, mnemonic: &str) -> Result<Type> {
-        match dialect.types.iter().find(|syntax| &syntax.def.name[dialect.name.len() + 1..] == mnemonic) {
+        match dialect
+            .types
+            .iter()
+            .chain(dialect.old_types)
+            .find(|syntax| &syntax.def.name[dialect.name.len() + 1..] == mnemonic)
+        {
             Some(syntax) => (syntax.parse)(self),
             None => bail!(loc, "the {} dialect has no type '{mnemonic}'", dialect.name),
         }

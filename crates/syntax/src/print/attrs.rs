@@ -142,7 +142,11 @@ impl Printer<'_> {
             (Form::List(element), AttrData::DenseArray(_, values)) => {
                 self.enclosed("[", "]", values, |p, &value| p.array_element(element, value));
             }
-            (Form::Several, AttrData::Array(items)) => self.list(items.iter().copied(), Self::attr),
+            (Form::Keyword, AttrData::String(word)) => self.keyword_or_string(&cx[*word]),
+            (Form::Several(kind), AttrData::Array(items)) => self.list(items, |p, &item| match kind {
+                Some(kind) => p.prop(&PropDef { kind, ..*def }, item),
+                None => p.attr(item),
+            }),
             (Form::Enum(def), _) => {
                 let (open, close) =
                     if matches!(def.spelling, Spelling::Bracketed(_)) { ("<", ">") } else { ("", "") };

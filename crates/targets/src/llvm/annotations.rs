@@ -21,7 +21,7 @@ prop_types! {
         |cx, attr| array_holding(cx, attr, AliasScope::DEF), Array::write;
     AccessGroups: &'a [Attr] = "an array of #llvm.access_group", Form::Attribute,
         |cx, attr| array_holding(cx, attr, AccessGroup::DEF), Array::write;
-    ParallelGroups: &'a [Attr] = "a list of #llvm.access_group", Form::Several, AccessGroups::read, Array::write;
+    ParallelGroups: &'a [Attr] = "a list of #llvm.access_group", Form::Several(Some(AccessGroup::KIND)), AccessGroups::read, Array::write;
     /// A kind of its own, because a record cannot hold itself directly.
     Followup: Attr = "a #llvm.loop_annotation", Form::Attribute,
         |cx, attr| LoopAnnotation::of(cx, attr).and(Some(attr)), |_, attr| attr;

@@ -5,13 +5,16 @@ use lowtide_ir::number::Int;
 use lowtide_ir::{Attr, AttrData, AttrDef, ByteSlice, Context, Result, limits};
 use lowtide_syntax::{Parser, Printer};
 
-use super::{FlagBehavior, ModRef, as_function};
+use super::{FlagBehavior, ModRef, ProfileFormat, as_function};
+use crate::legacy;
 
 prop_types! {
     LlvmSignature: lowtide_ir::Type = "an !llvm.func type", Form::Type,
         |cx, attr| attr.as_type(cx).filter(|&ty| as_function(cx, ty).is_some()), AnyType::write;
     /// An integer that is written with its type.
     AnyInt: Attr = "an integer", Form::Attribute, |cx, attr| attr.as_wide_int(cx).and(Some(attr)), |_, attr| attr;
+    Cutoffs: &'a [Attr] = "a list of #llvm.profile_summary_detailed", Form::Several(Some(ProfileCutoff::KIND)),
+        |cx, attr| array_of(cx, attr, |item| ProfileCutoff::of(cx, item).is_some()), Array::write;
     Strings: &'a [Attr] = "an array of strings", Form::Attribute,
         |cx, attr| array_of(cx, attr, |item| item.as_name(cx).is_some()), Array::write;
 }
@@ -39,6 +42,12 @@ records! {
     BlockTagId = "llvm.blocktag" { id: One(Int32) }
     TaggedBlock = "llvm.blockaddress" { function: One(FlatSymbol), tag: One(BlockTagId<'static>) }
     CallCount = "llvm.cgprofile_entry" { from: Maybe(FlatSymbol), to: Maybe(FlatSymbol), count: One(Int64) }
+    ProfileCutoff = "llvm.profile_summary_detailed" { cut_off: One(Int64), min_count: One(Int64), num_counts: One(Int64) }
+    ProfileSummary = "llvm.profile_summary" {
+        format: One(ProfileFormat), total_count: One(Int64), max_count: One(Int64), max_internal_count: One(Int64),
+        max_function_count: One(Int64), num_counts: One(Int64), num_functions: One(Int64),
+        is_partial_profile: Maybe(Int64), partial_profile_ratio: Maybe(TypedAttr), detailed_summary: One(Cutoffs),
+    }
 }
 
 pub static UNDEF_ATTR: AttrDef = AttrDef { name: "llvm.undef", fields: &[], alias: None };
@@ -69,6 +78,9 @@ impl<'a> ConstantRange<'a> {
 
 pub(super) fn parse_range(p: &mut Parser<'_>) -> Result<Attr> {
     p.between(b'<', b'>', |p| {
+        if p.at_number() {
+            return legacy::parse_typed_bounds(p);
+        }
         let (loc, ty, limit) = (p.loc(), p.ty()?, limits::COMPILED_INTEGER_BITS);
         let Some(width) = ty.int_width(p.cx).filter(|width| (1..=limit).contains(width)) else {
             bail!(loc, "a range needs an integer type of 1 to {limit} bits");
@@ -89,7 +101,7 @@ pub(super) fn parse_range(p: &mut Parser<'_>) -> Result<Attr> {
 }
 
 pub(super) fn print_range(p: &mut Printer<'_>, attr: Attr) {
-    if let Some(range) = ConstantRange::of(p.cx, attr) {
+    if let Some(range) = legacy::AnyRange::read(p.cx, attr) {
         let [lower, upper] = range.bounds();
         write!(p, "<i{}, {lower}, {upper}>", range.width());
     }

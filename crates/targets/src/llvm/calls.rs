@@ -63,7 +63,7 @@ ops! {
                  {@call_types arg_attrs res_attrs callee}",
         traits: Traits::TERMINATOR,
         verify: verify_invoke,
-        verify_in_scope: matches_callee,
+        verify_in_scope: |op, scope| signature_called(op, scope).map(drop),
     }
 
     CallIntrinsic = "llvm.call_intrinsic" {
@@ -244,6 +244,12 @@ fn fits_signature(op: Op<'_>, arguments: Values<'_>, signature: FunctionType<'_>
 }
 
 fn matches_callee<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
+    signature_called(op, scope)?
+        .map_or(Ok(()), |signature| fits_signature(op, callee_and_arguments(op).1, signature))
+}
+
+/// `None` for an indirect call.
+fn signature_called<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<Option<FunctionType<'a>>> {
     let (cx, (callee, arguments)) = (op.cx, callee_and_arguments(op));
     let variadic = op.read_prop::<LlvmSignature>(1).and_then(|ty| as_function(cx, ty));
     if let Some(signature) = variadic {
@@ -253,7 +259,7 @@ fn matches_callee<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
     let Some(name) = callee else {
         let address = op.group(ARGUMENTS).get(0).filter(|address| is_pointer(cx, address.ty()));
         ensure!(address.is_some(), op, "needs a callee, or a pointer as its first operand");
-        return Ok(());
+        return Ok(None);
     };
     let signature = scope.lookup(&[name]).and_then(|callee| match callee.to::<Func>() {
         Some(function) => Some(function.signature()),
@@ -265,5 +271,5 @@ fn matches_callee<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
         op,
         "calls a variadic function, so it needs 'vararg'"
     );
-    fits_signature(op, arguments, signature)
+    Ok(Some(signature))
 }

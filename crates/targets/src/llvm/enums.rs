@@ -82,6 +82,8 @@ enums! {
 
     FloatExceptions = Spelling::Integer(Type::I64) => { Ignore "ignore", MayTrap "maytrap", Strict "strict" }
 
+    ProfileFormat = Spelling::Integer(Type::I64) => { Sample "SampleProfile", Counters "InstrProf", Contexts "CSInstrProf" }
+
     /// What happens when two linked modules both have a flag.
     FlagBehavior = Spelling::Integer(Type::I64) => {
         Error "error" = 1, Warning "warning", Require "require", Override "override", Append "append",

@@ -34,7 +34,7 @@ ops! {
             externally_initialized: Flag(Unit),
             section: Maybe(Str),
             comdat: Maybe(Symbol),
-            dbg_exprs: Maybe(Array),
+            dbg_exprs: Maybe(GlobalVariables),
             target_specific_attrs: Maybe(Array),
         }
         regions { initializer: One(AT_MOST_ONE_BLOCK) }

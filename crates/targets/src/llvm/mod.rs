@@ -8,6 +8,8 @@ mod build;
 mod calls;
 mod constants;
 mod control;
+mod debug;
+mod dwarf;
 mod enums;
 mod func;
 mod globals;
@@ -24,6 +26,8 @@ pub use build::*;
 pub use calls::*;
 pub use constants::*;
 pub use control::*;
+pub use debug::*;
+pub use dwarf::*;
 pub use enums::*;
 pub use func::*;
 pub use globals::*;
@@ -42,6 +46,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
         calls::OPS,
         func::OPS,
         globals::OPS,
+        debug::OPS,
         intr::math::OPS,
         intr::memory::OPS,
         intr::predicated::OPS,
@@ -49,6 +54,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
         intr::vectors::OPS,
     ],
     types: type_syntax::TYPES,
+    old_types: crate::legacy::TYPES,
     enums: enums::ENUMS,
     records: &[
         &UNDEF_ATTR,
@@ -77,12 +83,37 @@ pub(crate) static DIALECT: Dialect = Dialect {
         LoopPeeled::DEF,
         LoopUnswitch::DEF,
         LoopAnnotation::DEF,
+        ProfileCutoff::DEF,
+        ProfileSummary::DEF,
+        &DI_NULL_TYPE,
+        DiCompileUnit::DEF,
+        DiBasicType::DEF,
+        DiDerivedType::DEF,
+        DiCompositeType::DEF,
+        DiStringType::DEF,
+        DiSubroutineType::DEF,
+        DiSubrange::DEF,
+        DiGenericSubrange::DEF,
+        DiSubprogram::DEF,
+        DiLexicalBlock::DEF,
+        DiLexicalBlockFile::DEF,
+        DiLocalVariable::DEF,
+        DiGlobalVariable::DEF,
+        DiGlobalExpression::DEF,
+        DiLabel::DEF,
+        DiModule::DEF,
+        DiNamespace::DEF,
+        DiCommonBlock::DEF,
+        DiImportedEntity::DEF,
+        DiAnnotation::DEF,
     ],
     attrs: &[
         AttrSyntax { def: ConstantRange::DEF, parse: parse_range, print: print_range },
         AttrSyntax { def: TargetFeatures::DEF, parse: parse_features, print: print_in_order },
         AttrSyntax { def: TbaaType::DEF, parse: parse_tbaa_type, print: print_tbaa_type },
         AttrSyntax { def: MmraTag::DEF, parse: parse_mmra_tag, print: print_mmra_tag },
+        AttrSyntax { def: DiFile::DEF, parse: parse_file, print: print_file },
+        AttrSyntax { def: DiExpression::DEF, parse: parse_expression, print: print_expression },
         in_order!(WorkgroupAttribution),
         in_order!(AddressSpace),
         in_order!(ModuleFlag),

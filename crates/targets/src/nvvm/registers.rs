@@ -5,6 +5,7 @@ use lowtide_ir::def::*;
 
 use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call};
+use crate::legacy::AnyRange;
 use crate::llvm::{ConstantRange, VALUE};
 
 const REGISTER: Intrinsic = call("i32()");
@@ -47,7 +48,7 @@ ops! {
         NSMID = "nvvm.read.ptx.sreg.nsmid", REGISTER;
         GRIDID = "nvvm.read.ptx.sreg.gridid", REGISTER;
     ] {
-        props { range: Maybe(ConstantRange<'static>) }
+        props { range: Maybe(AnyRange) }
         results { result: One(VALUE) }
         syntax: "{if range} range {range}{end}{attrs} : {type result}",
         effects: PURE,

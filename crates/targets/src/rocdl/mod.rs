@@ -34,6 +34,7 @@ pub use wmma::*;
 pub(crate) static DIALECT: Dialect = Dialect {
     name: "rocdl",
     ops: &[
+        crate::legacy::OPS,
         registers::OPS,
         wave::OPS,
         mfma::OPS,

@@ -4,7 +4,8 @@ use lowtide_ir::def::*;
 
 use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call};
-use crate::llvm::{ConstantRange, VALUE};
+use crate::legacy::AnyRange;
+use crate::llvm::VALUE;
 
 const REGISTER: Intrinsic = call("i32()");
 pub const LOCAL_SIZE_FUNCTION: &str = "__ockl_get_local_size";
@@ -30,7 +31,7 @@ ops! {
         GRID_DIM_Z = "rocdl.grid.dim.z", call("i64(2=i32)").named(GROUP_COUNT_FUNCTION);
         WAVEFRONTSIZE = "rocdl.wavefrontsize", REGISTER;
     ] {
-        props { range: Maybe(ConstantRange<'static>) }
+        props { range: Maybe(AnyRange) }
         results { result: One(VALUE) }
         syntax: "{if range} range {range}{end}{attrs} : {type result}",
         effects: PURE,
