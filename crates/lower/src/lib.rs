@@ -22,7 +22,6 @@ mod vector;
 
 pub use device::{DeviceOptions, lower_for_chip};
 pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};
-pub use host::HOST_PASSES;
 pub use options::Options;
 pub use outline::{Outlining, outline_launches};
 pub use passes::register;

@@ -6,7 +6,7 @@ use lowtide_passes::Passes;
 use lowtide_syntax::Registry;
 
 pub static DIALECTS: LazyLock<Registry> = LazyLock::new(|| {
-    let mut registry = Registry::default();
+    let mut registry = Registry::with_capacity(1700);
     lowtide_dialects::register(&mut registry);
     lowtide_targets::register(&mut registry);
     registry
@@ -16,7 +16,6 @@ pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
     let mut passes = Passes::default();
     lowtide_passes::register(&mut passes);
     lowtide_lower::register(&mut passes);
-    passes.add(lowtide_lower::HOST_PASSES);
     passes.add(&crate::binary::PASSES);
     passes
 });

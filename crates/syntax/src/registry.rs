@@ -84,6 +84,15 @@ pub(crate) struct Entry {
 }
 
 impl Registry {
+    /// An empty registry with room for this many ops, since growing the tables is a large part of starting up.
+    pub fn with_capacity(ops: usize) -> Self {
+        let mut registry = Self::default();
+        registry.by_name.reserve(ops);
+        registry.by_def.reserve(ops);
+        registry.entries.reserve(ops);
+        registry
+    }
+
     pub fn add(&mut self, dialect: &'static Dialect) {
         self.dialects.push(dialect);
         for def in dialect.ops() {

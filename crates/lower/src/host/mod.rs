@@ -3,6 +3,7 @@
 mod async_region;
 mod launch;
 mod memory;
+mod pipelines;
 mod streams;
 
 use lowtide_dialects::gpu;
@@ -12,16 +13,16 @@ use lowtide_passes::{Action, Anchor, Pass, PassOption, fold_and_sweep};
 use crate::device::{STANDARD, index_width};
 use crate::{Conversion, Lowering, Options, Rule, rules};
 
-pub static HOST_PASSES: &[Pass] = &[GPU_TO_LLVM, async_region::PASS];
+pub static PASSES: [Pass; 4] = [GPU_TO_LLVM, async_region::PASS, pipelines::NVVM, pipelines::ROCDL];
 
 const GPU_TO_LLVM: Pass = Pass {
     name: "gpu-to-llvm",
     summary: "Converts host code to the llvm dialect, with runtime calls for its gpu ops",
     anchor: "builtin.module",
     options: &[
-        PassOption::flag("use-bare-pointers-for-host", "Pass a memref to a host function as one pointer"),
-        PassOption::flag("use-bare-pointers-for-kernels", "Pass a memref to a kernel as one pointer"),
-        PassOption::flag("intersperse-sizes-for-kernels", "Follow each such pointer with its size in bytes"),
+        PassOption::flag("use-bare-pointers-for-host", "Passes a memref to a host function as one pointer"),
+        PassOption::flag("use-bare-pointers-for-kernels", "Passes a memref to a kernel as one pointer"),
+        PassOption::flag("intersperse-sizes-for-kernels", "Follows each such pointer with its size in bytes"),
     ],
     action: Action::Run(convert),
 };

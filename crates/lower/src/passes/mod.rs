@@ -14,6 +14,7 @@ pub fn register(passes: &mut Passes) {
     passes.add(&standard::PASSES);
     passes.add(&device::PASSES);
     passes.add(&targets::PASSES);
+    passes.add(&crate::host::PASSES);
     passes.add(&vectors::PASSES);
 }
 
