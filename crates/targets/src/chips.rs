@@ -74,6 +74,12 @@ bitflags! {
         const FP8 = 1 << 17;
         /// `permlane16.swap`: gfx950 and gfx1250.
         const PERMLANE16_SWAP = 1 << 18;
+        /// Atomic updates of floats through a buffer descriptor.
+        const BUFFER_ADD_F16 = 1 << 19;
+        const BUFFER_ADD_BF16 = 1 << 20;
+        const BUFFER_ADD_F32 = 1 << 21;
+        const BUFFER_ADD_F64 = 1 << 22;
+        const BUFFER_MAX_F64 = 1 << 23;
 
         /// That compute capability or a later one; likewise up to `SM_120`.
         const SM_72 = 1 << 32;
@@ -197,6 +203,11 @@ const fn amd(name: &'static str, version: u32) -> Chip {
         (Features::WMMA_GFX12, matches!(version, 12000..12500)),
         (Features::FP8, matches!(version, 9402 | 9500 | 12000..)),
         (Features::PERMLANE16_SWAP, matches!(version, 9500 | 12500..)),
+        (Features::BUFFER_ADD_F16, matches!(version, 9008..10000 | 12000..)),
+        (Features::BUFFER_ADD_BF16, matches!(version, 9500 | 12000..)),
+        (Features::BUFFER_ADD_F32, matches!(version, 9008..10000 | 11000..)),
+        (Features::BUFFER_ADD_F64, matches!(version, 9010..10000 | 12500..)),
+        (Features::BUFFER_MAX_F64, matches!(version, 9010..11000 | 12500..)),
     ]);
     let wave_size = if version < 10000 { 64 } else { 32 };
     let kibibytes = match version {

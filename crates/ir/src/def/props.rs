@@ -150,6 +150,8 @@ prop_types! {
     Unit: bool = "a unit attribute", Form::Unit,
         |_, attr| (attr == Attr::UNIT).then_some(true), |_, set| set.then_some(Attr::UNIT);
     Bool: bool = "true or false", Form::Attribute, |_, attr| attr.as_bool(), |_, value| Attr::from_bool(value);
+    /// A boolean that may also be written as a number.
+    Bit: bool = "an i1", Form::Number(Type::I1), Bool::read, Bool::write;
     Int8: i64 = "an i8", Form::Number(Type::I8),
         |cx, attr| int_of_type(cx, attr, Type::I8), |cx, value| cx.int(Type::I8, value);
     Int16: i64 = "an i16", Form::Number(Type::I16),

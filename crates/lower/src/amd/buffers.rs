@@ -170,21 +170,14 @@ pub fn load(op: amdgpu::BufferLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueI
 
 pub fn update(op: amdgpu::BufferUpdate<'_>, out: &mut Lowering<'_>) -> Result<()> {
     let (chip, ty) = (chip(*op, out)?, op.value().ty());
-    let has = |features| chip.has(features);
-    let (def, exists) = match (op.row(), ty.element(op.cx)) {
-        (Update::Store, _) => (&rocdl::BUFFER_STORE, true),
-        (Update::MaxSigned, _) => (&rocdl::BUFFER_SMAX, true),
-        (Update::MinUnsigned, _) => (&rocdl::BUFFER_UMIN, true),
-        (Update::AddFloat, Type::F32) => (&rocdl::BUFFER_FADD, has(Features::MAI) || has(Features::GFX11)),
-        (Update::AddFloat, Type::F16) => (&rocdl::BUFFER_FADD, has(Features::MAI) || has(Features::GFX12)),
-        (Update::AddFloat, _) => (&rocdl::BUFFER_FADD, has(Features::GFX950) || has(Features::GFX12)),
-        (Update::MaxFloat, Type::F32) => (&rocdl::BUFFER_FMAX, has(Features::GFX10)),
-        (Update::MaxFloat, _) => (
-            &rocdl::BUFFER_FMAX,
-            has(Features::GFX90A) || has(Features::GFX10 | Features::BEFORE_GFX11) || has(Features::GFX1250),
-        ),
+    let (def, needs) = match op.row() {
+        Update::Store => (&rocdl::BUFFER_STORE, Features::AMD),
+        Update::MaxSigned => (&rocdl::BUFFER_SMAX, Features::AMD),
+        Update::MinUnsigned => (&rocdl::BUFFER_UMIN, Features::AMD),
+        Update::AddFloat => (&rocdl::BUFFER_FADD, rocdl::adds_floats(*op)),
+        Update::MaxFloat => (&rocdl::BUFFER_FMAX, rocdl::compares_floats(*op)),
     };
-    ensure!(exists, op, "is not supported on {} for '{}'", chip.name, ty.show(op.cx));
+    ensure!(chip.has(needs), op, "is not supported on {} for '{}'", chip.name, ty.show(op.cx));
     let types = if *op.row() == Update::Store { data_types(*op, out, ty)? } else { [ty; 2] };
     let (value, address) = (to_memory(out, op.value(), types), address(*op, out, op.access())?);
     out.op(def).operand(value).operands(&address).emit();

@@ -1,7 +1,7 @@
 //! Properties in their short forms, and the attributes that are made of them.
 
 use lowtide_ir::def::{EnumDef, Form, Presence, PropKind, Spelling};
-use lowtide_ir::{Attr, AttrData, AttrDef, ByteSlice, Dims, Result, bail, ensure};
+use lowtide_ir::{Attr, AttrData, AttrDef, ByteSlice, Dims, Result, Type, bail, ensure};
 use smallvec::{SmallVec, smallvec};
 
 use super::Parser;
@@ -33,6 +33,7 @@ impl Parser<'_> {
             Form::Several(item) => self.several_attrs(item)?,
             _ if self.peek() == b'#' => self.attr()?,
             Form::Attribute | Form::Unit => self.attr()?,
+            Form::Number(Type::I1) if !self.at_number() => self.attr()?,
             Form::Number(ty) => self.number(ty)?,
             Form::String => cx.string(self.string()?),
             Form::Keyword => cx.string(self.keyword_or_string()?),

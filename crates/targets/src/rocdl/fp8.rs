@@ -31,7 +31,7 @@ ops! {
         CVT_PK_F32_FP8 = "rocdl.cvt.pk.f32.fp8", fp8("v2f32(i32, wordSel=i1)");
     ] {
         operands { source: One(VALUE) }
-        props { high "wordSel": One(Bool) }
+        props { high "wordSel": One(Bit) }
         results { result: One(VALUE) }
         syntax: "{attrs} {source}[{high}] : {type result}{@signature_types}",
         effects: PURE,
@@ -44,7 +44,7 @@ ops! {
         CVT_PK_FP8_F32 = "rocdl.cvt.pk.fp8.f32", fp8("i32(f32, f32, i32, wordSel=i1)");
     ] {
         operands { first: One(VALUE), second: One(VALUE), old: One(VALUE) }
-        props { high "wordSel": One(Bool) }
+        props { high "wordSel": One(Bit) }
         results { result: One(VALUE) }
         syntax: "{attrs} {first}, {second} -> {old}[{high}] : {type result}{@signature_types}",
         effects: PURE,

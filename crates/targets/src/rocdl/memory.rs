@@ -1,6 +1,7 @@
 //! Buffer accesses, loads that transpose or go straight to workgroup memory, and prefetches.
 
 use lowtide_ir::def::*;
+use lowtide_ir::{Op, Slot, Type};
 
 use super::signatures::{fits_signature, gfx950, gfx1250};
 use crate::chips::Features;
@@ -28,14 +29,33 @@ const fn update(signature: &'static str) -> Intrinsic {
     })
 }
 
+/// What a chip needs to add the op's first operand to memory through a buffer.
+pub fn adds_floats(op: Op<'_>) -> Features {
+    match op.operands().at(0).ty().element(op.cx) {
+        Type::F16 => Features::BUFFER_ADD_F16,
+        Type::BF16 => Features::BUFFER_ADD_BF16,
+        Type::F64 => Features::BUFFER_ADD_F64,
+        _ => Features::BUFFER_ADD_F32,
+    }
+}
+
+/// The same for a maximum.
+pub fn compares_floats(op: Op<'_>) -> Features {
+    if op.operands().at(0).ty() == Type::F64 { Features::BUFFER_MAX_F64 } else { Features::GFX10 }
+}
+
 const UPDATE: Intrinsic = update("_(T, p8, i32, i32, i32!)");
 const WORDS_UPDATE: Intrinsic = update("_(T, v4i32, i32, i32, i32!)");
-const LIKE_RESULT: Constraint = SameAs(lowtide_ir::Slot::Result(0));
+const LIKE_RESULT: Constraint = SameAs(Slot::Result(0));
 const READ: &[ValueDef] = values![buffer: VALUE, offset: I32, scalar_offset: I32, policy: I32];
 const EXCHANGE: &[ValueDef] = values![value: LIKE_RESULT, expected: LIKE_RESULT, buffer: VALUE, offset: I32, scalar_offset: I32, policy: I32];
 const A_RESULT: &[ValueDef] = values![result: VALUE];
 const WITH_RESULT: &str = "{operands}{attrs} : {type result}{@signature_types}";
 const ASYNC: Intrinsic = gfx1250("(p1, p3, offset=i32, aux=i32)");
+const MULTICAST: Intrinsic = gfx1250("(p1, p3, offset=i32, cpol=i32, i32)");
+const TO_WORKGROUPS: &[ValueDef] = values![source: POINTER, target: POINTER, workgroups: I32];
+const WITH_WORKGROUPS: &str =
+    "{source}, {target}, {offset}, {cpol}, {workgroups}{attrs} : {type source}, {type target}";
 const TENSOR: Intrinsic = gfx1250("(v4i32, v8i32, v4i32, v4i32, cachePolicy=i32)");
 const FLAT_TENSOR: Intrinsic = gfx1250("(v4i32, v8i32, cachePolicy=i32)");
 const TWO_GROUPS: &[ValueDef] = values![first: VALUE, second: VALUE];
@@ -45,7 +65,7 @@ ops! {
     MakeBuffer = "rocdl.make.buffer.rsrc" {
         operands { base: One(POINTER), stride: One(I16), records: One(I64), flags: One(I32) }
         results { result: One(POINTER) }
-        syntax: "{operands}{attrs} : {type base} to {type result}",
+        syntax: "{operands}{attrs} : {@llvm_pointer base} to {@llvm_pointer result}",
         effects: PURE,
         row: &call("R(P, i16, i64, i32)"),
     }
@@ -55,8 +75,8 @@ ops! {
         BUFFER_LOAD = "rocdl.raw.ptr.buffer.load", call("T(p8, i32, i32, i32!)"),
             operands: READ, results: A_RESULT, syntax: WITH_RESULT, props: access_props![];
         BUFFER_STORE = "rocdl.raw.ptr.buffer.store", call("(T, p8, i32, i32, i32!)"), props: access_props![];
-        BUFFER_FADD = "rocdl.raw.ptr.buffer.atomic.fadd", UPDATE, props: access_props![];
-        BUFFER_FMAX = "rocdl.raw.ptr.buffer.atomic.fmax", UPDATE, props: access_props![];
+        BUFFER_FADD = "rocdl.raw.ptr.buffer.atomic.fadd", UPDATE.also_needs(adds_floats), props: access_props![];
+        BUFFER_FMAX = "rocdl.raw.ptr.buffer.atomic.fmax", UPDATE.also_needs(compares_floats), props: access_props![];
         BUFFER_SMAX = "rocdl.raw.ptr.buffer.atomic.smax", UPDATE, props: access_props![];
         BUFFER_UMIN = "rocdl.raw.ptr.buffer.atomic.umin", UPDATE, props: access_props![];
         BUFFER_CMPSWAP = "rocdl.raw.ptr.buffer.atomic.cmpswap", call("T(T, T, p8, i32, i32, i32!)"),
@@ -66,8 +86,8 @@ ops! {
         WORDS_BUFFER_LOAD = "rocdl.raw.buffer.load", call("T(v4i32, i32, i32, i32!)"),
             operands: READ, results: A_RESULT, syntax: WITH_RESULT;
         WORDS_BUFFER_STORE = "rocdl.raw.buffer.store", call("(T, v4i32, i32, i32, i32!)");
-        WORDS_BUFFER_FADD = "rocdl.raw.buffer.atomic.fadd", WORDS_UPDATE;
-        WORDS_BUFFER_FMAX = "rocdl.raw.buffer.atomic.fmax", WORDS_UPDATE;
+        WORDS_BUFFER_FADD = "rocdl.raw.buffer.atomic.fadd", WORDS_UPDATE.also_needs(adds_floats);
+        WORDS_BUFFER_FMAX = "rocdl.raw.buffer.atomic.fmax", WORDS_UPDATE.also_needs(compares_floats);
         WORDS_BUFFER_SMAX = "rocdl.raw.buffer.atomic.smax", WORDS_UPDATE;
         WORDS_BUFFER_UMIN = "rocdl.raw.buffer.atomic.umin", WORDS_UPDATE;
         WORDS_BUFFER_CMPSWAP = "rocdl.raw.buffer.atomic.cmpswap", call("T(T, T, v4i32, i32, i32, i32!)"),
@@ -92,6 +112,14 @@ ops! {
         GLOBAL_LOAD_ASYNC_B32 = "rocdl.global.load.async.to.lds.b32", ASYNC, props: access_props![offset, aux];
         GLOBAL_LOAD_ASYNC_B64 = "rocdl.global.load.async.to.lds.b64", ASYNC, props: access_props![offset, aux];
         GLOBAL_LOAD_ASYNC_B128 = "rocdl.global.load.async.to.lds.b128", ASYNC, props: access_props![offset, aux];
+        CLUSTER_LOAD_ASYNC_B8 = "rocdl.cluster.load.async.to.lds.b8", MULTICAST,
+            operands: TO_WORKGROUPS, props: access_props![offset, cpol], syntax: WITH_WORKGROUPS;
+        CLUSTER_LOAD_ASYNC_B32 = "rocdl.cluster.load.async.to.lds.b32", MULTICAST,
+            operands: TO_WORKGROUPS, props: access_props![offset, cpol], syntax: WITH_WORKGROUPS;
+        CLUSTER_LOAD_ASYNC_B64 = "rocdl.cluster.load.async.to.lds.b64", MULTICAST,
+            operands: TO_WORKGROUPS, props: access_props![offset, cpol], syntax: WITH_WORKGROUPS;
+        CLUSTER_LOAD_ASYNC_B128 = "rocdl.cluster.load.async.to.lds.b128", MULTICAST,
+            operands: TO_WORKGROUPS, props: access_props![offset, cpol], syntax: WITH_WORKGROUPS;
     ] {
         operands { source: One(POINTER), target: One(POINTER) }
         syntax: "{source}, {target}, {offset}, {aux}{attrs} : {type source}, {type target}",

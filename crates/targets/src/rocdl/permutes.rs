@@ -15,7 +15,7 @@ ops! {
         operands { old: One(SameAs(source)), source: One(VALUE) }
         props {
             control "dppCtrl": One(Int32), rows "rowMask": One(Int32), banks "bankMask": One(Int32),
-            zero_if_missing "boundCtrl": One(Bool),
+            zero_if_missing "boundCtrl": One(Bit),
         }
         results { result: One(SameAs(source)) }
         syntax: "{attrs} {old}, {source} with {control}, {rows}, {banks}, {zero_if_missing} : {type source}",
@@ -25,7 +25,7 @@ ops! {
     /// Reads from the other row of 16 lanes. The two selectors hold four bits for each lane.
     PermuteAcrossRows = "rocdl.permlanex16" {
         operands { old: One(SameAs(source)), source: One(VALUE), low: One(VALUE), high: One(SameAs(low)) }
-        props { fetch_inactive "fi": One(Bool), zero_if_missing "boundControl": One(Bool) }
+        props { fetch_inactive "fi": One(Bit), zero_if_missing "boundControl": One(Bit) }
         results { result: One(SameAs(source)) }
         syntax: "{attrs} {old}, {source}, {low}, {high}, {fetch_inactive}, {zero_if_missing} : {type source}, {type low}",
         row: &call("T(T, T, i32, i32, fi=i1, boundControl=i1)").needs(Features::GFX10),
@@ -37,7 +37,7 @@ ops! {
         PERMLANE32_SWAP = "rocdl.permlane32.swap", SWAP.needs(Features::GFX950);
     ] {
         operands { first: One(I32), second: One(I32) }
-        props { fetch_inactive "fi": One(Bool), zero_if_missing "boundControl": One(Bool) }
+        props { fetch_inactive "fi": One(Bit), zero_if_missing "boundControl": One(Bit) }
         results { result: One(Built(|cx| structure(cx, &[Type::I32; 2]))) }
         syntax: "{attrs} {first}, {second}, {fetch_inactive}, {zero_if_missing} \
                  : ({type first}, {type second}) -> {@llvm_struct result}",

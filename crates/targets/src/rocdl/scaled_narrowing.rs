@@ -107,7 +107,7 @@ ops! {
         CVT_SCALEF32_PK_FP8_F16 = "rocdl.cvt.scalef32.pk.fp8.f16", gfx950("v2i16(v2i16, v2f16, f32, dstLoHiSel=i1)");
     ] {
         operands { old: One(VALUE), source: One(VALUE), scale: One(VALUE) }
-        props { high "dstLoHiSel": One(Bool) }
+        props { high "dstLoHiSel": One(Bit) }
         results { result: One(VALUE) }
         syntax: "{attrs} {source}, {scale} -> {old}[{high}] : {type result}{@signature_types}",
         effects: PURE,
@@ -120,7 +120,7 @@ ops! {
         CVT_SCALEF32_PK_FP8_F32 = "rocdl.cvt.scalef32.pk.fp8.f32", gfx950("v2i16(v2i16, f32, f32, f32, dstLoHiSel=i1)");
     ] {
         operands { old: One(VALUE), first: One(VALUE), second: One(VALUE), scale: One(VALUE) }
-        props { high "dstLoHiSel": One(Bool) }
+        props { high "dstLoHiSel": One(Bit) }
         results { result: One(VALUE) }
         syntax: "{attrs} {first}, {second}, {scale} -> {old}[{high}] : {type result}{@signature_types}",
         effects: PURE,

@@ -75,7 +75,7 @@ ops! {
         CVT_SCALEF32_PK_F32_FP8 = "rocdl.cvt.scalef32.pk.f32.fp8", gfx950("v2f32(i32, f32, srcLoHiSel=i1)");
     ] {
         operands { source: One(VALUE), scale: One(VALUE) }
-        props { high "srcLoHiSel": One(Bool) }
+        props { high "srcLoHiSel": One(Bit) }
         results { result: One(VALUE) }
         syntax: "{attrs} {source}[{high}], {scale} : {type result}{@signature_types}",
         effects: PURE,
@@ -88,7 +88,7 @@ ops! {
         CVT_SCALEF32_F16_FP8 = "rocdl.cvt.scalef32.f16.fp8", gfx950("v2f16(v2f16, i32, f32, srcSelIndex=i32, dstLoHiSel=i1)");
     ] {
         operands { old: One(VALUE), source: One(VALUE), scale: One(VALUE) }
-        props { byte "srcSelIndex": One(Int32), high "dstLoHiSel": One(Bool) }
+        props { byte "srcSelIndex": One(Int32), high "dstLoHiSel": One(Bit) }
         results { result: One(VALUE) }
         syntax: "{attrs} {source}[{byte}], {scale} -> {old}[{high}] : {type result}{@signature_types}",
         effects: PURE,

@@ -1,0 +1,170 @@
+//! Makes a sample of every rocdl op from its row, and has LLVM and upstream check the rows.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::process::Command;
+
+use lowtide_ir::OpDef;
+use lowtide_ir::def::Presence;
+use lowtide_syntax::Registry;
+use lowtide_targets::chips::{Chip, Features};
+use lowtide_targets::intrinsic::Intrinsic;
+
+const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
+
+/// All but the two that upstream has dropped.
+fn ops() -> Vec<&'static OpDef> {
+    let mut registry = Registry::default();
+    lowtide_targets::register(&mut registry);
+    registry.dialect("rocdl").unwrap().ops().filter(|def| !def.name.starts_with("rocdl.buffer.")).collect()
+}
+
+/// A type for the capital `letter` in the signature of a WMMA, as gfx12 lays its operands out.
+fn wmma_type(name: &str, letter: &str) -> String {
+    let parts: Vec<_> = name.split('.').rev().collect();
+    let (factor, shape, sum) = (parts[0], parts[1], parts[2]);
+    let lanes = shape.rsplit('x').next().unwrap().parse::<u32>().unwrap() / 2;
+    let bfloat = if lanes == 8 { "i16" } else { "bf16" };
+    match (letter, factor, sum) {
+        ("C", "f4", _) => "v16f32".into(),
+        ("C", _, "bf16f32") => "v8f32".into(),
+        ("C", _, "bf16") | ("D", ..) => format!("v8{bfloat}"),
+        ("C", ..) => format!("v8{sum}"),
+        ("B", "f4", _) => "v8i32".into(),
+        (_, "bf16", _) => format!("v{lanes}{bfloat}"),
+        (_, "f16" | "f32", _) => format!("v{lanes}{factor}"),
+        (_, "iu4", _) if lanes == 8 => "i32".into(),
+        (_, "iu4", _) => format!("v{}i32", lanes / 8),
+        _ => format!("v{}i32", lanes / 4),
+    }
+}
+
+/// A type of a signature in MLIR's spelling, with a choice made for each capital.
+fn spell(name: &str, ty: &str) -> String {
+    let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    let chosen = match ty {
+        "{i32, i32}" => return "!llvm.struct<(i32, i32)>".into(),
+        "A" | "B" | "C" | "D" if has(&["wmma"]) => &wmma_type(name, ty),
+        "A" | "B" => "v8i32",
+        "P" => "p1",
+        "R" => "p8",
+        "T" if has(&["tr16.b64"]) => "v4f16",
+        "T" if has(&[".b64"]) => "v2i32",
+        "T" if has(&[".b96"]) => "v3i32",
+        "T" if has(&[".b128"]) => "v8f16",
+        "T" if has(&["ballot"]) => "i64",
+        "T" if has(&["smax", "umin", "cmpswap"]) => "i32",
+        "T" => "f32",
+        concrete => concrete,
+    };
+    match chosen.split_at(1) {
+        ("p", "0") => "!llvm.ptr".into(),
+        ("p", space) => format!("!llvm.ptr<{space}>"),
+        ("v", rest) => {
+            let (lanes, element) = rest.split_at(rest.find(char::is_alphabetic).unwrap());
+            format!("vector<{lanes}x{element}>")
+        }
+        _ => chosen.into(),
+    }
+}
+
+/// A function that has the op, in generic form. Its properties are set to something other than zero.
+fn sample(def: &OpDef) -> String {
+    let row = def.row::<Intrinsic>().copied().unwrap_or(lowtide_targets::intrinsic::call("()"));
+    let (mut arguments, mut operands, mut types, mut props) = (vec![], vec![], vec![], vec![]);
+    for (number, parameter) in row.parameters().enumerate() {
+        let ty = spell(def.name, parameter.ty);
+        match parameter.source.map(|label| def.prop_index(label).map(|index| def.props[index])) {
+            Some(Some(prop)) if matches!(prop.presence, Presence::One) || ty == "i1" => {
+                props.push(format!("{} = 1 : {ty}", prop.label));
+            }
+            Some(_) => {}
+            None if parameter.is_immediate => {
+                operands
+                    .push(if def.name.ends_with(".lds") && number == 2 { "%four" } else { "%zero" }.into());
+                types.push(ty);
+            }
+            None => {
+                arguments.push(format!("%a{number}: {ty}"));
+                operands.push(format!("%a{number}"));
+                types.push(ty);
+            }
+        }
+    }
+    let [arguments, operands, types, props] = [arguments, operands, types, props].map(|list| list.join(", "));
+    let result = def.results.first().map(|_| spell(def.name, row.signature.split('(').next().unwrap()));
+    let (arrow, named, returned) = match &result {
+        Some(ty) => (format!(" -> {ty}"), "%result = ", format!(" %result : {ty}")),
+        None => Default::default(),
+    };
+    let props = if props.is_empty() { props } else { format!("<{{{props}}}>") };
+    let mut text = format!("llvm.func @{}({arguments}){arrow} {{\n", def.name.replace('.', "_"));
+    text += "%zero = llvm.mlir.constant(0 : i32) : i32\n%four = llvm.mlir.constant(4 : i32) : i32\n";
+    let result = result.unwrap_or_default();
+    writeln!(text, "{named}\"{}\"({operands}) {props} : ({types}) -> ({result})", def.name).unwrap();
+    text + &format!("llvm.return{returned}\n}}\n")
+}
+
+fn run(program: &str, arguments: &[&str], input: &str) -> Result<String, String> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(input.as_bytes()).unwrap();
+    let output = Command::new(program).args(arguments).arg(file.path()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn assert_same_lines(ours: &str, theirs: &str) {
+    let differing: Vec<_> =
+        ours.lines().zip(theirs.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+    assert!(differing.is_empty(), "{differing:#?}");
+    assert_eq!(ours.lines().count(), theirs.lines().count());
+}
+
+#[test]
+fn each_chip_compiles_the_ops_that_its_features_allow() {
+    let mut compiled = std::collections::HashSet::new();
+    for name in ["gfx900", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
+    {
+        let chip = Chip::named(name).unwrap();
+        let suits = |def: &&OpDef| {
+            let needs = match def.name {
+                name if name.contains("wmma") => Features::GFX12,
+                name if name.ends_with("fadd") => Features::BUFFER_ADD_F32,
+                name if name.ends_with("fmax") => Features::GFX10,
+                _ => Features::AMD,
+            };
+            chip.has(needs | def.row::<Intrinsic>().map(|row| row.needs).unwrap_or_default())
+        };
+        let allowed: Vec<_> = ops().into_iter().filter(suits).collect();
+        let module =
+            format!("gpu.module @all {{\n{}}}", allowed.iter().map(|def| sample(def)).collect::<String>());
+        let assembly = run(LOWTIDE, &["compile", "--target", name, "--emit", "asm", "-o", "-"], &module);
+        let assembly = assembly.unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert_eq!(assembly.matches(",@function").count(), allowed.len(), "{name}");
+        compiled.extend(allowed.iter().map(|def| def.name));
+    }
+    assert_eq!(compiled.len(), ops().len());
+}
+
+#[test]
+#[ignore = "needs mlir-opt"]
+fn every_op_is_printed_and_read_as_upstream_does() {
+    let generic: String = ops().into_iter().map(sample).collect();
+    let theirs = run("mlir-opt", &[], &generic).unwrap();
+    assert_same_lines(&run(LOWTIDE, &["opt"], &generic).unwrap(), &theirs);
+    let reread = run(LOWTIDE, &["opt", "--mlir-print-op-generic"], &theirs).unwrap();
+    assert_same_lines(&reread, &run("mlir-opt", &["--mlir-print-op-generic"], &generic).unwrap());
+}
+
+#[test]
+#[ignore = "needs mlir-translate and opt"]
+fn every_op_is_translated_as_upstream_does() {
+    // Upstream turns `rocdl.exp` into a call that LLVM refuses.
+    let module: String = ops().into_iter().filter(|def| def.name != "rocdl.exp").map(sample).collect();
+    let instructions = |ir: Result<String, String>| {
+        let canonical = run("opt", &["-passes=verify,strip", "-S"], &ir.unwrap()).unwrap();
+        canonical.lines().filter(|line| line.starts_with("  ")).collect::<Vec<_>>().join("\n")
+    };
+    let ours = instructions(run(LOWTIDE, &["translate", "--mlir-to-llvmir"], &module));
+    assert_same_lines(&ours, &instructions(run("mlir-translate", &["--mlir-to-llvmir"], &module)));
+}
