@@ -75,7 +75,9 @@ fn sample(def: &OpDef) -> String {
     for (number, parameter) in row.parameters().enumerate() {
         let ty = spell(def.name, parameter.ty);
         match parameter.source.map(|label| def.prop_index(label).map(|index| def.props[index])) {
-            Some(Some(prop)) if matches!(prop.presence, Presence::One) || ty == "i1" => {
+            Some(Some(prop))
+                if matches!(prop.presence, Presence::One) || (ty == "i1" && prop.label != "opsel") =>
+            {
                 props.push(format!("{} = 1 : {ty}", prop.label));
             }
             Some(_) => {}

@@ -80,6 +80,7 @@ bitflags! {
         const BUFFER_ADD_F32 = 1 << 21;
         const BUFFER_ADD_F64 = 1 << 22;
         const BUFFER_MAX_F64 = 1 << 23;
+        const BEFORE_GFX1250 = 1 << 24;
 
         /// That compute capability or a later one; likewise up to `SM_120`.
         const SM_72 = 1 << 32;
@@ -189,6 +190,7 @@ const fn amd(name: &'static str, version: u32) -> Chip {
         (Features::GFX9_ONLY, version < 10000),
         (Features::BEFORE_GFX11, version < 11000),
         (Features::BEFORE_GFX12, version < 12000),
+        (Features::BEFORE_GFX1250, version < 12500),
         (Features::GFX10, version >= 10000),
         (Features::GFX11, version >= 11000),
         (Features::GFX12, version >= 12000),

@@ -112,7 +112,8 @@ impl Intrinsic {
         let prefixes = [("llvm.intr.", "llvm."), ("rocdl.", "llvm.amdgcn."), ("nvvm.", "llvm.nvvm.")];
         let derived =
             || prefixes.iter().find_map(|(op, llvm)| Some([*llvm, def.name.strip_prefix(op)?].concat()));
-        self.name.map(str::to_owned).or_else(derived).unwrap_or_default()
+        let dotted = |name: String| if def.dialect() == "rocdl" { name.replace('_', ".") } else { name };
+        self.name.map(str::to_owned).or_else(|| derived().map(dotted)).unwrap_or_default()
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = Parameter> + use<> {

@@ -64,7 +64,7 @@ pub fn wait(op: amdgpu::CounterWait<'_>, out: &mut Lowering<'_>) -> Result<()> {
             (&rocdl::S_WAIT_DSCNT, op.ds(), 63),
             (&rocdl::S_WAIT_LOADCNT, op.load(), 63),
             (&rocdl::S_WAIT_STORECNT, op.store(), 63),
-            (&rocdl::S_WAIT_EXPCNT, op.exp(), 7),
+            (&rocdl::S_WAIT_EXPCNT, op.exp().filter(|_| chip.has(Features::BEFORE_GFX1250)), 7),
             (&rocdl::S_WAIT_TENSORCNT, op.tensor(), 63),
         ];
         for (def, count, most) in counters.into_iter().filter(|counter| counter.1.is_some()) {

@@ -16,7 +16,7 @@ ops! {
     Wait: Intrinsic = [
         S_WAIT_ASYNCCNT = "rocdl.s.wait.asynccnt", COUNTER.needs(Features::GFX1250);
         S_WAIT_DSCNT = "rocdl.s.wait.dscnt", COUNTER;
-        S_WAIT_EXPCNT = "rocdl.s.wait.expcnt", COUNTER;
+        S_WAIT_EXPCNT = "rocdl.s.wait.expcnt", COUNTER.needs(Features::BEFORE_GFX1250);
         S_WAIT_LOADCNT = "rocdl.s.wait.loadcnt", COUNTER;
         S_WAIT_STORECNT = "rocdl.s.wait.storecnt", COUNTER;
         S_WAIT_TENSORCNT = "rocdl.s.wait.tensorcnt", COUNTER.needs(Features::GFX1250);

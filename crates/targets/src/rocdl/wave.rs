@@ -12,14 +12,14 @@ ops! {
         operands { address: One(I32), value: One(I32) }
         results { result: One(I32) }
         syntax: "{address}, {value}{attrs} : {signature operands result}",
-        row: &call("i32(i32, i32)").named("llvm.amdgcn.ds.bpermute"),
+        row: &call("i32(i32, i32)"),
     }
 
     DsSwizzle = "rocdl.ds_swizzle" {
         operands { value: One(I32), pattern: One(I32) }
         results { result: One(I32) }
         syntax: "{value}, {pattern}{attrs} : {signature operands result}",
-        row: &call("i32(i32, i32!)").named("llvm.amdgcn.ds.swizzle"),
+        row: &call("i32(i32, i32!)"),
     }
 
     Ballot = "rocdl.ballot" {

@@ -12,7 +12,9 @@ const NUMBERS: Constraint = Is("a number or a 1-D vector of numbers", |cx, ty| {
 const AS_A_LIST: &str = "{operands}{attrs} : {signature operands result}";
 
 const PLAIN: Intrinsic = call("C(A, A, C)").needs(Features::WMMA);
-const HALF: Intrinsic = call("C(A, A, C, opsel=i1)").needs(Features::WMMA);
+const HALF: Intrinsic = call("C(A, A, C, opsel=i1)").needs(Features::WMMA).also_needs(|op| {
+    if op.to().is_some_and(HalfWmma::opsel) { Features::BEFORE_GFX12 } else { Features::empty() }
+});
 const INTEGER: Intrinsic = call("C(signA=i1, A, signB=i1, A, C, clamp=i1)").needs(Features::WMMA);
 const SIGNED: Intrinsic = gfx1250("C(signA=i1, A, signB=i1, A, modC=i16, C, reuseA=i1, reuseB=i1)");
 const SMALL_FLOATS: Intrinsic = gfx1250("C(A, A, modC=i16, C, reuseA=i1, reuseB=i1)");

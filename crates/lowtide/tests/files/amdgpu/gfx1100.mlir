@@ -1,4 +1,5 @@
 // lowtide opt %s
+// lowtide compile %s --target gfx1100 --emit llvm-opt -o -
 gpu.module @kernels {
   func.func @products(%h: vector<16xf16>, %b: vector<16xbf16>, %i8: vector<16xi8>, %u4: vector<16xui4>, %f: vector<8xf32>, %n: vector<8xi32>)
       -> (vector<8xf32>, vector<16xbf16>, vector<8xi32>, vector<8xi32>) {

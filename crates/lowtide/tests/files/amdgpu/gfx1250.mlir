@@ -1,4 +1,5 @@
 // lowtide opt %s
+// lowtide compile %s --target gfx1250 --emit llvm-opt -o -
 !near = memref<64x64xi32, 3>
 gpu.module @kernels {
   func.func @products(%h: vector<16xbf16>, %a: vector<32xf8E4M3FN>, %b: vector<32xf8E5M2>, %i8: vector<32xi8>, %f: vector<8xf32>, %n: vector<8xi32>)

@@ -1,4 +1,5 @@
 // lowtide opt %s
+// lowtide compile %s --target gfx942 --emit llvm-opt -o -
 !fat = memref<4x8xf32, #amdgpu.address_space<fat_raw_buffer>>
 !tall = memref<?x8xf32, #amdgpu.address_space<fat_raw_buffer>>
 gpu.module @kernels {

@@ -1,4 +1,5 @@
 // lowtide opt %s
+// lowtide compile %s --target gfx950 --emit llvm-opt -o -
 gpu.module @kernels {
   func.func @scaled_product(%a: vector<32xf4E2M1FN>, %b: vector<32xf6E3M2FN>, %c: vector<4xf32>,
                             %one: f8E8M0FNU, %four: vector<4xf8E8M0FNU>) -> vector<4xf32> {
