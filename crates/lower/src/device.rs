@@ -62,8 +62,12 @@ pub fn lower_for_chip(cx: &Context, body: &mut Body, module: OpId, options: Devi
     }
     // What is not used need not be lowered, and so cannot be refused.
     sweep_functions(cx, body, module);
-    let sets = [STANDARD, &[scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS], &device_rules(target)]
-        .concat();
+    let sets = [
+        STANDARD,
+        &[scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS, nvidia::INLINE_PTX],
+        &device_rules(target),
+    ]
+    .concat();
     Conversion::to_llvm(&sets, options).refusing(is_not_final).apply(cx, body, module)?;
     sweep_functions(cx, body, module);
     Ok(())

@@ -1,7 +1,8 @@
 //! What the shared rules need to know of a vendor. They ask this table, and never which vendor it is.
 
 use lowtide_dialects::gpu;
-use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type, ValueId};
+use lowtide_ir::{Attr, Context, NamedAttr, Op, OpDef, Result, Type, ValueId, bail};
+use lowtide_targets::chips::Features;
 
 use crate::math::LibraryCall;
 use crate::{Lowering, Options, Outputs, Rule};
@@ -66,5 +67,13 @@ impl Lowering<'_> {
     /// For the rules that are only used on device code.
     pub fn target(&self) -> &'static Target {
         self.options.target.expect("device rules are only selected with a target")
+    }
+
+    /// Refuses an op that needs more than the chip has, where the chip is known.
+    pub fn require(&self, op: Op<'_>, features: Features) -> Result<()> {
+        match self.options.chip {
+            Some(chip) if !chip.has(features) => bail!(op, "is not supported on {}", chip.name),
+            _ => Ok(()),
+        }
     }
 }

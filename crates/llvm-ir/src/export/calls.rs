@@ -191,12 +191,18 @@ impl<'a> Writer<'a> {
             let Some(mut value) = returned else {
                 return Err(op.error("has a result, but its intrinsic has none"));
             };
-            if results.len() > 1 {
-                let field =
-                    Typed(llvm::member(op.cx, value.0, index as i64).unwrap_or(Type::NONE), self.start());
+            let fields = |ty| llvm::as_struct(op.cx, ty).map_or(&[][..], |found| found.fields);
+            let wanted = fields(value.0).iter().position(|&field| field == result.ty());
+            if let Some(index) = if results.len() > 1 { Some(index) } else { wanted } {
+                let field = Typed(fields(value.0).get(index).copied().unwrap_or(Type::NONE), self.start());
                 emit!(self, "extractvalue ", value, ", ", index as u64);
                 self.end_plain(op);
                 value = field;
+            } else if fields(result.ty()) == [value.0] {
+                let whole = Typed(result.ty(), self.start());
+                emit!(self, "insertvalue ", result.ty(), " poison, ", value, ", 0");
+                self.end_plain(op);
+                value = whole;
             }
             let operand = match value {
                 Typed(Type::I64, Operand::Local(local)) if is_library && result.ty() == Type::I32 => {

@@ -1,15 +1,39 @@
 //! What the nvvm dialect exports beyond its intrinsics: the attributes of kernels and their parameters.
 
-use lowtide_ir::{Op, Result};
+use lowtide_ir::{Op, Result, Type};
 use lowtide_targets::llvm::CallingConvention;
 use lowtide_targets::nvvm;
 
-use super::Translation;
 use super::attributes::{FunctionAttrs, string_value};
-use super::writer::Writer;
+use super::writer::{Bare, Typed, Writer};
+use super::{Translation, rules};
 use crate::keywords::NVVM_LIMITS;
 
-pub(super) static TRANSLATION: Translation = Translation { function, parameter, ..Translation::EMPTY };
+pub(super) static TRANSLATION: Translation = Translation {
+    instructions: &[rules![nvvm::SharedDescriptor => shared_descriptor]],
+    function,
+    parameter,
+    ..Translation::EMPTY
+};
+
+fn shared_descriptor<'a>(w: &mut Writer<'a>, op: Op<'a>) -> Result<()> {
+    let mut packed = None;
+    for (field, (first, width)) in op.operands().iter().zip(nvvm::DESCRIPTOR_FIELDS) {
+        let mut bits = Typed(Type::I64, w.convert(op, w.get(field), Type::I64));
+        for (opcode, number) in [("and ", (1 << width) - 1), ("shl ", first)] {
+            let next = Typed(Type::I64, w.start());
+            emit!(w, opcode, bits, ", ", number);
+            w.end_plain(op);
+            bits = next;
+        }
+        let next = Typed(Type::I64, w.start());
+        emit!(w, "or ", bits, ", ", packed.map(Bare), packed.is_none().then_some(nvvm::DESCRIPTOR_VERSION));
+        w.end_plain(op);
+        w.set(op.results().at(0), next.1);
+        packed = Some(next);
+    }
+    Ok(())
+}
 
 fn function<'a>(_: &mut Writer<'a>, op: Op<'a>, attrs: &mut FunctionAttrs) -> Result<()> {
     if op.attr(nvvm::KERNEL).is_some() {

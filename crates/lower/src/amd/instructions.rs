@@ -1,7 +1,7 @@
 //! Choosing and emitting the rocdl op that an amdgpu op stands for.
 
 use lowtide_ir::number::CastOp;
-use lowtide_ir::{Op, OpDef, Result, Type, ValueId, bail, ensure};
+use lowtide_ir::{Op, OpDef, Result, Type, ValueId, bail};
 use lowtide_targets::chips::{Chip, Features};
 use lowtide_targets::intrinsic::Intrinsic;
 use lowtide_targets::rocdl;
@@ -14,9 +14,7 @@ pub fn chip(op: Op<'_>, out: &Lowering<'_>) -> Result<&'static Chip> {
 }
 
 pub fn require(op: Op<'_>, out: &Lowering<'_>, features: Features) -> Result<()> {
-    let chip = chip(op, out)?;
-    ensure!(chip.has(features), op, "is not supported on {}", chip.name);
-    Ok(())
+    chip(op, out).and_then(|_| out.require(op, features))
 }
 
 /// The op of these families that is called `name`, which the chip must have.

@@ -1,10 +1,14 @@
 //! NVIDIA's table, and the rules that only it has.
 
+mod inline;
+mod matrices;
 mod runtime;
 mod warp;
 
+pub use inline::INLINE_PTX;
 use lowtide_dialects::cf;
 use lowtide_dialects::gpu::{self, Query};
+use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type};
 use lowtide_targets::nvvm;
 
@@ -14,8 +18,8 @@ use crate::{Lowering, Rule, Target, rules};
 
 pub static NVIDIA: Target = Target {
     stack_space: 0,
-    address_space: |_, _| None,
-    convert_type: |_, _, _| None,
+    address_space: |cx, space| nvvm::MemorySpace::read(cx, space).map(|space| space.bits() as u32),
+    convert_type: |cx, _, ty| matrices::convert_type(cx, ty),
     library: libdevice,
     registers,
     mark_kernel,
@@ -26,7 +30,7 @@ pub static NVIDIA: Target = Target {
     active_lanes: warp::active_lanes,
     shuffle: warp::shuffle,
     read_lane: warp::read_lane,
-    rules: &[RULES],
+    rules: &[RULES, matrices::RULES],
 };
 
 static RULES: &[Rule] = rules![

@@ -9,7 +9,7 @@ use lowtide_targets::{nvvm, rocdl};
 use super::{BARE_POINTERS, INDEX_WIDTH, ROLLBACK, common_options};
 use crate::amd::{AMD, AMDGPU};
 use crate::device::{STANDARD, device_rules};
-use crate::nvidia::NVIDIA;
+use crate::nvidia::{INLINE_PTX, NVIDIA};
 use crate::outline::sink_index_computations;
 use crate::{Conversion, Options, Outlining, Rule, Target, math, outline_launches};
 
@@ -17,7 +17,7 @@ const CHIPSET: PassOption = PassOption::text("chipset", "gfx000", "The AMD chip;
 const ALLOWED: PassOption =
     PassOption::list("allowed-dialects", "Lowers only these dialects besides gpu and the vendor's");
 
-pub static PASSES: [Pass; 6] = [
+pub static PASSES: [Pass; 7] = [
     Pass {
         name: "convert-gpu-to-rocdl",
         summary: "Lowers a module of kernels to llvm and rocdl",
@@ -64,6 +64,13 @@ pub static PASSES: [Pass; 6] = [
         anchor: "",
         options: &[CHIPSET],
         action: Action::Run(|anchor, given| only_for_amd(anchor, given, AMDGPU)),
+    },
+    Pass {
+        name: "convert-nvvm-to-llvm",
+        summary: "Writes the nvvm ops that have no intrinsic as inline PTX",
+        anchor: "",
+        options: &[],
+        action: Action::Run(|anchor, _| Conversion::to_llvm(&[INLINE_PTX], Options::DEFAULT).run(anchor)),
     },
     Pass {
         name: "gpu-kernel-outlining",

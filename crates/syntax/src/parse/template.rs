@@ -1,6 +1,6 @@
 //! Reading an op's custom form by its template.
 
-use lowtide_ir::def::{Arity, Form};
+use lowtide_ir::def::{Arity, Constraint, Form};
 use lowtide_ir::{Attr, Result, Slot, Type, ensure};
 
 use super::{OpState, Parser};
@@ -57,7 +57,13 @@ impl<'c> Parser<'c> {
 
     fn group_types(&mut self, op: &mut OpState<'c>, group: Group) -> Result<()> {
         let arity = if let Group::One(slot) = group { op.group_def(slot).arity } else { Arity::Many };
-        if arity == Arity::One || (arity == Arity::Maybe && self.at_type()) {
+        if let (Group::One(slot), b'<') = (group, self.peek())
+            && let Constraint::Built(build) = op.group_def(slot).constraint
+        {
+            // MLIR leaves out the name of a type that can only be of one kind, as in `<3>`.
+            let ty = build(self.cx);
+            add_types(op, group, &[self.type_like(ty)?]);
+        } else if arity == Arity::One || (arity == Arity::Maybe && self.at_type()) {
             add_types(op, group, &[self.ty()?]);
         } else if self.at_type() {
             add_types(op, group, &self.types()?);

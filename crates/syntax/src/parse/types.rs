@@ -266,6 +266,14 @@ impl<'c> Parser<'c> {
         self.nested(|p| p.type_called(loc, dialect, mnemonic))
     }
 
+    /// A type of the same kind as `example`, written without its name.
+    pub(super) fn type_like(&mut self, example: Type) -> Result<Type> {
+        let TypeData::Dialect(kind) = &self.cx[example] else { return self.ty() };
+        let (prefix, mnemonic) = kind.def.name.split_once('.').unwrap_or_default();
+        let Some(dialect) = self.registry.dialect(prefix) else { return self.ty() };
+        self.nested(|p| p.type_called(p.loc(), dialect, mnemonic))
+    }
+
     pub(super) fn prefixed(&mut self, sigil: u8) -> Result<Prefixed<'c>> {
         let (loc, start, name) = (self.loc(), self.position + 1, self.prefixed_name(sigil)?);
         let has_brackets = self.peek() == b'<' && self.is_adjacent();

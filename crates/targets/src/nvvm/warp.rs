@@ -98,7 +98,7 @@ fn select_barrier<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     Ok(())
 }
 
-fn has_result(op: Op<'_>, wanted: Type) -> Result<()> {
+pub(super) fn has_result(op: Op<'_>, wanted: Type) -> Result<()> {
     ensure!(op.results().at(0).ty() == wanted, op, "needs a result of type '{}'", wanted.show(op.cx));
     Ok(())
 }
