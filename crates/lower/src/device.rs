@@ -74,7 +74,7 @@ pub fn lower_for_chip(cx: &Context, body: &mut Body, module: OpId, options: Devi
 }
 
 fn sweep_functions(cx: &Context, body: &mut Body, id: OpId) {
-    Anchor { cx, body, id }.for_each_body(|body, regions| _ = lowtide_passes::sweep(cx, body, regions));
+    Anchor::new(cx, body, id).for_each_body(|body, regions| _ = lowtide_passes::sweep(cx, body, regions));
 }
 
 fn is_not_final(op: Op<'_>) -> bool {

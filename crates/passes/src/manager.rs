@@ -3,29 +3,33 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use lowtide_dialects::dlti;
 use lowtide_ir::{Context, Module, Op, Result, Traits, ensure};
 
 use crate::pipeline::{ANY, Step, Use};
 use crate::{Anchor, Pipeline};
 
+/// Is given the name of a pass.
+type Chooser<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+
 /// When the IR is written to the log, and how.
 pub struct Dumps<'a> {
-    /// Each is given the name of a pass.
-    pub before: &'a (dyn Fn(&str) -> bool + Sync),
-    pub after: &'a (dyn Fn(&str) -> bool + Sync),
+    pub before: Chooser<'a>,
+    pub after: Chooser<'a>,
     pub print: &'a (dyn Fn(Op<'_>) -> String + Sync),
 }
 
 pub struct Run<'a> {
     cx: &'a Context,
     dumps: Option<&'a Dumps<'a>>,
+    outer_index_width: Option<u32>,
     /// The dumps so far, in an order that does not depend on the threads.
     pub log: String,
 }
 
 impl<'a> Run<'a> {
     pub fn new(cx: &'a Context, dumps: Option<&'a Dumps<'a>>) -> Self {
-        Self { cx, dumps, log: String::new() }
+        Self { cx, dumps, outer_index_width: None, log: String::new() }
     }
 
     /// The module must be verified. It is not verified again.
@@ -42,19 +46,14 @@ impl<'a> Run<'a> {
         ensure!(suits, op, "is not a '{}', which the pass '{}' runs on", pass.anchor, pass.name);
         self.dump("Before", pass.name, op, |dumps| dumps.before);
         let start = Instant::now();
-        (used.run)(Anchor { cx: self.cx, body: &mut module.body, id: module.root }, &used.options)?;
+        let Self { cx, outer_index_width, .. } = *self;
+        (used.run)(Anchor { cx, body: &mut module.body, id: module.root, outer_index_width }, &used.options)?;
         used.nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
         self.dump("After", pass.name, module.op(self.cx), |dumps| dumps.after);
         Ok(())
     }
 
-    fn dump(
-        &mut self,
-        when: &str,
-        pass: &str,
-        op: Op<'_>,
-        wanted: fn(&Dumps<'a>) -> &'a (dyn Fn(&str) -> bool + Sync),
-    ) {
+    fn dump(&mut self, when: &str, pass: &str, op: Op<'_>, wanted: fn(&Dumps<'a>) -> Chooser<'a>) {
         if let Some(dumps) = self.dumps.filter(|dumps| wanted(dumps)(pass)) {
             self.log +=
                 &format!("// -----// IR Dump {when} {pass} ({pass}) //----- //\n{}\n", (dumps.print)(op));
@@ -63,6 +62,7 @@ impl<'a> Run<'a> {
 
     fn nested(&mut self, pipeline: &Pipeline, module: &mut Module) -> Result<()> {
         let (cx, dumps) = (self.cx, self.dumps);
+        let outer_index_width = dlti::index_width(module.op(cx)).or(self.outer_index_width);
         let mut chosen = Vec::new();
         for op in module.op(cx).children() {
             let stands_alone = op.has(Traits::ISOLATED) && op.operands().is_empty();
@@ -75,7 +75,7 @@ impl<'a> Run<'a> {
         let weight = body.weight();
         let lent = chosen.iter().map(|&op| body.lend(cx, op)).collect();
         let finished = cx.workers.map(lent, weight, |mut inner: Module| {
-            let mut run = Run::new(cx, dumps);
+            let mut run = Run { outer_index_width, ..Run::new(cx, dumps) };
             let result = run.pipeline(pipeline, &mut inner);
             (inner, run.log, result)
         });

@@ -1,5 +1,6 @@
 //! What a pass is, what it is given, and the table that finds one by its name.
 
+use lowtide_dialects::dlti;
 use lowtide_ir::{Body, Context, Op, OpId, RegionId, Result};
 
 use crate::{Options, PassOption};
@@ -28,9 +29,20 @@ pub struct Anchor<'a> {
     /// Holds the op itself. Its regions are in a body of their own.
     pub body: &'a mut Body,
     pub id: OpId,
+    /// What the data layouts of the modules around it give to `index`.
+    pub(crate) outer_index_width: Option<u32>,
 }
 
-impl Anchor<'_> {
+impl<'a> Anchor<'a> {
+    pub fn new(cx: &'a Context, body: &'a mut Body, id: OpId) -> Self {
+        Self { cx, body, id, outer_index_width: None }
+    }
+
+    /// The width that the nearest data layout gives to `index`.
+    pub fn index_width(&self) -> Option<u32> {
+        dlti::index_width(self.op()).or(self.outer_index_width)
+    }
+
     pub fn op(&self) -> Op<'_> {
         self.body.op(self.cx, self.id)
     }

@@ -147,13 +147,25 @@ fn verify_subview(op: SubView<'_>) -> Result<()> {
         let (wanted, found) = (op.full_type().show(cx), op.result().ty().show(cx));
         bail!(op, "expected result type to be '{wanted}' or a rank-reduced version, not '{found}'");
     }
-    for (n, &limit) in shape.iter().enumerate().filter(|(_, limit)| **limit != DYNAMIC) {
-        let (first, size) = (op.static_offsets()[n], op.static_sizes()[n]);
-        let last = plus(first, times(plus(size, -1), op.static_strides()[n]));
-        let fits = if size == 0 { first <= limit } else { first.max(last) < limit };
-        ensure!(fits, op, "runs out of bounds in dimension {n}, whose size is {limit}");
+    if let Some(n) =
+        first_dim_out_of_bounds(shape, op.static_offsets(), op.static_sizes(), op.static_strides())
+    {
+        bail!(op, "runs out of bounds in dimension {n}, whose size is {}", shape[n]);
     }
     Ok(())
+}
+
+/// The first dimension in which the static numbers of a subview reach past `shape`.
+pub fn first_dim_out_of_bounds(
+    shape: &[i64],
+    offsets: &[i64],
+    sizes: &[i64],
+    steps: &[i64],
+) -> Option<usize> {
+    (0..shape.len()).filter(|&n| shape[n] != DYNAMIC).find(|&n| {
+        let last = plus(offsets[n], times(plus(sizes[n], -1), steps[n]));
+        if sizes[n] == 0 { offsets[n] > shape[n] } else { offsets[n].max(last) >= shape[n] }
+    })
 }
 
 fn fold_subview(op: SubView<'_>) -> Option<Folded> {

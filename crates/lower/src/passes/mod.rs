@@ -36,11 +36,10 @@ pub(crate) fn common_options(anchor: &Anchor<'_>, given: &lowtide_passes::Option
         .is_given(INDEX_WIDTH.name)
         .then(|| given.number(INDEX_WIDTH.name) as u32)
         .filter(|&width| width > 0);
-    ensure!(asked.is_none_or(|width| width >= 8), anchor.op(), "needs an index of 8 to 64 bits");
+    let width = asked.or(anchor.index_width()).unwrap_or(Options::DEFAULT.index_width);
+    ensure!((8..=64).contains(&width), anchor.op(), "needs an index of 8 to 64 bits");
     Ok(Options {
-        index_width: asked
-            .or(crate::device::index_width(anchor.op())?)
-            .unwrap_or(Options::DEFAULT.index_width),
+        index_width: width,
         bare_pointers: given.is_given(BARE_POINTERS.name) && given.flag(BARE_POINTERS.name),
         ..Options::DEFAULT
     })

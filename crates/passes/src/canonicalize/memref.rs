@@ -1,8 +1,11 @@
 //! Simplifications that let ops see more of a buffer's type.
 
-use lowtide_dialects::memref::{Alloc, Alloca, AtomicRmw, Cast, CopyAll, Dealloc, Load, Store};
-use lowtide_dialects::mixed::{self, Mixed};
-use lowtide_ir::{DYNAMIC, OpId, Value};
+use lowtide_dialects::memref::{
+    Alloc, Alloca, AtomicRmw, Cast, CopyAll, Dealloc, Load, Store, SubView, first_dim_out_of_bounds,
+    strides_and_offset, subview_type,
+};
+use lowtide_dialects::mixed::{self, Mixed, MixedList};
+use lowtide_ir::{DYNAMIC, Dims, OpId, Value};
 
 use crate::Rewriter;
 
@@ -34,19 +37,55 @@ pub fn make_sizes_static(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
     let operands = op.to().map(Alloc::sizes).or(op.to().map(Alloca::sizes))?;
     let ty = op.results().at(0).ty();
     let memref = ty.as_memref(cx).filter(|memref| memref.layout.is_none())?;
-    let mut sizes = mixed::zip(&memref.shape, operands);
-    for size in &mut sizes {
-        *size = size.constant().filter(|&size| size >= 0).map_or(*size, Mixed::Static);
-    }
-    let (shape, dynamic) = mixed::unzip(&sizes);
+    let (shape, dynamic) = mixed::unzip(&with_constants(mixed::zip(&memref.shape, operands)));
     if dynamic.len() == operands.len() {
         return None;
     }
     let (def, props, attrs) = (op.def(), op.props().to_vec(), op.attr_dict());
-    drop(sizes);
     let known = cx.memref_type(&shape, memref.element, None, memref.space);
     let buffer = rewriter.op(def).operands(&dynamic).props(&props).attrs(attrs).result(known);
     let cast = rewriter.op(Cast::def()).operand(buffer).result(ty);
+    rewriter.replace(id, &[cast]);
+    Some(())
+}
+
+/// Negative constants stay operands, since not every list may hold one.
+fn with_constants(mut list: MixedList<'_>) -> MixedList<'_> {
+    for entry in &mut list {
+        *entry = entry.constant().filter(|&number| number >= 0).map_or(*entry, Mixed::Static);
+    }
+    list
+}
+
+/// A subview gets into its type the constants among its operands, and what a cast hid of its source.
+pub fn make_subview_static(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
+    let (cx, op) = (rewriter.cx, rewriter.get(id).to::<SubView>()?);
+    let is_strided = |source: &Value<'_>| strides_and_offset(cx, source.ty()).is_some();
+    let source = before_cast(op.source()).filter(is_strided).unwrap_or(op.source());
+    let [offsets, sizes, strides] =
+        [op.offsets(), op.sizes(), op.strides()].map(|list| mixed::unzip(&with_constants(list)));
+    let operand_count = 1 + offsets.1.len() + sizes.1.len() + strides.1.len();
+    // Code that never runs may reach outside its buffer, but only a dynamic subview may say so.
+    let is_valid = first_dim_out_of_bounds(source.ty().shape(cx), &offsets.0, &sizes.0, &strides.0).is_none();
+    if !is_valid || (source == op.source() && operand_count == op.operands().len()) {
+        return None;
+    }
+    let (full_strides, offset) =
+        strides_and_offset(cx, subview_type(cx, source.ty(), &offsets.0, &sizes.0, &strides.0))?;
+    let kept = sizes.0.iter().zip(full_strides).zip(op.dropped_dims()).filter(|(_, dropped)| !dropped);
+    let (shape, kept_strides): (Dims, Dims) = kept.map(|((&size, stride), _)| (size, stride)).unzip();
+    let (ty, source, attrs) = (op.result().ty(), source.id, op.attr_dict());
+    let known =
+        cx.memref_type(&shape, ty.element(cx), Some(cx.strided(&kept_strides, offset)), ty.memory_space(cx));
+    let view = rewriter
+        .op(SubView::def())
+        .operand(source)
+        .operands(&offsets.1)
+        .operands(&sizes.1)
+        .operands(&strides.1);
+    let view = view.set(SubView::SLOT.static_offsets, &offsets.0).set(SubView::SLOT.static_sizes, &sizes.0);
+    let view = view.set(SubView::SLOT.static_strides, &strides.0).attrs(attrs).result(known);
+    let cast = rewriter.op(Cast::def()).operand(view).result(ty);
     rewriter.replace(id, &[cast]);
     Some(())
 }

@@ -53,6 +53,7 @@ static PATTERNS: &[Pattern] = &[
     casts::cancel,
     memref::look_through_casts,
     memref::make_sizes_static,
+    memref::make_subview_static,
     scf::decide_if,
     scf::if_to_select,
     scf::drop_empty_else,

@@ -86,3 +86,11 @@ func.func @buffers(%x: f32) -> (index, f32) {
   %first = memref.load %buffer[%c0] : memref<?xf32>
   return %size, %first : index, f32
 }
+
+func.func @views(%m: memref<8x8xf32>, %i: index) -> f32 {
+  %c2 = arith.constant 2 : index
+  %hidden = memref.cast %m : memref<8x8xf32> to memref<?x?xf32>
+  %row = memref.subview %hidden[%c2, 0] [1, %c2] [1, 1] : memref<?x?xf32> to memref<?xf32, strided<[1], offset: ?>>
+  %x = memref.load %row[%i] : memref<?xf32, strided<[1], offset: ?>>
+  return %x : f32
+}
