@@ -116,3 +116,19 @@ fn a_front_ends_pipeline_for_amd_runs_as_written() {
     let lowered = lowtide(&["opt", "--pass-pipeline", pipeline], OUTLINED);
     assert_launches(&lowered, &["define void @main(ptr %0, float %1, i64 %2)", "\\7FELF", "scale.kd"]);
 }
+
+#[test]
+fn a_front_ends_pipeline_for_nvidia_runs_as_written() {
+    let pipeline = "builtin.module(inline, gpu-kernel-outlining, convert-vector-to-scf, convert-scf-to-cf, \
+        convert-nvvm-to-llvm, convert-func-to-llvm, expand-strided-metadata, lower-affine, math-uplift-to-fma, \
+        gpu.module(convert-gpu-to-nvvm{index-bitwidth=64}), convert-arith-to-llvm, convert-index-to-llvm, \
+        canonicalize, cse, reconcile-unrealized-casts, gpu-to-llvm)";
+    let lowered = lowtide(&["opt", "--pass-pipeline", pipeline], INLINE_LAUNCH);
+    assert_holds(&lowered, &["llvm.call @__nv_fmaf(", "nvvm.read.ptx.sreg.ctaid.x", "gpu.launch_func"]);
+    // The pipeline ends before its last casts cancel, and leaves the binary to its caller.
+    let rest = ["opt", "--reconcile-unrealized-casts"];
+    let finished = lowtide(&rest, &lowered);
+    for dialect in ["arith.", "memref.", "vector.", "scf.", " cf.", "affine.", "unrealized_conversion_cast"] {
+        assert!(!finished.contains(dialect), "'{dialect}' is left in\n{finished}");
+    }
+}

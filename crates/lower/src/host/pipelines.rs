@@ -33,7 +33,8 @@ pub const NVVM: Pass = Pass {
             ("triple", "cubin-triple"),
             ("ptxas-cmd-options", "ptxas-cmd-options"),
         ];
-        pipeline(given, "nvvm", &forward(given, &target), "", given.text("cubin-format"))
+        let rest = pipeline(given, "nvvm", &forward(given, &target), "", given.text("cubin-format"));
+        format!("convert-nvvm-to-llvm, {rest}")
     }),
 };
 

@@ -83,7 +83,7 @@ pub fn report(text: &str) {
 fn split(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
     let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
     if let Some(marker) = marker.filter(|marker| !marker.is_empty()) {
-        for line in text.split_inclusive('\n') {
+        for line in text.split_inclusive(['\n', '\r']) {
             if line
                 .trim_start()
                 .strip_prefix(marker)
