@@ -1,6 +1,6 @@
 //! Which of LLVM's debug nodes each attribute stands for. Export and import share this.
 
-use lowtide_ir::AttrDef;
+use lowtide_ir::{Attr, AttrData, AttrDef, Context};
 use lowtide_targets::llvm::*;
 
 pub struct DebugNodeKind {
@@ -73,4 +73,13 @@ pub fn flag_prefix(field: &str) -> Option<&'static str> {
         .into_iter()
         .find(|known| known.0 == field)
         .map(|known| known.1)
+}
+
+/// The kinds of emission that MLIR and LLVM name differently.
+pub const EMISSION_KINDS: [(&str, &str); 2] = [("None", "NoDebug"), ("Full", "FullDebug")];
+
+/// The field of a record with this label.
+pub fn field(cx: &Context, record: Attr, label: &str) -> Option<Attr> {
+    let AttrData::Dialect(def, values) = &cx[record] else { return None };
+    values[def.fields.iter().position(|field| field.label == label)?]
 }

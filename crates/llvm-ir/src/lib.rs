@@ -2,8 +2,10 @@
 
 mod debug_nodes;
 mod export;
+mod import;
 mod keywords;
 mod layout;
 
 pub use export::{ExportOptions, export};
+pub use import::import;
 pub use layout::DataLayout;

@@ -45,7 +45,9 @@ impl FunctionAttrs {
             };
             if let Some(word) = row(&FLAG_ATTRS) {
                 self.known.insert(word, word.into());
-            } else if let Some(key) = row(&STRING_ATTRS).filter(|&key| has_body || key == "frame-pointer") {
+            } else if let Some(key) = row(&STRING_ATTRS)
+                .filter(|&key| has_body || matches!(key, "frame-pointer" | "target-features"))
+            {
                 self.set(key, string_value(cx, value));
             } else if let Some(effects) = value.as_dialect(cx, MemoryEffects::DEF) {
                 self.memory(

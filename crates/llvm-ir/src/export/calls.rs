@@ -238,8 +238,13 @@ fn invoke<'a>(w: &mut Writer<'a>, op: llvm::Invoke<'a>) -> Result<()> {
 /// The types that the name of an intrinsic lacks, if a row says which they are.
 fn missing_overloads(op: llvm::CallIntrinsic<'_>, name: &str) -> Option<String> {
     let &def = lowtide_targets::ops_calling(name).first()?;
-    let row =
-        def.row::<Intrinsic>().filter(|row| row.name(def) == name && !row.signature.starts_with('{'))?;
+    let row = def.row::<Intrinsic>()?;
+    if row.name(def) != name {
+        return Some(String::new());
+    }
+    if row.signature.starts_with('{') && row.signature.contains(char::is_uppercase) {
+        return None;
+    }
     let result = row.signature.split('(').next().zip(result_of(*op));
     let (mut seen, mut suffix) = (Vec::new(), String::new());
     for (wanted, ty) in

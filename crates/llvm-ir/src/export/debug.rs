@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::metadata::{Hole, Metadata, string, tuple};
 use super::writer::{Writer, quoted};
 use super::{Rules, rules};
-use crate::debug_nodes::{DEBUG_NODES, DebugNodeKind, flag_prefix};
+use crate::debug_nodes::{DEBUG_NODES, DebugNodeKind, EMISSION_KINDS, field, flag_prefix};
 
 /// A location, the scope that it is in unless it names one, and the call that it was inlined at.
 type Place = (Attr, Option<Attr>, Option<usize>);
@@ -22,12 +22,6 @@ pub struct DebugInfo {
 }
 
 pub static RULES: Rules = rules![llvm::DebugVariable => variable, llvm::DebugLabel => label];
-
-/// The field of a record with this label.
-pub fn field(cx: &Context, record: Attr, label: &str) -> Option<Attr> {
-    let AttrData::Dialect(def, values) = &cx[record] else { return None };
-    values[def.fields.iter().position(|field| field.label == label)?]
-}
 
 /// A node, and then the scopes around it up to its compile unit.
 fn scopes(cx: &Context, node: Attr) -> impl Iterator<Item = Attr> {
@@ -222,6 +216,10 @@ impl Metadata<'_> {
     fn debug_value(&mut self, def: &PropDef, name: &str, value: Attr) -> Result<String> {
         let cx = self.cx;
         Ok(match (&cx[value], def.kind.form) {
+            (AttrData::String(word), _) if name == "emissionKind" => EMISSION_KINDS
+                .iter()
+                .find(|kind| cx[*word] == kind.0)
+                .map_or(cx[*word].to_string(), |kind| kind.1.into()),
             (AttrData::String(words), Form::Keyword) => {
                 let prefix = flag_prefix(name).unwrap_or_default();
                 let words =

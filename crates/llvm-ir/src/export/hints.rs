@@ -3,8 +3,8 @@
 use lowtide_ir::{Attr, AttrData, Location, Op, Result, bail};
 use lowtide_targets::llvm::{self, LoopAnnotation, ModuleFlag};
 
-use super::debug::field;
 use super::metadata::{Metadata, string, tuple};
+use crate::debug_nodes::field;
 use crate::keywords::{Hint, LOOP_HINTS};
 
 impl Metadata<'_> {

@@ -4,8 +4,10 @@ use std::ffi::OsString;
 
 use lowtide::error::Result;
 use lowtide::input;
+use lowtide::registry::DIALECTS;
 use lowtide_llvm_ir::ExportOptions;
 use lowtide_passes::Passes;
+use lowtide_syntax::PrintOptions;
 
 use crate::{chunks, flags};
 
@@ -17,6 +19,15 @@ struct Flags {
     inputs: chunks::Inputs,
     #[command(flatten)]
     translation: Translation,
+    /// Print every op in the generic form
+    #[arg(long)]
+    mlir_print_op_generic: bool,
+    /// Print locations, which hold the debug scopes
+    #[arg(long)]
+    mlir_print_debuginfo: bool,
+    /// Print attributes and locations in place, with no aliases
+    #[arg(long)]
+    mlir_print_local_scope: bool,
 }
 
 #[derive(clap::Args)]
@@ -28,11 +39,21 @@ struct Translation {
     /// The same, with the meanings that the rocdl dialect had in 2020
     #[arg(long)]
     mlir_to_rocdlir: bool,
+    /// From the LLVM IR text of device code to those dialects
+    #[arg(long)]
+    import_llvm: bool,
 }
 
 pub fn run(words: Vec<OsString>) -> Result<()> {
     let (flags, _) = flags::parse::<Flags>(words, &Passes::default())?;
     flags.inputs.process(|cx, options| {
+        if flags.translation.import_llvm {
+            let module = lowtide_llvm_ir::import(cx, options.range.clone())?;
+            lowtide_ir::verify(module.op(cx))?;
+            let (generic, locations) = (flags.mlir_print_op_generic, flags.mlir_print_debuginfo);
+            let options = PrintOptions { generic, locations, local_scope: flags.mlir_print_local_scope };
+            return Ok(lowtide_syntax::print(module.op(cx), &DIALECTS, options));
+        }
         let module = input::parse_and_verify(cx, options)?;
         let options =
             ExportOptions { old_rocdl: flags.translation.mlir_to_rocdlir, ..ExportOptions::default() };

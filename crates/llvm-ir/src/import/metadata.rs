@@ -1,0 +1,374 @@
+//! Reading metadata, and turning what the dialects can hold of it into attributes.
+
+use std::rc::Rc;
+
+use lowtide_ir::def::Form;
+use lowtide_ir::{Attr, AttrData, AttrDef, Builder, Context, Loc, Result, Type};
+use lowtide_targets::llvm::{
+    self, AccessGroup, AliasDomain, AliasScope, TbaaMember, TbaaRoot, TbaaTag, TbaaType,
+};
+use rustc_hash::FxHashMap;
+
+use super::Importer;
+use super::body::Instruction;
+use super::tokens::{Kind, Token, unescape};
+use crate::keywords::{Hint, LOOP_HINTS, ROCDL_MARKS};
+
+#[derive(Clone)]
+pub enum Node<'t> {
+    Reference(Token<'t>),
+    Tuple(Rc<[Node<'t>]>),
+    /// `!DIFile(name: value, ...)`. A field that has no name has an empty one.
+    Special(&'t str, Rc<[(&'t str, Node<'t>)]>),
+    String(&'t str),
+    /// Numbers or words, with `|` between them. The type of a constant and the `@` of a symbol are left out.
+    Words(Vec<&'t str>),
+}
+
+/// The node's number, and what it is read as.
+type Key<'t> = (&'t str, &'static str);
+
+#[derive(Default)]
+pub struct Nodes<'t> {
+    converted: FxHashMap<Key<'t>, Option<Attr>>,
+    /// How many times each node is being converted at this moment.
+    pub open: FxHashMap<Key<'t>, u8>,
+    distinct: u64,
+    old_kernels: FxHashMap<&'t str, Vec<(&'t str, i64)>>,
+}
+
+impl<'t> Node<'t> {
+    pub fn word(&self) -> Option<&'t str> {
+        if let Self::Words(words) = self { words.first().copied() } else { None }
+    }
+
+    pub fn number(&self) -> Option<i64> {
+        match self.word()? {
+            "true" => Some(1),
+            "false" => Some(0),
+            word => word.parse::<i128>().ok().map(|number| number as i64),
+        }
+    }
+
+    pub fn string(&self, cx: &Context) -> Option<Attr> {
+        if let Self::String(text) = self { Some(cx.string(unescape(text))) } else { None }
+    }
+}
+
+impl<'t> Importer<'t> {
+    pub fn node(&mut self) -> Result<Node<'t>> {
+        self.eat_word("distinct");
+        let token = self.peek();
+        Ok(match (token.kind, self.peek_at(1).kind) {
+            (Kind::Name(b'!'), Kind::Punctuation(b'(')) => {
+                self.position += 2;
+                let field = |this: &mut Self| {
+                    Ok((this.eat_kind(Kind::Label).unwrap_or_default(), this.nested(Self::node)?))
+                };
+                Node::Special(token.text, self.list(b')', field)?.into())
+            }
+            (Kind::Name(b'!'), _) => Node::Reference(self.advance()),
+            (Kind::Punctuation(b'!'), Kind::Punctuation(b'{')) => {
+                self.position += 2;
+                Node::Tuple(self.list(b'}', |this| this.nested(Self::node))?.into())
+            }
+            (Kind::Punctuation(b'!'), _) | (Kind::String, _) => {
+                self.eat(b'!');
+                Node::String(self.take(Kind::String, "a string")?)
+            }
+            _ => {
+                let mut words = Vec::new();
+                while !matches!(self.peek().kind, Kind::Punctuation(b',' | b')' | b'}') | Kind::End) {
+                    let start = self.position;
+                    self.skip();
+                    if matches!(self.peek().kind, Kind::Punctuation(b',' | b')' | b'}' | b'|')) {
+                        words.push(self.tokens[start].text);
+                    }
+                }
+                Node::Words(words)
+            }
+        })
+    }
+
+    pub fn resolve(&mut self, node: &Node<'t>) -> Result<Node<'t>> {
+        match node {
+            Node::Reference(token) => self.elsewhere(self.definition(*token)?, Self::node),
+            _ => Ok(node.clone()),
+        }
+    }
+
+    /// The items of a tuple, or none for any other node.
+    pub fn items(&mut self, node: &Node<'t>) -> Result<Rc<[Node<'t>]>> {
+        Ok(if let Node::Tuple(items) = self.resolve(node)? { items } else { Rc::default() })
+    }
+
+    /// Converts a numbered node once for each role. A cycle is followed round once more, and then cut.
+    pub fn convert(
+        &mut self,
+        node: &Node<'t>,
+        role: &'static str,
+        convert: impl FnOnce(&mut Self, &Node<'t>) -> Result<Option<Attr>>,
+    ) -> Result<Option<Attr>> {
+        let Node::Reference(token) = node else { return self.nested(|this| convert(this, node)) };
+        let key = (token.text, role);
+        let open = self.nodes.open.get(&key).copied().unwrap_or_default();
+        if let Some(known) = self.nodes.converted.get(&key).copied().or((open > 1).then_some(None)) {
+            return Ok(known);
+        }
+        self.nodes.open.insert(key, open + 1);
+        let converted = self.nested(|this| convert(this, node))?;
+        self.nodes.open.insert(key, open);
+        self.nodes.converted.insert(key, converted);
+        Ok(converted)
+    }
+
+    pub fn new_identity(&mut self) -> Attr {
+        self.nodes.distinct += 1;
+        self.cx.attr(AttrData::Distinct(self.nodes.distinct, Attr::UNIT))
+    }
+
+    /// `None` unless each field is of its kind, and there if it is required.
+    pub fn record(&self, def: &'static AttrDef, values: &[Option<Attr>]) -> Option<Attr> {
+        let cx = self.cx;
+        let fields = def.fields.iter().zip(values).map(|(field, &value)| {
+            let value =
+                value.filter(|&attr| (field.kind.accepts)(cx, attr) && field.is_worth_printing(cx, value));
+            (value.is_some() || !matches!(field.presence, lowtide_ir::def::Presence::One)).then_some(value)
+        });
+        Some(cx.dialect_attr(def, &fields.collect::<Option<Vec<_>>>()?))
+    }
+
+    /// `None` unless every item converts.
+    fn each(
+        &mut self,
+        items: &[Node<'t>],
+        convert: fn(&mut Self, &Node<'t>) -> Result<Option<Attr>>,
+    ) -> Result<Option<Attr>> {
+        let converted = items.iter().map(|item| convert(self, item)).collect::<Result<Option<Vec<_>>>>()?;
+        Ok(converted.filter(|items| !items.is_empty()).map(|items| self.cx.array(&items)))
+    }
+
+    fn scope_or_domain(&mut self, node: &Node<'t>, is_scope: bool) -> Result<Option<Attr>> {
+        self.convert(node, if is_scope { "scope" } else { "domain" }, |this, node| {
+            let (cx, items) = (this.cx, this.items(node)?);
+            let id = items.first().and_then(|id| id.string(cx)).unwrap_or_else(|| this.new_identity());
+            let description = items.get(1 + usize::from(is_scope)).and_then(|text| text.string(cx));
+            if !is_scope {
+                return Ok(this.record(AliasDomain::DEF, &[Some(id), description]));
+            }
+            let domain = items.get(1).map(|domain| this.scope_or_domain(domain, false)).transpose()?;
+            Ok(this.record(AliasScope::DEF, &[Some(id), domain.flatten(), description]))
+        })
+    }
+
+    pub fn scopes(&mut self, list: &Node<'t>) -> Result<Option<Attr>> {
+        let items = self.items(list)?;
+        self.each(&items, |this, scope| this.scope_or_domain(scope, true))
+    }
+
+    fn access_group(&mut self, node: &Node<'t>) -> Result<Option<Attr>> {
+        self.convert(node, "group", |this, _| {
+            Ok(Some(this.cx.dialect_attr(AccessGroup::DEF, &[Some(this.new_identity())])))
+        })
+    }
+
+    fn tbaa(&mut self, node: &Node<'t>) -> Result<Option<Attr>> {
+        self.convert(node, "tbaa", |this, node| {
+            let (cx, items) = (this.cx, this.items(node)?);
+            let offset = |node: &Node<'_>| node.number().map(|offset| cx.int(Type::I64, offset));
+            Ok(match &items[..] {
+                [id] => this.record(TbaaRoot::DEF, &[id.string(cx)]),
+                [id @ Node::String(_), members @ ..] => {
+                    let member = |pair: &[Node<'t>]| {
+                        let fields =
+                            [this.tbaa(&pair[0])?, pair.get(1).map_or(Some(cx.int(Type::I64, 0)), offset)];
+                        Ok(this.record(TbaaMember::DEF, &fields))
+                    };
+                    let members = members.chunks(2).map(member).collect::<Result<Option<Vec<_>>>>()?;
+                    this.record(TbaaType::DEF, &[id.string(cx), members.map(|members| cx.array(&members))])
+                }
+                [base, access, at, rest @ ..] => {
+                    let is_constant = rest.first().and_then(Node::number) == Some(1);
+                    let fields = [
+                        this.tbaa(base)?,
+                        this.tbaa(access)?,
+                        offset(at),
+                        Some(Attr::from_bool(is_constant)),
+                    ];
+                    this.record(TbaaTag::DEF, &fields)
+                }
+                _ => None,
+            })
+        })
+    }
+
+    fn loop_annotation(&mut self, node: &Node<'t>) -> Result<Option<Attr>> {
+        self.convert(node, "loop", |this, node| {
+            let (cx, mut found) = (this.cx, FxHashMap::default());
+            for hint in this.items(node)?.iter().skip(1) {
+                let items = this.items(hint)?;
+                let [Node::String(name), arguments @ ..] = &items[..] else { continue };
+                let (name, number) = (name.strip_prefix("llvm."), arguments.first().and_then(Node::number));
+                if name == Some("loop.parallel_accesses") {
+                    found.insert("parallelAccesses", this.each(arguments, Self::access_group)?);
+                }
+                for &(path, known, form) in LOOP_HINTS {
+                    let value = match form {
+                        Hint::MarkOr(other) if name == Some(other) => Some(Attr::FALSE),
+                        _ if name != Some(known) => continue,
+                        Hint::Mark | Hint::MarkOr(_) => Some(Attr::TRUE),
+                        Hint::Number if path != "isVectorized" => {
+                            number.map(|number| cx.int(Type::I32, number))
+                        }
+                        Hint::Followup => {
+                            arguments.first().map(|next| this.loop_annotation(next)).transpose()?.flatten()
+                        }
+                        _ => number.map(|number| Attr::from_bool((number != 0) != (form == Hint::Negated))),
+                    };
+                    found.insert(path, value);
+                }
+            }
+            Ok(this.gather_hints(llvm::LoopAnnotation::DEF, "", &found))
+        })
+    }
+
+    fn gather_hints(
+        &self,
+        def: &'static AttrDef,
+        prefix: &str,
+        found: &FxHashMap<&str, Option<Attr>>,
+    ) -> Option<Attr> {
+        let field = |field: &lowtide_ir::def::PropDef| match field.kind.form {
+            Form::Dialect(inner) => self.gather_hints(inner, &format!("{}.", field.label), found),
+            _ => *found.get(&*format!("{prefix}{}", field.label))?,
+        };
+        let fields: Vec<_> = def.fields.iter().map(field).collect();
+        self.record(def, &fields).filter(|_| fields.iter().any(Option::is_some))
+    }
+
+    /// `, !kind node` after an instruction or a global.
+    pub fn attachments(&mut self, op: &mut Instruction<'t>, loc: &mut Loc) -> Result<()> {
+        while self.at(b',') && self.peek_at(1).kind == Kind::Name(b'!') {
+            self.advance();
+            self.attachment(op, loc)?;
+        }
+        Ok(())
+    }
+
+    pub fn function_attachments(&mut self, op: &mut Instruction<'t>, loc: &mut Loc) -> Result<()> {
+        while self.peek().kind == Kind::Name(b'!') {
+            self.attachment(op, loc)?;
+        }
+        Ok(())
+    }
+
+    fn attachment(&mut self, op: &mut Instruction<'t>, loc: &mut Loc) -> Result<()> {
+        let (cx, kind, node) = (self.cx, self.advance().text, self.node()?);
+        if kind == "dbg" {
+            return self.attach_debug_info(op, loc, &node);
+        }
+        let items = self.items(&node)?;
+        let numbers: Vec<_> = items.iter().filter_map(Node::number).collect();
+        match kind {
+            "tbaa" => op.set(
+                "tbaa",
+                self.each(&[node], Self::tbaa)?
+                    .filter(|&tags| <llvm::TbaaTags as lowtide_ir::def::PropType>::read(cx, tags).is_some()),
+            ),
+            "alias.scope" => op.set("alias_scopes", self.scopes(&node)?),
+            "noalias" => op.set("noalias_scopes", self.scopes(&node)?),
+            "llvm.access.group" if items.is_empty() => {
+                op.set("access_groups", self.each(&[node], Self::access_group)?)
+            }
+            "llvm.access.group" => op.set("access_groups", self.each(&items, Self::access_group)?),
+            "llvm.loop" => op.set("loop_annotation", self.loop_annotation(&node)?),
+            "nontemporal" => op.set("nontemporal", Attr::UNIT),
+            "invariant.load" => op.set("invariant", Attr::UNIT),
+            "invariant.group" => op.set("invariantGroup", Attr::UNIT),
+            "dereferenceable" | "dereferenceable_or_null" => {
+                let fields = [
+                    numbers.first().map(|&bytes| cx.int(Type::I64, bytes)),
+                    Some(Attr::from_bool(kind.ends_with("null"))),
+                ];
+                op.set("dereferenceable", self.record(llvm::Dereferenceable::DEF, &fields));
+            }
+            "prof" => {
+                op.set(
+                    "branch_weights",
+                    cx.dense_array(
+                        Type::I32,
+                        &numbers.iter().map(|&weight| (weight as i32).into()).collect::<Vec<_>>(),
+                    ),
+                );
+                op.set("function_entry_count", numbers.first().map(|&count| cx.int(Type::I64, count)));
+            }
+            "reqd_work_group_size" | "work_group_size_hint" => {
+                op.set(kind, cx.dense_array(Type::I32, &numbers))
+            }
+            _ => op.attrs.extend(
+                ROCDL_MARKS.iter().find(|mark| mark.1 == kind).map(|mark| (cx.name(mark.0), Attr::UNIT)),
+            ),
+        }
+        Ok(())
+    }
+
+    fn named_list(&mut self, name: &'t str) -> Result<Vec<Rc<[Node<'t>]>>> {
+        let Some(&position) = self.definitions.get(&(b'!', name)) else { return Ok(Vec::new()) };
+        let list = self.elsewhere(position, Self::node)?;
+        self.items(&list)?.iter().map(|item| self.items(item)).collect()
+    }
+
+    pub fn named_metadata(&mut self, b: &mut Builder<'_>, name: &'t str) -> Result<()> {
+        let cx = self.cx;
+        if name == "llvm.ident" || name == "llvm.commandline" {
+            if let Some(text) = self.named_list(name)?.first().and_then(|items| items.first()?.string(cx)) {
+                self.set_module_attr(name, text);
+            }
+        } else if name == "llvm.module.flags" {
+            let entries = self.named_list(name)?;
+            let flags = entries.iter().filter_map(|entry| {
+                let [behavior, key, value] = &entry[..] else { return None };
+                let value = value.string(cx).or(value.number().map(|number| cx.int(Type::I32, number)));
+                self.record(
+                    llvm::ModuleFlag::DEF,
+                    &[behavior.number().map(|number| cx.int(Type::I64, number)), key.string(cx), value],
+                )
+            });
+            b.op(llvm::ModuleFlags::def())
+                .set(llvm::ModuleFlags::SLOT.flags, &flags.collect::<Vec<_>>())
+                .emit();
+        }
+        Ok(())
+    }
+
+    /// Before LLVM 21, clang marked NVIDIA's kernels and their limits in a list.
+    pub fn find_old_kernels(&mut self) -> Result<()> {
+        for entry in self.named_list("nvvm.annotations")? {
+            let Some((function, pairs)) =
+                entry.split_first().and_then(|(first, rest)| Some((first.word()?, rest)))
+            else {
+                continue;
+            };
+            let pairs = pairs.chunks(2).filter_map(|pair| {
+                if let [Node::String(key), value] = pair { Some((*key, value.number()?)) } else { None }
+            });
+            self.nodes.old_kernels.entry(function).or_default().extend(pairs);
+        }
+        Ok(())
+    }
+
+    pub fn mark_old_kernel(&self, name: &'t str, function: &mut Instruction<'t>) {
+        let (cx, pairs) = (self.cx, self.nodes.old_kernels.get(name).map_or(&[][..], Vec::as_slice));
+        let value = |key: &str| pairs.iter().find(|pair| pair.0 == key).map(|pair| pair.1);
+        function.set("CConv", value("kernel").map(|_| llvm::CallingConvention::PtxKernel.attr(cx)));
+        for key in ["maxntid", "reqntid"] {
+            let sizes = ["x", "y", "z"].map(|axis| value(&format!("{key}{axis}")));
+            if sizes != [None; 3] {
+                function.attrs.push((
+                    cx.name(format!("nvvm.{key}")),
+                    cx.dense_array(Type::I32, &sizes.map(|size| size.unwrap_or(1))),
+                ));
+            }
+        }
+    }
+}
