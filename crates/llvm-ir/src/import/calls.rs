@@ -191,15 +191,15 @@ impl<'t> Importer<'t> {
                 .fold(1, |count: usize, values| count.saturating_mul(values.len()))
                 .min(MOST_SETTINGS);
             let known = self.intrinsics.get(&(site.name, def)).copied();
-            let found = known
-                .map_or(0..count, |known| known.map_or(0..0, |setting| setting..setting + 1))
-                .find(|&setting| {
-                    let mut rest = setting;
-                    for (value, values) in op.props.iter_mut().zip(&choices) {
-                        (*value, rest) = (values[rest % values.len()], rest / values.len());
-                    }
-                    self.gives(&op, site)
-                });
+            let mut trials =
+                known.flatten().into_iter().chain(if known == Some(None) { 0..0 } else { 0..count });
+            let found = trials.find(|&setting| {
+                let mut rest = setting;
+                for (value, values) in op.props.iter_mut().zip(&choices) {
+                    (*value, rest) = (values[rest % values.len()], rest / values.len());
+                }
+                self.gives(&op, site)
+            });
             self.intrinsics.entry((site.name, def)).or_insert(found);
             found.map(|_| op)
         })

@@ -143,7 +143,12 @@ impl<'t> Importer<'t> {
         if op.def == llvm::Global::def() {
             let variable =
                 self.debug_node(node)?.filter(|&node| llvm::DiGlobalExpression::of(cx, node).is_some());
-            op.set("dbg_exprs", variable.map(|variable| cx.array(&[variable])));
+            let earlier = op.props[lowtide_ir::Slot::from(llvm::Global::SLOT.dbg_exprs).index()]
+                .and_then(|list| list.as_array(cx));
+            op.set(
+                "dbg_exprs",
+                variable.map(|variable| cx.array(&[earlier.unwrap_or_default(), &[variable]].concat())),
+            );
         } else if op.def == llvm::Func::def() {
             let subprogram = self.debug_node(node)?.and_then(|node| DiSubprogram::of(cx, node));
             loc.written =

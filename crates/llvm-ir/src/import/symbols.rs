@@ -97,7 +97,7 @@ impl<'t> Importer<'t> {
         };
         match value {
             Some(value) => {
-                drop(self.scope.builder(cx, Some(entry), loc).op(llvm::Return::def()).operand(value).emit())
+                self.scope.builder(cx, Some(entry), loc).op(llvm::Return::def()).operand(value).emit();
             }
             None => region = self.scope.body.new_region(),
         }

@@ -117,6 +117,11 @@ impl Printer<'_> {
     fn dialect_attr_body(&mut self, def: &AttrDef, attr: Attr) {
         match self.registry.attr_syntax(def) {
             Some(syntax) => (syntax.print)(self, attr),
+            None if !def.fields.is_empty()
+                && attr.as_dialect(self.cx, def).is_some_and(|values| values.iter().all(Option::is_none)) =>
+            {
+                self.text("<>")
+            }
             None => self.record(attr),
         }
     }
