@@ -1,16 +1,15 @@
 //! Makes a sample of every rocdl op from its row, and has LLVM and upstream check the rows.
 
-use std::fmt::Write as _;
-use std::io::Write as _;
-use std::process::Command;
+mod common;
 
+use std::fmt::Write as _;
+
+use common::*;
 use lowtide_ir::OpDef;
 use lowtide_ir::def::Presence;
 use lowtide_syntax::Registry;
 use lowtide_targets::chips::{Chip, Features};
 use lowtide_targets::intrinsic::Intrinsic;
-
-const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
 
 /// All but the two that upstream has dropped.
 fn ops() -> Vec<&'static OpDef> {
@@ -107,21 +106,6 @@ fn sample(def: &OpDef) -> String {
     text + &format!("llvm.return{returned}\n}}\n")
 }
 
-fn run(program: &str, arguments: &[&str], input: &str) -> Result<String, String> {
-    let mut file = tempfile::NamedTempFile::new().unwrap();
-    file.write_all(input.as_bytes()).unwrap();
-    let output = Command::new(program).args(arguments).arg(file.path()).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
-}
-
-fn assert_same_lines(ours: &str, theirs: &str) {
-    let differing: Vec<_> =
-        ours.lines().zip(theirs.lines()).filter(|(ours, theirs)| ours != theirs).collect();
-    assert!(differing.is_empty(), "{differing:#?}");
-    assert_eq!(ours.lines().count(), theirs.lines().count());
-}
-
 #[test]
 fn each_chip_compiles_the_ops_that_its_features_allow() {
     let mut compiled = std::collections::HashSet::new();
@@ -151,11 +135,7 @@ fn each_chip_compiles_the_ops_that_its_features_allow() {
 #[test]
 #[ignore = "needs mlir-opt"]
 fn every_op_is_printed_and_read_as_upstream_does() {
-    let generic: String = ops().into_iter().map(sample).collect();
-    let theirs = run("mlir-opt", &[], &generic).unwrap();
-    assert_same_lines(&run(LOWTIDE, &["opt"], &generic).unwrap(), &theirs);
-    let reread = run(LOWTIDE, &["opt", "--mlir-print-op-generic"], &theirs).unwrap();
-    assert_same_lines(&reread, &run("mlir-opt", &["--mlir-print-op-generic"], &generic).unwrap());
+    assert_printed_as_upstream(&ops().into_iter().map(sample).collect::<String>());
 }
 
 #[test]
@@ -163,10 +143,5 @@ fn every_op_is_printed_and_read_as_upstream_does() {
 fn every_op_is_translated_as_upstream_does() {
     // Upstream turns `rocdl.exp` into a call that LLVM refuses.
     let module: String = ops().into_iter().filter(|def| def.name != "rocdl.exp").map(sample).collect();
-    let instructions = |ir: Result<String, String>| {
-        let canonical = run("opt", &["-passes=verify,strip", "-S"], &ir.unwrap()).unwrap();
-        canonical.lines().filter(|line| line.starts_with("  ")).collect::<Vec<_>>().join("\n")
-    };
-    let ours = instructions(run(LOWTIDE, &["translate", "--mlir-to-llvmir"], &module));
-    assert_same_lines(&ours, &instructions(run("mlir-translate", &["--mlir-to-llvmir"], &module)));
+    assert_translated_as_upstream(&module, "verify,strip");
 }

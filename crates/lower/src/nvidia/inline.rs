@@ -60,7 +60,7 @@ fn register_class(op: Op<'_>, ty: Type) -> Result<char> {
         .bit_width(op.cx)
         .map(|width| ty.shape(op.cx).iter().product::<i64>() * i64::from(width));
     Ok(match (llvm::address_space(op.cx, ty), ty, bits) {
-        (Some(SHARED_SPACE | nvvm::CLUSTER_SPACE | nvvm::TENSOR_SPACE), ..) => 'r',
+        (Some(SHARED_SPACE | nvvm::TENSOR_SPACE), ..) => 'r',
         (Some(_), ..) => 'l',
         (_, Type::F32, _) => 'f',
         (_, Type::F64, _) => 'd',
@@ -141,8 +141,7 @@ fn wait_for_parity(op: nvvm::WaitForParity<'_>, out: &mut Lowering<'_>) -> Resul
     out.require(*op, Features::SM_90)?;
     let attempt = format!("mbarrier.try_wait.parity{}.b64 P1, [$0], $1, $2;", space(op.barrier()));
     let lines = [
-        "{",
-        ".reg .pred P1;",
+        "{\n\t.reg .pred P1;",
         "LAB_WAIT:",
         &attempt,
         "@P1 bra.uni DONE;",

@@ -1,5 +1,6 @@
 //! Writing an op's custom form by its template.
 
+use lowtide_ir::def::Constraint;
 use lowtide_ir::{Op, Slot, Values};
 
 use super::{Printer, RegionStyle};
@@ -11,6 +12,11 @@ impl<'a> Printer<'a> {
             match piece {
                 Piece::Text { printed, .. } => self.text(printed),
                 Piece::Values(group) => self.values(values(op, *group)),
+                Piece::Types(Group::One(slot @ Slot::Operand(index)))
+                    if matches!(op.def().operands[usize::from(*index)].constraint, Constraint::Built(_)) =>
+                {
+                    self.list(op.group(*slot).types(), Self::type_without_name)
+                }
                 Piece::Types(group) => self.types(values(op, *group).types()),
                 Piece::Signature(from, to) => {
                     self.signature(values(op, *from).types(), values(op, *to).types())

@@ -67,6 +67,17 @@ impl Printer<'_> {
         }
     }
 
+    /// Leaves out the name of a dialect's type, unless nothing would be left.
+    pub(super) fn type_without_name(&mut self, ty: Type) {
+        let start = self.out.len();
+        if let TypeData::Dialect(inner) = &self.cx[ty] {
+            self.dialect_type("", inner);
+        }
+        if self.out.len() == start {
+            self.ty(ty);
+        }
+    }
+
     fn dialect_type(&mut self, name: &str, ty: &DialectType) {
         self.text(name);
         if let Some(syntax) = self.registry.type_syntax(ty.def) {

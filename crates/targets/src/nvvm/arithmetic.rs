@@ -81,7 +81,7 @@ ops! {
         operands { mask: One(I32), value: One(Is("i32 or i64", |_, ty| ty == Type::I32 || ty == Type::I64)) }
         props { kind: One(MatchKind) }
         results { result: One(VALUE) }
-        syntax: "{kind} {mask}, {value}{attrs} : {type value} -> {type result}",
+        syntax: " {kind} {mask}, {value}{attrs} : {type value} -> {type result}",
         verify: |op: Match<'_>| has_result(*op, if op.kind() == MatchKind::Any { Type::I32 } else { llvm::structure(op.cx, &[Type::I32, Type::I1]) }),
         row: &selected(|op, call| {
             let (chosen, ty) = (Match(op).kind(), Match(op).value().ty().show(op.cx));

@@ -21,7 +21,7 @@ ops! {
     CopyAsync = "nvvm.cp.async.shared.global" {
         operands { target: One(SHARED), source: One(GLOBAL), read: Maybe(I32) }
         props { size: One(Int32), modifier: One(CacheModifier) }
-        syntax: "{target}, {source}, {size}, cache = {modifier}{if read}, {read}{end}{attrs} : {type operands}",
+        syntax: "{target}, {source}, {size}, cache =  {modifier}{if read}, {read}{end}{attrs} : {type operands}",
         verify: verify_copy,
         row: &selected(|op, call| {
             let op = CopyAsync(op);
@@ -110,8 +110,8 @@ ops! {
             level "cacheLevel": Maybe(CacheLevel), eviction "evictPriority": Maybe(Eviction),
             tensormap: Flag(Unit), uniform: Flag(Unit), in_parameter "in_param_space": Flag(Unit),
         }
-        syntax: "{if level} level = {level}{if uniform} uniform{end},{end}\
-                 {if tensormap} tensormap{if in_parameter} in_param_space{end},{end}{if eviction} evict_priority = {eviction},{end} \
+        syntax: "{if level} level =  {level}{if uniform} uniform{end},{end}\
+                 {if tensormap} tensormap{if in_parameter} in_param_space{end},{end}{if eviction} evict_priority =  {eviction},{end} \
                  {address}{if predicate}, predicate = {predicate}{end}{attrs} : {type operands}",
         verify: verify_prefetch,
         row: &selected(select_prefetch).also_needs(|op| match Prefetch(op) {

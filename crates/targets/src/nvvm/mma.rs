@@ -218,16 +218,25 @@ impl<'a> Product<'a> {
             "needs the same type for C and its result"
         );
         ensure!(self.has_known_shape(), op, "has no shape {} for {}", self.sizes, a.word());
-        for (index, role) in [Role::A, Role::B, Role::C].into_iter().enumerate() {
-            let name = ["A", "B", "C"][index];
-            self.fragment(role, self.elements[index]).check(op, name, self.matrices[index].types())?;
+        // Upstream asks for half the registers here. Such a file is read, but has no translation.
+        let is_halved = op.is::<SparseMma>()
+            && a.is_small_float()
+            && self.matrices[..2].iter().all(|factor| factor.len() == 2);
+        if !is_halved {
+            self.check_factors()?;
         }
+        self.fragment(Role::C, c).check(op, "C", self.matrices[2].types())?;
         self.fragment(Role::C, d).check(op, "its result", result_registers(op).iter().copied())?;
         ensure!(!a.is_small_integer() || self.has("intOverflowBehavior"), op, "needs 'intOverflowBehavior'");
         ensure!(a != Element::B1 || self.has("b1Op"), op, "needs 'b1Op'");
         let is_usual = self.layouts() == [MatrixLayout::Rows, MatrixLayout::Columns];
         ensure!(is_usual || self.is_volta(), op, "needs A by rows and B by columns for {}", self.sizes);
         self.scaling.map_or(Ok(()), |scaling| self.verify_scaling(scaling))
+    }
+
+    fn check_factors(&self) -> Result<()> {
+        self.fragment(Role::A, self.elements[0]).check(self.op, "A", self.matrices[0].types())?;
+        self.fragment(Role::B, self.elements[1]).check(self.op, "B", self.matrices[1].types())
     }
 
     fn verify_scaling(&self, scaling: (BlockScaleKind, ScalesPerRow, ScaleFormat)) -> Result<()> {
@@ -259,6 +268,7 @@ impl<'a> Product<'a> {
 
 fn select<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     let product = Product::of(op)?;
+    product.check_factors()?;
     let ([a, b, c, d], [a_layout, b_layout]) = (product.elements, product.layouts());
     let is_fp8 = |element| matches!(element, Element::E4M3 | Element::E5M2);
     if a.is_small_float() && product.scaling.is_none() {

@@ -120,7 +120,7 @@ ops! {
 
     GridDependency = "nvvm.griddepcontrol" {
         props { kind: One(GridAction) }
-        syntax: "{kind}{attrs}",
+        syntax: " {kind}{attrs}",
         row: &selected(|op, call| {
             call.suffix(GridDependency(op).kind().word().replace('_', "."));
             Ok(())
@@ -130,7 +130,7 @@ ops! {
 
     SetMaxRegisters = "nvvm.setmaxregister" {
         props { count "regCount": One(Int32), action: One(RegisterAction) }
-        syntax: "{action} {count}{attrs}",
+        syntax: " {action} {count}{attrs}",
         verify: verify_register_count,
         row: &call("(regCount=i32)").named("llvm.nvvm.setmaxnreg").needs(Features::ANY_90A).then(|op, call| {
             call.suffix(format_args!("{}.sync.aligned.u32", &SetMaxRegisters(op).action().word()[..3]));
@@ -188,7 +188,7 @@ ops! {
         operands { response: One(Built(|cx| cx.int_type(128))) }
         props { query "query_type": One(CancelQuery) }
         results { result: One(SIGNLESS_INT) }
-        syntax: "query = {query}, {response}{attrs} : {type result}",
+        syntax: "query =  {query}, {response}{attrs} : {type result}",
         verify: |op: QueryCancel<'_>| super::warp::has_result(*op, if op.query() == CancelQuery::IsCanceled { Type::I1 } else { Type::I32 }),
         row: &selected(|op, call| {
             call.suffix(QueryCancel(op).query().word().replace("cta_id_", "ctaid."));

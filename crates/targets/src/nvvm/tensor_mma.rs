@@ -6,6 +6,7 @@ use lowtide_ir::{Op, Result, Type, Value};
 use super::BlockScaleKind;
 use super::operands::*;
 use super::tensor_memory::{group_suffix, tcgen05};
+use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, Intrinsic};
 
 enums! {
@@ -24,7 +25,7 @@ const LANE_MASK: Constraint = Is("vector<4xi32> or vector<8xi32>", |cx, ty| {
 });
 
 const PLAIN: Intrinsic = tcgen05(select_plain);
-const SCALED: Intrinsic = tcgen05(select_scaled);
+const SCALED: Intrinsic = tcgen05(select_scaled).needs(Features::PTX_88);
 const STATIONARY: Intrinsic = tcgen05(select_stationary);
 
 /// Each product has a dense and a sparse op. The sparse one takes its metadata after the first five operands.

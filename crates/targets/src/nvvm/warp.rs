@@ -47,7 +47,7 @@ ops! {
         operands { mask: One(I32), value: One(WORD), offset: One(I32), clamp: One(I32) }
         props { kind: One(ShuffleKind), with_validity "return_value_and_is_valid": Flag(Unit) }
         results { result: One(VALUE) }
-        syntax: "{kind} {mask}, {value}, {offset}, {clamp}{attrs} : {type value} -> {type result}",
+        syntax: " {kind} {mask}, {value}, {offset}, {clamp}{attrs} : {type value} -> {type result}",
         verify: verify_shuffle,
         row: &selected(select_shuffle),
     }
@@ -56,7 +56,7 @@ ops! {
         operands { mask: One(I32), predicate: One(I1) }
         props { kind: One(VoteKind) }
         results { result: One(VALUE) }
-        syntax: "{kind} {mask}, {predicate}{attrs} -> {type result}",
+        syntax: " {kind} {mask}, {predicate}{attrs} -> {type result}",
         verify: verify_vote,
         row: &selected(select_vote).named("llvm.nvvm.vote"),
     }
@@ -65,7 +65,7 @@ ops! {
         operands { value: One(WORD), mask: One(I32) }
         props { kind: One(ReduxKind), abs: Defaulted(Bool), nan: Defaulted(Bool) }
         results { result: One(SameAs(value)) }
-        syntax: "{kind} {value}, {mask}{attrs} : {type value} -> {type result}",
+        syntax: " {kind} {value}, {mask}{attrs} : {type value} -> {type result}",
         verify: verify_redux,
         row: &selected(select_redux).needs(Features::SM_80).also_needs(|op| match Redux(op).value().ty() {
             Type::F32 => Features::SM_100A,

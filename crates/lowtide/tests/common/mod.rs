@@ -1,0 +1,52 @@
+//! Running lowtide and upstream's tools on a text.
+
+#![allow(dead_code)] // Each test program uses only some of these.
+
+use std::io::Write;
+use std::process::Command;
+
+pub const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
+
+/// What the program prints, or else its errors.
+pub fn run(program: &str, arguments: &[&str], input: &str) -> Result<String, String> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(input.as_bytes()).unwrap();
+    let output = Command::new(program).args(arguments).arg(file.path()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+pub fn assert_same_lines(ours: &str, theirs: &str) {
+    let differing: Vec<_> =
+        ours.lines().zip(theirs.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+    assert!(differing.is_empty(), "{differing:#?}");
+    assert_eq!(ours.lines().count(), theirs.lines().count());
+}
+
+/// Both tools print a module alike, and lowtide reads what upstream prints.
+pub fn assert_printed_as_upstream(module: &str) {
+    let theirs = run("mlir-opt", &[], module).unwrap();
+    assert_same_lines(&run(LOWTIDE, &["opt"], module).unwrap(), &theirs);
+    let reread = run(LOWTIDE, &["opt", "--mlir-print-op-generic"], &theirs).unwrap();
+    assert_same_lines(&reread, &run("mlir-opt", &["--mlir-print-op-generic"], module).unwrap());
+}
+
+/// Both tools give the same instructions, once LLVM has run `passes` on them.
+pub fn assert_translated_as_upstream(module: &str, passes: &str) {
+    let instructions = |ir: Result<String, String>| {
+        let canonical = run("opt", &[&format!("-passes={passes}"), "-S"], &ir.unwrap()).unwrap();
+        canonical.lines().filter(|line| line.starts_with("  ")).collect::<Vec<_>>().join("\n")
+    };
+    let ours = instructions(run(LOWTIDE, &["translate", "--mlir-to-llvmir"], module));
+    assert_same_lines(&ours, &instructions(run("mlir-translate", &["--mlir-to-llvmir"], module)));
+}
+
+pub fn op_names(dialect: &str) -> Vec<String> {
+    let listed = Command::new(LOWTIDE).args(["list", "ops", dialect]).output().unwrap().stdout;
+    String::from_utf8(listed)
+        .unwrap()
+        .lines()
+        .filter_map(|line| line.split(' ').next())
+        .map(str::to_owned)
+        .collect()
+}

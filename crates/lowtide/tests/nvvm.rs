@@ -1,0 +1,151 @@
+//! Has LLVM, ptxas and upstream check a sample of every nvvm op.
+
+mod common;
+
+use common::*;
+
+const ALIASES: &str = "
+!h = vector<2xf16>
+!i4 = !llvm.struct<(i32, i32, i32, i32)>
+!f4 = !llvm.struct<(f32, f32, f32, f32)>
+!f8 = !llvm.struct<(f32, f32, f32, f32, f32, f32, f32, f32)>
+#rows = #nvvm.mma_layout<row>
+#columns = #nvvm.mma_layout<col>
+#f16 = #nvvm.mma_type<f16>
+#tf32 = #nvvm.mma_type<tf32>
+#s8 = #nvvm.mma_type<s8>
+#e4m3 = #nvvm.mma_type<e4m3>
+#e2m1 = #nvvm.mma_type<e2m1>
+#saturates = #nvvm.mma_int_overflow<satfinite>
+#m8n8 = #nvvm.ld_st_matrix_shape<m = 8, n = 8>
+#single = #nvvm.cta_group<cta_1>
+";
+
+const ENTRY: &str =
+    "(%global: !llvm.ptr<1>, %generic: !llvm.ptr, %shared: !llvm.ptr<3>, %tensor: !llvm.ptr<6>,
+    %cluster: !llvm.ptr<7>, %b: i1, %c: i8, %s: i16, %i: i32, %l: i64, %q: i128, %f: f32, %d: f64, %h: !h,
+    %bf: vector<2xbf16>, %c2: vector<2xi8>, %c4: vector<4xi8>, %s2: vector<2xi16>, %i4: vector<4xi32>,
+    %f4: vector<4xf32>, %words: !i4, %floats: !f4) {
+  %zero = llvm.mlir.constant(0 : i32) : i32
+  %bytes = llvm.mlir.constant(128 : i32) : i32
+  %two = llvm.mlir.constant(2 : i64) : i64";
+
+/// Each sample with its chip.
+fn samples() -> Vec<(&'static str, String)> {
+    let (mut chip, mut samples) = ("", Vec::new());
+    for line in
+        include_str!("samples/nvvm.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        if line.starts_with("sm_") { chip = line } else { samples.push((chip, line.to_owned())) }
+    }
+    for name in op_names("nvvm").iter().filter(|name| name.contains(".sreg.")) {
+        let ty = if name.ends_with("clock64") || name.ends_with("globaltimer") { "i64" } else { "i32" };
+        samples.push(("sm_90a", format!("= {name} : {ty}")));
+    }
+    samples
+}
+
+/// A function for each sample. It stores the result, whose type is taken from the generic form.
+fn functions(samples: &[&str]) -> String {
+    let write = |stores: &[String]| {
+        let function = |(number, (sample, store)): (usize, (&&str, &String))| {
+            let named = if sample.starts_with('=') { "%result " } else { "" };
+            format!("llvm.func @f{number}{ENTRY}\n  {named}{sample}\n  {store}\n  llvm.return\n}}\n")
+        };
+        samples.iter().zip(stores).enumerate().map(function).collect::<String>()
+    };
+    let plain = format!("{ALIASES}{}", write(&vec![String::new(); samples.len()]));
+    let generic = run(LOWTIDE, &["opt", "--mlir-print-op-generic"], &plain).unwrap();
+    let store = |line: &str| match line.rsplit_once(") -> ").unwrap().1 {
+        "()" => String::new(),
+        ty => format!("llvm.store %result, %global : {ty}, !llvm.ptr<1>"),
+    };
+    write(&generic.lines().filter(|line| line.contains("\"nvvm.")).map(store).collect::<Vec<_>>())
+}
+
+fn module_of(is_wanted: impl Fn(&str, &str) -> bool) -> String {
+    let samples = samples();
+    let wanted = samples.iter().filter(|(chip, sample)| is_wanted(chip, sample));
+    format!(
+        "{ALIASES}gpu.module @samples {{\n{}}}",
+        functions(&wanted.map(|sample| &*sample.1).collect::<Vec<_>>())
+    )
+}
+
+/// For a sparse product of small floats, upstream asks for half the registers that LLVM takes.
+fn upstream_accepts(_: &str, sample: &str) -> bool {
+    !(sample.contains("mma.sp.sync") && sample.contains("PtxType = #e"))
+}
+
+const CHIPS: [&str; 6] = ["sm_70", "sm_75", "sm_80", "sm_90a", "sm_100a", "sm_120a"];
+
+#[test]
+fn every_op_has_a_sample() {
+    let samples = samples();
+    let named: Vec<_> = samples
+        .iter()
+        .filter_map(|sample| sample.1.trim_start_matches("= ").split([' ', '(']).next())
+        .collect();
+    let missing: Vec<_> =
+        op_names("nvvm").into_iter().filter(|name| !named.contains(&name.as_str())).collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn each_chip_compiles_its_samples() {
+    for chip in CHIPS {
+        let module = module_of(|own, _| own == chip);
+        let ptx = run(LOWTIDE, &["compile", "--target", chip, "-o", "-"], &module);
+        let ptx = ptx.unwrap_or_else(|error| panic!("{chip}: {error}"));
+        assert_eq!(ptx.matches(".visible .func").count(), module.matches("llvm.func").count(), "{chip}");
+    }
+}
+
+#[test]
+fn an_older_chip_refuses_each_sample_by_name() {
+    let is_everywhere =
+        |sample: &str| [".sreg.", "prefetch level", "smem_desc"].iter().any(|part| sample.contains(part));
+    for (_, sample) in samples().iter().filter(|(chip, sample)| *chip != "sm_70" && !is_everywhere(sample)) {
+        let module = format!("{ALIASES}gpu.module @one {{\n{}}}", functions(&[sample]));
+        let error = run(LOWTIDE, &["compile", "--target", "sm_70", "--emit", "llvm-ir", "-o", "-"], &module);
+        assert!(
+            error.is_err_and(|error| error.contains("error: 'nvvm.") && error.contains("sm_70")),
+            "{sample}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn ptxas_accepts_every_sample() {
+    let folder = tempfile::tempdir().unwrap();
+    for chip in CHIPS {
+        let cubin = folder.path().join(chip);
+        let arguments = ["compile", "--target", chip, "--emit", "cubin", "-o", cubin.to_str().unwrap()];
+        run(LOWTIDE, &arguments, &module_of(|own, _| own == chip))
+            .unwrap_or_else(|error| panic!("{chip}: {error}"));
+        assert!(std::fs::read(cubin).unwrap().starts_with(b"\x7fELF"));
+    }
+}
+
+#[test]
+#[ignore = "needs mlir-opt"]
+fn every_op_is_printed_and_read_as_upstream_does() {
+    assert_printed_as_upstream(&module_of(upstream_accepts));
+}
+
+#[test]
+#[ignore = "needs mlir-opt, mlir-translate and opt"]
+fn every_op_is_translated_as_upstream_does() {
+    let module = module_of(upstream_accepts).replace("gpu.module @samples", "module");
+    let lowered = [LOWTIDE, "mlir-opt"].map(|tool| {
+        let arguments = &["opt", "--convert-nvvm-to-llvm"][usize::from(tool != LOWTIDE)..];
+        let words = |text: &str| text.replace("\\09", " ").split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = run(tool, arguments, &module).unwrap();
+        let assembly =
+            text.lines().filter_map(|line| Some(words(line.split_once("att \"")?.1.rsplit_once('"')?.0)));
+        (assembly.collect::<Vec<_>>().join("\n"), text)
+    });
+    assert_same_lines(&lowered[0].0, &lowered[1].0);
+    assert_translated_as_upstream(&lowered[0].1, "strip,instcombine");
+}
