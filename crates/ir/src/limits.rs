@@ -15,7 +15,7 @@ pub const COMPILED_INTEGER_BITS: u32 = 4096;
 /// Elements in a vector that is compiled.
 pub const VECTOR_ELEMENTS: i64 = 1 << 14;
 /// Products in one `vector.contract` that is compiled, each of which is written out.
-pub const CONTRACTION_PRODUCTS: i64 = 1 << 18;
+pub const CONTRACTION_PRODUCTS: i64 = 1 << 16;
 /// Bytes in the initial value of one global that is compiled.
 pub const INITIALIZER_BYTES: u64 = 1 << 28;
 /// Stack space that is enough for input nested as deeply as allowed.

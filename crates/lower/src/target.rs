@@ -4,6 +4,7 @@ use lowtide_dialects::gpu;
 use lowtide_ir::{Attr, Context, NamedAttr, Op, OpDef, Result, Type, ValueId, bail};
 use lowtide_targets::chips::Features;
 
+use crate::gpu::printf::Message;
 use crate::math::LibraryCall;
 use crate::{Lowering, Options, Outputs, Rule};
 
@@ -24,6 +25,7 @@ pub struct Target {
     /// Adds the attributes that mark a kernel, given what is known of its launches.
     pub mark_kernel: fn(&Context, &Launch, &mut Vec<NamedAttr>),
     pub barrier: fn(&mut Lowering<'_>),
+    pub printf: fn(Message<'_>, &mut Lowering<'_>) -> Result<()>,
 
     /// An `i32`. The number, if given, is an upper bound that the source promises.
     pub lane_id: fn(&mut Lowering<'_>, Option<i64>) -> ValueId,

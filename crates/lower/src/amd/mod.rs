@@ -19,7 +19,7 @@ use lowtide_targets::{amdgpu, rocdl};
 
 use crate::math::LibraryCall;
 use crate::target::Launch;
-use crate::{Lowering, Rule, Target, rules};
+use crate::{Rule, Target, rules};
 
 pub static AMD: Target = Target {
     stack_space: 5,
@@ -29,6 +29,7 @@ pub static AMD: Target = Target {
     registers,
     mark_kernel,
     barrier: |out| _ = out.op(rocdl::Barrier::def()).emit(),
+    printf: runtime::printf,
     lane_id: wave::lane_id,
     wave_size: wave::size,
     most_lanes: 64,
@@ -39,7 +40,6 @@ pub static AMD: Target = Target {
 };
 
 static RULES: &[Rule] = rules![
-    gpu::Printf => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::printf(op, out)),
     cf::Assert => runtime::assert,
     gpu::SubgroupBroadcast => wave::broadcast,
 ];

@@ -1,11 +1,11 @@
 //! `printf` and `assert`.
 
-use lowtide_dialects::{cf, gpu};
+use lowtide_dialects::cf;
 use lowtide_ir::number::CastOp;
 use lowtide_ir::{Result, Type};
 use lowtide_targets::llvm::{self, FunctionType, intr};
 
-use crate::gpu::printf::{format, promoted_arguments};
+use crate::gpu::printf::{Message, format, promoted_arguments};
 use crate::standard::cf::on_failure;
 use crate::{Lowering, Outputs};
 
@@ -14,23 +14,23 @@ const CONSTANT_SPACE: u32 = 4;
 const ARGUMENTS_PER_CALL: usize = 7;
 
 /// HIP's `printf` sends the host a message in parts: the format, and then the arguments.
-pub fn printf(op: gpu::Printf<'_>, out: &mut Lowering<'_>) -> Result<()> {
+pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
     if out.options.opencl_printf {
-        return opencl_printf(op, out);
+        return opencl_printf(call, out);
     }
     let zero = out.int(Type::I64, 0);
     let mut message = out.call_library("__ockl_printf_begin", &[zero], Type::I64)?;
-    let (format, length) = (format(op, out, 0), out.int(Type::I64, op.cx[op.format()].len() as i64 + 1));
+    let (format, length) = (format(call, out, 0), out.int(Type::I64, call.format.len() as i64 + 1));
     let (last, not_last) = (out.i32(1), out.i32(0));
     let ending = |parts_left: usize| if parts_left == 0 { last } else { not_last };
-    let count = op.operands().len();
+    let count = call.arguments.len();
     message = out.call_library(
         "__ockl_printf_append_string_n",
         &[message, format, length, ending(count)],
         Type::I64,
     )?;
 
-    let arguments = promoted_arguments(op, out)?;
+    let arguments = promoted_arguments(call, out);
     for (part, parts_left) in
         arguments.chunks(ARGUMENTS_PER_CALL).zip((0..count.div_ceil(ARGUMENTS_PER_CALL)).rev())
     {
@@ -47,18 +47,17 @@ pub fn printf(op: gpu::Printf<'_>, out: &mut Lowering<'_>) -> Result<()> {
     Ok(())
 }
 
-fn opencl_printf(op: gpu::Printf<'_>, out: &mut Lowering<'_>) -> Result<()> {
+fn opencl_printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
     let signature = FunctionType {
         result: Some(Type::I32),
-        parameters: &[llvm::pointer(op.cx, CONSTANT_SPACE)],
+        parameters: &[llvm::pointer(out.cx, CONSTANT_SPACE)],
         is_variadic: true,
     };
     let callee = out.declare_function("printf", signature, |op| op)?;
-    let mut arguments: Outputs = [format(op, out, CONSTANT_SPACE)][..].into();
-    arguments.extend(promoted_arguments(op, out)?);
-    llvm::Call::build(out, callee, &arguments)
-        .set(llvm::Call::SLOT.variadic_type, signature.intern(op.cx))
-        .result(Type::I32);
+    let mut arguments: Outputs = [format(call, out, CONSTANT_SPACE)][..].into();
+    arguments.extend(promoted_arguments(call, out));
+    let ty = signature.intern(out.cx);
+    llvm::Call::build(out, callee, &arguments).set(llvm::Call::SLOT.variadic_type, ty).result(Type::I32);
     Ok(())
 }
 

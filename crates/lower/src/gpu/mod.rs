@@ -15,6 +15,7 @@ use crate::standard::func::return_values;
 use crate::{Lowering, Rule, rules};
 
 pub static GPU: &[Rule] = rules![
+    gpu::Printf => printf::printf,
     gpu::Func => functions::func,
     gpu::Return => return_values,
     gpu::DynamicSharedMemory => functions::dynamic_shared_memory,

@@ -24,6 +24,7 @@ pub static NVIDIA: Target = Target {
     registers,
     mark_kernel,
     barrier: |out| _ = out.op(nvvm::Barrier0::def()).emit(),
+    printf: runtime::printf,
     lane_id: warp::lane_id,
     wave_size: |out| out.i32(warp::LANES),
     most_lanes: warp::LANES as u32,
@@ -34,7 +35,6 @@ pub static NVIDIA: Target = Target {
 };
 
 static RULES: &[Rule] = rules![
-    gpu::Printf => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::printf(op, out)),
     cf::Assert => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::assert(op, out)),
     gpu::SubgroupReduce => warp::subgroup_reduce,
 ];

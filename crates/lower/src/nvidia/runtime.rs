@@ -1,18 +1,18 @@
 //! `printf` and `assert`, through the functions that the CUDA driver supplies.
 
-use lowtide_dialects::{cf, gpu};
+use lowtide_dialects::cf;
 use lowtide_ir::{Location, Result, Type, Types};
 use lowtide_targets::llvm::{self, Access, FunctionType};
 
 use crate::Lowering;
-use crate::gpu::printf::{format, promoted_arguments};
+use crate::gpu::printf::{Message, format, promoted_arguments};
 use crate::standard::cf::on_failure;
 
 /// `vprintf` takes the arguments in memory, each at its natural alignment.
-pub fn printf(op: gpu::Printf<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (format, arguments) = (format(op, out, 0), promoted_arguments(op, out)?);
+pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    let (format, arguments) = (format(call, out, 0), promoted_arguments(call, out));
     let ty =
-        llvm::structure(op.cx, &arguments.iter().map(|&argument| out.type_of(argument)).collect::<Types>());
+        llvm::structure(out.cx, &arguments.iter().map(|&argument| out.type_of(argument)).collect::<Types>());
     let buffer = out.stack_slot(ty);
     for (&argument, field) in arguments.iter().zip(0..) {
         let address = out.member_address(buffer, ty, &[field]);
