@@ -26,7 +26,7 @@ pub trait Catalog: Sync {
 pub struct Context {
     pub source: Source,
     pub workers: Workers,
-    pub(crate) catalog: &'static dyn Catalog,
+    pub catalog: &'static dyn Catalog,
     names: Interner<Box<[u8]>>,
     types: Interner<TypeData>,
     attrs: Interner<AttrData>,

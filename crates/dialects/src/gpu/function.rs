@@ -1,7 +1,7 @@
 //! Modules of device code, their functions, and the buffers that a kernel declares.
 
 use lowtide_ir::def::*;
-use lowtide_ir::{Attr, Block, FunctionType, Op, Result, Slot, Traits, Type, Values};
+use lowtide_ir::{Attr, AttrData, Block, FunctionType, Op, Result, Scope, Slot, Traits, Type, Values};
 use lowtide_syntax::{Argument, Hook, OpState, Parser, Printer};
 
 use super::{AddressSpace, KERNEL, SelectObject, Targets};
@@ -27,6 +27,7 @@ ops! {
         syntax: "{sym_name}{if handler}<{full handler}>{end}{if targets} {targets}{end}{attributes} {body}",
         traits: Traits::ISOLATED.union(Traits::SYMBOL).union(Traits::SYMBOL_TABLE),
         loose_props: &[sym_visibility],
+        verify_in_scope: suits_targets,
     }
 
     /// Its entry block takes the arguments, then the workgroup buffers, then the private ones.
@@ -161,6 +162,16 @@ fn print_func<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     }
     p.attr_dict_without(op, " attributes {", &[KERNEL]);
     function::print_body(p, op);
+}
+
+/// Each target's dialect checks the module, as it would for an attribute that had the target's own name.
+fn suits_targets<'a>(op: Module<'a>, scope: &Scope<'a, '_>) -> Result<()> {
+    op.targets().unwrap_or_default().iter().try_for_each(|&target| match op.cx[target] {
+        AttrData::Dialect(def, _) => {
+            op.cx.catalog.verify_attribute(*op, (op.cx.name(def.name), target), scope)
+        }
+        _ => Ok(()),
+    })
 }
 
 fn verify_func(op: Func<'_>) -> Result<()> {

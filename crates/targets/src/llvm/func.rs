@@ -215,6 +215,7 @@ fn print_func<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 fn verify_func(op: Func<'_>) -> Result<()> {
     let (signature, linkage) = (op.signature(), op.linkage());
     function::verify_function(*op, signature.parameters, signature.result.as_slice(), 0)?;
+    crate::nvvm::verify_grid_constants(*op, signature.parameters.len())?;
     ensure!(linkage != Linkage::Common, op, "cannot have 'common' linkage");
     let is_external = matches!(linkage, Linkage::External | Linkage::ExternWeak);
     ensure!(
