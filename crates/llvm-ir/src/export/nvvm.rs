@@ -17,20 +17,24 @@ pub(super) static TRANSLATION: Translation = Translation {
 };
 
 fn shared_descriptor<'a>(w: &mut Writer<'a>, op: Op<'a>) -> Result<()> {
-    let mut packed = None;
-    for (field, (first, width)) in op.operands().iter().zip(nvvm::DESCRIPTOR_FIELDS) {
-        let mut bits = Typed(Type::I64, w.convert(op, w.get(field), Type::I64));
-        for (opcode, number) in [("and ", (1 << width) - 1), ("shl ", first)] {
-            let next = Typed(Type::I64, w.start());
-            emit!(w, opcode, bits, ", ", number);
-            w.end_plain(op);
-            bits = next;
-        }
-        let next = Typed(Type::I64, w.start());
-        emit!(w, "or ", bits, ", ", packed.map(Bare), packed.is_none().then_some(nvvm::DESCRIPTOR_VERSION));
+    let apply = |w: &mut Writer<'a>, opcode: &str, lhs: Typed, number: Option<i64>, value: Option<Typed>| {
+        let result = Typed(Type::I64, w.start());
+        emit!(w, opcode, lhs, ", ", number, value.map(Bare));
         w.end_plain(op);
-        w.set(op.results().at(0), next.1);
-        packed = Some(next);
+        result
+    };
+    let mut packed = None;
+    for (index, (field, (first, width))) in op.operands().iter().zip(nvvm::DESCRIPTOR_FIELDS).enumerate() {
+        let bits = Typed(Type::I64, w.convert(op, w.get(field), Type::I64));
+        let bits = apply(w, "and ", bits, Some((1 << width) - 1), None);
+        let mut bits = apply(w, "shl ", bits, Some(first), None);
+        bits = packed.map_or(bits, |packed| apply(w, "or ", packed, None, Some(bits)));
+        // The version lies between the third field and the fourth.
+        if index == 2 {
+            bits = apply(w, "or ", bits, Some(nvvm::DESCRIPTOR_VERSION), None);
+        }
+        w.set(op.results().at(0), bits.1);
+        packed = Some(bits);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The marks that make a function a kernel for one vendor, and the block sizes that it accepts.
 
 use lowtide_dialects::gpu;
-use lowtide_ir::{Attr, Context, Module, Op, Result, Traits, Type, bail, ensure};
+use lowtide_ir::{Attr, Body, Context, Module, Op, OpId, Result, Traits, Type, bail, ensure};
 use lowtide_lower::MOST_THREADS;
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm::{self, CallingConvention};
@@ -26,12 +26,25 @@ pub fn mark(cx: &Context, module: &mut Module, chip: &Chip, block: Option<[i64; 
         kernels.map(|kernel| Ok((kernel.id, marks(kernel, chip, block)?))).collect::<Result<Vec<_>>>()?;
     let Some(members) = module.body.nested_mut(module.root) else { return Ok(()) };
     for (kernel, marks) in changes {
+        drop_result(cx, members, kernel);
         marks.into_iter().for_each(|(name, value)| members.set_attr(cx, kernel, name, value));
         members.set_prop(kernel, llvm::Func::SLOT.convention, None);
         // A kernel is there for the host, whatever its symbol's visibility was.
         members.set_prop(kernel, llvm::Func::SLOT.linkage, None);
     }
     Ok(())
+}
+
+/// A launch has nowhere to put what a kernel returns, and neither vendor's entry points may return anything.
+fn drop_result(cx: &Context, members: &mut Body, kernel: OpId) {
+    let signature = members.op(cx, kernel).to().map(llvm::Func::signature);
+    let Some(signature) = signature.filter(|signature| signature.result.is_some()) else { return };
+    let without = llvm::FunctionType { result: None, ..signature }.intern(cx);
+    members.set_prop(kernel, llvm::Func::SLOT.function_type, Some(cx.type_attr(without)));
+    members.set_prop(kernel, llvm::Func::SLOT.res_attrs, None);
+    let Some(body) = members.nested_mut(kernel) else { return };
+    let returns: Vec<_> = body.linked_ops().filter(|&op| body.op(cx, op).is::<llvm::Return>()).collect();
+    returns.into_iter().for_each(|op| body.set_operands(op, &[], &[]));
 }
 
 fn sizes<'a>(kernel: Op<'a>, name: &str) -> Option<&'a [i64]> {
@@ -112,7 +125,5 @@ fn check_launch(kernel: Op<'_>, chip: &Chip) -> Result<()> {
             chip.name
         );
     }
-    let returns = kernel.to::<llvm::Func>().is_some_and(|function| function.signature().result.is_some());
-    ensure!(!returns, at, "a kernel cannot return a value");
     Ok(())
 }
