@@ -70,7 +70,7 @@ pub fn parse_body<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, arguments: &[Arg
         return Ok(());
     }
     let (loc, mark) = (p.loc(), p.mark());
-    ensure!(!(p.eat(b'{') && p.eat(b'}')) || !arguments.is_empty(), loc, "a function's body cannot be empty");
+    ensure!(!(p.eat(b'{') && p.eat(b'}') && arguments.is_empty()), loc, "a function's body cannot be empty");
     p.rewind(mark);
     p.region(op, arguments)
 }

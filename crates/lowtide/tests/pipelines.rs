@@ -132,3 +132,19 @@ fn a_front_ends_pipeline_for_nvidia_runs_as_written() {
         assert!(!finished.contains(dialect), "'{dialect}' is left in\n{finished}");
     }
 }
+
+#[test]
+fn nested_pipelines_give_the_same_text_on_one_thread() {
+    let function = |n: usize| {
+        format!(
+            "func.func @f{n}(%x: i32) -> i32 {{\n %c = arith.constant {n} : i32\n %a = arith.muli %c, %x : i32\n\
+             %b = arith.muli %x, %c : i32\n %sum = arith.addi %a, %b : i32\n return %sum : i32\n}}\n"
+        )
+    };
+    // Enough ops for threads to be started.
+    let program: String = (0..2000).map(function).collect();
+    let pipeline = "--pass-pipeline=builtin.module(func.func(cse,canonicalize))";
+    let threaded = lowtide(&["opt", pipeline], &program);
+    assert_eq!(threaded.matches("arith.muli").count(), 1998, "the products by 0 and by 1 fold away");
+    assert_eq!(threaded, lowtide(&["opt", pipeline, "--mlir-disable-threading"], &program));
+}

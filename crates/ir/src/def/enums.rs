@@ -45,10 +45,11 @@ impl EnumDef {
         let groups = self.cases.iter().filter(|case| case.1.count_ones() > 1);
         let singles = self.cases.iter().filter(|case| case.1.count_ones() == 1);
         let parts = groups.chain(singles).filter_map(move |&(word, bits)| {
-            (whole.is_none() && left & bits == bits).then(|| {
+            let is_part = whole.is_none() && left & bits == bits;
+            if is_part {
                 left &= !bits;
-                word
-            })
+            }
+            is_part.then_some(word)
         });
         whole.into_iter().chain(parts)
     }
