@@ -89,7 +89,7 @@ fn vector_store(op: affine::VectorStore<'_>, out: &mut Lowering<'_>) -> Result<O
     })
 }
 
-/// A prefetch is only a hint, and one that neither vendor's back end acts on.
+/// A prefetch is only a hint, so it may be dropped.
 fn prefetch(op: affine::Prefetch<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     access(*op, out, (op.map(), op.inputs()), memref::Prefetch::def(), |_, _| Ok(Outputs::new()))
 }
