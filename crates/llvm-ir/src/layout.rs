@@ -150,7 +150,10 @@ impl Entry {
         let alignment = numbers.next()??;
         let preferred = numbers.next().unwrap_or(Some(alignment))?;
         let index_bits = numbers.next().unwrap_or(Some(pointer_bits))?;
-        let bytes = |bits: u32| Some(u64::from(bits / 8).max(1)).filter(|bytes| bytes.is_power_of_two());
+        let bytes = |bits: u32| {
+            let is_valid = matches!(bits, 8..65536) && bits.is_power_of_two() || (bits == 0 && kind == b'a');
+            is_valid.then_some(u64::from(bits / 8).max(1))
+        };
         Some(Self {
             kind,
             key,

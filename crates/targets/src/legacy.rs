@@ -83,7 +83,7 @@ ops! {
         operands { buffer: One(DESCRIPTOR), index: One(I32), offset: One(I32), glc: One(I1), slc: One(I1) }
         results { result: One(VALUE) }
         syntax: "{operands}{attrs} : {type result}",
-        row: &selected(select_todays_access),
+        row: &selected(select_todays_access).named("llvm.amdgcn.struct.buffer.load"),
     }
 
     BufferStore = "rocdl.buffer.store" {
@@ -91,7 +91,7 @@ ops! {
             value: One(VALUE), buffer: One(DESCRIPTOR), index: One(I32), offset: One(I32), glc: One(I1), slc: One(I1),
         }
         syntax: "{operands}{attrs} : {type value}",
-        row: &selected(select_todays_access),
+        row: &selected(select_todays_access).named("llvm.amdgcn.struct.buffer.store"),
     }
 }
 

@@ -9,7 +9,8 @@ use lowtide_targets::llvm::{self, AsmDialect, CallingConvention, FastMath, TailC
 use smallvec::SmallVec;
 
 use super::attributes::FunctionAttrs;
-use super::instructions::{check_alignment, flags_for};
+use super::instructions::flags_for;
+use super::memory::check_alignment;
 use super::writer::{Bare, Emit, Operand, Quoted, Symbol, Typed, Writer};
 use super::{Rules, rules};
 use crate::keywords::calling_convention;
@@ -100,17 +101,17 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn prepare(&mut self, op: Op<'a>, argument: Argument<'a>) -> Result<Option<Typed>> {
+    fn prepare(&mut self, op: Op<'a>, position: usize, argument: Argument<'a>) -> Result<Option<Typed>> {
         Ok(Some(match argument {
             Argument::Value(value) => self.get(value),
             Argument::Aligned(value, bytes) => check_alignment(op, bytes).map(|_| self.get(value))?,
             Argument::Immediate(value) => {
                 let is_number = self.is_number(self.get(value).1) || self.module.options.old_rocdl;
-                let position = op.operands().iter().position(|operand| operand == value).unwrap_or_default();
+
                 ensure!(
                     is_number,
                     op,
-                    "needs a constant for operand #{position}, which is part of the instruction"
+                    "needs a constant for argument #{position} of its intrinsic, which is part of the instruction"
                 );
                 self.get(value)
             }
@@ -141,7 +142,11 @@ impl<'a> Writer<'a> {
     /// Writes the call that an op stands for, and gives the op its results.
     pub fn intrinsic(&mut self, op: Op<'a>, call: &Call<'a>) -> Result<()> {
         let (cx, name) = (op.cx, call.full_name(op.cx));
-        let arguments = call.arguments.iter().map(|&argument| self.prepare(op, argument));
+        let arguments = call
+            .arguments
+            .iter()
+            .enumerate()
+            .map(|(position, &argument)| self.prepare(op, position, argument));
         let arguments: SmallVec<[Option<Typed>; 8]> = arguments.collect::<Result<_>>()?;
         self.declare(&name, |w| {
             w.result_type(call.result);

@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 use super::writer::{Bare, Operand, Quoted, Symbol, Typed, Writer};
 use super::{Rules, rules};
 
+const LONG_ARRAY: u64 = 1 << 12;
+
 pub enum Constant<'a> {
     /// An integer or a float of more than 64 bits.
     Number(AttrData),
@@ -20,6 +22,9 @@ pub enum Constant<'a> {
         whole: Operand,
         index: u64,
         member: Operand,
+        /// What the chain starts from, and an index above all that it replaces.
+        origin: Operand,
+        end: u64,
     },
     Address(Name),
     Offset {
@@ -78,6 +83,10 @@ pub fn member_type(cx: &Context, ty: Type, index: u64) -> Type {
 
 pub fn is_scalable(cx: &Context, ty: Type) -> bool {
     ty.as_vector(cx).is_some_and(|vector| vector.scalable != 0)
+}
+
+fn byte(member: &Typed) -> Option<u8> {
+    if let Typed(Type::I8, Operand::Bits(bits)) = *member { Some(bits as u8) } else { None }
 }
 
 /// How many numbers a value of this type holds.
@@ -202,11 +211,13 @@ impl<'a> Writer<'a> {
     /// One member of a constant aggregate or vector, unless the constant is an expression.
     pub fn member(&mut self, Typed(ty, mut whole): Typed, wanted: u64) -> Option<Typed> {
         let (cx, member_ty) = (self.cx, member_type(self.cx, ty, wanted));
-        while let Some(&Constant::Replaced { whole: earlier, index, member }) = self.inspect(whole) {
+        while let Some(&Constant::Replaced { whole: earlier, index, member, origin, end }) =
+            self.inspect(whole)
+        {
             if index == wanted {
                 return Some(Typed(member_ty, member));
             }
-            whole = earlier;
+            whole = if wanted < end { earlier } else { origin };
         }
         let member = match (whole, self.inspect(whole)) {
             (Operand::Blank(blank), _) => self.blank(member_ty, blank),
@@ -229,7 +240,7 @@ impl<'a> Writer<'a> {
 
     pub fn members(&mut self, Typed(ty, mut whole): Typed) -> Option<Vec<Typed>> {
         let mut replaced = SmallVec::<[_; 8]>::new();
-        while let Some(&Constant::Replaced { whole: earlier, index, member }) = self.inspect(whole) {
+        while let Some(&Constant::Replaced { whole: earlier, index, member, .. }) = self.inspect(whole) {
             replaced.push((index as usize, member));
             whole = earlier;
         }
@@ -264,6 +275,11 @@ impl<'a> Writer<'a> {
                 let width = self.module.layout.index_bits(llvm::address_space(cx, ty).unwrap_or_default());
                 emit!(self, "getelementptr ", flags, "(i8, ", Typed(ty, base), ", i", width, " ", bytes, ")");
             }
+            (_, Some(Constant::Elements(..)))
+                if let Some((length @ LONG_ARRAY.., element)) = llvm::as_array(cx, ty) =>
+            {
+                self.long_array(typed, length, element)
+            }
             _ => match self.members(typed) {
                 Some(members) => self.spell_members(ty, &members),
                 None => self.fail(format_args!("has elements that do not suit the type '{}'", ty.show(cx))),
@@ -271,12 +287,28 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Writes the members one by one, because a list of them all could take far more memory than their text.
+    fn long_array(&mut self, array: Typed, length: u64, element: Type) {
+        let kept = self.constants.len();
+        let member = |w: &mut Self, index| {
+            w.constants.truncate(kept);
+            w.member(array, index).or_else(|| {
+                w.fail("has elements that do not suit its type");
+                None
+            })
+        };
+        if element == Type::I8 {
+            let bytes: Vec<_> = (0..length).map_while(|index| byte(&member(self, index)?)).collect();
+            return emit!(self, "c", Quoted(&bytes));
+        }
+        emit!(self, "[");
+        self.list(0..length, |w, index| emit!(w, member(w, index)));
+        emit!(self, "]");
+    }
+
     fn spell_members(&mut self, ty: Type, members: &[Typed]) {
         let (cx, write) = (self.cx, |w: &mut Self, &member: &Typed| emit!(w, member));
         let all = |wanted: Operand| members.iter().all(|member| member.1 == wanted);
-        let byte = |member: &Typed| {
-            if let Typed(Type::I8, Operand::Bits(bits)) = *member { Some(bits as u8) } else { None }
-        };
         if members.iter().all(|member| matches!(member.1, Operand::Bits(0) | Operand::Blank(Blank::Zero))) {
             emit!(self, "zeroinitializer");
         } else if let Some(structure) = llvm::as_struct(cx, ty) {

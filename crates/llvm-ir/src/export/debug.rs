@@ -228,7 +228,9 @@ impl Metadata<'_> {
             }
             (AttrData::String(text), _) => quoted(&cx[*text]),
             _ if value.as_bool().is_some() => (value == Attr::TRUE).to_string(),
-            (AttrData::Int(_, number), Form::Number(_)) => number.clone().wrap(64, false).to_string(),
+            (AttrData::Int(ty, number), Form::Number(_)) => {
+                number.clone().wrap(ty.bit_width(cx).unwrap_or(64), false).to_string()
+            }
             (AttrData::Int(_, number), _) => number.to_string(),
             _ => match DiExpression::of(cx, value) {
                 Some(steps) => expression(cx, steps.items()),

@@ -1,7 +1,7 @@
 //! Works out instructions on constants, as LLVM's own builder does. The initial values of globals need this.
 
 use lowtide_ir::number::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, sign_extend, truncate};
-use lowtide_ir::{AttrData, Type, limits};
+use lowtide_ir::{AttrData, Type};
 use lowtide_targets::llvm::{self, Blank, NoWrap};
 
 use super::constants::{Constant, is_scalable, member_count, member_type};
@@ -11,13 +11,14 @@ const POISON: Operand = Operand::Blank(Blank::Poison);
 const UNDEF: Operand = Operand::Blank(Blank::Undef);
 /// A constant is written in full at each use, so in a function a long one stays an instruction.
 const HEAVIEST_IN_FUNCTION: u64 = 1 << 10;
+const HEAVIEST_INITIALIZER: u64 = 1 << 24;
 /// Expressions are written recursively.
 const HEAVIEST_EXPRESSION: u64 = 256;
 
 impl<'a> Writer<'a> {
     fn bounded(&mut self, constant: Constant<'a>, weight: u64) -> Option<Operand> {
         let limit = match constant {
-            Constant::Replaced { .. } if self.in_initializer => limits::INITIALIZER_BYTES,
+            Constant::Replaced { .. } if self.in_initializer => HEAVIEST_INITIALIZER,
             Constant::Replaced { .. } => HEAVIEST_IN_FUNCTION,
             _ => HEAVIEST_EXPRESSION,
         };
@@ -223,9 +224,13 @@ impl<'a> Writer<'a> {
             self.member(whole, index)?
         };
         let member = self.fold_insertion(earlier, inside, value)?;
+        let (origin, end) = match self.inspect(whole.1) {
+            Some(&Constant::Replaced { origin, end, .. }) => (origin, end.max(index + 1)),
+            _ => (whole.1, index + 1),
+        };
         let weight = self.weight(whole.1).max(member_count(cx, whole.0)?).saturating_add(self.weight(member));
         self.bounded(
-            Constant::Replaced { whole: whole.1, index, member },
+            Constant::Replaced { whole: whole.1, index, member, origin, end },
             weight.saturating_sub(self.weight(earlier.1)),
         )
     }

@@ -7,7 +7,7 @@ use lowtide_targets::llvm::{self, Func, Linkage};
 use super::TRANSLATIONS;
 use super::attributes::FunctionAttrs;
 use super::debug::is_definition;
-use super::instructions::check_alignment;
+use super::memory::check_alignment;
 use super::metadata::Hole;
 use super::writer::{Operand, Quoted, Symbol, Writer};
 

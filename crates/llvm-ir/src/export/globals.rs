@@ -6,7 +6,7 @@ use lowtide_ir::{Name, Op, OpDef, Region, Result, bail};
 use lowtide_targets::llvm::{self, Blank, Linkage, UnnamedAddr, Visibility};
 
 use super::attributes::FunctionAttrs;
-use super::instructions::check_alignment;
+use super::memory::check_alignment;
 use super::metadata::Hole;
 use super::writer::{Bare, Operand, Quoted, Symbol, Typed, Writer};
 use super::{Rules, gpu, rules};

@@ -20,6 +20,7 @@ mod globals;
 mod gpu;
 mod hints;
 mod instructions;
+mod memory;
 mod metadata;
 mod module;
 mod nvvm;
@@ -87,7 +88,14 @@ impl Translation {
 }
 
 static LLVM: Translation = Translation {
-    instructions: &[constants::RULES, instructions::RULES, blocks::RULES, calls::RULES, debug::RULES],
+    instructions: &[
+        constants::RULES,
+        instructions::RULES,
+        memory::RULES,
+        blocks::RULES,
+        calls::RULES,
+        debug::RULES,
+    ],
     top_level: globals::RULES,
     attachment: metadata::attach_mmra,
     ..Translation::EMPTY

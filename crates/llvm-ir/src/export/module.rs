@@ -40,9 +40,7 @@ pub fn export(module: Op<'_>, options: ExportOptions<'_>) -> Result<String> {
         Some(text) => text,
         None => super::dlti::data_layout(module)?.into(),
     };
-    let Some(layout) = DataLayout::parse(&layout_text) else {
-        bail!(module, "has a malformed 'llvm.data_layout'")
-    };
+    let Some(layout) = DataLayout::parse(&layout_text) else { bail!(module, "has a malformed data layout") };
     let only = options.only.map(|ids| ids.iter().copied().collect());
     let shared = Shared { op: module, options, symbols: SymbolTable::new(module), triple, layout, only };
 

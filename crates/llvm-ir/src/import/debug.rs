@@ -85,6 +85,7 @@ impl<'t> Importer<'t> {
                 let known: Vec<_> = words.filter(|word| (def.kind.accepts)(cx, cx.string(word))).collect();
                 Some(cx.string(known.join("|")))
             }
+            (Node::Words(_), Form::Number(ty)) => node.number().map(|number| cx.int(ty, number)),
             (Node::Words(_), _) => match node.word() {
                 Some(word @ ("true" | "false")) => Some(Attr::from_bool(word == "true")),
                 _ => node.number().map(|number| cx.int(Type::I64, number)),

@@ -45,7 +45,7 @@ records! {
     /// Inside itself, a type is referred to by one that has only its `recId` and `isRecSelf`.
     DiCompositeType = "llvm.di_composite_type" as "di_composite_type" {
         recursion "recId": Maybe(Distinct), is_reference "isRecSelf": Implied(Bool), tag: Maybe(DwarfTag),
-        name: Maybe(Str), file: Maybe(File), line: Implied(Int64), scope: Maybe(DebugNode),
+        name: Maybe(Str), file: Maybe(File), line: Implied(Int32), scope: Maybe(DebugNode),
         base "baseType": Maybe(DebugNode), flags: Maybe(DebugFlags), size "sizeInBits": Implied(Int64),
         alignment "alignInBits": Implied(Int64), data "dataLocation": Maybe(Expression), rank: Maybe(Expression),
         allocated: Maybe(Expression), associated: Maybe(Expression), elements: Maybe(DebugNodes),
@@ -67,43 +67,43 @@ records! {
     DiSubprogram = "llvm.di_subprogram" as "di_subprogram" {
         recursion "recId": Maybe(Distinct), is_reference "isRecSelf": Implied(Bool), id: Maybe(Distinct),
         unit "compileUnit": Maybe(DiCompileUnit<'static>), scope: Maybe(DebugNode), name: Maybe(Str),
-        linkage_name "linkageName": Maybe(Str), file: Maybe(File), line: Implied(Int64),
+        linkage_name "linkageName": Maybe(Str), file: Maybe(File), line: Implied(Int32),
         scope_line "scopeLine": Implied(Int64), flags "subprogramFlags": Maybe(SubprogramFlags),
         ty "type": Maybe(DiSubroutineType<'static>), retained "retainedNodes": Maybe(DebugNodes),
         annotations: Maybe(DebugNodes),
     }
     DiLexicalBlock = "llvm.di_lexical_block" as "di_lexical_block" {
-        scope: One(DebugNode), file: Maybe(File), line: Implied(Int64), column: Implied(Int64),
+        scope: One(DebugNode), file: Maybe(File), line: Implied(Int32), column: Implied(Int32),
     }
     DiLexicalBlockFile = "llvm.di_lexical_block_file" as "di_lexical_block_file" {
-        scope: One(DebugNode), file: Maybe(File), discriminator: One(Int64),
+        scope: One(DebugNode), file: Maybe(File), discriminator: One(Int32),
     }
     DiLocalVariable = "llvm.di_local_variable" as "di_local_variable" {
-        scope: One(DebugNode), name: Maybe(Str), file: Maybe(File), line: Implied(Int64), arg: Implied(Int64),
+        scope: One(DebugNode), name: Maybe(Str), file: Maybe(File), line: Implied(Int32), arg: Implied(Int32),
         alignment "alignInBits": Implied(Int64), ty "type": Maybe(DebugNode), flags: Maybe(DebugFlags),
     }
     DiGlobalVariable = "llvm.di_global_variable" as "di_global_variable" {
         scope: Maybe(DebugNode), name: Maybe(Str), linkage_name "linkageName": Maybe(Str), file: One(File),
-        line: One(Int64), ty "type": One(DebugNode), is_local "isLocalToUnit": Implied(Bool),
+        line: One(Int32), ty "type": One(DebugNode), is_local "isLocalToUnit": Implied(Bool),
         is_defined "isDefined": Implied(Bool), alignment "alignInBits": Implied(Int64),
     }
     DiGlobalExpression = "llvm.di_global_variable_expression" as "di_global_variable_expression" {
         var: One(DiGlobalVariable<'static>), expr: Maybe(Expression),
     }
-    DiLabel = "llvm.di_label" as "di_label" { scope: One(DebugNode), name: Maybe(Str), file: Maybe(File), line: Implied(Int64) }
+    DiLabel = "llvm.di_label" as "di_label" { scope: One(DebugNode), name: Maybe(Str), file: Maybe(File), line: Implied(Int32) }
     DiModule = "llvm.di_module" as "di_module" {
         file: Maybe(File), scope: Maybe(DebugNode), name: Maybe(Str), macros "configMacros": Maybe(Str),
-        include_path "includePath": Maybe(Str), apinotes: Maybe(Str), line: Implied(Int64),
+        include_path "includePath": Maybe(Str), apinotes: Maybe(Str), line: Implied(Int32),
         is_declaration "isDecl": Implied(Bool),
     }
     DiNamespace = "llvm.di_namespace" as "di_namespace" {
         name: Maybe(Str), scope: Maybe(DebugNode), exports "exportSymbols": One(Bool),
     }
     DiCommonBlock = "llvm.di_common_block" as "di_common_block" {
-        scope: One(DebugNode), decl: Maybe(DiGlobalVariable<'static>), name: One(Str), file: Maybe(File), line: Implied(Int64),
+        scope: One(DebugNode), decl: Maybe(DiGlobalVariable<'static>), name: One(Str), file: Maybe(File), line: Implied(Int32),
     }
     DiImportedEntity = "llvm.di_imported_entity" as "di_imported_entity" {
-        tag: Maybe(DwarfTag), scope: One(DebugNode), entity: One(DebugNode), file: Maybe(File), line: Implied(Int64),
+        tag: Maybe(DwarfTag), scope: One(DebugNode), entity: One(DebugNode), file: Maybe(File), line: Implied(Int32),
         name: Maybe(Str), elements: Maybe(DebugNodes),
     }
     DiAnnotation = "llvm.di_annotation" { name: One(Str), value: One(Str) }

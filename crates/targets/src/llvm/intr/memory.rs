@@ -102,7 +102,7 @@ ops! {
         operands { address: One(POINTER) }
         props { is_write "rw": One(Int32), locality "hint": One(Int32), is_data "cache": One(Int32) }
         syntax: GENERIC_ONLY,
-        row: &call("(P, rw=i32, hint=i32, cache=i32)"),
+        row: &call("(P, rw=i32, hint=i32, cache=i32)").then(|op, _| has_known_hints(Prefetch(op))),
     }
 
     OfPointers: Intrinsic = [
@@ -165,5 +165,11 @@ fn one_address_per_lane(op: Op<'_>) -> Result<()> {
     let mut shapes = op.operands().types().chain(op.results().types()).map(|ty| ty.shape(op.cx));
     let first = shapes.next();
     ensure!(shapes.all(|shape| Some(shape) == first), op, "needs vectors of one length");
+    Ok(())
+}
+
+fn has_known_hints(op: Prefetch<'_>) -> Result<()> {
+    let are_known = matches!((op.is_write(), op.locality(), op.is_data()), (0..=1, 0..=3, 0..=1));
+    ensure!(are_known, op, "needs 0 or 1 for 'rw' and 'cache', and 0 to 3 for 'hint'");
     Ok(())
 }
