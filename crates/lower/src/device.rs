@@ -1,6 +1,6 @@
 //! All the rule sets at once: from a module of kernels to the llvm dialect for one chip.
 
-use lowtide_dialects::{builtin, dlti, gpu};
+use lowtide_dialects::{builtin, gpu};
 use lowtide_ir::{Body, Context, Op, OpId, Result, Type, bail, ensure};
 use lowtide_passes::Anchor;
 use lowtide_targets::chips::{Chip, Features, Vendor};
@@ -34,22 +34,22 @@ pub fn device_rules(target: &Target) -> Vec<&'static [Rule]> {
     [&[crate::gpu::GPU, math::LIBRARY_MATH], target.rules].concat()
 }
 
-/// The width that a module's data layout gives to `index`, if it does.
-pub fn index_width(module: Op<'_>) -> Result<Option<u32>> {
-    let width = dlti::index_width(module);
-    ensure!(width.is_none_or(|width| (8..=64).contains(&width)), module, "needs an index of 8 to 64 bits");
+/// The width that was asked for, else that of the nearest data layout, else the default.
+pub fn index_width(anchor: &Anchor<'_>, asked: Option<u32>) -> Result<u32> {
+    let width = asked.or(anchor.index_width()).unwrap_or(Options::DEFAULT.index_width);
+    ensure!((8..=64).contains(&width), anchor.op(), "needs an index of 8 to 64 bits");
     Ok(width)
 }
 
 /// Afterwards the module holds only llvm, rocdl and nvvm ops.
-pub fn lower_for_chip(cx: &Context, body: &mut Body, module: OpId, options: DeviceOptions) -> Result<()> {
+pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> {
     let DeviceOptions { chip, bare_pointers, block } = options;
     let target = match chip.vendor {
         Vendor::Amd => &amd::AMD,
         Vendor::Nvidia => &nvidia::NVIDIA,
     };
     let options = Options {
-        index_width: index_width(body.op(cx, module))?.unwrap_or(Options::DEFAULT.index_width),
+        index_width: index_width(&anchor, None)?,
         bare_pointers,
         lean: true,
         target: Some(target),
@@ -57,6 +57,7 @@ pub fn lower_for_chip(cx: &Context, body: &mut Body, module: OpId, options: Devi
         has_redux: chip.has(Features::SM_80),
         ..Options::DEFAULT
     };
+    let Anchor { cx, body, id: module, .. } = anchor;
     if let Some(members) = body.nested_mut(module) {
         adopt_kernels(cx, members, block)?;
     }

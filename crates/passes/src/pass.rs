@@ -30,7 +30,7 @@ pub struct Anchor<'a> {
     pub body: &'a mut Body,
     pub id: OpId,
     /// What the data layouts of the modules around it give to `index`.
-    pub(crate) outer_index_width: Option<u32>,
+    pub outer_index_width: Option<u32>,
 }
 
 impl<'a> Anchor<'a> {

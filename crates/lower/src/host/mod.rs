@@ -58,7 +58,7 @@ fn convert(mut anchor: Anchor<'_>, given: &lowtide_passes::Options) -> Result<()
         }
     };
     let options = Options {
-        index_width: index_width(anchor.op())?.unwrap_or(Options::DEFAULT.index_width),
+        index_width: index_width(&anchor, None)?,
         bare_pointers: given.flag("use-bare-pointers-for-host"),
         ..Options::DEFAULT
     };

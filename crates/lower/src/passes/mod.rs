@@ -5,7 +5,7 @@ mod standard;
 mod targets;
 mod vectors;
 
-use lowtide_ir::{Result, ensure};
+use lowtide_ir::Result;
 use lowtide_passes::{Anchor, PassOption, Passes};
 
 use crate::{Conversion, Options};
@@ -36,10 +36,8 @@ pub(crate) fn common_options(anchor: &Anchor<'_>, given: &lowtide_passes::Option
         .is_given(INDEX_WIDTH.name)
         .then(|| given.number(INDEX_WIDTH.name) as u32)
         .filter(|&width| width > 0);
-    let width = asked.or(anchor.index_width()).unwrap_or(Options::DEFAULT.index_width);
-    ensure!((8..=64).contains(&width), anchor.op(), "needs an index of 8 to 64 bits");
     Ok(Options {
-        index_width: width,
+        index_width: crate::device::index_width(anchor, asked)?,
         bare_pointers: given.is_given(BARE_POINTERS.name) && given.flag(BARE_POINTERS.name),
         ..Options::DEFAULT
     })

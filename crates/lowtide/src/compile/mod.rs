@@ -5,6 +5,7 @@ mod modules;
 use lowtide_backend::Backend;
 use lowtide_ir::{Context, Loc, Module, Result, ensure};
 use lowtide_lower::{DeviceOptions, Outlining};
+use lowtide_passes::Anchor;
 use lowtide_syntax::{ParseOptions, PrintOptions};
 
 use crate::codegen::{Codegen, Product};
@@ -45,9 +46,11 @@ pub fn compile(cx: &Context, backend: &Backend, options: &Options<'_>) -> Result
     if let Some(name) = options.module {
         modules = modules::only_named(cx, modules, name)?;
     }
-    for module in &mut modules {
-        lowtide_lower::lower_for_chip(cx, &mut module.body, module.root, options.device)?;
-    }
+    let lower = |modules::Found { mut module, outer_index_width }| {
+        let anchor = Anchor { cx, body: &mut module.body, id: module.root, outer_index_width };
+        lowtide_lower::lower_for_chip(anchor, options.device).map(|()| module)
+    };
+    let modules = modules.into_iter().map(lower).collect::<Result<_>>()?;
     let merged = modules::merge(cx, modules, options.allows_several_outputs)?;
     merged.into_iter().map(|module| generate(cx, backend, module, options)).collect()
 }

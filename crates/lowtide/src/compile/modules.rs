@@ -1,6 +1,6 @@
 //! Finding the device code in an input, and joining several modules of it into one.
 
-use lowtide_dialects::{builtin, gpu};
+use lowtide_dialects::{builtin, dlti, gpu};
 use lowtide_ir::{Body, Builder, Context, Loc, Module, Name, Op, OpId, Result, SymbolTable, Traits};
 use lowtide_lower::Outlining;
 use lowtide_targets::llvm;
@@ -8,10 +8,16 @@ use rustc_hash::FxHashMap;
 
 use crate::codegen::{is_kernel, is_seen_by_host, rename_symbols};
 
+pub struct Found {
+    pub module: Module,
+    /// From the nearest data layout around the module that has one.
+    pub outer_index_width: Option<u32>,
+}
+
 /// Outlines the launches, and moves each `gpu.module` out. A plain module that holds kernels counts as one.
-pub fn take_device_modules(cx: &Context, input: &mut Module, outlining: Outlining) -> Result<Vec<Module>> {
+pub fn take_device_modules(cx: &Context, input: &mut Module, outlining: Outlining) -> Result<Vec<Found>> {
     let mut found = Vec::new();
-    search(cx, &mut input.body, input.root, outlining, &mut found).map(|()| found)
+    search(cx, &mut input.body, input.root, outlining, None, &mut found).map(|()| found)
 }
 
 fn search(
@@ -19,29 +25,33 @@ fn search(
     body: &mut Body,
     id: OpId,
     outlining: Outlining,
-    found: &mut Vec<Module>,
+    outer_index_width: Option<u32>,
+    found: &mut Vec<Found>,
 ) -> Result<()> {
     let op = body.op(cx, id);
     if op.is::<gpu::Module>() || (op.is::<builtin::Module>() && op.children().any(is_kernel)) {
         let mut alone = Body::default();
         let root = Builder::new(cx, &mut alone).take_op(body, id);
-        found.push(Module { body: alone, root });
+        found.push(Found { module: Module { body: alone, root }, outer_index_width });
     } else if op.is::<builtin::Module>() {
         lowtide_lower::outline_launches(cx, body, id, outlining)?;
         let members: Vec<_> =
             body.op(cx, id).children().filter(|op| op.has(Traits::SYMBOL_TABLE)).map(|op| op.id).collect();
+        let index_width = dlti::index_width(body.op(cx, id)).or(outer_index_width);
         if let Some(inner) = body.nested_mut(id) {
-            members.into_iter().try_for_each(|member| search(cx, inner, member, outlining, found))?;
+            members
+                .into_iter()
+                .try_for_each(|member| search(cx, inner, member, outlining, index_width, found))?;
         }
     }
     Ok(())
 }
 
-fn name_of(cx: &Context, module: &Module) -> String {
-    module.op(cx).symbol_name().map(|name| cx[name].to_string()).unwrap_or_default()
+fn name_of(cx: &Context, found: &Found) -> String {
+    found.module.op(cx).symbol_name().map(|name| cx[name].to_string()).unwrap_or_default()
 }
 
-pub fn only_named(cx: &Context, mut modules: Vec<Module>, name: &str) -> Result<Vec<Module>> {
+pub fn only_named(cx: &Context, mut modules: Vec<Found>, name: &str) -> Result<Vec<Found>> {
     let names: Vec<_> = modules.iter().map(|module| name_of(cx, module)).collect();
     modules.retain(|module| name_of(cx, module) == name);
     if modules.is_empty() {
