@@ -79,6 +79,10 @@ impl<'a> Writer<'a> {
         let (callee, arguments) = llvm::callee_and_arguments(op);
         emit!(self, convention);
         self.result_attrs(op, result_of(op));
+        let address = op.operands().get(0).filter(|_| callee.is_none());
+        let space =
+            address.and_then(|address| llvm::address_space(op.cx, address.ty())).filter(|&space| space != 0);
+        emit!(self, space.map(|space| ("addrspace(", space, ") ")));
         self.result_type(variadic.or(result_of(op)));
         match callee {
             Some(name) => emit!(self, " ", Symbol(name)),

@@ -275,6 +275,9 @@ impl<'a> Writer<'a> {
                 let width = self.module.layout.index_bits(llvm::address_space(cx, ty).unwrap_or_default());
                 emit!(self, "getelementptr ", flags, "(i8, ", Typed(ty, base), ", i", width, " ", bytes, ")");
             }
+            (_, Some(Constant::Elements(dense, _))) if ty.is_vector(cx) && dense.is_splat(cx) => {
+                self.splat(typed)
+            }
             (_, Some(Constant::Elements(..)))
                 if let Some((length @ LONG_ARRAY.., element)) = llvm::as_array(cx, ty) =>
             {
@@ -284,6 +287,13 @@ impl<'a> Writer<'a> {
                 Some(members) => self.spell_members(ty, &members),
                 None => self.fail(format_args!("has elements that do not suit the type '{}'", ty.show(cx))),
             },
+        }
+    }
+
+    fn splat(&mut self, vector: Typed) {
+        match self.member(vector, 0) {
+            Some(lane) => emit!(self, "splat (", lane, ")"),
+            None => self.fail("has elements that do not suit its type"),
         }
     }
 

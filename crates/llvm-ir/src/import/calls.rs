@@ -71,8 +71,7 @@ fn property(cx: &Context, prop: &PropDef, constant: Attr) -> Option<Attr> {
 impl<'t> Importer<'t> {
     pub fn call(&mut self, tail: Option<TailCall>, flags: &Flags) -> Result<Option<Instruction<'t>>> {
         let (cx, convention, result_attrs) = (self.cx, self.calling_convention()?, self.parameter_attrs()?);
-        self.address_space()?;
-        let written = self.result_type()?;
+        let (space, written) = (self.address_space()?, self.result_type()?);
         let signature = written.and_then(|ty| llvm::as_function(cx, ty));
         let result = signature.map_or(written, |signature| signature.result);
         let (loc, name) = (self.peek().loc, self.eat_kind(Kind::Name(b'@')));
@@ -84,7 +83,7 @@ impl<'t> Importer<'t> {
             Some(name) => Instruction::new(llvm::Call::def(), [], result)
                 .with("callee", cx.symbol(&[cx.name(unescape(name))])),
             None if self.eat_word("asm") => self.assembly(result)?,
-            None => Instruction::new(llvm::Call::def(), [self.value(llvm::pointer(cx, 0))?], result),
+            None => Instruction::new(llvm::Call::def(), [self.value(llvm::pointer(cx, space))?], result),
         };
         self.expect(b'(')?;
         let (arguments, argument_attrs) = self.list(b')', Self::argument)?.into_iter().unzip();

@@ -53,6 +53,7 @@ impl<'t> Importer<'t> {
                 "nusw" => no_wrap |= NoWrap::NUSW,
                 "inbounds" => no_wrap |= NoWrap::INBOUNDS,
                 "atomic" => {}
+                "inrange" => self.position += 5,
                 word => match (
                     FAST_MATH.iter().find(|flag| flag.1 == word),
                     UNIT_FLAGS.iter().find(|flag| flag.0 == word),
