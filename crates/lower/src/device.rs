@@ -34,6 +34,11 @@ pub fn device_rules(target: &Target) -> Vec<&'static [Rule]> {
     [&[crate::gpu::GPU, math::LIBRARY_MATH], target.rules].concat()
 }
 
+fn all_rules(target: &Target) -> Vec<&'static [Rule]> {
+    let others = [scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS, nvidia::INLINE_PTX];
+    [STANDARD, &others, &device_rules(target)].concat()
+}
+
 /// The width that was asked for, else that of the nearest data layout, else the default.
 pub fn index_width(anchor: &Anchor<'_>, asked: Option<u32>) -> Result<u32> {
     let width = asked.or(anchor.index_width()).unwrap_or(Options::DEFAULT.index_width);
@@ -63,13 +68,7 @@ pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> 
     }
     // What is not used need not be lowered, and so cannot be refused.
     sweep_functions(cx, body, module);
-    let sets = [
-        STANDARD,
-        &[scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS, nvidia::INLINE_PTX],
-        &device_rules(target),
-    ]
-    .concat();
-    Conversion::to_llvm(&sets, options).refusing(is_not_final).apply(cx, body, module)?;
+    Conversion::to_llvm(&all_rules(target), options).refusing(is_not_final).apply(cx, body, module)?;
     sweep_functions(cx, body, module);
     Ok(())
 }
@@ -99,4 +98,41 @@ fn adopt_kernels(cx: &Context, members: &mut Body, block: Option<[i64; 3]>) -> R
         members.set_prop(kernel, gpu::Func::SLOT.known_block_size, size);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use lowtide_ir::Traits;
+
+    use super::*;
+
+    /// Terminators and modules are left out, since the op around them lowers them.
+    #[test]
+    fn the_support_page_names_each_op_without_a_rule() {
+        let (mut registry, page) =
+            (lowtide_syntax::Registry::default(), include_str!("../../../docs/support.md"));
+        lowtide_dialects::register(&mut registry);
+        let mut unnamed = Vec::new();
+        for target in [&amd::AMD, &nvidia::NVIDIA] {
+            let lowered: Vec<_> =
+                all_rules(target).into_iter().flatten().flat_map(|rule| rule.defs).collect();
+            let dialects =
+                ["affine", "arith", "cf", "func", "gpu", "index", "math", "memref", "scf", "ub", "vector"];
+            for def in dialects.into_iter().flat_map(|name| registry.dialect(name).unwrap().ops()) {
+                let (dialect, short) = def.name.split_once('.').unwrap();
+                let row =
+                    page.lines().find(|line| line.starts_with(&format!("| {dialect} "))).unwrap_or_default();
+                let is_named = row.contains(&format!("`{short}`"))
+                    || (short.starts_with("subgroup_mma") && row.contains("subgroup_mma_*"));
+                if !lowered.contains(&&def)
+                    && !def.has(Traits::TERMINATOR)
+                    && !def.has(Traits::SYMBOL_TABLE)
+                    && !is_named
+                {
+                    unnamed.push(def.name);
+                }
+            }
+        }
+        assert!(unnamed.is_empty(), "{unnamed:?}");
+    }
 }

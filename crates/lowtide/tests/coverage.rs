@@ -14,6 +14,7 @@ const DIALECTS: &[(&str, &str, &[&str])] = &[
     ("cf", "Dialect/ControlFlow/IR/*", &[]),
     ("func", "Dialect/Func/IR/*", &[]),
     ("index", "Dialect/Index/IR/*", &[]),
+    ("llvm", "Dialect/LLVMIR/LLVM*", &[]),
     ("math", "Dialect/Math/IR/*", &[]),
     ("memref", "Dialect/MemRef/IR/*", &[]),
     ("nvvm", "Dialect/LLVMIR/NVVM*", &[]),

@@ -5,6 +5,7 @@ pub mod printf;
 mod queries;
 mod reductions;
 pub mod shuffles;
+mod single_lane;
 
 use lowtide_dialects::gpu;
 use lowtide_ir::{Op, Result};
@@ -27,6 +28,7 @@ pub static GPU: &[Rule] = rules![
     gpu::SubgroupBroadcast => shuffles::broadcast,
     gpu::AllReduce => reductions::all_reduce,
     gpu::SubgroupReduce => subgroup_reduce,
+    gpu::WarpExecuteOnLane0 => single_lane::execute,
 ];
 
 fn barrier(_: Op<'_>, out: &mut Lowering<'_>) -> Result<()> {

@@ -13,6 +13,7 @@ mod unroll;
 use lowtide_dialects::vector;
 pub use memory::{read, write};
 pub use reduce::Combiner;
+pub use tile::{Tile, dot, row_major};
 
 use crate::{Rule, rules};
 

@@ -24,7 +24,14 @@ pub fn mark(cx: &Context, module: &mut Module, chip: &Chip, block: Option<[i64; 
     let kernels = module.op(cx).children().filter(|&op| is_kernel(op) && op.is::<llvm::Func>());
     let changes =
         kernels.map(|kernel| Ok((kernel.id, marks(kernel, chip, block)?))).collect::<Result<Vec<_>>>()?;
+    let is_device_function =
+        |op: &Op<'_>| op.is::<llvm::Func>() && !op.region(0).is_empty() && !is_kernel(*op);
+    let functions: Vec<_> = module.op(cx).children().filter(is_device_function).map(|op| op.id).collect();
     let Some(members) = module.body.nested_mut(module.root) else { return Ok(()) };
+    // A call that leads to a barrier or a shuffle must not be copied into branches. LLVM drops the mark from the rest.
+    for function in functions {
+        members.set_prop(function, llvm::Func::SLOT.convergent, Some(Attr::UNIT));
+    }
     for (kernel, marks) in changes {
         drop_result(cx, members, kernel);
         marks.into_iter().for_each(|(name, value)| members.set_attr(cx, kernel, name, value));

@@ -75,7 +75,7 @@ impl<'a> Codegen<'a> {
             let base = backend::Options::new(vendor.triple(), self.chip.name, &features);
             let options = backend::Options { level, abi_version, math, link: &self.link, chunk, ..base };
             let text = self.export(module, members.as_deref())?;
-            self.backend.compile(&text, &options, output).map_err(|error| locate(&program, error))
+            self.backend.compile(&text, &options, output).map_err(|error| locate(&program, self.chip, error))
         };
         let parts = module.cx.workers.map_heavy(chunks.into_iter().enumerate().collect(), compile);
         let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
@@ -93,7 +93,7 @@ impl<'a> Codegen<'a> {
             _ if parts.len() > 1 => backend::merge_ptx(&parts),
             _ => Ok(parts.swap_remove(0)),
         };
-        joined.map_err(|error| locate(&program, error))
+        joined.map_err(|error| locate(&program, self.chip, error))
     }
 
     /// Of two features that set the same thing, the one that was asked for stays.
@@ -117,18 +117,23 @@ impl<'a> Codegen<'a> {
 }
 
 /// Puts an error of the back end at the op that caused it, where that can be told.
-fn locate(program: &Program<'_>, error: backend::Error) -> Diagnostic {
-    let symbol = match &error {
-        backend::Error::MissingLibrary { symbol, .. } => Some(symbol),
-        backend::Error::Undefined(names) => names.first(),
+fn locate(program: &Program<'_>, chip: &Chip, error: backend::Error) -> Diagnostic {
+    let user = match &error {
+        backend::Error::MissingLibrary { symbol, .. } => program.first_use(symbol),
+        backend::Error::Undefined(names) => names.first().and_then(|symbol| program.first_use(symbol)),
         backend::Error::NoLlvm(_) | backend::Error::MissingPtxas => {
             return lowtide_ir::Loc::UNKNOWN.error(error);
         }
+        backend::Error::Llvm(_) => match checks::first_wide_float_arithmetic(program) {
+            Some(op) => return blame(op, format_args!("{} has no arithmetic in f80 or f128", chip.name)),
+            None => None,
+        },
         _ => None,
     };
-    let Some(user) = symbol.and_then(|symbol| program.first_use(symbol)) else {
-        return program.module.loc().error(error);
-    };
+    user.map_or_else(|| program.module.loc().error(&error), |user| blame(user, &error))
+}
+
+fn blame(user: Op<'_>, error: impl std::fmt::Display) -> Diagnostic {
     // The op has been lowered, so its name is taken from the text.
     let text = user
         .loc()

@@ -4,6 +4,7 @@
 // lowtide compile %s --target sm_90 --module undefined -o -
 // lowtide compile %s --target sm_90 --module undefined --bare-pointers -o -
 // lowtide compile %s --target sm_90 --module absent -o -
+// lowtide compile %s --target gfx942 --module wide_floats -o -
 // lowtide compile %s --target gfx924 -o -
 gpu.module @heap {
   gpu.func @allocates(%size: index) kernel {
@@ -21,6 +22,14 @@ gpu.module @too_much_shared {
 gpu.module @other_vendor {
   gpu.func @waits() kernel {
     nvvm.barrier0
+    gpu.return
+  }
+}
+gpu.module @wide_floats {
+  gpu.func @squares(%data: memref<f128>) kernel {
+    %x = memref.load %data[] : memref<f128>
+    %y = arith.mulf %x, %x : f128
+    memref.store %y, %data[] : memref<f128>
     gpu.return
   }
 }

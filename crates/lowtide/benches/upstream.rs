@@ -1,0 +1,72 @@
+//! Times lowtide against upstream's tools, whole process against whole process. `mlir-opt` and `mlir-translate`
+//! must be on `PATH`.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
+const GEMM: &str = include_str!("../../../examples/gemm.mlir");
+const ROUNDS: usize = 7;
+
+const TO_LOOPS: &str = "convert-vector-to-scf{full-unroll=true},expand-strided-metadata,lower-affine,\
+                        convert-scf-to-cf,convert-vector-to-llvm";
+
+/// One module with that many copies of the example's kernel.
+fn kernels(count: usize) -> String {
+    let (head, kernel) = GEMM[..GEMM.rfind('}').unwrap()].split_at(GEMM.find("gpu.func").unwrap());
+    let copies: String =
+        (0..count).map(|number| kernel.replace("@gemm", &format!("@gemm{number}"))).collect();
+    format!("{head}{copies}}}")
+}
+
+fn seconds(command: &[&str], input: &Path) -> f64 {
+    let start = Instant::now();
+    let status = Command::new(command[0]).args(&command[1..]).arg(input).stdout(Stdio::null()).status();
+    assert!(status.is_ok_and(|status| status.success()), "{command:?} failed");
+    start.elapsed().as_secs_f64()
+}
+
+/// The two take turns, so that a busy machine slows both.
+fn race(name: &str, input: &Path, theirs: &[&str], ours: &[&str]) {
+    let mut rounds: Vec<_> = (0..ROUNDS).map(|_| (seconds(theirs, input), seconds(ours, input))).collect();
+    rounds.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+    let (theirs, ours) = rounds[ROUNDS / 2];
+    println!(
+        "{name:<36} upstream {:7.1} ms  lowtide {:7.1} ms  {:4.1}x",
+        theirs * 1e3,
+        ours * 1e3,
+        theirs / ours
+    );
+}
+
+fn main() {
+    let folder = tempfile::tempdir().unwrap();
+    let [one, some, many] = [1, 32, 500].map(|count| {
+        let path = folder.path().join(format!("{count}.mlir"));
+        fs::write(&path, kernels(count)).unwrap();
+        path
+    });
+    let lowering =
+        |vendor| format!("gpu.module({TO_LOOPS},convert-gpu-to-{vendor},reconcile-unrealized-casts)");
+    for (chip, vendor) in [("gfx942", "rocdl"), ("sm_90", "nvvm")] {
+        let (attach, lower) = (format!("{vendor}-attach-target{{chip={chip} O=3}}"), lowering(vendor));
+        let pipeline =
+            format!("--pass-pipeline=builtin.module({attach},{lower},gpu-module-to-binary{{format=isa}})");
+        let ours = [LOWTIDE, "compile", "--target", chip, "--emit", "asm", "-o", "-"];
+        race(&format!("1 kernel to {chip} assembly"), &one, &["mlir-opt", &pipeline], &ours);
+        race(&format!("32 kernels to {chip} assembly"), &some, &["mlir-opt", &pipeline], &ours);
+    }
+    let pipeline = format!("--pass-pipeline=builtin.module({})", lowering("rocdl"));
+    race("1 kernel lowered by opt", &one, &["mlir-opt", &pipeline], &[LOWTIDE, "opt", &pipeline]);
+    race("500 kernels lowered by opt", &many, &["mlir-opt", &pipeline], &[LOWTIDE, "opt", &pipeline]);
+    race("500 kernels read and printed", &many, &["mlir-opt"], &[LOWTIDE, "opt"]);
+
+    let lowered =
+        Command::new(LOWTIDE).args(["compile", "--target=gfx942", "--emit=mlir", "-o-"]).arg(&many).output();
+    let lowered = String::from_utf8(lowered.unwrap().stdout).unwrap().replacen("gpu.module", "module", 1);
+    fs::write(&many, lowered).unwrap();
+    let flag = "--mlir-to-llvmir";
+    race("500 kernels translated", &many, &["mlir-translate", flag], &[LOWTIDE, "translate", flag]);
+}
