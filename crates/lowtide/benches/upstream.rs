@@ -7,17 +7,14 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
-const GEMM: &str = include_str!("../../../examples/gemm.mlir");
+const SOURCE: &str = include_str!("kernel.mlir");
 const ROUNDS: usize = 7;
 
-const TO_LOOPS: &str = "convert-vector-to-scf{full-unroll=true},expand-strided-metadata,lower-affine,\
-                        convert-scf-to-cf,convert-vector-to-llvm";
-
-/// One module with that many copies of the example's kernel.
+/// One module with that many copies of the kernel.
 fn kernels(count: usize) -> String {
-    let (head, kernel) = GEMM[..GEMM.rfind('}').unwrap()].split_at(GEMM.find("gpu.func").unwrap());
+    let (head, kernel) = SOURCE[..SOURCE.rfind('}').unwrap()].split_at(SOURCE.find("gpu.func").unwrap());
     let copies: String =
-        (0..count).map(|number| kernel.replace("@gemm", &format!("@gemm{number}"))).collect();
+        (0..count).map(|number| kernel.replace("@product", &format!("@product{number}"))).collect();
     format!("{head}{copies}}}")
 }
 
@@ -43,13 +40,13 @@ fn race(name: &str, input: &Path, theirs: &[&str], ours: &[&str]) {
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let [one, some, many] = [1, 32, 500].map(|count| {
+    let [one, some, many] = [1, 32, 2000].map(|count| {
         let path = folder.path().join(format!("{count}.mlir"));
         fs::write(&path, kernels(count)).unwrap();
         path
     });
     let lowering =
-        |vendor| format!("gpu.module({TO_LOOPS},convert-gpu-to-{vendor},reconcile-unrealized-casts)");
+        |vendor| format!("gpu.module(convert-scf-to-cf,convert-gpu-to-{vendor},reconcile-unrealized-casts)");
     for (chip, vendor) in [("gfx942", "rocdl"), ("sm_90", "nvvm")] {
         let (attach, lower) = (format!("{vendor}-attach-target{{chip={chip} O=3}}"), lowering(vendor));
         let pipeline =
@@ -60,13 +57,13 @@ fn main() {
     }
     let pipeline = format!("--pass-pipeline=builtin.module({})", lowering("rocdl"));
     race("1 kernel lowered by opt", &one, &["mlir-opt", &pipeline], &[LOWTIDE, "opt", &pipeline]);
-    race("500 kernels lowered by opt", &many, &["mlir-opt", &pipeline], &[LOWTIDE, "opt", &pipeline]);
-    race("500 kernels read and printed", &many, &["mlir-opt"], &[LOWTIDE, "opt"]);
+    race("2000 kernels lowered by opt", &many, &["mlir-opt", &pipeline], &[LOWTIDE, "opt", &pipeline]);
+    race("2000 kernels read and printed", &many, &["mlir-opt"], &[LOWTIDE, "opt"]);
 
     let lowered =
         Command::new(LOWTIDE).args(["compile", "--target=gfx942", "--emit=mlir", "-o-"]).arg(&many).output();
     let lowered = String::from_utf8(lowered.unwrap().stdout).unwrap().replacen("gpu.module", "module", 1);
     fs::write(&many, lowered).unwrap();
     let flag = "--mlir-to-llvmir";
-    race("500 kernels translated", &many, &["mlir-translate", flag], &[LOWTIDE, "translate", flag]);
+    race("2000 kernels translated", &many, &["mlir-translate", flag], &[LOWTIDE, "translate", flag]);
 }
