@@ -276,7 +276,9 @@ impl<'a> Lowering<'a> {
                 (regions, Some(Box::new(body)))
             }
             Some(body) => (op.regions().map(|region| region.id).collect(), Some(Box::new(body.clone()))),
-            None => (op.regions().map(|region| self.copy_region(region)).collect::<Result<_>>()?, None),
+            None => {
+                (op.regions().map(|region| self.copy_region_of(op, region)).collect::<Result<_>>()?, None)
+            }
         };
         let types: Types = op.results().types().collect();
         let new =

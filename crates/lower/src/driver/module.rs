@@ -122,8 +122,11 @@ impl Lowering<'_> {
     }
 }
 
+/// Any other member may share values with its neighbours, before or after it is converted.
 fn stands_alone(member: Op<'_>) -> bool {
-    member.operands().is_empty() && member.results().is_empty()
+    (member.has(Traits::ISOLATED) || member.has(Traits::SYMBOL))
+        && member.operands().is_empty()
+        && member.results().is_empty()
 }
 
 /// What one member of a module became.

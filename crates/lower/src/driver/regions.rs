@@ -1,6 +1,7 @@
 //! Converting blocks and regions, in place of their op or as the regions of a new one.
 
 use cranelift_entity::EntityRef;
+use lowtide_dialects::scf;
 use lowtide_ir::{
     Block, BlockId, Builder, Op, Region, RegionId, Result, Traits, Types, ValueId, reverse_postorder,
 };
@@ -134,6 +135,46 @@ impl Lowering<'_> {
             }
             _ => self.lower(op),
         })
+    }
+
+    /// Copies a region of an op that stays. It may allow only one block, where a rule has made several.
+    pub(super) fn copy_region_of(&mut self, op: Op<'_>, region: Region<'_>) -> Result<RegionId> {
+        let new = self.copy_region(region)?;
+        let needs_one_block = op.def().regions.iter().all(|region| region.form.single_block);
+        if needs_one_block && self.emits_llvm() && !op.is_unregistered() {
+            self.wrap_blocks(new);
+        }
+        Ok(new)
+    }
+
+    /// Leaves a region one block, by moving all but its terminator into an `scf.execute_region`.
+    fn wrap_blocks(&mut self, region: RegionId) {
+        let (cx, region) = (self.cx, self.body.region(self.cx, region));
+        let Some(entry) = region.entry().filter(|_| region.has_several_blocks()) else { return };
+        let Some(end) = region.blocks().last().and_then(|block| block.last()) else { return };
+        let (yielded, types): (Outputs, Types) =
+            (end.operands().ids.into(), end.operands().types().collect());
+        let blocks: Vec<_> = region.blocks().skip(1).map(|block| block.id).collect();
+        let (entry, end, ops) = (entry.id, end.id, entry.ops().map(|op| op.id).collect::<Vec<_>>());
+
+        let mut b = Builder { loc: self.loc, ..Builder::new(cx, self.body) };
+        let (inner, first) = b.new_region(&[]);
+        for op in ops {
+            b.body.unlink_op(op);
+            b.body.insert_op(op, first, None);
+        }
+        for block in blocks {
+            b.body.unlink_block(block);
+            b.body.append_block(inner, block);
+        }
+        b.move_before(end);
+        b.op(scf::Yield::def()).operands(&yielded).emit();
+        b.body.unlink_op(end);
+        b.enter(entry);
+        let wrapper = b.op(scf::ExecuteRegion::def()).regions(&[inner]).finish(&types);
+        let results: Outputs = b.body.results(wrapper).into();
+        b.body.operands_mut(end).copy_from_slice(&results);
+        b.body.insert_op(end, entry, None);
     }
 
     /// A new region with the same arguments, which holds the converted contents.

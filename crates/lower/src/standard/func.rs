@@ -178,7 +178,7 @@ pub fn return_values(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let (convention, results) =
         (Convention::of(Some(out.owner), out), op.operands().types().collect::<Types>());
     if results.iter().any(|ty| ty.is_memref(op.cx) && ty.as_memref(op.cx).is_none()) {
-        return out.leave(op, "an unranked memref cannot be returned");
+        return Err(op.error("cannot be lowered, since it returns an unranked memref"));
     }
     let give = |old: lowtide_ir::Value<'_>| {
         let value = out.value(old);
