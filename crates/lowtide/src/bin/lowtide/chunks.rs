@@ -1,4 +1,4 @@
-//! What the stand-ins for upstream's tools share: an input that may be split, each part handled on its own.
+//! What the stand-ins for upstream's tools share: printing flags, and an input that may be split into parts.
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -8,11 +8,31 @@ use std::path::PathBuf;
 use lowtide::error::{Error, Result};
 use lowtide::input;
 use lowtide_ir::{Context, Workers};
-use lowtide_syntax::ParseOptions;
+use lowtide_syntax::{ParseOptions, PrintOptions};
 
 use crate::{expectations, files};
 
 const MARKER: &str = "// -----";
+
+#[derive(clap::Args)]
+pub struct Printing {
+    /// Print every op in the generic form
+    #[arg(long)]
+    mlir_print_op_generic: bool,
+    /// Print locations, which hold the debug scopes
+    #[arg(long)]
+    mlir_print_debuginfo: bool,
+    /// Print attributes and locations in place, with no aliases
+    #[arg(long)]
+    mlir_print_local_scope: bool,
+}
+
+impl Printing {
+    pub fn options(&self) -> PrintOptions {
+        let (generic, locations) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
+        PrintOptions { generic, locations, local_scope: self.mlir_print_local_scope }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Inputs {

@@ -7,7 +7,7 @@ use lowtide::error::{Error, Result};
 use lowtide::registry::{DIALECTS, PASSES};
 use lowtide_ir::{Context, Op};
 use lowtide_passes::{Dumps, Pipeline, Run};
-use lowtide_syntax::{ParseOptions, PrintOptions};
+use lowtide_syntax::ParseOptions;
 
 use crate::chunks::{self, report};
 use crate::flags;
@@ -24,15 +24,8 @@ struct Flags {
     /// The passes to run, as in 'builtin.module(cse,gpu.module(convert-gpu-to-nvvm{index-bitwidth=32}))'
     #[arg(long, short, value_name = "PIPELINE")]
     pass_pipeline: Option<String>,
-    /// Print every op in the generic form
-    #[arg(long)]
-    mlir_print_op_generic: bool,
-    /// Print locations
-    #[arg(long)]
-    mlir_print_debuginfo: bool,
-    /// Print attributes and locations in place, with no aliases
-    #[arg(long)]
-    mlir_print_local_scope: bool,
+    #[command(flatten)]
+    printing: chunks::Printing,
     /// Print the IR to standard error before these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
     mlir_print_ir_before: Vec<String>,
@@ -91,12 +84,7 @@ impl Flags {
     }
 
     fn print(&self, op: Op<'_>) -> String {
-        let (generic, locations) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
-        lowtide_syntax::print(
-            op,
-            &DIALECTS,
-            PrintOptions { generic, locations, local_scope: self.mlir_print_local_scope },
-        )
+        lowtide_syntax::print(op, &DIALECTS, self.printing.options())
     }
 
     fn optimize(
@@ -125,7 +113,7 @@ impl Flags {
             timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
         }
         let text = timed(&mut times.output, || self.print(module.op(cx)));
-        Ok(if self.mlir_print_local_scope { text } else { text + "\n" })
+        Ok(if self.printing.options().local_scope { text } else { text + "\n" })
     }
 }
 

@@ -7,7 +7,6 @@ use lowtide::input;
 use lowtide::registry::DIALECTS;
 use lowtide_llvm_ir::ExportOptions;
 use lowtide_passes::Passes;
-use lowtide_syntax::PrintOptions;
 
 use crate::{chunks, flags};
 
@@ -19,15 +18,8 @@ struct Flags {
     inputs: chunks::Inputs,
     #[command(flatten)]
     translation: Translation,
-    /// Print every op in the generic form
-    #[arg(long)]
-    mlir_print_op_generic: bool,
-    /// Print locations, which hold the debug scopes
-    #[arg(long)]
-    mlir_print_debuginfo: bool,
-    /// Print attributes and locations in place, with no aliases
-    #[arg(long)]
-    mlir_print_local_scope: bool,
+    #[command(flatten)]
+    printing: chunks::Printing,
 }
 
 #[derive(clap::Args)]
@@ -50,8 +42,7 @@ pub fn run(words: Vec<OsString>) -> Result<()> {
         if flags.translation.import_llvm {
             let module = lowtide_llvm_ir::import(cx, options.range.clone())?;
             lowtide_ir::verify(module.op(cx))?;
-            let (generic, locations) = (flags.mlir_print_op_generic, flags.mlir_print_debuginfo);
-            let options = PrintOptions { generic, locations, local_scope: flags.mlir_print_local_scope };
+            let options = flags.printing.options();
             return Ok(lowtide_syntax::print(module.op(cx), &DIALECTS, options));
         }
         let module = input::parse_and_verify(cx, options)?;
