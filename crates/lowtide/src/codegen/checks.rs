@@ -1,8 +1,10 @@
 //! What a chip cannot do, found while the source location is still known.
 
+use lowtide_ir::number::CastOp;
 use lowtide_ir::{Op, Result, Type, ensure};
 use lowtide_lower::{WORKGROUP_SPACE, size_and_alignment};
 use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::intrinsic::Intrinsic;
 use lowtide_targets::llvm;
 
 use super::{Program, is_kernel};
@@ -58,26 +60,15 @@ fn workgroup_bytes(op: Op<'_>) -> Result<u64> {
 
 /// Such numbers can be moved about, so this is only looked for once LLVM has given up.
 pub fn first_wide_float_arithmetic<'a>(program: &Program<'a>) -> Option<Op<'a>> {
-    const MOVES: [&str; 14] = [
-        "load",
-        "store",
-        "mlir",
-        "bitcast",
-        "select",
-        "call",
-        "return",
-        "br",
-        "cond_br",
-        "extractvalue",
-        "insertvalue",
-        "extractelement",
-        "insertelement",
-        "shufflevector",
-    ];
     let (cx, mut first) = (program.module.cx, None);
     let is_wide = |ty: Type| ty.element(cx).float_format(cx).is_some_and(|format| format.width() > 64);
     program.module.walk(&mut |op| {
-        let computes = !op.def().name.split('.').nth(1).is_some_and(|name| MOVES.contains(&name));
+        let converts = op.to::<llvm::Cast>().is_some_and(|cast| *cast.row() != CastOp::Bitcast);
+        let computes = converts
+            || op.is::<llvm::UnsignedCast>()
+            || op.is::<llvm::FloatBinary>()
+            || op.is::<llvm::FCmp>()
+            || op.def().row::<Intrinsic>().is_some();
         first = first
             .or((computes && op.operands().types().chain(op.results().types()).any(is_wide)).then_some(op));
     });
