@@ -1,30 +1,21 @@
 //! Exported LLVM IR comes back from import unchanged, and LLVM itself accepts it.
 
-use std::io::Write;
-use std::path::Path;
-use std::process::Command;
+mod common;
 
+use std::path::Path;
+
+use common::{LOWTIDE, succeed};
 use lowtide::input;
 use lowtide_ir::{Source, Workers};
 use lowtide_llvm_ir::{ExportOptions, export};
 use lowtide_syntax::ParseOptions;
-
-const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
-
-fn run(program: &str, words: &[&str], input: &str) -> String {
-    let mut file = tempfile::NamedTempFile::new().unwrap();
-    file.write_all(input.as_bytes()).unwrap();
-    let output = Command::new(program).args(words).arg(file.path()).output().unwrap();
-    assert!(output.status.success(), "{program} {words:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
 }
 
 fn translated(mlir: &str) -> String {
-    run(LOWTIDE, &["translate", "--mlir-to-llvmir"], mlir)
+    succeed(LOWTIDE, &["translate", "--mlir-to-llvmir"], mlir)
 }
 
 fn sample(name: &str) -> String {
@@ -35,13 +26,13 @@ fn sample(name: &str) -> String {
 fn export_import_export_is_the_identity() {
     let compiled = |example, chip| {
         let words = ["compile", "--target", chip, "--emit", "llvm-ir", "-o", "-"];
-        run(LOWTIDE, &words, &read(&format!("../../examples/{example}.mlir")))
+        succeed(LOWTIDE, &words, &read(&format!("../../examples/{example}.mlir")))
     };
     let kernels = ["gemm", "norm"]
         .into_iter()
         .flat_map(|example| ["gfx942", "sm_90"].map(|chip| compiled(example, chip)));
     for ir in kernels.chain(["instructions", "globals", "older"].map(sample)) {
-        assert_eq!(translated(&run(LOWTIDE, &["translate", "--import-llvm"], &ir)), ir);
+        assert_eq!(translated(&succeed(LOWTIDE, &["translate", "--import-llvm"], &ir)), ir);
     }
 }
 
@@ -61,7 +52,7 @@ fn the_output_is_the_same_on_one_thread() {
     let mlir: String = (0..200).map(function).collect();
     assert_eq!(
         translated(&mlir),
-        run(LOWTIDE, &["translate", "--mlir-to-llvmir", "--mlir-disable-threading"], &mlir)
+        succeed(LOWTIDE, &["translate", "--mlir-to-llvmir", "--mlir-disable-threading"], &mlir)
     );
 }
 
@@ -101,11 +92,11 @@ fn a_long_constant_is_written_in_full() {
 #[ignore = "needs LLVM 22's opt and mlir-translate"]
 fn llvm_accepts_the_samples_and_upstream_agrees() {
     let verified =
-        |ir: &str| run("opt", &["-passes=verify", "-S"], ir).split_once('\n').unwrap().1.to_owned();
+        |ir: &str| succeed("opt", &["-passes=verify", "-S"], ir).split_once('\n').unwrap().1.to_owned();
     for name in ["globals", "kernels", "launch", "metadata", "older"] {
         verified(&sample(name));
     }
     let upstream =
-        run("mlir-translate", &["--mlir-to-llvmir"], &read("tests/files/translate/instructions.mlir"));
+        succeed("mlir-translate", &["--mlir-to-llvmir"], &read("tests/files/translate/instructions.mlir"));
     assert_eq!(verified(&sample("instructions")), verified(&upstream));
 }

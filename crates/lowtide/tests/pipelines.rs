@@ -1,7 +1,6 @@
 //! The whole pipelines that front ends run, from a program with host code and kernels to the host's LLVM IR.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+mod common;
 
 /// The kernel is already outlined, and takes only static shapes, so that it suits bare pointers.
 const OUTLINED: &str = r#"
@@ -58,12 +57,7 @@ func.func @main(%rows: memref<?x4xf32>) {
 }"#;
 
 fn lowtide(words: &[&str], input: &str) -> String {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lowtide"));
-    let mut child = command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "lowtide {words:?} failed");
-    String::from_utf8(output.stdout).unwrap()
+    common::succeed(common::LOWTIDE, words, input)
 }
 
 #[track_caller]

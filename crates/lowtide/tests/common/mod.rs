@@ -16,6 +16,11 @@ pub fn run(program: &str, arguments: &[&str], input: &str) -> Result<String, Str
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
 
+#[track_caller]
+pub fn succeed(program: &str, arguments: &[&str], input: &str) -> String {
+    run(program, arguments, input).unwrap_or_else(|error| panic!("{program} {arguments:?}: {error}"))
+}
+
 pub fn assert_same_lines(ours: &str, theirs: &str) {
     let differing: Vec<_> =
         ours.lines().zip(theirs.lines()).filter(|(ours, theirs)| ours != theirs).collect();
