@@ -57,6 +57,7 @@ macro_rules! one_op {
             }
         }
 
+        // Every part gets an accessor and a constant under its own name, whether or not anything reads it.
         #[allow(dead_code, non_camel_case_types, non_upper_case_globals, clippy::needless_update)]
         #[allow(clippy::wrong_self_convention, clippy::should_implement_trait, clippy::enum_variant_names)]
         const _: () = {
