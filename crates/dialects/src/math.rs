@@ -2,7 +2,7 @@
 
 use lowtide_ir::def::*;
 use lowtide_ir::number::{sign_extend, truncate};
-use lowtide_ir::{Op, Traits, Type};
+use lowtide_ir::{Op, Traits, Type, View};
 use lowtide_syntax::Dialect;
 
 use crate::arith::FastMath;
@@ -159,6 +159,60 @@ ops! {
 }
 
 impl Function {
+    /// The name in the C library, on which both vendors base theirs.
+    pub fn c_name(self) -> &'static str {
+        use Function::*;
+        match self {
+            AbsF => "fabs",
+            Acos => "acos",
+            Acosh => "acosh",
+            Asin => "asin",
+            Asinh => "asinh",
+            Atan => "atan",
+            Atan2 => "atan2",
+            Atanh => "atanh",
+            Cbrt => "cbrt",
+            Ceil => "ceil",
+            CopySign => "copysign",
+            Cos => "cos",
+            Cosh => "cosh",
+            Erf => "erf",
+            Erfc => "erfc",
+            Exp => "exp",
+            Exp2 => "exp2",
+            ExpM1 => "expm1",
+            Floor => "floor",
+            Fma => "fma",
+            FPowI => "pown",
+            IsFinite => "isfinite",
+            IsInf => "isinf",
+            IsNan => "isnan",
+            Log => "log",
+            Log10 => "log10",
+            Log1p => "log1p",
+            Log2 => "log2",
+            PowF => "pow",
+            Round => "round",
+            RoundEven => "rint",
+            Rsqrt => "rsqrt",
+            Sin => "sin",
+            SinCos => "sincos",
+            Sinh => "sinh",
+            Sqrt => "sqrt",
+            Tan => "tan",
+            Tanh => "tanh",
+            Trunc => "trunc",
+            AbsI => "abs",
+            ClampF | IsNormal | Ctlz | Cttz | Ctpop | IPowI => "",
+        }
+    }
+
+    /// The function of one or two floats that has this name in the C library.
+    pub fn from_c_name(name: &str) -> Option<Self> {
+        let defs = <Unary<'_> as View>::DEFS.iter().chain(<Binary<'_> as View>::DEFS);
+        defs.filter_map(|def| def.row::<Self>().copied()).find(|function| function.c_name() == name)
+    }
+
     /// The value of a function from one or two floats to one.
     pub fn apply(self, arguments: &[f64]) -> Option<f64> {
         let unary: fn(f64) -> f64 = match (self, arguments) {
@@ -199,6 +253,16 @@ impl Function {
         };
         arguments.first().copied().map(unary)
     }
+
+    /// The value of `absi`, `ctlz`, `cttz` or `ctpop` for an integer of up to 64 bits.
+    pub fn apply_to_integer(self, width: u32, bits: u64) -> u64 {
+        match self {
+            Self::AbsI => truncate(sign_extend(bits, width).unsigned_abs(), width),
+            Self::Ctlz => (bits.leading_zeros() + width - 64).into(),
+            Self::Cttz => bits.trailing_zeros().min(width).into(),
+            _ => bits.count_ones().into(),
+        }
+    }
 }
 
 fn has_exponent_for_each_lane(op: FPowI<'_>) -> lowtide_ir::Result<()> {
@@ -236,14 +300,7 @@ fn fold_class(op: Classify<'_>) -> Option<Folded> {
 fn fold_integer(op: IntUnary<'_>) -> Option<Folded> {
     let (constant, ty) = (op.operand().constant()?, op.result().ty());
     let width = ty.element(op.cx).int_width(op.cx)?;
-    let apply = |[bits]: [u64; 1]| {
-        Some(match op.row() {
-            Function::AbsI => truncate(sign_extend(bits, width).unsigned_abs(), width),
-            Function::Ctlz => (bits.leading_zeros() + width - 64).into(),
-            Function::Cttz => bits.trailing_zeros().min(width).into(),
-            _ => bits.count_ones().into(),
-        })
-    };
+    let apply = |[bits]: [u64; 1]| Some(op.row().apply_to_integer(width, bits));
     fold::lanes(op.cx, ty, [constant], apply).map(Folded::Constant)
 }
 

@@ -1,7 +1,7 @@
 //! The elements of a `dense<...>` attribute, stored as little-endian bytes.
 
 use crate::number::{Bits, Int};
-use crate::{Attr, AttrData, Context, Type, TypeData, element_count};
+use crate::{Attr, AttrData, Context, Type, TypeData, element_count, limits};
 
 /// Each number takes whole bytes, even an `i1`. A complex element is two numbers.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -108,5 +108,35 @@ impl Context {
     /// `number` in every element of `ty`, or `number` itself if `ty` is a scalar.
     pub fn splat(&self, ty: Type, number: Attr) -> Attr {
         if ty.ranked_shape(self).is_some() { self.dense(ty, [number]) } else { number }
+    }
+}
+
+impl Attr {
+    /// The dense attribute that a resource or a sparse attribute stands for.
+    pub fn spelt_out(self, cx: &Context) -> Option<Attr> {
+        let ty = self.ty(cx)?;
+        let size = Dense::element_size(cx, ty.element(cx))?;
+        let length = (element_count(ty.shape(cx))? as usize).checked_mul(size)?;
+        let bytes = match cx[self] {
+            AttrData::DenseResource(_, key) => {
+                cx.resource(key)?.get(4..).filter(|data| data.len() == length)?.to_vec()
+            }
+            AttrData::Sparse { indices, values, .. } if length as u64 <= limits::INITIALIZER_BYTES => {
+                let (mut bytes, indices) =
+                    (vec![0; length], indices.as_dense(cx)?.ints(cx).collect::<Vec<_>>());
+                for (place, element) in
+                    indices.chunks(ty.rank(cx).max(1)).zip(values.as_dense(cx)?.bytes().chunks(size).cycle())
+                {
+                    let at = place
+                        .iter()
+                        .zip(ty.shape(cx))
+                        .try_fold(0i64, |at, (&index, &size)| at.checked_mul(size)?.checked_add(index))?;
+                    bytes.chunks_mut(size).nth(at as usize)?.copy_from_slice(element);
+                }
+                bytes
+            }
+            _ => return None,
+        };
+        Some(cx.dense_from_bytes(ty, bytes))
     }
 }

@@ -39,6 +39,11 @@ impl Workers {
         self.map(items, usize::MAX, work)
     }
 
+    /// How many items [`Self::map_heavy`] works on at once.
+    pub fn count(&self) -> usize {
+        self.pool().map_or(1, rayon::ThreadPool::current_num_threads)
+    }
+
     fn pool(&self) -> Option<&rayon::ThreadPool> {
         let start = || {
             let threads = self.threads.or_else(|| std::thread::available_parallelism().ok())?.get();

@@ -4,8 +4,6 @@ mod debug_nodes;
 mod export;
 mod import;
 mod keywords;
-mod layout;
 
 pub use export::{ExportOptions, export};
 pub use import::import;
-pub use layout::DataLayout;

@@ -6,7 +6,7 @@ use lowtide_passes::Anchor;
 use lowtide_targets::chips::{Chip, Features, Vendor};
 
 use crate::standard::{arith, cf, func, scf};
-use crate::{Conversion, Options, Rule, Target, affine, amd, math, memref, nvidia, vector};
+use crate::{Conversion, Options, Purpose, Rule, Target, affine, amd, math, memref, nvidia, vector};
 
 #[derive(Clone, Copy)]
 pub struct DeviceOptions {
@@ -14,6 +14,7 @@ pub struct DeviceOptions {
     pub bare_pointers: bool,
     /// The size of every block that the kernels will be launched with.
     pub block: Option<[i64; 3]>,
+    pub purpose: Purpose,
 }
 
 /// The rules that suit any target, host or device.
@@ -34,9 +35,11 @@ pub fn device_rules(target: &Target) -> Vec<&'static [Rule]> {
     [&[crate::gpu::GPU, math::LIBRARY_MATH], target.rules].concat()
 }
 
+/// What passes of their own lower upstream, ahead of [`STANDARD`].
+pub static STRUCTURED: &[&[Rule]] = &[scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS];
+
 fn all_rules(target: &Target) -> Vec<&'static [Rule]> {
-    let others = [scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS, nvidia::INLINE_PTX];
-    [STANDARD, &others, &device_rules(target)].concat()
+    [STANDARD, STRUCTURED, &[nvidia::INLINE_PTX], &device_rules(target)].concat()
 }
 
 /// The width that was asked for, else that of the nearest data layout, else the default.
@@ -48,7 +51,7 @@ pub fn index_width(anchor: &Anchor<'_>, asked: Option<u32>) -> Result<u32> {
 
 /// Afterwards the module holds only llvm, rocdl and nvvm ops.
 pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> {
-    let DeviceOptions { chip, bare_pointers, block } = options;
+    let DeviceOptions { chip, bare_pointers, block, purpose } = options;
     let target = match chip.vendor {
         Vendor::Amd => &amd::AMD,
         Vendor::Nvidia => &nvidia::NVIDIA,
@@ -57,6 +60,7 @@ pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> 
         index_width: index_width(&anchor, None)?,
         bare_pointers,
         lean: true,
+        purpose,
         target: Some(target),
         chip: Some(chip),
         has_redux: chip.has(Features::SM_80),
@@ -68,16 +72,18 @@ pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> 
     }
     // What is not used need not be lowered, and so cannot be refused.
     sweep_functions(cx, body, module);
-    Conversion::to_llvm(&all_rules(target), options).refusing(is_not_final).apply(cx, body, module)?;
+    let mut rules = all_rules(target);
+    rules.extend((purpose != Purpose::Compile).then_some(nvidia::ASSERT));
+    Conversion::to_llvm(&rules, options).refusing(is_not_final).apply(cx, body, module)?;
     sweep_functions(cx, body, module);
     Ok(())
 }
 
-fn sweep_functions(cx: &Context, body: &mut Body, id: OpId) {
+pub fn sweep_functions(cx: &Context, body: &mut Body, id: OpId) {
     Anchor::new(cx, body, id).for_each_body(|body, regions| _ = lowtide_passes::sweep(cx, body, regions));
 }
 
-fn is_not_final(op: Op<'_>) -> bool {
+pub fn is_not_final(op: Op<'_>) -> bool {
     !matches!(op.def().dialect(), "llvm" | "rocdl" | "nvvm") && !op.is::<builtin::Module>()
 }
 

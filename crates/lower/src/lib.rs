@@ -22,7 +22,8 @@ mod vector;
 
 pub use device::{DeviceOptions, lower_for_chip};
 pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};
-pub use options::Options;
+pub use host::lower_host_for_run;
+pub use options::{Options, Purpose};
 pub use outline::{Outlining, outline_launches};
 pub use passes::register;
 pub use target::{MOST_THREADS, Target};

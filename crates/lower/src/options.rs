@@ -3,6 +3,7 @@
 use lowtide_targets::chips::Chip;
 
 use crate::Target;
+use crate::math::LibraryCall;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -11,8 +12,11 @@ pub struct Options {
     pub bare_pointers: bool,
     /// Folds as it emits, and uses what is known of the hardware. Without it the text is upstream's.
     pub lean: bool,
+    pub purpose: Purpose,
     /// Set for device code.
     pub target: Option<&'static Target>,
+    /// The maths library of host code, which otherwise gets intrinsics.
+    pub host_library: Option<fn(LibraryCall) -> Option<String>>,
     pub chip: Option<&'static Chip>,
     /// `redux.sync` may be used.
     pub has_redux: bool,
@@ -21,6 +25,16 @@ pub struct Options {
     pub allocator: Allocator,
     /// Bit `n` is set if `arith-expand` spells out the casts of `FloatFormat` number `n`.
     pub expanded_floats: u32,
+}
+
+/// What the lowered code is for. The executor gets the code that LLVM would, and a little more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Compile,
+    /// Every failed assertion has a message.
+    Run,
+    /// The ops of [`lowtide_targets::checks`] are emitted too.
+    CheckedRun,
 }
 
 /// The functions that host code gets its heap memory from.
@@ -36,7 +50,9 @@ impl Options {
         index_width: 64,
         bare_pointers: false,
         lean: false,
+        purpose: Purpose::Compile,
         target: None,
+        host_library: None,
         chip: None,
         has_redux: false,
         opencl_printf: false,

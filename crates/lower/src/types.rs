@@ -5,8 +5,8 @@ use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, Type, TypeData, VectorType, element_count, limits};
 use lowtide_targets::llvm;
 
-use crate::Options;
 use crate::standard::small_floats::is_small;
+use crate::{Options, Purpose};
 
 /// The error says why there is no such type. It follows "the type '...'".
 pub fn convert(cx: &Context, options: &Options, ty: Type) -> Result<Type, String> {
@@ -68,7 +68,8 @@ pub fn address_space(cx: &Context, options: &Options, space: Option<Attr>) -> Re
             Some(gpu::AddressSpace::Private) => Some(target.stack_space),
             None => (target.address_space)(cx, space),
         },
-        _ => None,
+        // To the executor's host, all memory is alike.
+        _ => (options.purpose != Purpose::Compile).then_some(0),
     };
     number.ok_or_else(|| format!("is in the memory space {}, which has no number here", space.show(cx)))
 }

@@ -1,8 +1,10 @@
 //! Internal to lowtide: the llvm, rocdl, nvvm and amdgpu dialects, and the chip tables.
 
 pub mod amdgpu;
+pub mod checks;
 pub mod chips;
 pub mod intrinsic;
+mod layout;
 pub mod legacy;
 pub mod llvm;
 pub mod nvvm;
@@ -10,6 +12,7 @@ pub mod rocdl;
 mod support;
 mod target;
 
+pub use layout::DataLayout;
 use lowtide_syntax::{Dialect, Registry};
 pub use support::{check_for_chip, features_needed, ops_calling};
 

@@ -1,7 +1,7 @@
 //! LLVM's constants: making them from attributes, taking them apart, and writing them.
 
 use lowtide_ir::number::{FloatFormat, Int, sign_extend, truncate};
-use lowtide_ir::{Attr, AttrData, Context, Dense, Name, Result, Type, element_count, limits};
+use lowtide_ir::{Attr, AttrData, Context, Dense, Name, Result, Type, limits};
 use lowtide_targets::llvm::{self, Blank, NoWrap};
 use smallvec::SmallVec;
 
@@ -126,7 +126,7 @@ impl<'a> Writer<'a> {
             AttrData::String(text) => Some(self.add(Constant::Bytes(&cx[*text]), cx[*text].len() as u64)),
             AttrData::Dense(dense) => self.elements(ty, dense),
             AttrData::DenseResource(..) | AttrData::Sparse { .. } => {
-                spelt_out(cx, value).and_then(|dense| self.elements(ty, dense.as_dense(cx)?))
+                value.spelt_out(cx).and_then(|dense| self.elements(ty, dense.as_dense(cx)?))
             }
             AttrData::Symbol(path)
                 if llvm::is_pointer(cx, ty) && self.module.symbols.get(path[0]).is_some() =>
@@ -357,31 +357,4 @@ impl<'a> Writer<'a> {
             None => emit!(self, format_args!("0x{:X}", double.to_bits())),
         }
     }
-}
-
-/// The dense attribute that a resource or a sparse attribute stands for.
-fn spelt_out(cx: &Context, value: Attr) -> Option<Attr> {
-    let ty = value.ty(cx)?;
-    let size = Dense::element_size(cx, ty.element(cx))?;
-    let length = (element_count(ty.shape(cx))? as usize).checked_mul(size)?;
-    let bytes = match cx[value] {
-        AttrData::DenseResource(_, key) => {
-            cx.resource(key)?.get(4..).filter(|data| data.len() == length)?.to_vec()
-        }
-        AttrData::Sparse { indices, values, .. } if length as u64 <= limits::INITIALIZER_BYTES => {
-            let (mut bytes, indices) = (vec![0; length], indices.as_dense(cx)?.ints(cx).collect::<Vec<_>>());
-            for (place, element) in
-                indices.chunks(ty.rank(cx).max(1)).zip(values.as_dense(cx)?.bytes().chunks(size).cycle())
-            {
-                let at = place
-                    .iter()
-                    .zip(ty.shape(cx))
-                    .try_fold(0i64, |at, (&index, &size)| at.checked_mul(size)?.checked_add(index))?;
-                bytes.chunks_mut(size).nth(at as usize)?.copy_from_slice(element);
-            }
-            bytes
-        }
-        _ => return None,
-    };
-    Some(cx.dense_from_bytes(ty, bytes))
 }

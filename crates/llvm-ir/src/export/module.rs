@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use lowtide_ir::{Attr, ByteSlice, Name, Op, OpId, Result, SymbolTable, Traits, bail, ensure};
+use lowtide_targets::DataLayout;
 use lowtide_targets::llvm;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::metadata::{Hole, Metadata};
 use super::writer::{Requests, Writer, quoted};
 use super::{ExportOptions, TOP_LEVEL};
-use crate::DataLayout;
 
 /// A batch is closed once it has this many ops. The output does not depend on it.
 const OPS_PER_BATCH: usize = 2000;

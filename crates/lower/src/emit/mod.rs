@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod arithmetic;
+mod checks;
 mod control;
 mod extent;
 mod lanes;

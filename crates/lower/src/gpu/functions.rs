@@ -55,7 +55,9 @@ fn attribution(
         let count = out.int(Type::I64, length);
         out.alloca(element, count, space, alignment)
     };
-    out.static_descriptor(ty, pointer)
+    let block = memref.block().expect("an attribution is an argument of a block");
+    let position = block.arguments().iter().position(|argument| argument == memref);
+    out.new_static_buffer(ty, pointer, position.map_or(out.loc, |position| block.argument_locs()[position]))
 }
 
 /// Its size is given at launch, so the memref's own is zero, as it is upstream.

@@ -76,14 +76,17 @@ pub fn along_axis(op: gpu::AxisQuery<'_>, out: &mut Lowering<'_>) -> Result<Outp
     let value = if *op.row() == Query::GlobalId {
         global_id(out)
     } else {
-        as_index(out, *op.row(), op.upper_bound())
+        as_index(out, *op.row(), out.trusted_bound(op.upper_bound()))
     };
+    if let Some(value) = value {
+        out.check_bound(value, op.upper_bound(), bounding_size(*op.row()).1);
+    }
     value.map_or_else(|| out.leave(*op, "it has no clusters of blocks"), |value| Ok([value][..].into()))
 }
 
 pub fn of_wave(op: gpu::Subgroup<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let value = match op.row() {
-        SubgroupQuery::LaneId => (out.target().lane_id)(out, op.upper_bound()),
+        SubgroupQuery::LaneId => (out.target().lane_id)(out, out.trusted_bound(op.upper_bound())),
         SubgroupQuery::SubgroupSize => (out.target().wave_size)(out),
         SubgroupQuery::SubgroupId => {
             let (thread, lanes) = (out.linear_thread_id(), (out.target().wave_size)(out));
@@ -94,6 +97,8 @@ pub fn of_wave(op: gpu::Subgroup<'_>, out: &mut Lowering<'_>) -> Result<ValueId>
             out.int_op(IntOp::CeilDivU, threads, lanes)
         }
     };
+    let is_size = matches!(op.row(), SubgroupQuery::SubgroupSize | SubgroupQuery::NumSubgroups);
+    out.check_bound(value, op.upper_bound(), is_size);
     Ok(to_index(out, value))
 }
 

@@ -5,10 +5,11 @@ use lowtide_ir::{Result, Type, Value, ValueId, ensure};
 use lowtide_targets::llvm;
 
 use super::streams::{call, on_stream, on_stream_or_null};
-use crate::emit::Extent;
+use crate::emit::{Count, Extent};
 use crate::memref::descriptor::ALLOCATED;
 use crate::memref::planned;
-use crate::{Lowering, Outputs, size_and_alignment};
+use crate::standard::scf::loop_nest;
+use crate::{Lowering, Outputs, Purpose, size_and_alignment};
 
 /// The bytes that `count` elements of a memref take.
 pub fn bytes(out: &mut Lowering<'_>, memref: Type, count: Extent) -> Result<ValueId> {
@@ -42,7 +43,7 @@ pub fn alloc(op: gpu::Alloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         let pointer =
             out.call_library("mgpuMemAlloc", &[bytes, stream, is_shared], llvm::pointer(op.cx, 0))?;
         let pointer = out.to_address_space(pointer, space);
-        Ok([out.descriptor(ty, [pointer; 2], &layout)?][..].into())
+        Ok([out.new_buffer(ty, [pointer; 2], &layout, op.loc())?][..].into())
     })
 }
 
@@ -64,16 +65,31 @@ pub fn memcpy(op: gpu::Memcpy<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
 }
 
 pub fn memset(op: gpu::Memset<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (name, bits) = match op.value().ty().bit_width(op.cx) {
+    let value = out.value(op.value());
+    let (name, bits) = match out.type_of(value).bit_width(op.cx) {
         Some(16) => ("mgpuMemset16", Type::I16),
         Some(32) => ("mgpuMemset32", Type::I32),
+        _ if out.options.purpose != Purpose::Compile => return fill(op, out, value),
         _ => return out.leave(*op, "the runtime fills memory only with numbers of 16 or 32 bits"),
     };
-    let ((target, count), value) = (span(out, op.target())?, out.value(op.value()));
+    let (target, count) = span(out, op.target())?;
     let (value, count) = (out.bitcast(value, bits), out.extent_value(count));
     on_stream(*op, out, |out, stream| {
         call(out, name, &[target, value, count, stream]).map(|()| Outputs::new())
     })
+}
+
+/// The executor's host can reach the device's memory, and so needs no function for each width.
+fn fill(op: gpu::Memset<'_>, out: &mut Lowering<'_>, value: ValueId) -> Result<Outputs> {
+    let (target, count) = span(out, op.target())?;
+    let all =
+        Count { start: out.index(0), end: out.extent_value(count), step: out.index(1), unsigned: false };
+    loop_nest(out, &[all], &[], &|out, index, _| {
+        let address = out.advance(target, out.type_of(value), index[0], Default::default());
+        out.store(value, address, Default::default());
+        Ok(Outputs::new())
+    })?;
+    on_stream(*op, out, |_, _| Ok(Outputs::new()))
 }
 
 pub fn register(op: gpu::HostRegistration<'_>, out: &mut Lowering<'_>) -> Result<()> {

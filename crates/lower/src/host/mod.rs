@@ -10,8 +10,8 @@ use lowtide_dialects::gpu;
 use lowtide_ir::{Mapping, Op, Result};
 use lowtide_passes::{Action, Anchor, Pass, PassOption, fold_and_sweep};
 
-use crate::device::{STANDARD, index_width};
-use crate::{Conversion, Lowering, Options, Rule, rules};
+use crate::device::{STANDARD, STRUCTURED, index_width, is_not_final, sweep_functions};
+use crate::{Conversion, Lowering, Options, Purpose, Rule, math, nvidia, rules};
 
 pub static PASSES: [Pass; 4] = [GPU_TO_LLVM, async_region::PASS, pipelines::NVVM, pipelines::ROCDL];
 
@@ -37,6 +37,17 @@ static RUNTIME: &[Rule] = rules![
     gpu::HostRegistration => memory::register,
     gpu::SetDefaultDevice => memory::set_device,
 ];
+
+/// Lowers all of a module's own functions for the executor. Only `gpu.launch_func` stays as it is.
+pub fn lower_host_for_run(anchor: Anchor<'_>, purpose: Purpose) -> Result<()> {
+    let host_library = Some(nvidia::NVIDIA.library);
+    let options = Options { lean: true, purpose, host_library, ..Options::DEFAULT };
+    let own = [RUNTIME, launch::WITH_DESCRIPTORS, math::LIBRARY_MATH, nvidia::ASSERT];
+    let Anchor { cx, body, id, .. } = anchor;
+    sweep_functions(cx, body, id);
+    let conversion = Conversion::to_llvm(&[STANDARD, STRUCTURED, &own].concat(), options);
+    conversion.refusing(is_not_final).apply(cx, body, id)
+}
 
 fn keep_device_code(op: Op<'_>, out: &mut Lowering<'_>) -> Result<()> {
     out.clone_op(op, &mut Mapping::default());

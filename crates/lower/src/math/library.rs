@@ -35,57 +35,9 @@ pub struct LibraryCall {
     pub fast: bool,
 }
 
-/// The name in the C library, on which both vendors base theirs.
-fn c_name(function: Function) -> &'static str {
-    use Function::*;
-    match function {
-        AbsF => "fabs",
-        Acos => "acos",
-        Acosh => "acosh",
-        Asin => "asin",
-        Asinh => "asinh",
-        Atan => "atan",
-        Atan2 => "atan2",
-        Atanh => "atanh",
-        Cbrt => "cbrt",
-        Ceil => "ceil",
-        CopySign => "copysign",
-        Cos => "cos",
-        Cosh => "cosh",
-        Erf => "erf",
-        Erfc => "erfc",
-        Exp => "exp",
-        Exp2 => "exp2",
-        ExpM1 => "expm1",
-        Floor => "floor",
-        Fma => "fma",
-        FPowI => "pown",
-        IsFinite => "isfinite",
-        IsInf => "isinf",
-        IsNan => "isnan",
-        Log => "log",
-        Log10 => "log10",
-        Log1p => "log1p",
-        Log2 => "log2",
-        PowF => "pow",
-        Round => "round",
-        RoundEven => "rint",
-        Rsqrt => "rsqrt",
-        Sin => "sin",
-        SinCos => "sincos",
-        Sinh => "sinh",
-        Sqrt => "sqrt",
-        Tan => "tan",
-        Tanh => "tanh",
-        Trunc => "trunc",
-        AbsI => "abs",
-        ClampF | IsNormal | Ctlz | Cttz | Ctpop | IPowI => "",
-    }
-}
-
 /// The symbol of a function, and the type that it computes in.
 fn find(out: &Lowering<'_>, name: &'static str, element: Type, flags: FastMath) -> Option<(String, Type)> {
-    let library = out.options.target?.library;
+    let library = out.options.target.map(|target| target.library).or(out.options.host_library)?;
     let widened = (element.is_float(out.cx) && element.bit_width(out.cx) < Some(32)).then_some(Type::F32);
     let ask = |ty| Some((library(LibraryCall { name, ty, fast: flags.contains(FastMath::AFN) })?, ty));
     ask(element).or_else(|| ask(widened?))
@@ -137,7 +89,7 @@ fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     if let Some(left) = leave_if_too_wide(op, out) {
         return left;
     }
-    let Some((symbol, computed)) = find(out, c_name(function), element_of(op), flags) else {
+    let Some((symbol, computed)) = find(out, function.c_name(), element_of(op), flags) else {
         // An intrinsic such as `exp` is only selected for the types that the chip has it for.
         let needs_f32 = matches!(function, Function::Exp | Function::Log) && element_of(op) != Type::F32;
         return match needs_f32 {

@@ -57,7 +57,7 @@ pub fn alloca(op: memref::Alloca<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
     };
     let is_fixed = matches!(count, Extent::Static(_)) && out.options.target.is_some();
     let pointer = if is_fixed { out.in_entry_block(make) } else { make(out) };
-    Ok([out.descriptor(ty, [pointer; 2], &layout)?][..].into())
+    Ok([out.new_buffer(ty, [pointer; 2], &layout, op.loc())?][..].into())
 }
 
 pub fn alloca_scope(op: memref::AllocaScope<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
@@ -82,7 +82,7 @@ fn in_workgroup(op: Op<'_>, out: &mut Lowering<'_>, alignment: Option<i64>) -> R
     let ty = op.results().at(0).ty();
     let (element, length) = (out.convert_type(ty.element(op.cx))?, static_length(out, ty)?);
     let pointer = out.workgroup_array(element, length as u64, alignment);
-    Ok([out.static_descriptor(ty, pointer)?][..].into())
+    Ok([out.new_static_buffer(ty, pointer, op.loc())?][..].into())
 }
 
 const NO_HEAP: &str = "a kernel has no heap; use memref.alloca, or a static size in workgroup memory";
@@ -102,7 +102,7 @@ pub fn alloc(op: memref::Alloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let bytes = out.extent_product(count, Extent::Static(size as i64));
     let alignment = op.alignment().or(ty.element(op.cx).is_vector(op.cx).then_some(natural as i64));
     let pointers = on_heap(out, bytes, alignment)?.map(|pointer| out.to_address_space(pointer, space));
-    Ok([out.descriptor(ty, pointers, &layout)?][..].into())
+    Ok([out.new_buffer(ty, pointers, &layout, op.loc())?][..].into())
 }
 
 fn heap_function(out: &Lowering<'_>, name: &str) -> String {
@@ -209,5 +209,6 @@ fn initial_value(op: memref::Global<'_>, out: &mut Lowering<'_>, elements: Attr,
 pub fn get_global(op: memref::GetGlobal<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let ty = op.result().ty();
     let address = out.address_of(op.global(), out.address_space(ty)?);
-    out.static_descriptor(ty, address)
+    let global = out.symbols.and_then(|symbols| symbols.get(op.global()));
+    out.new_static_buffer(ty, address, global.map_or(op.loc(), Op::loc))
 }

@@ -174,6 +174,16 @@ impl Lowering<'_> {
         indices: &[ValueId],
         in_bounds: bool,
     ) -> Result<ValueId> {
+        let address = self.unchecked_address(memref, indices, in_bounds)?;
+        Ok(if in_bounds { self.checked_address(address, memref, indices, |_| 1) } else { address })
+    }
+
+    pub fn unchecked_address(
+        &mut self,
+        memref: Value<'_>,
+        indices: &[ValueId],
+        in_bounds: bool,
+    ) -> Result<ValueId> {
         let (cx, first) = (self.cx, self.first_element(memref)?);
         // A stride that the layout leaves open may turn out negative.
         let is_identity = memref.ty().as_memref(cx).is_some_and(|memref| memref.layout.is_none());

@@ -31,13 +31,14 @@ pub static NVIDIA: Target = Target {
     active_lanes: warp::active_lanes,
     shuffle: warp::shuffle,
     read_lane: warp::read_lane,
-    rules: &[RULES, matrices::RULES],
+    rules: &[RULES, ASSERT, matrices::RULES],
 };
 
-static RULES: &[Rule] = rules![
-    cf::Assert => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::assert(op, out)),
-    gpu::SubgroupReduce => warp::subgroup_reduce,
-];
+static RULES: &[Rule] = rules![gpu::SubgroupReduce => warp::subgroup_reduce];
+
+/// The executor has CUDA's function for a failed assertion, whatever it runs.
+pub static ASSERT: &[Rule] =
+    rules![cf::Assert => |op, out: &mut Lowering<'_>| out.requesting_first(|out| runtime::assert(op, out))];
 
 fn libdevice(LibraryCall { name, ty, fast }: LibraryCall) -> Option<String> {
     let stem = match (name, ty) {

@@ -31,11 +31,22 @@ impl Window {
         in_bounds: bool,
     ) -> Result<Self> {
         let (start, element) = (
-            out.element_address(memref, indices, in_bounds)?,
+            out.unchecked_address(memref, indices, in_bounds)?,
             out.convert_type(memref.ty().element(out.cx))?,
         );
         let strides = dims.into_iter().map(|dim| out.stride(memref, dim)).collect();
         Ok(Self { start, element, strides, access: Access::default() })
+    }
+
+    /// For an access that the source promises is inside the memref. `reach` is its size along a dimension.
+    pub fn checked(
+        self,
+        out: &mut Lowering<'_>,
+        memref: Value<'_>,
+        indices: &[ValueId],
+        reach: impl Fn(usize) -> i64,
+    ) -> Self {
+        Self { start: out.checked_address(self.start, memref, indices, reach), ..self }
     }
 
     /// A window along the last dimensions of the memref, one for each of the vector's.
@@ -210,6 +221,24 @@ fn masked_write(
     out.op(intrinsic).operands(&[row, address, mask]).set_labelled("alignment", alignment).emit();
 }
 
+fn whole_element(out: &mut Lowering<'_>, memref: Value<'_>, indices: &[ValueId]) -> Result<ValueId> {
+    let address = out.unchecked_address(memref, indices, false)?;
+    Ok(out.checked_address(address, memref, indices, |_| 1))
+}
+
+/// The window of an access with no mask.
+fn whole_window(
+    out: &mut Lowering<'_>,
+    memref: Value<'_>,
+    indices: &[ValueId],
+    vector: Type,
+    access: Access,
+) -> Result<Window> {
+    let shape = vector.shape(out.cx);
+    let reach = |dim: usize| (dim + shape.len()).checked_sub(indices.len()).map_or(1, |axis| shape[axis]);
+    Ok(Window::trailing(out, memref, indices, vector, access)?.checked(out, memref, indices, reach))
+}
+
 /// Reads a vector from the elements of a memref that start at `indices`, or from the one that is a vector.
 pub fn read(
     out: &mut Lowering<'_>,
@@ -219,10 +248,10 @@ pub fn read(
     access: Access,
 ) -> Result<ValueId> {
     if memref.ty().element(out.cx) == ty {
-        let (ty, address) = (out.convert_type(ty)?, out.element_address(memref, indices, false)?);
+        let (ty, address) = (out.convert_type(ty)?, whole_element(out, memref, indices)?);
         return Ok(out.load(ty, address, access));
     }
-    let (window, shape) = (Window::trailing(out, memref, indices, ty, access)?, shape_of(out.cx, ty));
+    let (window, shape) = (whole_window(out, memref, indices, ty, access)?, shape_of(out.cx, ty));
     let (outer, length) = split(shape);
     let rows = positions(outer).map(|position| window.load_row(out, &position, length, None));
     Tile::from_rows(shape, rows.collect::<Result<Vec<_>>>()?).finish(out, ty)
@@ -236,12 +265,12 @@ pub fn write(
     access: Access,
 ) -> Result<()> {
     if memref.ty().element(out.cx) == vector.ty() {
-        let (value, address) = (out.value(vector), out.element_address(memref, indices, false)?);
+        let (value, address) = (out.value(vector), whole_element(out, memref, indices)?);
         out.store(value, address, access);
         return Ok(());
     }
     let (window, mut tile) =
-        (Window::trailing(out, memref, indices, vector.ty(), access)?, Tile::of(out, vector));
+        (whole_window(out, memref, indices, vector.ty(), access)?, Tile::of(out, vector));
     positions(split(&tile.shape).0)
         .zip(tile.rows(out))
         .try_for_each(|(position, row)| window.store_row(out, &position, row, None))

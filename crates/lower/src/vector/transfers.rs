@@ -98,7 +98,15 @@ impl Plan {
         let masks: Vec<_> =
             transfer.mask.into_iter().chain(outer_mask).map(|mask| Tile::of(out, mask).rows(out)).collect();
         let in_bounds = out.options.lean && masks.is_empty() && room.iter().all(Option::is_none);
-        let window = Window::new(out, base, &indices, axes.iter().map(|axis| axis.memref), in_bounds)?;
+        let mut window = Window::new(out, base, &indices, axes.iter().map(|axis| axis.memref), in_bounds)?;
+        if masks.is_empty() {
+            let reach = |dim| match axes.iter().zip(&room).find(|(axis, _)| axis.memref == dim) {
+                Some((axis, None)) => vector.shape(cx)[axis.vector],
+                Some(_) => 0,
+                None => 1,
+            };
+            window = window.checked(out, base, &indices, reach);
+        }
         Ok(Self { window, shape: moved_shape(transfer), room, masks })
     }
 

@@ -9,7 +9,7 @@ use lowtide::error::{Error, Result};
 use lowtide::input;
 use lowtide_backend::Backend;
 use lowtide_ir::Workers;
-use lowtide_lower::{DeviceOptions, MOST_THREADS};
+use lowtide_lower::{DeviceOptions, MOST_THREADS, Purpose};
 use lowtide_targets::chips::{Chip, Vendor};
 
 use crate::files;
@@ -99,7 +99,12 @@ pub fn run(flags: Flags) -> Result<()> {
     };
     let output = flags.output.unwrap_or_else(|| default_output(&flags.file, extension));
     let options = Options {
-        device: DeviceOptions { chip, bare_pointers: flags.bare_pointers, block: flags.block },
+        device: DeviceOptions {
+            chip,
+            bare_pointers: flags.bare_pointers,
+            block: flags.block,
+            purpose: Purpose::Compile,
+        },
         emit,
         level: flags.level,
         module: flags.module.as_deref(),

@@ -1,7 +1,8 @@
 //! The sizes and alignments that a data layout string gives to types.
 
 use lowtide_ir::{Context, Type};
-use lowtide_targets::llvm::{self, StructForm};
+
+use crate::llvm::{self, StructForm};
 
 /// All sizes are in bytes, except the widths that select an entry.
 #[derive(Clone)]
@@ -167,9 +168,8 @@ impl Entry {
 
 #[cfg(test)]
 mod tests {
-    use lowtide_targets::chips::Vendor;
-
     use super::*;
+    use crate::chips::Vendor;
 
     #[test]
     fn the_vendors_layouts_are_read() {

@@ -1,0 +1,86 @@
+//! What a checked run is told: indices, shapes and promises. Any other lowering emits nothing here.
+
+use lowtide_ir::{Loc, Result, Type, Value, ValueId};
+use lowtide_targets::checks::{CheckBound, CheckedAddress, DescribeBuffer};
+
+use super::Extent;
+use crate::memref::descriptor::Layout;
+use crate::{Lowering, Outputs, Purpose, size_and_alignment};
+
+/// Accesses through AMD's buffer pointers may be out of range.
+const FAT_BUFFER_SPACE: u32 = 7;
+
+impl Lowering<'_> {
+    pub fn is_checked(&self) -> bool {
+        self.options.purpose == Purpose::CheckedRun
+    }
+
+    /// `address` is that of the element at `indices`. `reach` says how far the access runs along a dimension.
+    pub fn checked_address(
+        &mut self,
+        address: ValueId,
+        memref: Value<'_>,
+        indices: &[ValueId],
+        reach: impl Fn(usize) -> i64,
+    ) -> ValueId {
+        let is_buffer =
+            |out: &Self| out.address_space(memref.ty()).is_ok_and(|space| space == FAT_BUFFER_SPACE);
+        if !self.is_checked() || indices.is_empty() || is_buffer(self) {
+            return address;
+        }
+        let sizes: Vec<_> = (0..indices.len()).map(|dim| self.size(memref, dim)).collect();
+        let (sizes, ty) = (self.extent_values(&sizes), self.type_of(address));
+        let reach: Vec<_> = (0..indices.len()).map(reach).collect();
+        let op =
+            self.op(CheckedAddress::def()).operand(address).operands(indices).operands(&sizes).operands(&[]);
+        op.set(CheckedAddress::SLOT.reach, &reach).result(ty)
+    }
+
+    /// The descriptor of a memref that is a whole new buffer. `named` is where the source gives it its name.
+    pub fn new_buffer(
+        &mut self,
+        memref: Type,
+        pointers: [ValueId; 2],
+        layout: &Layout,
+        named: Loc,
+    ) -> Result<ValueId> {
+        if self.is_checked() {
+            let bytes = size_and_alignment(self.cx, self.convert_type(memref.element(self.cx))?).0;
+            let start = self.advance_by(pointers[1], layout.offset, bytes as i64);
+            let (sizes, strides) = (self.extent_values(&layout.sizes), self.extent_values(&layout.strides));
+            let outer = std::mem::replace(&mut self.loc, named);
+            let op = self.op(DescribeBuffer::def()).operand(start).operands(&sizes).operands(&strides);
+            op.set(DescribeBuffer::SLOT.element_bytes, bytes as i64).emit();
+            self.loc = outer;
+        }
+        self.descriptor(memref, pointers, layout)
+    }
+
+    pub fn new_static_buffer(&mut self, memref: Type, pointer: ValueId, named: Loc) -> Result<ValueId> {
+        let layout = self.static_layout(memref)?;
+        self.new_buffer(memref, [pointer; 2], &layout, named)
+    }
+
+    /// The `upper_bound` that the lowering may rely on. A checked run relies on none.
+    pub fn trusted_bound(&self, bound: Option<i64>) -> Option<i64> {
+        bound.filter(|_| !self.is_checked())
+    }
+
+    /// A size may equal its bound, and an id may not.
+    pub fn check_bound(&mut self, value: ValueId, bound: Option<i64>, is_size: bool) {
+        if let Some(bound) = bound.filter(|&bound| bound > 0 && self.is_checked()) {
+            let op = self.op(CheckBound::def()).operand(value).set(CheckBound::SLOT.bound, bound);
+            op.set(CheckBound::SLOT.most, bound - i64::from(!is_size)).emit();
+        }
+    }
+
+    fn extent_values(&mut self, extents: &[Extent]) -> Outputs {
+        extents.iter().map(|&extent| self.extent_value(extent)).collect()
+    }
+
+    fn advance_by(&mut self, pointer: ValueId, elements: Extent, bytes: i64) -> ValueId {
+        let offset = self.extent_product(elements, Extent::Static(bytes));
+        let offset = self.extent_value(offset);
+        self.advance(pointer, Type::I8, offset, Default::default())
+    }
+}

@@ -1,0 +1,41 @@
+//! What lowering would erase and a checked run needs. These ops are never read, printed or compiled.
+
+use lowtide_ir::def::*;
+
+use crate::llvm::POINTER;
+
+ops! {
+    /// Gives `address`, which is that of the element at `indices`, if that element exists.
+    CheckedAddress = "lowtide.checked_address" {
+        operands {
+            address: One(POINTER),
+            indices: Many(SIGNLESS_INT),
+            // A negative size is not known.
+            sizes: Many(SIGNLESS_INT),
+            // The first index of each dimension, unless they are all 0.
+            origins: Many(SIGNLESS_INT),
+        }
+        // How many elements are accessed along each dimension. With 0, the index may be anything.
+        props { reach: One(I64Array) }
+        results { result: One(SameAs(address)) }
+        syntax: GENERIC_ONLY,
+        effects: &[MayTrap],
+    }
+
+    /// Says what the buffer that `start` points into holds. The op is located where the source names the buffer.
+    DescribeBuffer = "lowtide.describe_buffer" {
+        operands { start: One(POINTER), sizes: Many(SIGNLESS_INT), strides: Many(SIGNLESS_INT) }
+        props { element_bytes: One(Int64) }
+        syntax: GENERIC_ONLY,
+    }
+
+    /// The source promises that `value` is at most `most`, by an `upper_bound` of `bound`.
+    CheckBound = "lowtide.check_bound" {
+        operands { value: One(SIGNLESS_INT) }
+        props { most: One(Int64), bound: One(Int64) }
+        syntax: GENERIC_ONLY,
+    }
+}
+
+/// For a test that each of them has a meaning.
+pub static ALL: &[&[&lowtide_ir::OpDef]] = OPS;
