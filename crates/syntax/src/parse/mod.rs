@@ -52,6 +52,8 @@ pub struct Parser<'c> {
     attr_aliases: FxHashMap<&'c str, (Attr, Cost)>,
     /// Most types are written many times over, and looking the text up is quicker than reading it again.
     known_types: FxHashMap<&'c str, Type>,
+    /// By name, the ways that a long type has been written, each with the depth that it was read at.
+    named_types: FxHashMap<&'c str, Vec<(&'c str, u32, Type)>>,
     has_forward_locations: bool,
     default_dialect: &'static str,
     frame: values::Frame<'c>,
@@ -96,6 +98,7 @@ impl<'c> Parser<'c> {
             type_aliases: FxHashMap::default(),
             attr_aliases: FxHashMap::default(),
             known_types: FxHashMap::default(),
+            named_types: FxHashMap::default(),
             has_forward_locations: false,
             default_dialect: "builtin",
             frame: values::Frame::default(),

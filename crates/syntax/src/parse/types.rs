@@ -12,6 +12,9 @@ use crate::Dialect;
 /// How far ahead to look for the end of a type that may have been read before.
 const LONGEST_KNOWN_TYPE: usize = 200;
 
+/// A type that holds itself is spelt in several ways, depending on which types are around it.
+const SPELLINGS_OF_A_NAME: usize = 8;
+
 /// What follows a `!` or a `#`.
 pub(super) enum Prefixed<'c> {
     Alias(&'c str),
@@ -52,6 +55,25 @@ impl<'c> Parser<'c> {
         let ty = self.nested(Self::uncommon_type)?;
         if self.last_end == end {
             self.known_types.insert(text, ty);
+        }
+        Ok(ty)
+    }
+
+    /// Runs `parse` on a `name ...>` that may be long, unless the very same text has been read before.
+    pub fn named_type(&mut self, parse: impl FnOnce(&mut Self) -> Result<Type>) -> Result<Type> {
+        let (name, start, depth) = (self.peek_keyword(), self.position, self.depth);
+        let known = self.named_types.get(name).filter(|_| self.defining.is_none());
+        let is_next =
+            |known: &&(&str, u32, Type)| known.1 >= depth && self.text[start..].starts_with(known.0);
+        if let Some(&(text, _, ty)) = known.and_then(|known| known.iter().find(is_next)) {
+            self.advance(text.len());
+            return Ok(ty);
+        }
+        let (ty, text) = (parse(self)?, &self.text[start..self.last_end]);
+        let known = self.named_types.entry(name).or_default();
+        known.retain(|known| known.0 != text);
+        if known.len() < SPELLINGS_OF_A_NAME {
+            known.push((text, depth, ty));
         }
         Ok(ty)
     }
