@@ -70,14 +70,16 @@ impl Diagnostic {
     pub fn render(&self, cx: &Context) -> String {
         let mut text = String::new();
         let loc = self.loc();
+        let origin = loc.written.and_then(|_| loc.file_position(cx)).filter(|origin| origin.line > 0);
+        let origin = origin.map(|origin| {
+            format!("{}:{}:{}", printable(&cx[origin.file].to_string()), origin.line, origin.column)
+        });
         if loc.offset().is_none() {
-            let _ = write!(text, "{}: ", cx.source.name);
+            let _ = write!(text, "{}: ", origin.as_ref().unwrap_or(&cx.source.name));
         }
         render_entry(&mut text, cx, loc, "error", self.message());
-        if let Some(origin) = loc.written.and_then(|_| loc.file_position(cx)).filter(|origin| origin.line > 0)
-        {
-            let file = printable(&cx[origin.file].to_string());
-            let _ = writeln!(text, "{file}:{}:{}: note: the op comes from here", origin.line, origin.column);
+        if let Some(origin) = origin.filter(|_| loc.offset().is_some()) {
+            let _ = writeln!(text, "{origin}: note: the op comes from here");
         }
         for (loc, note) in self.notes() {
             render_entry(&mut text, cx, *loc, "note", note);
