@@ -6,7 +6,9 @@ use lowtide_passes::Anchor;
 use lowtide_targets::chips::{Chip, Features, Vendor};
 
 use crate::standard::{arith, cf, func, scf};
-use crate::{Conversion, Options, Purpose, Rule, Target, affine, amd, math, memref, nvidia, vector};
+use crate::{
+    Conversion, Frontend, Options, Purpose, Rule, Target, affine, amd, math, memref, nvidia, vector,
+};
 
 #[derive(Clone, Copy)]
 pub struct DeviceOptions {
@@ -50,7 +52,11 @@ pub fn index_width(anchor: &Anchor<'_>, asked: Option<u32>) -> Result<u32> {
 }
 
 /// Afterwards the module holds only llvm, rocdl and nvvm ops.
-pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> {
+pub fn lower_for_chip(
+    anchor: Anchor<'_>,
+    options: DeviceOptions,
+    frontend: Option<&'static Frontend>,
+) -> Result<()> {
     let DeviceOptions { chip, bare_pointers, block, purpose } = options;
     let target = match chip.vendor {
         Vendor::Amd => &amd::AMD,
@@ -63,6 +69,7 @@ pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> 
         purpose,
         target: Some(target),
         chip: Some(chip),
+        frontend,
         has_redux: chip.has(Features::SM_80),
         ..Options::DEFAULT
     };
@@ -74,6 +81,7 @@ pub fn lower_for_chip(anchor: Anchor<'_>, options: DeviceOptions) -> Result<()> 
     sweep_functions(cx, body, module);
     let mut rules = all_rules(target);
     rules.extend((purpose != Purpose::Compile).then_some(nvidia::ASSERT));
+    rules.extend(frontend.into_iter().flat_map(|frontend| (frontend.rules)(chip.vendor)));
     Conversion::to_llvm(&rules, options).refusing(is_not_final).apply(cx, body, module)?;
     sweep_functions(cx, body, module);
     Ok(())

@@ -2,8 +2,8 @@
 
 use lowtide_targets::chips::Chip;
 
-use crate::Target;
 use crate::math::LibraryCall;
+use crate::{Frontend, Target};
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -18,6 +18,7 @@ pub struct Options {
     /// The maths library of host code, which otherwise gets intrinsics.
     pub host_library: Option<fn(LibraryCall) -> Option<String>>,
     pub chip: Option<&'static Chip>,
+    pub frontend: Option<&'static Frontend>,
     /// `redux.sync` may be used.
     pub has_redux: bool,
     /// `gpu.printf` calls OpenCL's `printf`, and not the host calls of HIP.
@@ -54,6 +55,7 @@ impl Options {
         target: None,
         host_library: None,
         chip: None,
+        frontend: None,
         has_redux: false,
         opencl_printf: false,
         allocator: Allocator { aligned: false, generic: false },

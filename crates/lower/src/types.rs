@@ -39,7 +39,9 @@ pub fn convert(cx: &Context, options: &Options, ty: Type) -> Result<Type, String
         _ if llvm::is_compatible(cx, ty) => ty,
         _ => {
             let converted = options.target.and_then(|target| (target.convert_type)(cx, options, ty));
-            converted.ok_or("has no counterpart in LLVM")?
+            converted
+                .or_else(|| (options.frontend?.convert_type)(cx, ty))
+                .ok_or("has no counterpart in LLVM")?
         }
     })
 }

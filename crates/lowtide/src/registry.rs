@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use lowtide_lower::Frontend;
 use lowtide_passes::Passes;
 use lowtide_syntax::Registry;
 
@@ -19,6 +20,8 @@ pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
     passes.add(&crate::binary::PASSES);
     passes
 });
+
+pub static FRONTENDS: &[&Frontend] = &[];
 
 #[test]
 fn every_pass_has_its_own_name_and_valid_defaults() {

@@ -17,6 +17,7 @@ mod rewriter;
 mod symbol_dce;
 mod uplift_to_fma;
 
+pub use canonicalize::decide_branch;
 pub use dead_code::sweep;
 pub use greedy::{Pattern, fold_and_sweep, fold_body, rewrite_greedily};
 pub use manager::{Dumps, Run};

@@ -103,7 +103,8 @@ pub fn of_wave(op: gpu::Subgroup<'_>, out: &mut Lowering<'_>) -> Result<ValueId>
 }
 
 impl Lowering<'_> {
-    fn in_block(&mut self, query: Query, axis: usize) -> ValueId {
+    /// A thread's or a block's position or count along one axis, as an `i32`.
+    pub fn in_block(&mut self, query: Query, axis: usize) -> ValueId {
         read(self, query, axis, None).expect("every vendor has blocks of threads")
     }
 

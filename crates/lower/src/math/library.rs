@@ -43,6 +43,27 @@ fn find(out: &Lowering<'_>, name: &'static str, element: Type, flags: FastMath) 
     ask(element).or_else(|| ask(widened?))
 }
 
+impl Lowering<'_> {
+    /// A function from scalars to a float, for rules that build a formula.
+    pub fn math(&mut self, function: Function, arguments: &[ValueId]) -> Result<ValueId> {
+        let called = self.c_function(function.c_name(), arguments)?;
+        Ok(called.unwrap_or_else(|| intrinsics::apply(self, function, arguments, FastMath::NONE)))
+    }
+
+    /// Calls a function of the C library whose last argument has the type of its result, if the vendor has it.
+    pub fn c_function(&mut self, name: &'static str, arguments: &[ValueId]) -> Result<Option<ValueId>> {
+        let ty = arguments.last().map_or(Type::NONE, |&last| self.type_of(last));
+        let Some((symbol, computed)) = find(self, name, ty, FastMath::NONE) else { return Ok(None) };
+        let widen = |&argument: &ValueId| match self.type_of(argument) == ty {
+            true => self.cast(CastOp::FloatResize, argument, computed),
+            false => argument,
+        };
+        let arguments: Outputs = arguments.iter().map(widen).collect();
+        let result = self.call_library(&symbol, &arguments, computed)?;
+        Ok(Some(self.cast(CastOp::FloatResize, result, ty)))
+    }
+}
+
 fn element_of(op: Op<'_>) -> Type {
     op.operands().at(0).ty().element(op.cx)
 }

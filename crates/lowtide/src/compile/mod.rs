@@ -10,7 +10,7 @@ use lowtide_syntax::{ParseOptions, PrintOptions};
 
 use crate::codegen::{Codegen, Product};
 use crate::input;
-use crate::registry::DIALECTS;
+use crate::registry::{DIALECTS, FRONTENDS};
 
 #[derive(Clone, Copy)]
 pub enum Emit {
@@ -35,6 +35,10 @@ pub fn compile(cx: &Context, backend: &Backend, options: &Options<'_>) -> Result
     // Host code is left aside, so it may hold ops that we do not know, if they are in the generic form.
     let mut input =
         input::parse_and_verify(cx, &ParseOptions { allow_unregistered_dialects: true, range: None })?;
+    let frontend = FRONTENDS.iter().copied().find(|frontend| (frontend.claims)(input.op(cx)));
+    if let Some(frontend) = frontend {
+        (frontend.prepare)(Anchor::new(cx, &mut input.body, input.root))?;
+    }
     let outlining = Outlining { repeats_constants: true, ..Outlining::default() };
     let mut modules = modules::take_device_modules(cx, &mut input, outlining)?;
     drop(input);
@@ -48,7 +52,7 @@ pub fn compile(cx: &Context, backend: &Backend, options: &Options<'_>) -> Result
     }
     let lower = |modules::Found { mut module, outer_index_width }| {
         let anchor = Anchor { cx, body: &mut module.body, id: module.root, outer_index_width };
-        lowtide_lower::lower_for_chip(anchor, options.device).map(|()| module)
+        lowtide_lower::lower_for_chip(anchor, options.device, frontend).map(|()| module)
     };
     let modules = modules.into_iter().map(lower).collect::<Result<_>>()?;
     let merged = modules::merge(cx, modules, options.allows_several_outputs)?;

@@ -5,6 +5,7 @@ mod blocks;
 mod memref;
 mod scf;
 
+pub use blocks::decide_branch;
 use lowtide_ir::{Body, Context, RegionId};
 
 use crate::dead_code::{branching_regions, erase_unreachable_blocks};
@@ -48,7 +49,7 @@ static PATTERNS: &[Pattern] = &[
     arith::merge_casts,
     arith::constant_to_the_right,
     arith::select_of_booleans,
-    blocks::decide_branch,
+    decide_branch,
     blocks::drop_true_assertion,
     casts::cancel,
     memref::look_through_casts,
