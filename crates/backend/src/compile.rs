@@ -1,7 +1,7 @@
 //! Compiles one chunk of LLVM IR: verify, link what is called, optimise, emit.
 
 use crate::llvm::{self, Context, Machine, Module, Symbol};
-use crate::{Error, Library, Options, Output, Result, launch_sizes};
+use crate::{Error, Library, Options, Output, Result, Stamp, launch_sizes, search};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -13,11 +13,17 @@ const WORKGROUP_SPACE: u32 = 3;
 /// What tells target machines apart: triple, cpu, features and level.
 type MachineKey = (String, String, String, u8);
 
-/// Keeps target machines and the places of libraries between compiles. Any number of threads may share it.
+/// A library that has been found. It is read when it is first linked.
+struct Found {
+    stamp: Stamp,
+    bitcode: OnceLock<Vec<u8>>,
+}
+
+/// Keeps target machines and libraries between compiles. Any number of threads may share it.
 #[derive(Default)]
 pub struct Backend {
     folders: Vec<PathBuf>,
-    libraries: [OnceLock<PathBuf>; 3],
+    libraries: [OnceLock<Found>; 3],
     idle_machines: Mutex<FxHashMap<MachineKey, Vec<Machine>>>,
 }
 
@@ -34,16 +40,39 @@ impl Backend {
     /// Loads LLVM if no one has yet, and returns its file and version. Calling this on a spare thread
     /// hides the time that loading takes.
     pub fn llvm() -> Result<(&'static Path, [u32; 3])> {
-        llvm::load().map(|llvm| (llvm.path.as_path(), llvm.version))
+        llvm::load().map(|llvm| (llvm.file.path(), llvm.version))
     }
 
     /// The file that a compile would link for `library`.
     pub fn library(&self, library: Library) -> Option<&Path> {
+        self.found(library).map(|found| found.stamp.path())
+    }
+
+    fn found(&self, library: Library) -> Option<&Found> {
         let place = &self.libraries[library as usize];
-        place
-            .get()
-            .or_else(|| library.find(&self.folders).map(|path| place.get_or_init(|| path)))
-            .map(|path| &**path)
+        place.get().or_else(|| {
+            let stamp = Stamp::of(library.find(&self.folders)?)?;
+            Some(place.get_or_init(|| Found { stamp, bitcode: OnceLock::new() }))
+        })
+    }
+
+    /// Whether a use of `symbol` makes a compile with the default options link a library.
+    pub fn takes_from_library(symbol: &str) -> bool {
+        Library::defining(symbol).is_some() && !launch_sizes::defines(symbol)
+    }
+
+    /// The LLVM that a compile would use. It is loaded only if no search can find its file.
+    pub fn llvm_stamp() -> Option<Stamp> {
+        llvm::stamp()
+    }
+
+    pub fn library_stamps(&self, triple: &str) -> Vec<Option<&Stamp>> {
+        let libraries = libraries_for(&Options::new(triple, "", ""));
+        libraries.iter().map(|&library| Some(&self.found(library)?.stamp)).collect()
+    }
+
+    pub fn ptxas_stamp(&self) -> Option<Stamp> {
+        Stamp::of(search::ptxas(&self.folders)?)
     }
 
     pub fn compile(&self, ir: &str, options: &Options, output: Output) -> Result<Vec<u8>> {
@@ -118,7 +147,7 @@ impl Backend {
             module.link_needed(library)
         };
         for path in options.link {
-            link(module, context.open(path)?)?;
+            link(module, context.open(path, &read(path)?)?)?;
         }
         let mut called = undefined_names(module);
         if options.is_amd() && options.abi_version >= launch_sizes::FIRST_ABI {
@@ -132,9 +161,13 @@ impl Backend {
         }
         for &library in libraries_for(options) {
             if called.iter().any(|name| Library::defining(name) == Some(library))
-                && let Some(path) = self.library(library)
+                && let Some(Found { stamp, bitcode }) = self.found(library)
             {
-                link(module, context.open(path)?)?;
+                let bitcode = match bitcode.get() {
+                    Some(bitcode) => bitcode,
+                    None => read(stamp.path()).map(|read| bitcode.get_or_init(|| read))?,
+                };
+                link(module, context.open(stamp.path(), bitcode)?)?;
                 called = undefined_names(module);
             }
         }
@@ -153,6 +186,10 @@ impl Backend {
         }
         if names.is_empty() { Ok(()) } else { Err(Error::Undefined(names)) }
     }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Error::Link(format!("{}: {error}", path.display())))
 }
 
 /// In the order to link them, since ocml may call ockl.

@@ -1,10 +1,11 @@
-//! Internal to lowtide: libLLVM, the device libraries and the code object linker.
+//! Internal to lowtide: libLLVM, the device libraries, the code object linker and the cache.
 //!
 //! A module is compiled as one or more *chunks* of LLVM IR text, each on any thread:
 //! [`Backend::compile`] turns one into an object or PTX, and [`link`] or [`merge_ptx`] joins the results.
 //! A chunk holds its kernels and every function they call. A public variable may be defined in several
 //! chunks and exists once in the result; a private one exists once per chunk.
 
+mod cache;
 mod compile;
 mod error;
 mod launch_sizes;
@@ -16,6 +17,7 @@ mod options;
 mod ptx;
 mod search;
 
+pub use cache::{Cache, Key, Stamp};
 pub use compile::Backend;
 pub use error::{Error, Result};
 pub use libraries::Library;

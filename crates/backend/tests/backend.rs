@@ -193,7 +193,10 @@ fn a_library_in_a_given_folder_is_linked_with_its_control_constants() {
     let ir = String::from_utf8(backend.compile(&caller, &amd("gfx942"), Output::Ir).unwrap()).unwrap();
     assert!(ir.contains("store i32 9402") && !ir.contains("__oc"), "{ir}");
 
+    // A back end keeps the library that it has read, and a new one reads it again.
     std::fs::write(&path, "not bitcode").unwrap();
+    assert_eq!(backend.compile(&caller, &amd("gfx942"), Output::Ir).unwrap(), ir.as_bytes());
+    let backend = Backend::new(vec![folder.path().into()]);
     assert!(
         backend.compile(&caller, &amd("gfx942"), Output::Ir).unwrap_err().to_string().contains("ocml.bc: ")
     );

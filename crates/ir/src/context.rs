@@ -24,7 +24,7 @@ pub trait Catalog: Sync {
 }
 
 pub struct Context {
-    pub source: Source,
+    pub source: Arc<Source>,
     pub workers: Workers,
     pub catalog: &'static dyn Catalog,
     names: Interner<Box<[u8]>>,
@@ -34,9 +34,9 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(source: Source, catalog: &'static dyn Catalog, workers: Workers) -> Self {
+    pub fn new(source: impl Into<Arc<Source>>, catalog: &'static dyn Catalog, workers: Workers) -> Self {
         let cx = Self {
-            source,
+            source: source.into(),
             workers,
             catalog,
             names: Interner::default(),

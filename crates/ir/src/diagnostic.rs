@@ -6,6 +6,9 @@ use crate::{Context, Loc};
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
+/// What is said of a diagnostic's [origin](Diagnostic::origin).
+pub const ORIGIN_NOTE: &str = "the op comes from here";
+
 /// The most characters of a source line that are shown on each side of the caret.
 const EXCERPT_REACH: usize = 120;
 
@@ -67,19 +70,23 @@ impl Diagnostic {
         &self.0.notes
     }
 
+    /// The file, line and column that the op's written location names.
+    pub fn origin(&self, cx: &Context) -> Option<(String, u32, u32)> {
+        let origin = self.loc().written.and(self.loc().file_position(cx)).filter(|origin| origin.line > 0)?;
+        Some((cx[origin.file].to_string(), origin.line, origin.column))
+    }
+
     pub fn render(&self, cx: &Context) -> String {
         let mut text = String::new();
         let loc = self.loc();
-        let origin = loc.written.and_then(|_| loc.file_position(cx)).filter(|origin| origin.line > 0);
-        let origin = origin.map(|origin| {
-            format!("{}:{}:{}", printable(&cx[origin.file].to_string()), origin.line, origin.column)
-        });
+        let origin =
+            self.origin(cx).map(|(file, line, column)| format!("{}:{line}:{column}", printable(&file)));
         if loc.offset().is_none() {
             let _ = write!(text, "{}: ", origin.as_ref().unwrap_or(&cx.source.name));
         }
         render_entry(&mut text, cx, loc, "error", self.message());
         if let Some(origin) = origin.filter(|_| loc.offset().is_some()) {
-            let _ = writeln!(text, "{origin}: note: the op comes from here");
+            let _ = writeln!(text, "{origin}: note: {ORIGIN_NOTE}");
         }
         for (loc, note) in self.notes() {
             render_entry(&mut text, cx, *loc, "note", note);

@@ -1,12 +1,14 @@
 //! Times lowtide against upstream's tools, whole process against whole process. `mlir-opt` and `mlir-translate`
 //! must be on `PATH`.
 
+mod common;
+
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
-const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
+use common::{LOWTIDE, run};
+
 const SOURCE: &str = include_str!("kernel.mlir");
 const ROUNDS: usize = 7;
 
@@ -18,24 +20,8 @@ fn kernels(count: usize) -> String {
     format!("{head}{copies}}}")
 }
 
-fn seconds(command: &[&str], input: &Path) -> f64 {
-    let start = Instant::now();
-    let status = Command::new(command[0]).args(&command[1..]).arg(input).stdout(Stdio::null()).status();
-    assert!(status.is_ok_and(|status| status.success()), "{command:?} failed");
-    start.elapsed().as_secs_f64()
-}
-
-/// The two take turns, so that a busy machine slows both.
 fn race(name: &str, input: &Path, theirs: &[&str], ours: &[&str]) {
-    let mut rounds: Vec<_> = (0..ROUNDS).map(|_| (seconds(theirs, input), seconds(ours, input))).collect();
-    rounds.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
-    let (theirs, ours) = rounds[ROUNDS / 2];
-    println!(
-        "{name:<36} upstream {:7.1} ms  lowtide {:7.1} ms  {:4.1}x",
-        theirs * 1e3,
-        ours * 1e3,
-        theirs / ours
-    );
+    common::race(name, ROUNDS, || run(theirs, input), || run(ours, input));
 }
 
 fn main() {

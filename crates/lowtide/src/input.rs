@@ -1,32 +1,15 @@
-//! From bytes to a verified module.
+//! From a source to a verified module, and the guard that every public call runs under.
 
-use lowtide_ir::{Context, Module, Source, Workers, limits};
+use std::panic::{self, AssertUnwindSafe};
+
+use lowtide_ir::{Context, Module, Workers, limits};
 use lowtide_syntax::ParseOptions;
 
-use crate::error::{Error, Result};
 use crate::registry::DIALECTS;
-
-const BYTECODE_MAGIC: &[u8] = b"ML\xEFR";
-
-pub fn decode(name: &str, bytes: Vec<u8>) -> Result<Source> {
-    if bytes.starts_with(BYTECODE_MAGIC) {
-        return Err(Error::new(format_args!(
-            "{name} is MLIR bytecode; turn it into text with upstream's mlir-opt"
-        )));
-    }
-    let mut text = String::from_utf8(bytes).map_err(|error| {
-        let read = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = read.split(|&byte| byte == b'\n').count();
-        let column = read.iter().rev().take_while(|&&byte| byte != b'\n').count() + 1;
-        let text = format!("{name}:{line}:{column}: error: this is not UTF-8 text; save the file as UTF-8\n");
-        Error { text, is_usage: false }
-    })?;
-    text.drain(..text.len() - text.trim_start_matches('\u{FEFF}').len());
-    Ok(Source::new(name, text))
-}
+use crate::{Error, Result, Source};
 
 pub fn context(source: Source, workers: Workers) -> Context {
-    Context::new(source, &*DIALECTS, workers)
+    Context::new(source.0, &*DIALECTS, workers)
 }
 
 pub fn parse_and_verify(cx: &Context, options: &ParseOptions) -> lowtide_ir::Result<Module> {
@@ -34,7 +17,19 @@ pub fn parse_and_verify(cx: &Context, options: &ParseOptions) -> lowtide_ir::Res
     lowtide_ir::verify(module.op(cx)).map(|()| module)
 }
 
-/// Runs `work` on a stack that has room for input nested as deeply as the limit allows.
-pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work)
+/// Runs `work` on a stack that has room for input nested as deeply as the limit allows. As a last resort,
+/// a panic in it becomes an error.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let deep = || stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work);
+    panic::catch_unwind(AssertUnwindSafe(deep)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let reason = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        Err(Error::new(format_args!("this is a bug in lowtide: {reason}")))
+    })
+}
+
+#[test]
+fn a_panic_becomes_an_error() {
+    let error = guarded::<()>(|| panic!("slot {}", 3)).unwrap_err();
+    assert_eq!(error.to_string(), "error: this is a bug in lowtide: slot 3");
 }

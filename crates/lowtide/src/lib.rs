@@ -1,15 +1,63 @@
 //! A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
 //!
-//! The interface is the `lowtide` command. The modules here serve it, and may change in any release.
+//! ```
+//! use lowtide::{CompileOptions, Source};
+//!
+//! let source = Source::new(
+//!     "fill.mlir",
+//!     "gpu.module @kernels {
+//!        gpu.func @fill(%out: memref<64xf32>, %value: f32) kernel {
+//!          %thread = gpu.thread_id x
+//!          memref.store %value, %out[%thread] : memref<64xf32>
+//!          gpu.return
+//!        }
+//!      }",
+//! );
+//! let code = lowtide::compile(&source, &CompileOptions::new("gfx942".parse()?))?;
+//! assert!(code.bytes().starts_with(b"\x7fELF"));
+//! assert_eq!(code.kernels()[0].name(), "fill");
+//! # Ok::<(), lowtide::Error>(())
+//! ```
+//!
+//! [`compile()`], [`opt()`] and [`translate()`] share one default [`Compiler`]. Make your own to choose its
+//! threads, cache or device libraries. Bad input is an [`Error`]: nothing here prints or ends the process.
+//!
+//! What these pages show stays compatible. Hidden items serve the `lowtide` command, and may change in any
+//! release.
 
 mod binary;
-#[doc(hidden)]
-pub mod codegen;
-#[doc(hidden)]
-pub mod compile;
+mod code;
+mod codegen;
+mod compile;
+mod compiler;
+mod diagnostic;
 #[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
 pub mod input;
 #[doc(hidden)]
+pub mod opt;
+#[doc(hidden)]
 pub mod registry;
+mod source;
+mod target;
+#[doc(hidden)]
+pub mod translate;
+
+pub use code::{Code, Kernel};
+pub use compile::{CompileOptions, Emit};
+pub use compiler::{Compiler, compile, opt, translate};
+pub use diagnostic::{Diagnostic, Location, Severity};
+#[doc(inline)]
+pub use error::{Error, Result};
+#[doc(inline)]
+pub use opt::OptOptions;
+pub use source::Source;
+pub use target::{Target, Vendor};
+#[doc(inline)]
+pub use translate::{TranslateOptions, Translation};
+
+/// Builds the manual's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

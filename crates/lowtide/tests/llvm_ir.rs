@@ -6,7 +6,7 @@ use std::path::Path;
 
 use common::{LOWTIDE, succeed};
 use lowtide::input;
-use lowtide_ir::{Source, Workers};
+use lowtide_ir::Workers;
 use lowtide_llvm_ir::{ExportOptions, export};
 use lowtide_syntax::ParseOptions;
 
@@ -66,7 +66,7 @@ fn a_part_of_a_module_declares_what_it_leaves_out() {
             llvm.call @helper(%p) : (!llvm.ptr) -> ()
             llvm.return
         }";
-    let cx = input::context(Source::new("parts.mlir", mlir), Workers::default());
+    let cx = input::context(lowtide::Source::new("parts.mlir", mlir), Workers::default());
     let module = input::parse_and_verify(&cx, &ParseOptions::default()).unwrap();
     let kernel = [module.op(&cx).children().last().unwrap().id];
     let ir =

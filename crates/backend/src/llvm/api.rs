@@ -1,9 +1,10 @@
 //! Loads libLLVM, once per process, and turns its fatal errors into values.
 
-use crate::{Error, Result, search};
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use crate::{Error, Result, Stamp, search};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 const MAJOR_VERSION: c_uint = 22;
@@ -18,7 +19,7 @@ macro_rules! api {
     ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
         pub struct Llvm {
-            pub path: PathBuf,
+            pub file: Stamp,
             pub version: [u32; 3],
             $(pub(super) $name: unsafe extern "C-unwind" fn($($argument),*) $(-> $result)?,)*
         }
@@ -28,11 +29,11 @@ macro_rules! api {
             /// `library` is LLVM 22, and stays loaded.
             unsafe fn bind(
                 library: &libloading::Library,
-                path: PathBuf,
+                file: Stamp,
                 version: [u32; 3],
             ) -> std::result::Result<Self, String> {
                 Ok(Self {
-                    path,
+                    file,
                     version,
                     // SAFETY: each signature is that of LLVM 22's header.
                     $($name: *unsafe { library.get(concat!("LLVM", stringify!($name), "\0")) }
@@ -58,7 +59,6 @@ api! {
     GetDiagInfoDescription(Raw) -> *mut c_char;
 
     CreateMemoryBufferWithMemoryRangeCopy(Text, usize, Text) -> Raw;
-    CreateMemoryBufferWithContentsOfFile(Text, *mut Raw, Message) -> c_int;
     GetBufferStart(Raw) -> *const u8;
     GetBufferSize(Raw) -> usize;
     DisposeMemoryBuffer(Raw);
@@ -124,8 +124,18 @@ api! {
     RunPasses(Raw, Text, Raw, Raw) -> Raw;
 }
 
+static LOADED: OnceLock<Result<Llvm>> = OnceLock::new();
+
+/// The file that is loaded, or else the one that would be tried first.
+pub fn stamp() -> Option<Stamp> {
+    let first = || {
+        search::chosen_llvm().or_else(|| search::llvm_candidates().next()).filter(|path| path.is_absolute())
+    };
+    let unloaded = if LOADED.get().is_none() { first().and_then(Stamp::of) } else { None };
+    unloaded.or_else(|| Some(load().ok()?.file.clone()))
+}
+
 pub fn load() -> Result<&'static Llvm> {
-    static LOADED: OnceLock<Result<Llvm>> = OnceLock::new();
     LOADED.get_or_init(first_usable).as_ref().map_err(Error::clone)
 }
 
@@ -153,20 +163,33 @@ fn open(path: &Path) -> std::result::Result<Llvm, String> {
     let mut version = [0; 3];
     let [major, minor, patch] = &mut version;
     // SAFETY: LLVMGetVersion has had this signature since it appeared.
-    unsafe {
+    let function = unsafe {
         let get =
             library.get::<unsafe extern "C" fn(&mut c_uint, &mut c_uint, &mut c_uint)>("LLVMGetVersion\0");
-        get.map_err(|_| "it is not LLVM, or is older than LLVM 16")?(major, minor, patch);
-    }
+        let get = *get.map_err(|_| "it is not LLVM, or is older than LLVM 16")?;
+        get(major, minor, patch);
+        get as *const c_void
+    };
     if version[0] != MAJOR_VERSION {
         return Err(format!("it is LLVM {}.{}", version[0], version[1]));
     }
+    let file = if path.is_absolute() { Stamp::of(path.into()) } else { file_holding(function) };
     // SAFETY: the version is right, and the library is never unloaded.
-    let llvm = unsafe { Llvm::bind(&library, path.to_owned(), version) }?;
+    let llvm = unsafe { Llvm::bind(&library, file.ok_or("its file is gone")?, version) }?;
     std::mem::forget(library);
     // SAFETY: the handler lives as long as the process.
     unsafe { (llvm.InstallFatalErrorHandler)(unwind) };
     Ok(llvm)
+}
+
+/// Asks the dynamic loader where it found a library.
+fn file_holding(function: *const c_void) -> Option<Stamp> {
+    // SAFETY: the record may be all zeros, and success leaves a C string in it.
+    let name = unsafe {
+        let mut record = std::mem::zeroed();
+        (libc::dladdr(function, &mut record) != 0).then(|| CStr::from_ptr(record.dli_fname))?
+    };
+    Stamp::of(std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok()?)
 }
 
 struct FatalError(String);

@@ -80,18 +80,16 @@ impl Context {
         parsed.map(|()| Module { context: self, raw }).map_err(Error::InvalidIr)
     }
 
-    /// Opens a bitcode file without reading the bodies of its functions.
-    pub fn open(&self, path: &Path) -> Result<Module<'_>> {
+    /// Opens the contents of a bitcode file without reading the bodies of its functions.
+    pub fn open(&self, path: &Path, bitcode: &[u8]) -> Result<Module<'_>> {
         let llvm = self.llvm;
         let unreadable = |reason| Error::Link(format!("{}: {reason}", path.display()));
         let name = c_string(path.as_os_str().as_encoded_bytes())?;
-        let (mut buffer, mut raw) = (null_mut(), null_mut());
-        // SAFETY: success sets `buffer`; the module then owns it, and on failure we still do.
+        let mut raw = null_mut();
+        // SAFETY: the buffer is a copy. On success the module owns it, and on failure we still do.
         unsafe {
-            llvm.check(|message| {
-                (llvm.CreateMemoryBufferWithContentsOfFile)(name.as_ptr(), &mut buffer, message)
-            })
-            .map_err(unreadable)?;
+            let copy = llvm.CreateMemoryBufferWithMemoryRangeCopy;
+            let buffer = copy(bitcode.as_ptr().cast(), bitcode.len(), name.as_ptr());
             if (llvm.GetBitcodeModuleInContext2)(self.raw, buffer, &mut raw) != 0 {
                 (llvm.DisposeMemoryBuffer)(buffer);
                 return Err(unreadable(self.errors.take().join("; ")));

@@ -1,37 +1,29 @@
 //! From source text to device code for one chip.
 
+mod cached;
 mod modules;
+mod options;
 
+pub use cached::through_cache;
 use lowtide_backend::Backend;
 use lowtide_ir::{Context, Loc, Module, Result, ensure};
-use lowtide_lower::{DeviceOptions, Outlining};
+use lowtide_lower::Outlining;
 use lowtide_passes::Anchor;
 use lowtide_syntax::{ParseOptions, PrintOptions};
+pub use options::{CompileOptions, Emit};
 
-use crate::codegen::{Codegen, Product};
-use crate::input;
+use crate::codegen::{Codegen, is_kernel};
 use crate::registry::{DIALECTS, FRONTENDS};
+use crate::{Code, Diagnostic, Kernel, Vendor, input};
 
-#[derive(Clone, Copy)]
-pub enum Emit {
-    /// The lowered module, in the llvm and vendor dialects.
-    Mlir,
-    Code(Product),
-}
-
-pub struct Options<'a> {
-    pub device: DeviceOptions,
-    pub emit: Emit,
-    /// 0 to 3.
-    pub level: u8,
-    /// The only `gpu.module` to compile.
-    pub module: Option<&'a str>,
-    /// Modules that define the same name may each have an output of their own.
-    pub allows_several_outputs: bool,
+pub struct Compiled {
+    pub code: Code,
+    /// The code may hold parts of the vendor's device libraries.
+    pub calls_libraries: bool,
 }
 
 /// All the modules make one output, unless their names clash.
-pub fn compile(cx: &Context, backend: &Backend, options: &Options<'_>) -> Result<Vec<Vec<u8>>> {
+pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Result<Compiled> {
     // Host code is left aside, so it may hold ops that we do not know, if they are in the generic form.
     let mut input =
         input::parse_and_verify(cx, &ParseOptions { allow_unregistered_dialects: true, range: None })?;
@@ -47,24 +39,62 @@ pub fn compile(cx: &Context, backend: &Backend, options: &Options<'_>) -> Result
         Loc::UNKNOWN,
         "there is nothing to compile: no gpu.module and no gpu.launch"
     );
-    if let Some(name) = options.module {
+    if let Some(name) = &options.module {
         modules = modules::only_named(cx, modules, name)?;
     }
     let lower = |modules::Found { mut module, outer_index_width }| {
         let anchor = Anchor { cx, body: &mut module.body, id: module.root, outer_index_width };
-        lowtide_lower::lower_for_chip(anchor, options.device, frontend).map(|()| module)
+        lowtide_lower::lower_for_chip(anchor, options.device(), frontend).map(|()| module)
     };
     let modules = modules.into_iter().map(lower).collect::<Result<_>>()?;
     let merged = modules::merge(cx, modules, options.allows_several_outputs)?;
-    merged.into_iter().map(|module| generate(cx, backend, module, options)).collect()
+    let code = Code { bytes: Vec::new(), kernels: Vec::new(), warnings: Vec::new() };
+    let mut compiled = Compiled { code, calls_libraries: false };
+    if merged.len() > 1 {
+        let count = merged.len();
+        let message = format_args!(
+            "several modules define one name, so this is {count} outputs in a row; --module picks one"
+        );
+        compiled.code.warnings.push(Diagnostic::warning(&cx.source.name, message));
+    }
+    merged.into_iter().try_for_each(|module| compiled.add(cx, backend, module, options)).map(|()| compiled)
 }
 
-fn generate(cx: &Context, backend: &Backend, mut module: Module, options: &Options<'_>) -> Result<Vec<u8>> {
-    let mut codegen = Codegen::new(backend, options.device.chip);
-    (codegen.level, codegen.block) = (options.level, options.device.block);
-    codegen.prepare(cx, &mut module)?;
-    match options.emit {
-        Emit::Mlir => Ok(lowtide_syntax::print(module.op(cx), &DIALECTS, PrintOptions::default()).into()),
-        Emit::Code(product) => codegen.generate(module.op(cx), product),
+impl Compiled {
+    fn add(
+        &mut self,
+        cx: &Context,
+        backend: &Backend,
+        mut module: Module,
+        options: &CompileOptions,
+    ) -> Result<()> {
+        let mut codegen = Codegen::new(backend, options.target.0);
+        (codegen.level, codegen.block) = (options.level, options.device().block);
+        codegen.prepare(cx, &mut module)?;
+        for member in module.op(cx).children() {
+            let Some(name) = member.symbol_name().map(|name| cx[name].to_string()) else { continue };
+            self.calls_libraries |= Backend::takes_from_library(&name);
+            self.code.kernels.extend(is_kernel(member).then_some(Kernel { name }));
+        }
+        let bytes = match options.product() {
+            None => lowtide_syntax::print(module.op(cx), &DIALECTS, PrintOptions::default()).into(),
+            Some(product) => codegen.generate(module.op(cx), product)?,
+        };
+        // Code that is not optimised spills as a matter of course.
+        if (options.emit, options.target.vendor()) == (Emit::Loadable, Vendor::Amd) && options.level > 0 {
+            self.code
+                .warnings
+                .extend(spills(&bytes).map(|message| Diagnostic::warning(&cx.source.name, message)));
+        }
+        self.code.bytes.extend(bytes);
+        Ok(())
     }
+}
+
+/// Scalar registers spill into vector ones, which costs little, so they get no warning.
+fn spills(code_object: &[u8]) -> impl Iterator<Item = String> {
+    lowtide_device::kernels(code_object).into_iter().flatten().filter_map(|kernel| {
+        let (name, count) = (kernel.name.escape_debug(), kernel.amd?.vgpr_spills);
+        (count > 0).then(|| format!("'{name}' spills {count} vector registers on {}", kernel.chip))
+    })
 }

@@ -91,7 +91,7 @@ impl Inputs {
         }
         // Freeing a large input takes time that a process about to end need not spend.
         std::mem::forget(cx);
-        if failed { Err(Error { text: String::new(), is_usage: false }) } else { Ok(()) }
+        if failed { Err(Error::reported()) } else { Ok(()) }
     }
 }
 

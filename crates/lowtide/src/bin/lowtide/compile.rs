@@ -3,28 +3,25 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use lowtide::codegen::Product;
-use lowtide::compile::{self, Options};
-use lowtide::error::{Error, Result};
-use lowtide::input;
-use lowtide_backend::Backend;
-use lowtide_ir::Workers;
-use lowtide_lower::{DeviceOptions, MOST_THREADS, Purpose};
-use lowtide_targets::chips::{Chip, Vendor};
+use lowtide::{CompileOptions, Compiler, Error, Result, Target, Vendor};
 
+use crate::batch::{self, Input, Output};
 use crate::files;
 
 #[derive(clap::Args)]
 pub struct Flags {
     /// The MLIR text to compile, or - for standard input
-    #[arg(default_value = "-")]
-    file: PathBuf,
-    /// The chip, such as gfx942 or sm_90; `lowtide list targets` shows them all
-    #[arg(long, value_name = "CHIP")]
-    target: String,
+    #[arg(default_value = "-", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The chip, such as gfx942 or sm_90, or several with commas; `lowtide list targets` shows them all
+    #[arg(long, value_name = "CHIP", required = true, value_delimiter = ',')]
+    target: Vec<String>,
     /// Where to write, or - for standard output [default: the input's name, with the output's extension]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// The folder for outputs that take their input's name [default: the current one]
+    #[arg(long, value_name = "DIR", conflicts_with = "output")]
+    out_dir: Option<PathBuf>,
     /// What to write [default: a code object for AMD, and PTX for NVIDIA]
     #[arg(long, value_name = "KIND")]
     emit: Option<Emit>,
@@ -33,7 +30,7 @@ pub struct Flags {
     level: u8,
     /// The size of every block that the kernels will be launched with
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = block_size)]
-    block: Option<[i64; 3]>,
+    block: Option<[u32; 3]>,
     /// Pass each memref as one pointer, which needs a static shape and layout
     #[arg(long)]
     bare_pointers: bool,
@@ -43,6 +40,12 @@ pub struct Flags {
     /// A folder to search first for ocml, ockl, libdevice and ptxas; may be repeated
     #[arg(long, value_name = "DIR")]
     device_libs: Vec<PathBuf>,
+    /// Keep results in this folder, and reuse them [default: $LOWTIDE_CACHE_DIR, or no cache]
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The most that the cache holds, in MiB; what was used longest ago goes first
+    #[arg(long, value_name = "MIB", default_value_t = lowtide_backend::Cache::DEFAULT_BYTES >> 20)]
+    cache_size: u64,
     /// The most threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -64,69 +67,68 @@ enum Emit {
     Cubin,
 }
 
-fn block_size(text: &str) -> std::result::Result<[i64; 3], String> {
-    let sizes: Option<Vec<i64>> = text
-        .split(',')
-        .map(|size| size.trim().parse().ok().filter(|size| (1..=MOST_THREADS).contains(size)))
-        .collect();
-    match sizes.filter(|sizes| sizes.len() <= 3 && sizes.iter().product::<i64>() <= MOST_THREADS) {
-        Some(sizes) => Ok([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1))),
-        None => {
-            Err(format!("expected one to three positive sizes, with at most {MOST_THREADS} threads in all"))
-        }
-    }
+fn block_size(text: &str) -> Result<[u32; 3], &'static str> {
+    let sizes: Option<Vec<u32>> = text.split(',').map(|size| size.trim().parse().ok()).collect();
+    let sizes = sizes.filter(|sizes| sizes.len() <= 3).ok_or("expected one to three positive sizes")?;
+    Ok([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let chip = Chip::named(&flags.target).ok_or_else(|| {
-        let (name, nearest) = (flags.target.escape_debug(), Chip::nearest(&flags.target).name);
-        Error::new(format_args!(
-            "there is no chip '{name}'; did you mean '{nearest}'? `lowtide list targets` shows them all"
-        ))
-    })?;
-    let (emit, extension, is_text) = match (flags.emit, chip.vendor) {
-        (Some(Emit::Mlir), _) => (compile::Emit::Mlir, "lowered.mlir", true),
-        (Some(Emit::LlvmIr), _) => (compile::Emit::Code(Product::LlvmIr), "ll", true),
-        (Some(Emit::LlvmOpt), _) => (compile::Emit::Code(Product::OptimisedIr), "opt.ll", true),
-        (Some(Emit::Bitcode), _) => (compile::Emit::Code(Product::Bitcode), "bc", false),
-        (Some(Emit::Asm), Vendor::Amd) => (compile::Emit::Code(Product::Assembly), "s", true),
-        (Some(Emit::Asm) | None, Vendor::Nvidia) => (compile::Emit::Code(Product::Assembly), "ptx", true),
-        (None, Vendor::Amd) => (compile::Emit::Code(Product::Loadable), "hsaco", false),
-        (Some(Emit::Cubin), Vendor::Nvidia) => (compile::Emit::Code(Product::Cubin), "cubin", false),
-        (Some(Emit::Cubin), Vendor::Amd) => {
-            return Err(Error::usage(format_args!("a cubin is for NVIDIA, not for {}", chip.name)));
-        }
-    };
-    let output = flags.output.unwrap_or_else(|| default_output(&flags.file, extension));
-    let options = Options {
-        device: DeviceOptions {
-            chip,
-            bare_pointers: flags.bare_pointers,
-            block: flags.block,
-            purpose: Purpose::Compile,
-        },
-        emit,
-        level: flags.level,
-        module: flags.module.as_deref(),
-        allows_several_outputs: is_text && files::is_standard_stream(&output),
-    };
-
-    let cx = input::context(files::read(&flags.file)?, Workers::new(flags.threads));
-    let outputs = compile::compile(&cx, &Backend::new(flags.device_libs), &options)
-        .map_err(|error| Error::located(&cx, &error))?;
-    if outputs.len() > 1 {
-        eprintln!(
-            "warning: several modules define one name, so this is {} outputs in a row; --module picks one",
-            outputs.len()
-        );
+    let targets = flags.target.iter().map(|name| name.parse()).collect::<Result<Vec<Target>>>()?;
+    if flags.output.is_some() && flags.files.len() * targets.len() > 1 {
+        return Err(Error::usage("-o names one output; for several files or targets, use --out-dir"));
     }
-    files::write(&output, &outputs.concat())
+    let input = |path: &PathBuf| {
+        let outputs = targets.iter().map(|&target| flags.output(path, target)).collect::<Result<_>>()?;
+        Ok(Input { path: path.clone(), outputs })
+    };
+    let inputs = flags.files.iter().map(input).collect::<Result<Vec<_>>>()?;
+    batch::refuse_clashes(&inputs)?;
+    if let Some(folder) = &flags.out_dir {
+        let failed = |error| Error::new(format_args!("cannot make {}: {error}", folder.display()));
+        std::fs::create_dir_all(folder).map_err(failed)?;
+    }
+    batch::run(&flags.compiler(), inputs)
 }
 
-/// In the current folder, as a C compiler does. What comes from standard input goes to standard output.
-fn default_output(input: &Path, extension: &str) -> PathBuf {
-    match input.file_name().filter(|_| !files::is_standard_stream(input)) {
-        Some(name) => Path::new(name).with_extension(extension),
-        None => "-".into(),
+impl Flags {
+    fn compiler(&self) -> Compiler {
+        let compiler = Compiler::new().cache_size(self.cache_size.saturating_mul(1 << 20));
+        let compiler = self.device_libs.iter().fold(compiler, Compiler::device_libs);
+        let compiler = self.cache_dir.iter().fold(compiler, Compiler::cache_dir);
+        self.threads.into_iter().fold(compiler, Compiler::threads)
+    }
+
+    fn output(&self, input: &Path, target: Target) -> Result<Output> {
+        let (emit, extension, is_text) = match (self.emit, target.vendor()) {
+            (Some(Emit::Mlir), _) => (lowtide::Emit::Mlir, "lowered.mlir", true),
+            (Some(Emit::LlvmIr), _) => (lowtide::Emit::LlvmIr, "ll", true),
+            (Some(Emit::LlvmOpt), _) => (lowtide::Emit::LlvmOpt, "opt.ll", true),
+            (Some(Emit::Bitcode), _) => (lowtide::Emit::Bitcode, "bc", false),
+            (Some(Emit::Cubin), _) => (lowtide::Emit::Cubin, "cubin", false),
+            (Some(Emit::Asm) | None, Vendor::Nvidia) => (lowtide::Emit::Loadable, "ptx", true),
+            (Some(Emit::Asm), _) => (lowtide::Emit::Assembly, "s", true),
+            (None, _) => (lowtide::Emit::Loadable, "hsaco", false),
+        };
+        let path = self.output.clone().unwrap_or_else(|| self.default_path(input, target, extension));
+        let options = CompileOptions::new(target)
+            .emit(emit)
+            .opt_level(self.level)
+            .bare_pointers(self.bare_pointers)
+            .allow_several_outputs(is_text && files::is_standard_stream(&path));
+        let options = self.block.into_iter().fold(options, CompileOptions::block_size);
+        let options = self.module.iter().fold(options, CompileOptions::module);
+        options.check().map(|()| Output { path, target, options })
+    }
+
+    /// In the current folder, as a C compiler does. If standard input is all there is, it goes to standard output.
+    fn default_path(&self, input: &Path, target: Target, extension: &str) -> PathBuf {
+        let name = match input.file_name().filter(|_| !files::is_standard_stream(input)) {
+            Some(name) => Path::new(name),
+            None if self.files.len() * self.target.len() == 1 && self.out_dir.is_none() => return "-".into(),
+            None => Path::new("stdin"),
+        };
+        let chip = if self.target.len() > 1 { format!("{target}.") } else { String::new() };
+        self.out_dir.clone().unwrap_or_default().join(name.with_extension(chip + extension))
     }
 }

@@ -1,36 +1,21 @@
 //! Reading the input and writing the output. The path `-` is standard input or output.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
-use lowtide::error::{Error, Result};
-use lowtide_ir::{Source, limits};
+use lowtide::{Error, Result, Source};
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == "-"
 }
 
 pub fn read(path: &Path) -> Result<Source> {
-    let name = if is_standard_stream(path) { "<stdin>".into() } else { path.to_string_lossy() };
-    let bytes = read_bytes(path).map_err(|error| Error::new(format_args!("cannot read {name}: {error}")))?;
-    lowtide::input::decode(&name, bytes)
-}
-
-fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut bytes, limit) = (Vec::new(), limits::SOURCE_BYTES as u64);
     if is_standard_stream(path) {
-        io::stdin().take(limit).read_to_end(&mut bytes)?;
+        Source::from_reader("<stdin>", io::stdin())
     } else {
-        let file = fs::File::open(path)?;
-        let length = file.metadata()?.len();
-        if length >= limit {
-            return Err(io::Error::other(format!("it is longer than the limit of {limit} bytes")));
-        }
-        bytes.reserve(length as usize + 1);
-        file.take(limit).read_to_end(&mut bytes)?;
+        Source::from_file(path)
     }
-    Ok(bytes)
 }
 
 /// A file is replaced whole or not at all. A reader that closes its pipe early is no error.

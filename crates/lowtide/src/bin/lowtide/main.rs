@@ -1,5 +1,6 @@
 //! The `lowtide` command. It exits with 0 on success, 1 for bad input and 2 for a wrong call.
 
+mod batch;
 mod chunks;
 mod compile;
 mod expectations;
@@ -10,7 +11,6 @@ mod opt;
 mod translate;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -44,10 +44,9 @@ struct UpstreamFlags {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = lowtide::input::with_deep_stack(run) else { return ExitCode::SUCCESS };
-    // There is nowhere to report a failure to report.
-    let _ = std::io::stderr().write_all(error.text.as_bytes());
-    ExitCode::from(if error.is_usage { 2 } else { 1 })
+    let Err(error) = lowtide::input::guarded(run) else { return ExitCode::SUCCESS };
+    error.diagnostics().iter().for_each(|diagnostic| chunks::report(&format!("{diagnostic}\n")));
+    ExitCode::from(if error.is_usage() { 2 } else { 1 })
 }
 
 fn run() -> Result<()> {

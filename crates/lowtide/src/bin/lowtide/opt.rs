@@ -4,10 +4,9 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use lowtide::error::{Error, Result};
-use lowtide::registry::{DIALECTS, PASSES};
-use lowtide_ir::{Context, Op};
-use lowtide_passes::{Dumps, Pipeline, Run};
-use lowtide_syntax::ParseOptions;
+use lowtide::opt::{Steps, Times};
+use lowtide::registry::PASSES;
+use lowtide_passes::Pipeline;
 
 use crate::chunks::{self, report};
 use crate::flags;
@@ -47,18 +46,20 @@ struct Flags {
     verify_each: Option<bool>,
 }
 
-#[derive(Default)]
-struct Times {
-    parser: Duration,
-    verifier: Duration,
-    output: Duration,
-}
-
 pub fn run(words: Vec<OsString>) -> Result<()> {
     let (start, (flags, pass_flags)) = (Instant::now(), flags::parse::<Flags>(words, &PASSES)?);
     let pipeline = flags.pipeline(&pass_flags).map_err(Error::usage)?;
     let mut times = Times::default();
-    let result = flags.inputs.process(|cx, options| flags.optimize(cx, options, &pipeline, &mut times));
+    let among = |names: &[String], pass: &str| names.iter().any(|name| name == pass);
+    let steps = Steps {
+        pipeline: &pipeline,
+        verifies_result: flags.verify_each == Some(true),
+        printing: flags.printing.options(),
+        dumps_before: &|pass| flags.mlir_print_ir_before_all || among(&flags.mlir_print_ir_before, pass),
+        dumps_after: &|pass| flags.mlir_print_ir_after_all || among(&flags.mlir_print_ir_after, pass),
+        report: &report,
+    };
+    let result = flags.inputs.process(|cx, options| steps.run(cx, options, &mut times));
     if flags.mlir_timing {
         report(&timing_report(&times, &pipeline, start.elapsed()));
     }
@@ -82,45 +83,6 @@ impl Flags {
                 .map(|()| pipeline),
         }
     }
-
-    fn print(&self, op: Op<'_>) -> String {
-        lowtide_syntax::print(op, &DIALECTS, self.printing.options())
-    }
-
-    fn optimize(
-        &self,
-        cx: &Context,
-        options: &ParseOptions,
-        pipeline: &Pipeline,
-        times: &mut Times,
-    ) -> lowtide_ir::Result<String> {
-        let mut module = timed(&mut times.parser, || lowtide_syntax::parse(cx, &DIALECTS, options))?;
-        timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
-        let dumps = Dumps {
-            before: &|pass| {
-                self.mlir_print_ir_before_all || self.mlir_print_ir_before.iter().any(|name| name == pass)
-            },
-            after: &|pass| {
-                self.mlir_print_ir_after_all || self.mlir_print_ir_after.iter().any(|name| name == pass)
-            },
-            print: &|op| self.print(op),
-        };
-        let mut run = Run::new(cx, Some(&dumps));
-        let result = run.pipeline(pipeline, &mut module);
-        report(&run.log);
-        result?;
-        if !pipeline.is_empty() && self.verify_each == Some(true) {
-            timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
-        }
-        let text = timed(&mut times.output, || self.print(module.op(cx)));
-        Ok(if self.printing.options().local_scope { text } else { text + "\n" })
-    }
-}
-
-fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
-    let (start, result) = (Instant::now(), work());
-    *total += start.elapsed();
-    result
 }
 
 fn timing_report(times: &Times, pipeline: &Pipeline, total: Duration) -> String {

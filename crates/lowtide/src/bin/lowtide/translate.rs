@@ -2,10 +2,7 @@
 
 use std::ffi::OsString;
 
-use lowtide::error::Result;
-use lowtide::input;
-use lowtide::registry::DIALECTS;
-use lowtide_llvm_ir::ExportOptions;
+use lowtide::{Result, translate};
 use lowtide_passes::Passes;
 
 use crate::{chunks, flags};
@@ -38,16 +35,10 @@ struct Translation {
 
 pub fn run(words: Vec<OsString>) -> Result<()> {
     let (flags, _) = flags::parse::<Flags>(words, &Passes::default())?;
-    flags.inputs.process(|cx, options| {
-        if flags.translation.import_llvm {
-            let module = lowtide_llvm_ir::import(cx, options.range.clone())?;
-            lowtide_ir::verify(module.op(cx))?;
-            let options = flags.printing.options();
-            return Ok(lowtide_syntax::print(module.op(cx), &DIALECTS, options));
-        }
-        let module = input::parse_and_verify(cx, options)?;
-        let options =
-            ExportOptions { old_rocdl: flags.translation.mlir_to_rocdlir, ..ExportOptions::default() };
-        lowtide_llvm_ir::export(module.op(cx), options)
-    })
+    let translation = match flags.translation {
+        Translation { import_llvm: true, .. } => lowtide::Translation::LlvmIrToMlir,
+        Translation { mlir_to_rocdlir: true, .. } => lowtide::Translation::OldRocdlToLlvmIr,
+        _ => lowtide::Translation::MlirToLlvmIr,
+    };
+    flags.inputs.process(|cx, options| translate::run(cx, translation, options, flags.printing.options()))
 }

@@ -1,0 +1,56 @@
+//! What a compile is filed under in the cache, and what is stored of it.
+
+use lowtide_backend::{Backend, Cache, Key};
+use rmpv::ValueRef;
+
+use super::{CompileOptions, Compiled, Emit};
+use crate::{Code, Diagnostic, Kernel, Result, Source};
+
+/// Takes the code from the cache, or else from `compile`.
+pub fn through_cache(
+    cache: &Cache,
+    backend: &Backend,
+    source: &Source,
+    options: &CompileOptions,
+    compile: impl FnOnce() -> Result<Compiled>,
+) -> Result<Code> {
+    // The name reaches the output through assertions and debug information.
+    let request =
+        Key::of((env!("CARGO_PKG_VERSION"), env!("LOWTIDE_SOURCES"), options, source.name(), source.text()));
+    // Searching for the libraries is slow, so they are in the key only of code that calls them.
+    let key = |calls_libraries: bool| {
+        let llvm = (!matches!(options.emit, Emit::Mlir | Emit::LlvmIr)).then(Backend::llvm_stamp);
+        let ptxas = (options.emit == Emit::Cubin).then(|| backend.ptxas_stamp());
+        let libraries = calls_libraries.then(|| backend.library_stamps(options.target.0.vendor.triple()));
+        Key::of((request, llvm, ptxas, libraries))
+    };
+    if let Some(code) = [false, true].into_iter().find_map(|calls| decode(&cache.get(key(calls))?, source)) {
+        return Ok(code);
+    }
+    let Compiled { mut code, calls_libraries } = compile()?;
+    if let Err(error) = cache.put(key(calls_libraries), &encode(&code)) {
+        let message = format_args!("cannot write to the cache in {}: {error}", cache.folder().display());
+        code.warnings.push(Diagnostic::warning(source.name(), message));
+    }
+    Ok(code)
+}
+
+fn encode(code: &Code) -> Vec<u8> {
+    let kernels = code.kernels.iter().map(|kernel| kernel.name().into()).collect();
+    let warnings = code.warnings.iter().map(|warning| warning.message().into()).collect();
+    let fields = vec![ValueRef::Array(kernels), ValueRef::Array(warnings), ValueRef::Binary(&code.bytes)];
+    let mut entry = Vec::new();
+    // Writing to a vector cannot fail.
+    let _ = rmpv::encode::write_value_ref(&mut entry, &ValueRef::Array(fields));
+    entry
+}
+
+fn decode(mut entry: &[u8], source: &Source) -> Option<Code> {
+    let entry = rmpv::decode::read_value(&mut entry).ok()?;
+    let texts = |field: usize| Some(entry[field].as_array()?.iter().filter_map(rmpv::Value::as_str));
+    Some(Code {
+        kernels: texts(0)?.map(|name| Kernel { name: name.into() }).collect(),
+        warnings: texts(1)?.map(|message| Diagnostic::warning(source.name(), message)).collect(),
+        bytes: entry[2].as_slice()?.into(),
+    })
+}
