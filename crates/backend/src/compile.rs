@@ -219,6 +219,7 @@ fn settle_linkage(symbol: &Symbol, exported: &FxHashSet<String>, options: &Optio
     if name.starts_with("llvm.") {
         return Ok(());
     }
+    symbol.forget_chip();
     if symbol.is_defined() {
         symbol.inherit_features(options.features)?;
         if !exported.contains(&name) && !symbol.is_private() {

@@ -76,16 +76,11 @@ impl Compiler {
     pub fn compile(&self, source: &Source, options: &CompileOptions) -> Result<Code> {
         options.check()?;
         let compile = || self.within(source, |cx| crate::compile::compile(cx, &self.backend, options));
-        match self.cache_dir.as_deref().filter(|_| self.cache_size > 0) {
-            Some(dir) => crate::compile::through_cache(
-                &Cache::new(dir, self.cache_size),
-                &self.backend,
-                source,
-                options,
-                compile,
-            ),
-            None => compile().map(|compiled| compiled.code),
-        }
+        let Some(dir) = self.cache_dir.as_deref().filter(|_| self.cache_size > 0) else {
+            return compile().map(|compiled| compiled.code);
+        };
+        let cache = Cache::new(dir, self.cache_size);
+        input::guarded(|| crate::compile::through_cache(&cache, &self.backend, source, options, compile))
     }
 
     /// Verifies `source`, runs passes on it and prints the result, as `mlir-opt` does.

@@ -183,3 +183,12 @@ fn modules_are_joined_unless_their_names_clash() {
     let error = run(LOWTIDE, &["compile", "--target", "gfx942", "-o", "-"], &clashing).unwrap_err();
     assert!(error.contains("two modules define 'one'") && error.contains("--module"), "{error}");
 }
+
+#[test]
+fn a_function_that_names_another_chip_is_compiled_for_the_target() {
+    let code = |attributes: &str| {
+        let kernel = format!("llvm.func @k() attributes {{gpu.kernel{attributes}}} {{ llvm.return }}");
+        compile(&["--target", "gfx942"], module("m", &kernel))
+    };
+    assert!(code(r#", target_cpu = "gfx1100""#) == code(""));
+}

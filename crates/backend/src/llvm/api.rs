@@ -89,6 +89,7 @@ api! {
     GetFunctionCallConv(Raw) -> c_uint;
     GetStringAttributeAtIndex(Raw, c_uint, Text, c_uint) -> Raw;
     GetStringAttributeValue(Raw, *mut c_uint) -> *const u8;
+    RemoveStringAttributeAtIndex(Raw, c_uint, Text, c_uint);
     AddTargetDependentFunctionAttr(Raw, Text, Text);
     TypeOf(Raw) -> Raw;
     GlobalGetValueType(Raw) -> Raw;
@@ -177,8 +178,13 @@ fn open(path: &Path) -> std::result::Result<Llvm, String> {
     // SAFETY: the version is right, and the library is never unloaded.
     let llvm = unsafe { Llvm::bind(&library, file.ok_or("its file is gone")?, version) }?;
     std::mem::forget(library);
-    // SAFETY: the handler lives as long as the process.
-    unsafe { (llvm.InstallFatalErrorHandler)(unwind) };
+    // Without this, libdevice's square root is the approximate instruction.
+    let arguments = [c"lowtide".as_ptr(), c"-nvvm-reflect-add=__CUDA_PREC_SQRT=1".as_ptr()];
+    // SAFETY: the handler lives as long as the process. LLVM's options are global, and no compile reads them yet.
+    unsafe {
+        (llvm.InstallFatalErrorHandler)(unwind);
+        (llvm.ParseCommandLineOptions)(2, arguments.as_ptr(), c"".as_ptr());
+    }
     Ok(llvm)
 }
 

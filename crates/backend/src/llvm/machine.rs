@@ -39,9 +39,6 @@ fn target(llvm: &Llvm, triple: &CStr, is_amd: bool) -> Result<Raw> {
             (llvm.InitializeNVPTXTarget)();
             (llvm.InitializeNVPTXTargetMC)();
             (llvm.InitializeNVPTXAsmPrinter)();
-            // Without this, libdevice's square root is the approximate instruction.
-            let arguments = [c"lowtide".as_ptr(), c"-nvvm-reflect-add=__CUDA_PREC_SQRT=1".as_ptr()];
-            (llvm.ParseCommandLineOptions)(2, arguments.as_ptr(), c"".as_ptr());
         }
         llvm.check(|message| (llvm.GetTargetFromTriple)(triple.as_ptr(), &mut target, message))
             .map_err(Error::Llvm)?;

@@ -262,6 +262,15 @@ impl Symbol<'_> {
         }
     }
 
+    /// A function that named another chip would get that chip's instructions.
+    pub fn forget_chip(&self) {
+        let (remove, key) = (self.llvm.RemoveStringAttributeAtIndex, "target-cpu");
+        if self.is_function {
+            // SAFETY: the symbol is a live function, and the key comes with its length.
+            unsafe { remove(self.raw, FUNCTION_ATTRIBUTES, key.as_ptr().cast(), key.len() as c_uint) }
+        }
+    }
+
     /// A function's own features replace the machine's; this puts the machine's back beneath them.
     pub fn inherit_features(&self, machine: &str) -> Result<()> {
         if !self.is_function || machine.is_empty() {

@@ -43,6 +43,7 @@ pub fn run(compiler: &Compiler, inputs: Vec<Input>) -> Result<()> {
         let style = ProgressStyle::with_template("compiling {wide_bar} {pos}/{len}, {eta} left");
         style.into_iter().fold(ProgressBar::new(total as u64), ProgressBar::with_style)
     });
+    progress.iter().for_each(ProgressBar::tick);
     let outcomes = compiler.workers().map_heavy(inputs.iter().collect(), |input| {
         let source = files::read(&input.path);
         compiler.workers().map_heavy(input.outputs.iter().collect(), |output| {
