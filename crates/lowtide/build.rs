@@ -1,9 +1,11 @@
-//! Hashes the sources of a checkout, so that two builds with one version number do not share cached code.
+//! Sets how the command is linked, and hashes the sources of a checkout.
+//!
+//! The hash is so that two builds with one version number do not share cached code.
 //! Packaged crates need no hash: their version names their sources.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
@@ -21,7 +23,16 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     Ok(())
 }
 
+/// As GCC is. Relocating the op tables would take a fifth of a short run.
+fn link_at_a_fixed_address() {
+    let is = |key: &str, value: &str| env::var(key).is_ok_and(|found| found == value);
+    if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+}
+
 fn main() -> io::Result<()> {
+    link_at_a_fixed_address();
     let (crates, mut hasher) = (Path::new("../../crates"), DefaultHasher::new());
     if crates.join("lowtide/build.rs").is_file() {
         entries(crates)?.iter().try_for_each(|member| hash(&member.join("src"), &mut hasher))?;

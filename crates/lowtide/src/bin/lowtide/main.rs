@@ -1,6 +1,7 @@
 //! The `lowtide` command. It exits with 0 on success, 1 for bad input and 2 for a wrong call.
 
 mod batch;
+mod allocator;
 mod chunks;
 mod compile;
 mod expectations;
@@ -16,9 +17,6 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use lowtide::error::Result;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
 #[derive(Parser)]
@@ -65,6 +63,11 @@ fn command() -> Command {
     match Path::new(&program).file_stem().and_then(|name| name.to_str()) {
         Some("mlir-opt" | "fir-opt") => Command::Opt(UpstreamFlags { words: words.collect() }),
         Some("mlir-translate") => Command::Translate(UpstreamFlags { words: words.collect() }),
-        _ => Command::parse(),
+        // Clap would only hand these their words, and setting it up is a tenth of a short run.
+        _ => match words.next().as_deref().and_then(|verb| verb.to_str()) {
+            Some("opt") => Command::Opt(UpstreamFlags { words: words.collect() }),
+            Some("translate") => Command::Translate(UpstreamFlags { words: words.collect() }),
+            _ => Command::parse(),
+        },
     }
 }
