@@ -103,9 +103,9 @@ pub fn int_operation(operation: IntOp, lhs: Value<'_>, rhs: Value<'_>) -> Option
 }
 
 pub fn float_binary(op: Op<'_>) -> Option<Folded> {
-    let (cx, operation) = (op.cx, *op.def().row::<FloatOp>()?);
-    let (lhs, rhs) = (op.operands().at(0), op.operands().at(1));
+    let (cx, lhs, rhs) = (op.cx, op.operands().at(0), op.operands().at(1));
     let (right, format) = (rhs.constant()?, lhs.ty().element(cx).float_format(cx)?);
+    let operation = *op.def().row::<FloatOp>()?;
     if let Some(left) = lhs.constant() {
         let apply = |[a, b]: [u64; 2]| {
             Some(format.encode(operation.apply(format.decode(a.into()), format.decode(b.into()))) as u64)

@@ -47,10 +47,12 @@ pub struct FilePosition {
 impl Loc {
     pub const UNKNOWN: Loc = Loc { offset: u32::MAX, written: None };
 
+    #[inline]
     pub fn at(offset: usize) -> Self {
         Self { offset: offset as u32, written: None }
     }
 
+    #[inline]
     pub fn offset(self) -> Option<u32> {
         (self.offset != u32::MAX).then_some(self.offset)
     }

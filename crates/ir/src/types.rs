@@ -123,6 +123,7 @@ well_known_types! {
 }
 
 impl Context {
+    #[inline]
     pub fn int_type(&self, width: u32) -> Type {
         match width {
             1 => Type::I1,
@@ -169,6 +170,7 @@ impl Context {
 
 impl Type {
     /// A small number that suits a dense side table.
+    #[inline]
     pub fn index(self) -> usize {
         self.0.get() as usize
     }
@@ -178,6 +180,7 @@ impl Type {
         fmt::from_fn(move |f| f.write_str(&cx.catalog.type_text(cx, self)))
     }
 
+    #[inline]
     pub fn int_width(self, cx: &Context) -> Option<u32> {
         match cx[self] {
             TypeData::Int(width, _) => Some(width),
@@ -185,6 +188,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn float_format(self, cx: &Context) -> Option<FloatFormat> {
         match cx[self] {
             TypeData::Float(format) => Some(format),
@@ -193,6 +197,7 @@ impl Type {
     }
 
     /// The width of an integer or a float. An index counts as 64 bits, which is how its constants are held.
+    #[inline]
     pub fn bit_width(self, cx: &Context) -> Option<u32> {
         match cx[self] {
             TypeData::Index => Some(64),
@@ -202,14 +207,17 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn is_int(self, cx: &Context) -> bool {
         matches!(cx[self], TypeData::Int(..))
     }
 
+    #[inline]
     pub fn is_signless(self, cx: &Context) -> bool {
         matches!(cx[self], TypeData::Int(_, Signedness::Signless))
     }
 
+    #[inline]
     pub fn is_unsigned(self, cx: &Context) -> bool {
         matches!(cx[self], TypeData::Int(_, Signedness::Unsigned))
     }
@@ -218,23 +226,28 @@ impl Type {
         matches!(cx[self], TypeData::Int(..) | TypeData::Index)
     }
 
+    #[inline]
     pub fn is_float(self, cx: &Context) -> bool {
         matches!(cx[self], TypeData::Float(_))
     }
 
+    #[inline]
     pub fn is_vector(self, cx: &Context) -> bool {
         matches!(cx[self], TypeData::Vector(_))
     }
 
+    #[inline]
     pub fn is_tensor(self, cx: &Context) -> bool {
         matches!(cx[self], TypeData::Tensor(_))
     }
 
     /// Whether this is a memref, ranked or not.
+    #[inline]
     pub fn is_memref(self, cx: &Context) -> bool {
         matches!(cx[self], TypeData::MemRef(_) | TypeData::UnrankedMemRef { .. })
     }
 
+    #[inline]
     pub fn as_vector(self, cx: &Context) -> Option<&VectorType> {
         match &cx[self] {
             TypeData::Vector(vector) => Some(vector),
@@ -242,6 +255,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn as_memref(self, cx: &Context) -> Option<&MemRefType> {
         match &cx[self] {
             TypeData::MemRef(memref) => Some(memref),
@@ -256,6 +270,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn as_dialect<'a>(self, cx: &'a Context, def: &TypeDef) -> Option<&'a DialectType> {
         match &cx[self] {
             TypeData::Dialect(ty) if ty.def == def => Some(ty),
@@ -264,6 +279,7 @@ impl Type {
     }
 
     /// The element type of a vector, tensor or memref. Any other type is its own element.
+    #[inline]
     pub fn element(self, cx: &Context) -> Type {
         match cx[self] {
             TypeData::Vector(VectorType { element, .. })

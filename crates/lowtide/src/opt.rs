@@ -75,7 +75,9 @@ impl OptOptions {
             dumps_after: &|_| false,
             report: &|_| {},
         };
-        steps.run(cx, &ParseOptions { allow_unregistered_dialects, range: None }, &mut Times::default())
+        steps
+            .run(cx, &ParseOptions { allow_unregistered_dialects, range: None }, &mut Times::default())
+            .map(|pieces| pieces.concat())
     }
 }
 
@@ -99,7 +101,13 @@ pub struct Times {
 }
 
 impl Steps<'_> {
-    pub fn run(&self, cx: &Context, options: &ParseOptions, times: &mut Times) -> lowtide_ir::Result<String> {
+    /// The text comes in the pieces that it was printed in.
+    pub fn run(
+        &self,
+        cx: &Context,
+        options: &ParseOptions,
+        times: &mut Times,
+    ) -> lowtide_ir::Result<Vec<String>> {
         let mut module = timed(&mut times.parser, || lowtide_syntax::parse(cx, &DIALECTS, options))?;
         timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
         let printing = self.printing;
@@ -112,8 +120,10 @@ impl Steps<'_> {
         if !self.pipeline.is_empty() && self.verifies_result {
             timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
         }
-        let text = timed(&mut times.output, || print(module.op(cx)));
-        Ok(if printing.local_scope { text } else { text + "\n" })
+        let mut pieces =
+            timed(&mut times.output, || lowtide_syntax::print_in_pieces(module.op(cx), &DIALECTS, printing));
+        pieces.extend((!printing.local_scope).then(|| "\n".into()));
+        Ok(pieces)
     }
 }
 

@@ -7,7 +7,7 @@ use lowtide_passes::Passes;
 use lowtide_syntax::Registry;
 
 pub static DIALECTS: LazyLock<Registry> = LazyLock::new(|| {
-    let mut registry = Registry::with_capacity(1700);
+    let mut registry = Registry::default();
     lowtide_dialects::register(&mut registry);
     lowtide_targets::register(&mut registry);
     registry

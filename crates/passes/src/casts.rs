@@ -23,11 +23,11 @@ pub(crate) const PASS: Pass = Pass {
 };
 
 fn reconcile(cx: &Context, body: &mut Body, regions: &[RegionId]) {
-    let mut casts = ops_in(cx, body, regions);
-    casts.retain(|&op| body.op(cx, op).is::<Cast>());
-    if casts.is_empty() {
+    if !body.linked_ops().any(|op| body.op(cx, op).is::<Cast>()) {
         return;
     }
+    let mut casts = ops_in(cx, body, regions);
+    casts.retain(|&op| body.op(cx, op).is::<Cast>());
     let mut rewriter = Rewriter::new(cx, body);
     for cast in casts {
         rewriter.refresh(cast);

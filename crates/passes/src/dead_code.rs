@@ -51,7 +51,7 @@ pub(crate) fn branching_regions(
     regions: &[RegionId],
     ops: &[OpId],
 ) -> Vec<RegionId> {
-    let inner = ops.iter().flat_map(|&op| own_regions(body.op(cx, op)));
+    let inner = ops.iter().map(|&op| body.op(cx, op)).filter(|op| op.has_regions()).flat_map(own_regions);
     let all = regions.iter().map(|&region| body.region(cx, region)).chain(inner);
     all.filter(|region| region.has_several_blocks()).map(|region| region.id).collect()
 }

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use lowtide_ir::{Block, BlockId, Body, Builder, Context, Op, OpId, Region, RegionId, ValueId};
+use lowtide_ir::{BlockId, Body, Builder, Context, Op, OpId, Region, RegionId, ValueId};
 use smallvec::SmallVec;
 
 pub(crate) type Ids = SmallVec<[ValueId; 8]>;
@@ -12,9 +12,13 @@ pub(crate) type Ids = SmallVec<[ValueId; 8]>;
 /// The ops in `regions` and inside those, in the order of the text. What isolated ops hold is left out.
 pub fn ops_in(cx: &Context, body: &Body, regions: &[RegionId]) -> Vec<OpId> {
     fn add(region: Region<'_>, ops: &mut Vec<OpId>) {
-        for op in region.blocks().flat_map(Block::ops) {
-            ops.push(op.id);
-            own_regions(op).for_each(|inner| add(inner, ops));
+        for block in region.blocks() {
+            for op in block.ops() {
+                ops.push(op.id);
+                if op.has_regions() {
+                    own_regions(op).for_each(|inner| add(inner, ops));
+                }
+            }
         }
     }
     let mut ops = Vec::with_capacity(body.op_count());
@@ -79,6 +83,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Adds ops ahead of `op`, with its location, from now on.
+    #[inline]
     pub fn stand_before(&mut self, op: OpId) {
         self.loc = self.get(op).loc();
         self.move_before(op);

@@ -9,7 +9,7 @@ mod registry;
 pub mod template;
 
 pub use parse::{Argument, Mark, OpState, ParseOptions, Parser, Use, parse};
-pub use print::{PrintOptions, Printer, RegionStyle, print};
+pub use print::{PrintOptions, Printer, RegionStyle, print, print_in_pieces};
 pub use registry::{AttrSyntax, Dialect, Hook, Registry, TypeSyntax, nearest};
 
 /// The name under which the generic form shows the sizes of an op's operand groups.

@@ -7,7 +7,6 @@ use lowtide_ir::{
     Attr, AttrDef, ByteSlice, Catalog, Context, DialectType, NamedAttr, Op, OpDef, Result, Scope, Slot, Type,
     TypeDef,
 };
-use rustc_hash::FxHashMap;
 
 use crate::template::Template;
 use crate::{OpState, Parser, Printer};
@@ -70,12 +69,13 @@ pub struct Hook {
     pub print: for<'a> fn(&mut Printer<'a>, Op<'a>, &[Slot]),
 }
 
+/// There is no table of names, since building one would be a large part of a short run. Looking an op up goes
+/// through the ops of its dialect, so the parser and the printer remember what they find.
 #[derive(Default)]
 pub struct Registry {
     dialects: Vec<&'static Dialect>,
-    by_name: FxHashMap<&'static str, u32>,
-    by_def: FxHashMap<&'static OpDef, u32>,
-    entries: Vec<Entry>,
+    /// For each dialect, listed on first use.
+    entries: Vec<OnceLock<Box<[Entry]>>>,
 }
 
 pub(crate) struct Entry {
@@ -84,22 +84,9 @@ pub(crate) struct Entry {
 }
 
 impl Registry {
-    /// An empty registry with room for this many ops, since growing the tables is a large part of starting up.
-    pub fn with_capacity(ops: usize) -> Self {
-        let mut registry = Self::default();
-        registry.by_name.reserve(ops);
-        registry.by_def.reserve(ops);
-        registry.entries.reserve(ops);
-        registry
-    }
-
     pub fn add(&mut self, dialect: &'static Dialect) {
         self.dialects.push(dialect);
-        for def in dialect.ops() {
-            self.by_name.insert(def.name, self.entries.len() as u32);
-            self.by_def.insert(def, self.entries.len() as u32);
-            self.entries.push(Entry { def, template: OnceLock::new() });
-        }
+        self.entries.push(OnceLock::new());
     }
 
     pub fn dialects(&self) -> &[&'static Dialect] {
@@ -115,7 +102,7 @@ impl Registry {
     }
 
     pub fn ops(&self) -> impl Iterator<Item = &'static OpDef> {
-        self.entries.iter().map(|entry| entry.def)
+        self.dialects.iter().flat_map(|dialect| dialect.ops())
     }
 
     /// The mistakes in the definitions, which would otherwise show only when an op is first used.
@@ -124,7 +111,7 @@ impl Registry {
         for def in self.ops() {
             let mut report = |mistake: &str| mistakes.push(format!("{}: {mistake}", def.name));
             if self.op(def.name) != Some(def) {
-                report("is defined twice");
+                report("is defined twice, or in a dialect of another name");
             }
             if let Err(mistake) = Template::compile(def, self) {
                 report(&mistake);
@@ -151,9 +138,19 @@ impl Registry {
         }
     }
 
-    #[inline]
+    /// The ops of the dialect that the name of an op starts with.
+    fn entries_beside(&self, name: &str) -> &[Entry] {
+        let prefix = name.split_once('.').map(|(prefix, _)| prefix);
+        let Some(index) = self.dialects.iter().position(|dialect| Some(dialect.name) == prefix) else {
+            return &[];
+        };
+        let list =
+            || self.dialects[index].ops().map(|def| Entry { def, template: OnceLock::new() }).collect();
+        self.entries[index].get_or_init(list)
+    }
+
     pub(crate) fn entry(&self, name: &str) -> Option<&Entry> {
-        self.by_name.get(name).map(|&index| &self.entries[index as usize])
+        self.entries_beside(name).iter().find(|entry| entry.def.name == name)
     }
 
     #[inline]
@@ -162,9 +159,8 @@ impl Registry {
         entry.template.get_or_init(|| Box::new(compile()))
     }
 
-    #[inline]
     pub(crate) fn template_of(&self, def: &'static OpDef) -> Option<&Template> {
-        Some(self.template(&self.entries[*self.by_def.get(def)? as usize]))
+        Some(self.template(self.entries_beside(def.name).iter().find(|entry| entry.def == def)?))
     }
 
     pub(crate) fn hooks(&self) -> impl Iterator<Item = &'static Hook> {

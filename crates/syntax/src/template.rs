@@ -20,6 +20,7 @@
 //! with a hole that may print nothing. A space written before a leading hook is that space.
 
 use lowtide_ir::{OpDef, Slot};
+use smallvec::SmallVec;
 
 use crate::{Hook, Registry};
 
@@ -31,7 +32,7 @@ pub(crate) struct Template {
 }
 
 pub(crate) enum Piece {
-    Text { printed: String, tokens: Vec<String> },
+    Text { printed: String, tokens: SmallVec<[Box<str>; 1]> },
     Values(Group),
     Types(Group),
     Signature(Group, Group),
@@ -102,7 +103,7 @@ impl Compiler<'_> {
             if matches!(hole, "else" | "end") {
                 return Ok((pieces, hole));
             }
-            pieces.push(self.hole(&hole.split_whitespace().collect::<Vec<_>>())?);
+            pieces.push(self.hole(&hole.split_ascii_whitespace().collect::<SmallVec<[_; 4]>>())?);
         }
     }
 
@@ -146,7 +147,7 @@ impl Compiler<'_> {
             [hook, ref names @ ..] if hook.starts_with('@') => {
                 let found = self.registry.hooks().find(|known| known.name == &hook[1..]);
                 let slots = names.iter().map(|name| self.slot(name)).collect::<Result<_, _>>()?;
-                Piece::Hook(found.ok_or(format!("there is no hook {hook}"))?, slots)
+                Piece::Hook(found.ok_or_else(|| format!("there is no hook {hook}"))?, slots)
             }
             [name] => match self.slot(name) {
                 Ok(Slot::Prop(index)) => Piece::Prop { index: index.into(), full: false },
@@ -177,7 +178,7 @@ impl Compiler<'_> {
             .or(find(def.results, |part| part.name == name, Slot::Result))
             .or(find(def.regions, |part| part.name == name, Slot::Region))
             .or(find(def.successors, |part| part.name == name, Slot::Successor))
-            .ok_or(format!("has no part called {name}"))?;
+            .ok_or_else(|| format!("has no part called {name}"))?;
         if let Slot::Prop(index) = slot {
             self.named_props |= 1 << index;
         }
@@ -187,11 +188,11 @@ impl Compiler<'_> {
 
 fn text(printed: &str) -> Piece {
     let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
-    let (mut tokens, mut rest) = (Vec::new(), printed.trim_start());
+    let (mut tokens, mut rest) = (SmallVec::new(), printed.trim_start());
     while !rest.is_empty() {
         let word = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
         let (token, tail) = rest.split_at(if rest.starts_with("->") { 2 } else { word.max(1) });
-        tokens.push(token.to_owned());
+        tokens.push(token.into());
         rest = tail.trim_start();
     }
     Piece::Text { printed: printed.to_owned(), tokens }

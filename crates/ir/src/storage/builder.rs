@@ -64,7 +64,7 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn op(&mut self, def: &'static OpDef) -> NewOp<'_> {
         let (first_operand, first_prop) = (self.body.value_pool.len(), self.body.prop_pool.len());
-        self.body.prop_pool.resize(first_prop + def.props.len(), None);
+        self.body.prop_pool.extend(def.props.iter().map(|_| None));
         let place = self.block.map(|block| (block, self.before));
         let (cx, loc, attrs, extra) = (self.cx, self.loc, None, None);
         NewOp { cx, body: self.body, def, loc, place, first_operand, first_prop, attrs, extra }
@@ -136,6 +136,7 @@ impl NewOp<'_> {
     }
 
     /// Sets a property, if the definition has one with this label.
+    #[inline]
     pub fn set_labelled(self, label: &str, attr: Option<Attr>) -> Self {
         match attr.and_then(|_| self.def.prop_index(label)) {
             Some(index) => self.set_attr(Slot::Prop(index as u8), attr),
@@ -146,7 +147,9 @@ impl NewOp<'_> {
     /// Fills every slot.
     #[inline]
     pub fn props(self, props: &[Option<Attr>]) -> Self {
-        self.body.prop_pool[self.first_prop..].copy_from_slice(props);
+        if props.iter().any(Option::is_some) {
+            self.body.prop_pool[self.first_prop..].copy_from_slice(props);
+        }
         self
     }
 
@@ -174,6 +177,7 @@ impl NewOp<'_> {
     }
 
     /// Gives an isolated op the body that its regions are in.
+    #[inline]
     pub fn nested(mut self, body: Option<Box<Body>>) -> Self {
         if body.is_some() {
             self.extra().nested = body;
@@ -181,6 +185,7 @@ impl NewOp<'_> {
         self
     }
 
+    #[inline]
     pub fn finish(self, result_types: &[Type]) -> OpId {
         self.link(result_types).0
     }

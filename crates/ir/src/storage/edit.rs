@@ -4,16 +4,6 @@ use super::body::{BlockData, Owner, RegionData, Span, ValueData};
 use crate::{Attr, BlockId, Body, Context, Loc, OpId, RegionId, Slot, Type, ValueId};
 
 impl Body {
-    /// A body with room for about this many ops.
-    pub fn with_capacity(ops: usize) -> Self {
-        let mut body = Self::default();
-        body.ops.reserve(ops);
-        body.values.reserve(ops);
-        body.value_pool.reserve(3 * ops);
-        body.prop_pool.reserve(ops);
-        body
-    }
-
     pub fn new_region(&mut self) -> RegionId {
         self.regions.push(RegionData::default())
     }

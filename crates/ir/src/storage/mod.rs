@@ -3,6 +3,7 @@
 mod body;
 mod builder;
 mod clone;
+mod draft;
 mod edit;
 mod op;
 mod refs;

@@ -1,6 +1,7 @@
 //! Reading one op.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use bstr::{BStr, ByteSlice};
 
@@ -96,24 +97,39 @@ impl<'a> Op<'a> {
     }
 
     /// The sizes of the operand groups, if the op stores them.
+    #[inline]
     pub fn segments(self) -> &'a [u32] {
         self.extra().map_or(&[], |extra| &extra.segments)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand_group(self, group: usize) -> Values<'a> {
         let def = self.def();
+        if def.operand_layout == Layout::Fixed && !def.is_segmented() {
+            return self.operands().slice(group..group + 1);
+        }
+        let range = self.operand_range(group);
+        self.operands().slice(range)
+    }
+
+    #[inline(never)]
+    fn operand_range(self, group: usize) -> Range<usize> {
+        let def = self.def();
         if !def.is_segmented() {
-            return split(self.operands(), def.operand_layout, def.operands.len(), group);
+            return split(self.operands().len(), def.operand_layout, def.operands.len(), group);
         }
         let sizes = self.segments();
         let start = sizes[..group].iter().sum::<u32>() as usize;
-        self.operands().slice(start..start + sizes[group] as usize)
+        start..start + sizes[group] as usize
     }
 
     #[inline]
     pub fn result_group(self, group: usize) -> Values<'a> {
-        split(self.results(), self.def().result_layout, self.def().results.len(), group)
+        let (def, results) = (self.def(), self.results());
+        results.slice(match def.result_layout {
+            Layout::Fixed => group..group + 1,
+            layout => split(results.len(), layout, def.results.len(), group),
+        })
     }
 
     /// The values of an operand or result slot.
@@ -132,6 +148,7 @@ impl<'a> Op<'a> {
         &self.body.prop_pool[self.data().first_prop as usize..][..self.def().props.len()]
     }
 
+    #[inline]
     pub fn prop(self, prop: impl Into<Slot>) -> Option<Attr> {
         self.props()[prop.into().index()]
     }
@@ -147,10 +164,12 @@ impl<'a> Op<'a> {
     }
 
     /// The dictionary of discardable attributes, unless it is empty.
+    #[inline]
     pub fn attr_dict(self) -> Option<Attr> {
         self.data().attrs
     }
 
+    #[inline]
     pub fn attrs(self) -> &'a [NamedAttr] {
         self.attr_dict().and_then(|dict| dict.as_dict(self.cx)).unwrap_or_default()
     }
@@ -165,19 +184,32 @@ impl<'a> Op<'a> {
     }
 
     /// The body that holds the regions of an isolated op.
+    #[inline]
     pub fn nested(self) -> Option<&'a Body> {
         self.extra()?.nested.as_deref()
     }
 
+    #[inline]
     pub fn regions(self) -> impl ExactSizeIterator<Item = Region<'a>> + DoubleEndedIterator {
         let body = self.nested().unwrap_or(self.body);
         self.extra().map_or(&[][..], |extra| &extra.regions).iter().map(move |&id| body.region(self.cx, id))
+    }
+
+    #[inline]
+    pub fn has_regions(self) -> bool {
+        self.extra().is_some_and(|extra| !extra.regions.is_empty())
+    }
+
+    /// The number of ops in this one, roughly: a measure of the work that it is.
+    pub fn weight(self) -> usize {
+        1 + self.nested().map_or(0, Body::weight)
     }
 
     pub fn region(self, index: usize) -> Region<'a> {
         self.regions().nth(index).expect("regions are counted when parsed")
     }
 
+    #[inline]
     pub fn successors(self) -> impl ExactSizeIterator<Item = Block<'a>> + DoubleEndedIterator {
         let ids = self.extra().map_or(&[][..], |extra| &extra.successors);
         ids.iter().map(move |&id| self.body.block(self.cx, id))
@@ -209,6 +241,7 @@ impl<'a> Op<'a> {
     }
 
     /// `None` once the op is erased, and for the top-level op.
+    #[inline]
     pub fn block(self) -> Option<Block<'a>> {
         Some(self.body.block(self.cx, self.data().block.expand()?))
     }
@@ -269,16 +302,15 @@ impl<'a> Op<'a> {
     }
 }
 
-#[inline]
-fn split(values: Values<'_>, layout: Layout, groups: usize, group: usize) -> Values<'_> {
-    let from_end = |group| values.len() + group - groups;
-    values.slice(match layout {
+fn split(count: usize, layout: Layout, groups: usize, group: usize) -> Range<usize> {
+    let from_end = |group| count + group - groups;
+    match layout {
         Layout::Variable(variable) if group == usize::from(variable) => group..from_end(group + 1),
         Layout::Variable(variable) if group > usize::from(variable) => from_end(group)..from_end(group + 1),
         Layout::Paired if group + 2 >= groups => {
-            let size = (values.len() + 2 - groups) / 2;
-            values.len() - (groups - group) * size..values.len() - (groups - group - 1) * size
+            let size = (count + 2 - groups) / 2;
+            count - (groups - group) * size..count - (groups - group - 1) * size
         }
         _ => group..group + 1,
-    })
+    }
 }

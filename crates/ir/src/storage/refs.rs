@@ -146,6 +146,7 @@ impl<'a> Values<'a> {
 }
 
 impl<'a> Block<'a> {
+    #[inline]
     pub fn arguments(self) -> Values<'a> {
         self.body.values(self.cx, self.body.arguments(self.id))
     }
@@ -154,15 +155,18 @@ impl<'a> Block<'a> {
         &self.body.blocks[self.id].argument_locs
     }
 
+    #[inline]
     pub fn first(self) -> Option<Op<'a>> {
         Some(self.body.op(self.cx, self.body.blocks[self.id].first.expand()?))
     }
 
     /// In verified IR this is the terminator.
+    #[inline]
     pub fn last(self) -> Option<Op<'a>> {
         Some(self.body.op(self.cx, self.body.blocks[self.id].last.expand()?))
     }
 
+    #[inline]
     pub fn ops(self) -> impl Iterator<Item = Op<'a>> + Clone {
         successors(self.first(), |op| op.next())
     }
@@ -175,20 +179,24 @@ impl<'a> Block<'a> {
         Some(self.body.region(self.cx, self.body.blocks[self.id].region.expand()?))
     }
 
+    #[inline]
     pub fn next(self) -> Option<Block<'a>> {
         Some(Block { id: self.body.blocks[self.id].next.expand()?, ..self })
     }
 
+    #[inline]
     pub fn is_entry(self) -> bool {
         self.body.blocks[self.id].previous.is_none()
     }
 }
 
 impl<'a> Region<'a> {
+    #[inline]
     pub fn entry(self) -> Option<Block<'a>> {
         Some(self.body.block(self.cx, self.body.regions[self.id].first.expand()?))
     }
 
+    #[inline]
     pub fn last(self) -> Option<Block<'a>> {
         Some(self.body.block(self.cx, self.body.regions[self.id].last.expand()?))
     }
@@ -206,6 +214,7 @@ impl<'a> Region<'a> {
     }
 
     /// The arguments of the entry block, or none if the region is empty.
+    #[inline]
     pub fn arguments(self) -> Values<'a> {
         self.entry().map_or(self.body.values(self.cx, &[]), Block::arguments)
     }

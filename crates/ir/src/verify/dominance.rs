@@ -40,7 +40,7 @@ impl Visible {
                     None => error,
                 });
             }
-            if op.regions().len() > 0 && op.nested().is_none() {
+            if op.has_regions() && op.nested().is_none() {
                 self.check_regions(op)?;
             }
             self.set(op.results(), true);

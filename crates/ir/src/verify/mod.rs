@@ -7,7 +7,7 @@ mod types;
 
 pub use structure::check_structure;
 
-use crate::{Op, Result, Scope, SymbolTable, Traits, bail, ensure};
+use crate::{Op, Region, Result, Scope, SymbolTable, Traits, bail, ensure};
 
 pub fn verify(root: Op<'_>) -> Result<()> {
     verify_op(root, &Scope::default())
@@ -20,7 +20,7 @@ fn verify_op<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
     }
     types::check(op)?;
     check_place(op, scope)?;
-    let has_regions = op.regions().len() > 0;
+    let has_regions = op.has_regions();
     if has_regions {
         regions::check_form(op)?;
     }
@@ -62,7 +62,9 @@ fn verify_contents<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
         verify_symbol_table(op, scope)?;
     } else {
         let inner = scope.enter(op, None);
-        op.children().try_for_each(|child| verify_op(child, &inner))?;
+        for block in op.regions().flat_map(Region::blocks) {
+            block.ops().try_for_each(|child| verify_op(child, &inner))?;
+        }
     }
     op.nested().map_or(Ok(()), |body| dominance::check(op, body))
 }
@@ -79,6 +81,5 @@ fn verify_symbol_table<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
         }
         verify_op(member, &inner)
     };
-    let weight = op.nested().map_or(0, |body| body.weight());
-    op.cx.workers.map(op.children().collect(), weight, verify_member).into_iter().collect()
+    op.cx.workers.map(op.children().collect(), op.weight(), verify_member).into_iter().collect()
 }

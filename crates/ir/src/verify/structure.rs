@@ -11,14 +11,20 @@ pub fn check_structure(op: Op<'_>) -> Result<()> {
     }
     if def.is_segmented() {
         check_segments(op)?;
-    } else {
+    } else if def.operand_layout != Layout::Fixed || op.operands().len() != def.operands.len() {
         check_value_count(op, "operand", def.operands, def.operand_layout, op.operands().len())?;
     }
-    check_value_count(op, "result", def.results, def.result_layout, op.results().len())?;
-    let last_region = def.regions.last().map_or(Arity::One, |region| region.arity);
-    check_count(op, "region", def.regions.len(), last_region, op.regions().len())?;
-    let last_successor = def.successors.last().map_or(Arity::One, |successor| successor.arity);
-    check_count(op, "successor", def.successors.len(), last_successor, op.successors().len())?;
+    if def.result_layout != Layout::Fixed || op.results().len() != def.results.len() {
+        check_value_count(op, "result", def.results, def.result_layout, op.results().len())?;
+    }
+    if !def.regions.is_empty() || op.has_regions() {
+        let last = def.regions.last().map_or(Arity::One, |region| region.arity);
+        check_count(op, "region", def.regions.len(), last, op.regions().len())?;
+    }
+    if !def.successors.is_empty() || op.successors().len() > 0 {
+        let last = def.successors.last().map_or(Arity::One, |successor| successor.arity);
+        check_count(op, "successor", def.successors.len(), last, op.successors().len())?;
+    }
 
     for (prop, value) in def.props.iter().zip(op.props()) {
         match *value {

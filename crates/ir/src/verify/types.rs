@@ -1,9 +1,42 @@
 //! Checks operands and results against the constraints in the op's definition.
 
-use crate::def::{Arity, Constraint, ValueDef};
+use crate::def::{Arity, Constraint, Layout, ValueDef};
 use crate::{Op, Result, Slot, Traits, Type, Values, bail, ensure};
 
 pub(super) fn check(op: Op<'_>) -> Result<()> {
+    if !plainly_fits(op) {
+        check_groups(op)?;
+    }
+    if op.has(Traits::ELEMENTWISE) { check_shapes(op) } else { Ok(()) }
+}
+
+/// A quick test for ops with one value in each group, as most are. If it fails, the full check says why.
+#[inline]
+fn plainly_fits(op: Op<'_>) -> bool {
+    let (cx, def, operands, results) = (op.cx, op.def(), op.operands(), op.results());
+    if def.operand_layout != Layout::Fixed || def.result_layout != Layout::Fixed {
+        return false;
+    }
+    let type_of = |slot| match slot {
+        Slot::Operand(index) => Some(operands.get(index.into())?.ty()),
+        Slot::Result(index) => Some(results.get(index.into())?.ty()),
+        _ => None,
+    };
+    let all_fit = |groups: &[ValueDef], values: Values<'_>| {
+        groups.iter().zip(values.types()).all(|(group, ty)| match group.constraint {
+            Constraint::Is(_, test) => test(cx, ty),
+            Constraint::Exactly(wanted) => wanted == ty,
+            Constraint::SameAs(source) => type_of(source) == Some(ty),
+            Constraint::Derived(source, derive) => {
+                type_of(source).and_then(|from| derive(cx, from)) == Some(ty)
+            }
+            Constraint::Built(build) => build(cx) == ty,
+        })
+    };
+    all_fit(def.operands, operands) && all_fit(def.results, results)
+}
+
+fn check_groups(op: Op<'_>) -> Result<()> {
     let def = op.def();
     // Constraints that stand alone come first, because the others are derived from their types.
     for derived in [false, true] {
@@ -17,7 +50,7 @@ pub(super) fn check(op: Op<'_>) -> Result<()> {
             check_group(op, "result", group, op.result_group(index))?;
         }
     }
-    if def.has(Traits::ELEMENTWISE) { check_shapes(op) } else { Ok(()) }
+    Ok(())
 }
 
 #[inline]
@@ -73,7 +106,10 @@ fn source_type(op: Op<'_>, source: Slot, index: usize) -> Option<Type> {
 
 /// A scalar operand may stand beside vectors, as the condition of a select does.
 fn check_shapes(op: Op<'_>) -> Result<()> {
-    let cx = op.cx;
+    let (cx, mut types) = (op.cx, op.operands().types().chain(op.results().types()));
+    if types.next().is_none_or(|first| types.all(|ty| ty == first)) {
+        return Ok(());
+    }
     let has_lanes = |ty: &Type| ty.is_vector(cx) || ty.is_tensor(cx);
     let mut shaped = op.operands().types().filter(has_lanes).peekable();
     let Some(&first) = shaped.peek() else {

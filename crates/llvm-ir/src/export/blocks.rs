@@ -136,13 +136,13 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn instruction(&mut self, op: Op<'a>) -> Result<()> {
         let narrowed = if self.has_wide_operands { self.narrow_operands(op) } else { SmallVec::new() };
-        match (INSTRUCTIONS.get(op.def()), op.def().row::<Intrinsic>()) {
-            (Some(rule), _) => rule(self, op)?,
-            (_, Some(row)) => {
-                let old = self.module.options.old_rocdl.then(|| legacy::old_row(op.def())).flatten();
-                self.intrinsic(op, &old.as_ref().unwrap_or(row).call(op)?)?;
-            }
-            _ => bail!(op, "cannot be translated to LLVM IR; convert it to the llvm dialect first"),
+        if let Some(rule) = INSTRUCTIONS.get(op.def()) {
+            rule(self, op)?;
+        } else if let Some(row) = op.def().row::<Intrinsic>() {
+            let old = self.module.options.old_rocdl.then(|| legacy::old_row(op.def())).flatten();
+            self.intrinsic(op, &old.as_ref().unwrap_or(row).call(op)?)?;
+        } else {
+            bail!(op, "cannot be translated to LLVM IR; convert it to the llvm dialect first");
         }
         narrowed.into_iter().for_each(|(index, wide)| self.set(op.operands().at(index), wide));
         self.report(op)

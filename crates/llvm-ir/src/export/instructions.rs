@@ -52,6 +52,9 @@ pub(super) use instruction;
 impl Emit for FastMath {
     #[inline]
     fn emit(mut self, w: &mut Writer<'_>) {
+        if self.is_empty() {
+            return;
+        }
         for (flag, word) in FAST_MATH {
             if self.contains(flag) {
                 self.remove(flag);

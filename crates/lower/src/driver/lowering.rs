@@ -58,10 +58,9 @@ impl<'a> Lowering<'a> {
         owner: Op<'_>,
         symbols: Option<&SymbolTable<'_>>,
         requests: &mut Requests,
-        ops: usize,
         write: impl FnOnce(&mut Lowering<'_>) -> Result<T>,
     ) -> Result<(T, Body)> {
-        let mut body = Body::with_capacity(ops);
+        let mut body = Body::draft();
         let mut out = Lowering {
             builder: Builder { loc: owner.loc(), ..Builder::new(owner.cx, &mut body) },
             conversion,
@@ -78,7 +77,7 @@ impl<'a> Lowering<'a> {
         };
         let result = write(&mut out)?;
         out.replace_placeholders();
-        Ok((result, body))
+        Ok((result, body.compacted()))
     }
 
     /// For the rule of an isolated op such as a function: runs `write` on the body that the new op will own.
@@ -87,8 +86,7 @@ impl<'a> Lowering<'a> {
         op: Op<'_>,
         write: impl FnOnce(&mut Lowering<'_>) -> Result<T>,
     ) -> Result<(T, Body)> {
-        let ops = 3 * op.nested().map_or(0, Body::op_count);
-        Self::write_body(self.conversion, op, self.symbols, self.requests, ops, write)
+        Self::write_body(self.conversion, op, self.symbols, self.requests, write)
     }
 
     /// Lets `inline` use the regions of an isolated op, whose values are numbered apart from ours.
@@ -103,23 +101,28 @@ impl<'a> Lowering<'a> {
     }
 
     /// Whether types are converted and llvm ops emitted. If not, this is an expansion.
+    #[inline]
     pub fn emits_llvm(&self) -> bool {
         self.conversion.emits_llvm
     }
 
+    #[inline]
     pub fn try_convert_type(&mut self, ty: Type) -> Option<Type> {
-        if !self.emits_llvm() {
-            return Some(ty);
+        match self.converted_types.get(ty.index()) {
+            Some(&Some(converted)) => Some(converted),
+            _ if !self.emits_llvm() => Some(ty),
+            _ => self.convert_new_type(ty),
         }
-        if let Some(&Some(converted)) = self.converted_types.get(ty.index()) {
-            return Some(converted);
-        }
+    }
+
+    fn convert_new_type(&mut self, ty: Type) -> Option<Type> {
         let converted = crate::types::convert(self.cx, self.options, ty).ok()?;
         self.converted_types.resize(self.converted_types.len().max(ty.index() + 1), None);
         self.converted_types[ty.index()] = Some(converted);
         Some(converted)
     }
 
+    #[inline]
     pub fn convert_type(&mut self, ty: Type) -> Result<Type> {
         self.try_convert_type(ty).ok_or_else(|| self.loc.error(self.type_problem(ty)))
     }
@@ -141,7 +144,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn values(&mut self, old: Values<'_>) -> Outputs {
-        old.iter().map(|value| self.value(value)).collect()
+        let mut new = Outputs::new();
+        old.iter().for_each(|value| new.push(self.value(value)));
+        new
     }
 
     /// Reads a value of the new body.
@@ -154,10 +159,16 @@ impl<'a> Lowering<'a> {
     fn value_as(&mut self, old: Value<'_>, ty: Type) -> ValueId {
         match self.values[old.id.index()] {
             Some(new) if self.type_of(new) == ty => new,
+            new => self.stand_in_for(old.id, new, ty),
+        }
+    }
+
+    fn stand_in_for(&mut self, old: ValueId, new: Option<ValueId>, ty: Type) -> ValueId {
+        match new {
             Some(new) => self.cast_at_definition(new, ty),
             None => {
                 let placeholder = self.body.new_placeholder(ty);
-                self.placeholders.push((old.id, placeholder));
+                self.placeholders.push((old, placeholder));
                 placeholder
             }
         }
@@ -229,7 +240,8 @@ impl<'a> Lowering<'a> {
                 None => self.fold(op).map_or_else(|| apply(op, self), Ok)?,
             },
             None if (self.conversion.must_go)(op) => return Err(self.cannot_lower(op)),
-            None => self.copy(op)?,
+            None if op.has_regions() || op.successors().len() > 0 => self.copy(op)?,
+            None => self.copy_plain(op),
         };
         self.bind(op.results(), &outputs);
         self.loc = outer_loc;
@@ -264,6 +276,16 @@ impl<'a> Lowering<'a> {
             return Err(op.loc().error(format_args!("{}: {reason}", self.cannot_lower(op).message())));
         }
         self.copy(op)
+    }
+
+    /// The same as [`Self::copy`] for an op without regions or successors, and much quicker.
+    fn copy_plain(&mut self, op: Op<'_>) -> Outputs {
+        let (mut operands, mut types) = (Outputs::new(), Types::new());
+        op.operands().iter().for_each(|value| operands.push(self.value_as(value, value.ty())));
+        op.results().types().for_each(|ty| types.push(ty));
+        let new = self.op(op.def()).all_operands(&operands, op.segments()).props(op.props());
+        let copy = new.attrs(op.attr_dict()).finish(&types);
+        Outputs::from_slice(self.body.results(copy))
     }
 
     /// Copies an op with its types unchanged, and converts what its regions hold.

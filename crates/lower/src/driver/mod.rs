@@ -61,7 +61,7 @@ impl IntoOutputs for ValueId {
 
 impl<const N: usize> IntoOutputs for [ValueId; N] {
     fn into_outputs(self) -> Outputs {
-        self[..].into()
+        Outputs::from_slice(&self)
     }
 }
 
@@ -93,6 +93,7 @@ impl Conversion {
 
     /// Adds rules, which replace any that are there for the same ops.
     pub fn and(mut self, sets: &[&[Rule]]) -> Self {
+        self.rules.reserve(sets.iter().copied().flatten().map(|rule| rule.defs.len()).sum());
         for rule in sets.iter().copied().flatten() {
             self.rules.extend(rule.defs.iter().map(|&def| (def, rule.apply)));
         }

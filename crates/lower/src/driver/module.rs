@@ -84,17 +84,16 @@ impl Lowering<'_> {
         symbols: Option<&SymbolTable<'_>>,
         requests: &mut Requests,
     ) -> Result<(SmallVec<[RegionId; 2]>, Body)> {
-        let ops = 2 * owner.nested().map_or(0, Body::op_count);
         if !owner.has(Traits::SYMBOL_TABLE) {
             let copy =
                 |out: &mut Lowering<'_>| owner.regions().map(|region| out.copy_region(region)).collect();
-            return Self::write_body(conversion, owner, symbols, requests, ops, copy);
+            return Self::write_body(conversion, owner, symbols, requests, copy);
         }
         let symbols = SymbolTable::new(owner);
         let convert_alone = |member: Op<'_>| {
             let mut requests = Requests::default();
             let (block, body) =
-                Lowering::write_body(conversion, owner, Some(&symbols), &mut requests, 1, |out| {
+                Lowering::write_body(conversion, owner, Some(&symbols), &mut requests, |out| {
                     let block = out.new_block(&[]);
                     out.enter(block);
                     out.lower(member).map(|()| block)
@@ -102,9 +101,9 @@ impl Lowering<'_> {
             Ok(Converted { body, block, requests })
         };
         let members = owner.children().filter(|&member| stands_alone(member)).collect();
-        let converted = owner.cx.workers.map(members, owner.nested().map_or(0, Body::weight), convert_alone);
+        let converted = owner.cx.workers.map(members, owner.weight(), convert_alone);
 
-        Self::write_body(conversion, owner, Some(&symbols), &mut Requests::default(), ops, |out| {
+        Self::write_body(conversion, owner, Some(&symbols), &mut Requests::default(), |out| {
             let (region, block) = out.new_region(&[]);
             out.enter(block);
             let (mut converted, mut merge) = (converted.into_iter(), Merge::new(&symbols));

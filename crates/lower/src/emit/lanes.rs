@@ -89,6 +89,9 @@ impl Lowering<'_> {
         mut each: impl FnMut(&mut Self, Type, &[ValueId]) -> Result<ValueId>,
     ) -> Result<ValueId> {
         let (ty, operands) = (self.convert_type(op.results().at(0).ty())?, self.values(op.operands()));
+        if llvm::as_array(self.cx, ty).is_none() {
+            return each(self, ty, &operands);
+        }
         let (_, row) = rows_of(self.cx, ty);
         Ok(self.map_rows(&[ty], &operands, |out, rows| Ok([each(out, row, rows)?][..].into()))?[0])
     }
@@ -99,6 +102,10 @@ impl Lowering<'_> {
         op: Op<'_>,
         mut each: impl FnMut(&mut Self, &[ValueId]) -> Result<ValueId>,
     ) -> Result<ValueId> {
+        let is_native = |ty| matches!(ty, Type::F32 | Type::F16 | Type::F64);
+        if op.operands().types().all(is_native) && is_native(op.results().at(0).ty()) {
+            return self.elementwise(op, |out, _, rows| each(out, rows));
+        }
         self.elementwise(op, |out, _, rows| {
             let widen = |(ty, &row): (Type, _)| small_floats::widen(out, ty.element(op.cx), row);
             let rows: Outputs = op.operands().types().zip(rows).map(widen).collect();

@@ -9,13 +9,17 @@ use super::Parser;
 
 const WORD: u8 = 1;
 const NAME: u8 = 2;
+const DIGIT: u8 = 4;
+const GAP: u8 = 8;
 
-/// For each byte, whether it may go on a bare word, and whether on the name after a sigil.
+/// For each byte, whether it may go on a bare word, the name after a sigil or a number, or start a gap.
 static CLASSES: [u8; 256] = {
     let (mut classes, mut byte) = ([0; 256], 0);
     while byte < 128 {
         classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'.' => WORD | NAME,
+            b'0'..=b'9' => WORD | NAME | DIGIT,
+            b' ' | b'\n' | b'\t' | b'\r' | b'/' => GAP,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'.' => WORD | NAME,
             b'-' => NAME,
             _ => 0,
         };
@@ -26,7 +30,7 @@ static CLASSES: [u8; 256] = {
 
 /// A place to go back to with [`Parser::rewind`].
 #[derive(Clone, Copy)]
-pub struct Mark(usize, usize);
+pub struct Mark(pub(super) usize, pub(super) usize);
 
 impl<'c> Parser<'c> {
     #[inline]
@@ -46,22 +50,31 @@ impl<'c> Parser<'c> {
     }
 
     /// Consumes `length` bytes, and the space and comments after them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, length: usize) {
-        self.position += length;
-        self.last_end = self.position;
-        loop {
-            match self.peek() {
-                b' ' | b'\n' | b'\t' | b'\r' => self.position += 1,
-                b'/' if self.peek_at(1) == b'/' => {
-                    self.position += memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len());
-                }
-                _ => return,
-            }
+        let (bytes, end) = (self.text.as_bytes(), self.position + length);
+        let next = end + usize::from(bytes.get(end) == Some(&b' '));
+        (self.position, self.last_end) = (next, end);
+        if bytes.get(next).is_some_and(|&byte| CLASSES[usize::from(byte)] & GAP != 0) {
+            self.skip_gap();
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn skip_gap(&mut self) {
+        let mut rest = self.rest();
+        loop {
+            rest = match rest {
+                [b'\n', b' ', b' ', b' ', b' ', rest @ ..] | [b' ', b' ', rest @ ..] => rest,
+                [b' ' | b'\n' | b'\t' | b'\r', rest @ ..] => rest,
+                [b'/', b'/', ..] => &rest[memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())..],
+                _ => break,
+            };
+        }
+        self.position = self.text.len() - rest.len();
+    }
+
+    #[inline(always)]
     pub(super) fn take(&mut self, length: usize) -> &'c str {
         let token = &self.text[self.position..self.position + length];
         self.advance(length);
@@ -71,7 +84,8 @@ impl<'c> Parser<'c> {
     /// The number of bytes from `start` on that pass the test.
     #[inline]
     pub(super) fn run(&self, start: usize, test: impl Fn(u8) -> bool) -> usize {
-        self.rest().get(start..).unwrap_or_default().iter().take_while(|&&byte| test(byte)).count()
+        let bytes = self.text.as_bytes().get(self.position + start..).unwrap_or_default();
+        bytes.iter().position(|&byte| !test(byte)).unwrap_or(bytes.len())
     }
 
     /// Whether the next token follows the last with no space between.
@@ -79,10 +93,25 @@ impl<'c> Parser<'c> {
         self.position == self.last_end
     }
 
+    #[inline]
+    pub(super) fn word_ends_after(&self, length: usize) -> bool {
+        CLASSES[usize::from(self.peek_at(length))] & WORD == 0
+    }
+
+    /// Whether `text` comes next, and is not the start of a longer name.
+    #[inline]
+    pub(super) fn at_whole(&self, text: &str) -> bool {
+        let ends = text.ends_with('>') || CLASSES[usize::from(self.peek_at(text.len()))] & NAME == 0;
+        let last = text.len() - 1;
+        ends && self.peek_at(last) == text.as_bytes()[last] && self.rest().starts_with(text.as_bytes())
+    }
+
+    #[inline]
     pub fn mark(&self) -> Mark {
         Mark(self.position, self.last_end)
     }
 
+    #[inline]
     pub fn rewind(&mut self, mark: Mark) {
         Mark(self.position, self.last_end) = mark;
     }
@@ -109,7 +138,7 @@ impl<'c> Parser<'c> {
             .error(format_args!("expected {what}"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, punctuation: u8) -> bool {
         let found = self.peek() == punctuation;
         if found {
@@ -159,7 +188,9 @@ impl<'c> Parser<'c> {
 
     #[inline]
     pub fn eat_keyword(&mut self, word: &str) -> bool {
-        CLASSES[usize::from(self.peek_at(word.len()))] & WORD == 0 && self.eat_str(word)
+        word.as_bytes().first().is_none_or(|&first| first == self.peek())
+            && self.word_ends_after(word.len())
+            && self.eat_str(word)
     }
 
     pub fn expect_keyword(&mut self, word: &str) -> Result<()> {
@@ -175,18 +206,18 @@ impl<'c> Parser<'c> {
     /// The length of the name after a sigil: digits only, or a word that may hold dashes.
     #[inline]
     pub(super) fn name_length(&self) -> usize {
-        if self.peek_at(1).is_ascii_digit() {
-            self.run(1, |byte| byte.is_ascii_digit())
-        } else {
-            self.run(1, |byte| CLASSES[usize::from(byte)] & NAME != 0)
-        }
+        let class = if self.peek_at(1).is_ascii_digit() { DIGIT } else { NAME };
+        self.run(1, |byte| CLASSES[usize::from(byte)] & class != 0)
     }
 
     /// The name after a `%`, `^`, `#` or `!`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn prefixed_name(&mut self, sigil: u8) -> Result<&'c str> {
         match self.name_length() {
-            length @ 1.. if self.peek() == sigil => Ok(&self.take(length + 1)[1..]),
+            length @ 1.. if self.peek() == sigil => {
+                self.position += 1;
+                Ok(self.take(length))
+            }
             _ => Err(self.expected(format_args!("a name that starts with '{}'", sigil as char))),
         }
     }

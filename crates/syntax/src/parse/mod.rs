@@ -3,7 +3,9 @@
 mod affine;
 mod attrs;
 mod dense;
+mod early;
 mod lexer;
+mod lines;
 mod locations;
 mod numbers;
 mod op;
@@ -15,6 +17,7 @@ mod types;
 mod values;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use lowtide_ir::{
     Attr, Body, Builder, Context, FilePosition, Loc, Location, Module, Result, Type, ensure, limits,
@@ -27,6 +30,7 @@ pub use state::OpState;
 pub use values::Use;
 
 use crate::Registry;
+use crate::registry::Entry;
 
 #[derive(Clone, Default)]
 pub struct ParseOptions {
@@ -48,14 +52,17 @@ pub struct Parser<'c> {
     depth: u32,
     /// The cost of the alias whose definition is being read.
     defining: Option<Cost>,
-    type_aliases: FxHashMap<&'c str, (Type, Cost)>,
-    attr_aliases: FxHashMap<&'c str, (Attr, Cost)>,
-    /// Most types are written many times over, and looking the text up is quicker than reading it again.
-    known_types: FxHashMap<&'c str, Type>,
+    type_aliases: Arc<FxHashMap<&'c str, (Type, Cost)>>,
+    attr_aliases: Arc<FxHashMap<&'c str, (Attr, Cost)>>,
+    known_types: types::KnownTypes<'c>,
+    known_ops: FxHashMap<Box<str>, Option<&'c Entry>>,
+    known_lines: lines::KnownLines<'c>,
+    early: early::Functions,
     /// By name, the ways that a long type has been written, each with the depth that it was read at.
     named_types: FxHashMap<&'c str, Vec<(&'c str, u32, Type)>>,
     has_forward_locations: bool,
     default_dialect: &'static str,
+    names: values::Names<'c>,
     frame: values::Frame<'c>,
     /// Kept for their buffers, and boxed because each op takes one out and puts it back.
     #[allow(clippy::vec_box)]
@@ -95,12 +102,16 @@ impl<'c> Parser<'c> {
             last_end: start,
             depth: 0,
             defining: None,
-            type_aliases: FxHashMap::default(),
-            attr_aliases: FxHashMap::default(),
-            known_types: FxHashMap::default(),
+            type_aliases: Arc::default(),
+            attr_aliases: Arc::default(),
+            known_types: Default::default(),
+            known_ops: FxHashMap::default(),
+            known_lines: Default::default(),
+            early: Default::default(),
             named_types: FxHashMap::default(),
             has_forward_locations: false,
             default_dialect: "builtin",
+            names: values::Names::default(),
             frame: values::Frame::default(),
             spare_states: Vec::new(),
         };
@@ -126,7 +137,10 @@ impl<'c> Parser<'c> {
             match self.peek() {
                 b'#' | b'!' => self.alias_definition()?,
                 b'{' if self.eat_str("{-#") => self.file_metadata()?,
-                _ => self.operation(block)?,
+                _ => {
+                    self.read_functions_early();
+                    self.operation(block)?;
+                }
             }
         }
         self.close_region(outer)?;
@@ -154,6 +168,7 @@ impl<'c> Parser<'c> {
 
     fn alias_definition(&mut self) -> Result<()> {
         let (loc, sigil) = (self.loc(), self.peek());
+        self.early.discard();
         let name = self.prefixed_name(sigil)?;
         ensure!(
             !name.contains('.'),
@@ -166,7 +181,7 @@ impl<'c> Parser<'c> {
         let is_new = if sigil == b'!' {
             let ty = self.ty()?;
             let cost = self.finish_alias(start);
-            self.type_aliases.insert(name, (ty, cost)).is_none()
+            Arc::make_mut(&mut self.type_aliases).insert(name, (ty, cost)).is_none()
         } else {
             let attr = self.attr()?;
             let mut cost = self.finish_alias(start);
@@ -174,7 +189,7 @@ impl<'c> Parser<'c> {
             if crate::print::alias_stem(self.cx, attr).is_some() {
                 cost.bytes = name.len();
             }
-            self.attr_aliases.insert(name, (attr, cost)).is_none()
+            Arc::make_mut(&mut self.attr_aliases).insert(name, (attr, cost)).is_none()
         };
         ensure!(is_new, loc, "redefinition of alias '{}{name}'", sigil as char);
         Ok(())

@@ -30,6 +30,9 @@ const EARLIER_STAGES: [(&str, &str); 12] = [
 
 impl<'c> Parser<'c> {
     pub(super) fn operation(&mut self, block: BlockId) -> Result<()> {
+        if self.take_early_function(block) {
+            return Ok(());
+        }
         let mut names = SmallVec::<[(Use<'c>, u32); 2]>::new();
         if self.peek() == b'%' {
             self.separated(|p| {
@@ -41,14 +44,7 @@ impl<'c> Parser<'c> {
             })?;
             self.expect(b'=')?;
         }
-        let mut state = self.spare_states.pop().unwrap_or_else(|| Box::new(OpState::new(self.cx)));
-        if self.peek() == b'"' {
-            self.generic_form(&mut state)?
-        } else {
-            self.custom_form(&mut state)?
-        }
-        let op = self.build(&mut state, block)?;
-        self.spare_states.push(state);
+        let op = self.remembered_op(block)?;
 
         let Some((first_name, _)) = names.first() else { return Ok(()) };
         let (results, named) =
@@ -60,17 +56,29 @@ impl<'c> Parser<'c> {
             results.len()
         );
         let mut next = results[0].index();
-        for (name, count) in names {
-            self.frame.define(self.cx, name, ValueId::new(next), count)?;
+        for &(name, count) in &names {
+            self.define(name, ValueId::new(next), count)?;
             next += count as usize;
         }
         Ok(())
     }
 
+    /// Reads an op from its name on, but not its location. Give the state back to `spare_states`.
+    pub(super) fn op_state(&mut self) -> Result<Box<OpState<'c>>> {
+        let mut state = self.spare_states.pop().unwrap_or_else(|| Box::new(OpState::new(self.cx)));
+        if self.peek() == b'"' {
+            self.generic_form(&mut state)?
+        } else {
+            self.custom_form(&mut state)?
+        }
+        Ok(state)
+    }
+
     fn custom_form(&mut self, state: &mut OpState<'c>) -> Result<()> {
         let (loc, registry) = (self.loc(), self.registry);
         let name = self.keyword().map_err(|_| self.expected("an operation"))?;
-        let Some(entry) = registry.entry(name).or_else(|| self.in_default_dialect(name)) else {
+        let Some(entry) = self.entry(name).or_else(|| self.entry(&[self.default_dialect, name].join(".")))
+        else {
             return Err(self.unknown_op(loc, name));
         };
         let template = registry.template(entry);
@@ -83,8 +91,12 @@ impl<'c> Parser<'c> {
         state.flatten()
     }
 
-    fn in_default_dialect(&self, name: &str) -> Option<&'c Entry> {
-        self.registry.entry(&[self.default_dialect, name].join("."))
+    #[inline]
+    pub(super) fn entry(&mut self, name: &str) -> Option<&'c Entry> {
+        if let Some(&known) = self.known_ops.get(name) {
+            return known;
+        }
+        *self.known_ops.entry(name.into()).or_insert(self.registry.entry(name))
     }
 
     #[cold]
@@ -108,8 +120,8 @@ impl<'c> Parser<'c> {
     fn generic_form(&mut self, state: &mut OpState<'c>) -> Result<()> {
         let (loc, name) = (self.loc(), self.string()?);
         let text = name.to_str_lossy();
-        match self.registry.op(&text) {
-            Some(def) => state.reset(def, loc),
+        match self.entry(&text) {
+            Some(entry) => state.reset(entry.def, loc),
             None => {
                 let dialect = text.split('.').next().unwrap_or_default();
                 if !self.allow_unregistered || name.is_empty() || self.registry.dialect(dialect).is_some() {
@@ -198,11 +210,11 @@ impl<'c> Parser<'c> {
         Ok(true)
     }
 
-    fn build(&mut self, state: &mut OpState<'c>, block: BlockId) -> Result<OpId> {
+    pub(super) fn build(&mut self, state: &mut OpState<'c>, block: BlockId) -> Result<OpId> {
         let (cx, loc) = (self.cx, self.trailing_location(state.loc)?);
-        let mut operands = SmallVec::<[ValueId; 8]>::new();
+        state.resolved.clear();
         for (&used, &ty) in state.operands.iter().zip(&state.operand_types) {
-            operands.push(self.frame.resolve(cx, used, ty)?);
+            state.resolved.push(self.resolve(used, ty)?);
         }
         let attrs: Option<Attr> = (!state.attrs.is_empty()).then(|| cx.dict(&state.attrs));
         let (groups, given) = (state.def.operands.len(), state.segments.len());
@@ -213,7 +225,7 @@ impl<'c> Parser<'c> {
         );
         let op = Builder { block: Some(block), loc, ..self.builder() }
             .op(state.def)
-            .all_operands(&operands, &state.segments)
+            .all_operands(&state.resolved, &state.segments)
             .props(&state.props)
             .attrs(attrs)
             .successors(&state.successors)

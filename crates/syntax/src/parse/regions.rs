@@ -1,7 +1,9 @@
 //! Regions, blocks and successors.
 
 use lowtide_ir::def::Arity;
-use lowtide_ir::{Attr, BlockId, Builder, Loc, OpDef, RegionId, Result, Slot, Traits, Type, bail, ensure};
+use lowtide_ir::{
+    Attr, BlockId, Body, Builder, Loc, OpDef, RegionId, Result, Slot, Traits, Type, bail, ensure,
+};
 use rustc_hash::FxHashMap;
 
 use super::values::Frame;
@@ -72,11 +74,10 @@ impl<'c> Parser<'c> {
     ) -> Result<()> {
         let outer_dialect = std::mem::replace(&mut self.default_dialect, op.def.default_dialect);
         let region = if op.def.has(Traits::ISOLATED) {
-            let mut inner = Frame::default();
-            inner.body = op.nested.take().map(|body| *body).unwrap_or_default();
+            let inner = self.frame.inner(op.nested.take().map_or_else(Body::draft, |body| *body));
             let outer = std::mem::replace(&mut self.frame, inner);
             let region = self.nested(make)?;
-            op.nested = Some(Box::new(std::mem::replace(&mut self.frame, outer).finish()?));
+            op.nested = Some(Box::new(std::mem::replace(&mut self.frame, outer).finish()?.compacted()));
             region
         } else {
             self.nested(make)?
@@ -100,11 +101,11 @@ impl<'c> Parser<'c> {
     }
 
     pub(super) fn open_region(&mut self) -> OuterNames<'c> {
-        OuterNames { values: self.frame.defined.len(), blocks: std::mem::take(&mut self.frame.blocks) }
+        OuterNames { values: self.names.defined(), blocks: std::mem::take(&mut self.frame.blocks) }
     }
 
     pub(super) fn close_region(&mut self, outer: OuterNames<'c>) -> Result<()> {
-        self.frame.hide_names(outer.values);
+        self.names.undo(outer.values);
         let blocks = std::mem::replace(&mut self.frame.blocks, outer.blocks);
         let undefined =
             blocks.iter().filter(|(_, named)| self.frame.body.block(self.cx, named.0).region().is_none());
@@ -143,7 +144,7 @@ impl<'c> Parser<'c> {
 
     fn declare(&mut self, block: BlockId, argument: Argument<'c>) -> Result<()> {
         let value = self.frame.body.add_argument(block, argument.ty, argument.loc);
-        self.frame.define(self.cx, argument.name, value, 1)
+        self.define(argument.name, value, 1)
     }
 
     fn operations(&mut self, block: BlockId) -> Result<()> {

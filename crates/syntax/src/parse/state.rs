@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use lowtide_ir::def::{Arity, Constraint, Layout, Prop, PropType, UNREGISTERED, ValueDef};
 use lowtide_ir::{
-    Attr, BlockId, Body, Context, Diagnostic, Loc, NamedAttr, OpDef, RegionId, Result, Slot, Type, bail,
-    ensure,
+    Attr, BlockId, Body, Context, Diagnostic, Loc, NamedAttr, OpDef, RegionId, Result, Slot, Type, ValueId,
+    bail, ensure,
 };
 
 use super::Use;
@@ -25,6 +25,8 @@ pub struct OpState<'c> {
     pub(super) operands: Vec<Use<'c>>,
     pub(super) operand_types: Vec<Type>,
     pub(super) result_types: Vec<Type>,
+    /// What `operands` name, once the op is complete.
+    pub(super) resolved: Vec<ValueId>,
     /// The operand groups, then the result groups.
     groups: Vec<Group<'c>>,
 }
@@ -50,6 +52,7 @@ impl<'c> OpState<'c> {
             operands: Vec::new(),
             operand_types: Vec::new(),
             result_types: Vec::new(),
+            resolved: Vec::new(),
             groups: Vec::new(),
         }
     }
@@ -59,14 +62,16 @@ impl<'c> OpState<'c> {
         self.successors.clear();
         self.attrs.clear();
         self.props.clear();
-        self.props.resize(def.props.len(), None);
+        self.props.extend(def.props.iter().map(|_| None));
         self.regions.clear();
         self.segments.clear();
         self.operands.clear();
         self.operand_types.clear();
         self.result_types.clear();
         let groups = def.operands.len() + def.results.len();
-        self.groups.resize_with(groups.max(self.groups.len()), Group::default);
+        if self.groups.len() < groups {
+            self.groups.resize_with(groups, Group::default);
+        }
         for group in &mut self.groups[..groups] {
             group.uses.clear();
             group.types.clear();
@@ -103,6 +108,7 @@ impl<'c> OpState<'c> {
     }
 
     /// The types that have been given for an operand or result group.
+    #[inline]
     pub fn types(&self, group: Slot) -> &[Type] {
         &self.groups[self.position(group)].types
     }
@@ -110,7 +116,7 @@ impl<'c> OpState<'c> {
     #[inline]
     pub fn add_types(&mut self, group: Slot, types: &[Type]) {
         let position = self.position(group);
-        self.groups[position].types.extend(types);
+        types.iter().for_each(|&ty| self.groups[position].types.push(ty));
     }
 
     /// Gives the types of all the operands, whatever their groups.
@@ -150,11 +156,15 @@ impl<'c> OpState<'c> {
 
     /// Brings a custom form to what the generic form gives directly: flat lists, with every type known.
     pub(super) fn flatten(&mut self) -> Result<()> {
-        self.spread_flat_lists()?;
+        if !(self.operands.is_empty() && self.operand_types.is_empty() && self.result_types.is_empty()) {
+            self.spread_flat_lists()?;
+        }
         let def = self.def;
-        let operands = (0..def.operands.len() as u8).map(Slot::Operand);
-        for slot in operands.chain((0..def.results.len() as u8).map(Slot::Result)) {
-            self.infer(slot, 0)?;
+        for (index, group) in def.operands.iter().enumerate() {
+            self.infer_if_needed(Slot::Operand(index as u8), group)?;
+        }
+        for (index, group) in def.results.iter().enumerate() {
+            self.infer_if_needed(Slot::Result(index as u8), group)?;
         }
         self.segments.clear();
         let (operands, results) = self.groups.split_at(def.operands.len());
@@ -166,11 +176,16 @@ impl<'c> OpState<'c> {
                 "has {uses} operands for '{}', and {types} types for them",
                 def.name
             );
-            self.operands.extend(&group.uses);
-            self.operand_types.extend(&group.types);
+            // Groups are so short that this is quicker than copying them whole.
+            for (&used, &ty) in group.uses.iter().zip(&group.types) {
+                self.operands.push(used);
+                self.operand_types.push(ty);
+            }
             self.segments.push(uses as u32);
         }
-        results[..def.results.len()].iter().for_each(|group| self.result_types.extend(&group.types));
+        for group in &results[..def.results.len()] {
+            group.types.iter().for_each(|&ty| self.result_types.push(ty));
+        }
         Ok(())
     }
 
@@ -227,6 +242,29 @@ impl<'c> OpState<'c> {
 
     fn repeat_type(&mut self, position: usize, count: usize, ty: Type) -> Result<()> {
         self.groups[position].types.resize(count, ty);
+        Ok(())
+    }
+
+    /// The usual cases are settled here: the type was written, or one value has the type of another.
+    #[inline(always)]
+    fn infer_if_needed(&mut self, slot: Slot, def: &ValueDef) -> Result<()> {
+        let position = self.position(slot);
+        let Group { uses, types } = &self.groups[position];
+        if !types.is_empty() {
+            return Ok(());
+        }
+        let is_one = if matches!(slot, Slot::Operand(_)) { uses.len() == 1 } else { def.arity == Arity::One };
+        let known = match def.constraint {
+            Constraint::Exactly(ty) => Some(ty),
+            Constraint::SameAs(source @ (Slot::Operand(_) | Slot::Result(_))) => {
+                self.types(source).first().copied()
+            }
+            _ => None,
+        };
+        match known.filter(|_| is_one) {
+            Some(ty) => self.groups[position].types.push(ty),
+            None => self.infer(slot, 0)?,
+        }
         Ok(())
     }
 

@@ -45,7 +45,7 @@ impl<'c> Parser<'c> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn eat_token(&mut self, token: &str) -> bool {
         match *token.as_bytes() {
             // The `x` between sizes runs into what follows it.

@@ -6,6 +6,9 @@ use lowtide_ir::{
     VectorType, bail, ensure, limits,
 };
 
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+
 use super::Parser;
 use crate::Dialect;
 
@@ -14,6 +17,17 @@ const LONGEST_KNOWN_TYPE: usize = 200;
 
 /// A type that holds itself is spelt in several ways, depending on which types are around it.
 const SPELLINGS_OF_A_NAME: usize = 8;
+
+/// How many of the types that were last read are tried before any other.
+const RECENT_TYPES: usize = 6;
+
+/// Most types are written many times over, and recognising the text is quicker than reading it again.
+#[derive(Default)]
+pub(super) struct KnownTypes<'c> {
+    all: FxHashMap<&'c str, Type>,
+    /// The latest comes first.
+    recent: Vec<(&'c str, Type)>,
+}
 
 /// What follows a `!` or a `#`.
 pub(super) enum Prefixed<'c> {
@@ -30,31 +44,47 @@ pub(super) enum Prefixed<'c> {
 impl<'c> Parser<'c> {
     #[inline]
     pub fn ty(&mut self) -> Result<Type> {
-        let word = self.peek_keyword();
-        let common = match word {
-            "index" => Type::INDEX,
-            "f32" => Type::F32,
-            "i32" => Type::I32,
-            "i64" => Type::I64,
-            "i1" => Type::I1,
+        let (common, word) = match self.rest() {
+            [b'i', b'n', b'd', b'e', b'x', ..] => (Type::INDEX, 5),
+            [b'f', b'3', b'2', ..] => (Type::F32, 3),
+            [b'i', b'3', b'2', ..] => (Type::I32, 3),
+            [b'i', b'6', b'4', ..] => (Type::I64, 3),
+            [b'i', b'1', ..] => (Type::I1, 2),
             _ => return self.remembered_type(),
         };
-        self.advance(word.len());
+        if !self.word_ends_after(word) {
+            return self.remembered_type();
+        }
+        self.advance(word);
         Ok(common)
     }
 
     fn remembered_type(&mut self) -> Result<Type> {
-        let Some(length) = self.length_to_closing_angle().filter(|_| self.defining.is_none()) else {
+        // Whether a type is too deep, or an alias too long, must not depend on what was read before it.
+        if self.defining.is_some() || self.depth > limits::NESTING / 2 {
             return self.nested(Self::uncommon_type);
-        };
-        let (end, text) = (self.position + length, &self.text[self.position..self.position + length]);
-        if let Some(&ty) = self.known_types.get(text) {
-            self.advance(length);
+        }
+        if let Some(ty) = self.recent_type() {
             return Ok(ty);
         }
-        let ty = self.nested(Self::uncommon_type)?;
-        if self.last_end == end {
-            self.known_types.insert(text, ty);
+        let start = self.position;
+        let guess = self.length_to_closing_angle().map(|length| &self.text[start..start + length]);
+        let ty = match guess.and_then(|text| Some((text, *self.known_types.all.get(text)?))) {
+            Some((text, ty)) => {
+                self.advance(text.len());
+                ty
+            }
+            None => self.nested(Self::uncommon_type)?,
+        };
+        let text = &self.text[start..self.last_end];
+        let is_bracketed = guess == Some(text);
+        if is_bracketed {
+            self.known_types.all.insert(text, ty);
+        }
+        let is_alias = text.starts_with('!') && !text.contains('.');
+        if is_bracketed || !(is_alias || text.contains(['<', '('])) {
+            self.known_types.recent.truncate(RECENT_TYPES - 1);
+            self.known_types.recent.insert(0, (text, ty));
         }
         Ok(ty)
     }
@@ -78,6 +108,24 @@ impl<'c> Parser<'c> {
         Ok(ty)
     }
 
+    fn recent_type(&mut self) -> Option<Type> {
+        let (mark, recent) = (self.mark(), &self.known_types.recent);
+        let index = recent.iter().position(|known| {
+            self.at_whole(known.0) && {
+                // `!llvm.ptr` is not to be mistaken for the start of `!llvm.ptr<3>`.
+                known.0.ends_with('>') || self.peek_at(known.0.len()) != b'<'
+            }
+        })?;
+        let (text, ty) = recent[index];
+        self.advance(text.len());
+        if self.peek() == b'<' {
+            self.rewind(mark);
+            return None;
+        }
+        self.known_types.recent.swap(index, index / 2);
+        Some(ty)
+    }
+
     /// The likely length of a `name<...>`. A wrong guess only means that the type is not remembered.
     fn length_to_closing_angle(&self) -> Option<usize> {
         let name = self.run(0, |byte| byte.is_ascii_lowercase() || matches!(byte, b'!' | b'.'));
@@ -90,9 +138,11 @@ impl<'c> Parser<'c> {
     }
 
     pub fn at_type(&self) -> bool {
+        if matches!(self.peek(), b'(' | b'!') {
+            return true;
+        }
         let word = self.peek_keyword();
-        matches!(self.peek(), b'(' | b'!')
-            || matches!(word, "index" | "none" | "memref" | "vector" | "tensor" | "complex" | "tuple")
+        matches!(word, "index" | "none" | "memref" | "vector" | "tensor" | "complex" | "tuple")
             || integer_type_name(word).is_some()
             || FloatFormat::from_name(word).is_some()
     }
@@ -128,14 +178,15 @@ impl<'c> Parser<'c> {
 
     /// `(a, b) -> c`
     pub fn signature(&mut self) -> Result<FunctionType> {
-        let inputs = self.collect(b'(', b')', Self::ty)?;
+        let mut inputs = Types::new();
+        self.list(b'(', b')', |p| p.ty().map(|ty| inputs.push(ty)))?;
         self.expect_str("->")?;
         Ok(FunctionType { inputs, results: self.result_types()? })
     }
 
     /// One type, or a list in parentheses.
     pub fn result_types(&mut self) -> Result<Types> {
-        if self.peek() == b'(' { self.collect(b'(', b')', Self::ty) } else { Ok([self.ty()?][..].into()) }
+        if self.peek() == b'(' { self.collect(b'(', b')', Self::ty) } else { Ok(smallvec![self.ty()?]) }
     }
 
     /// `-> a`, `-> (a, b)` or nothing.

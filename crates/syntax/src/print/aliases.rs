@@ -18,7 +18,7 @@ pub(crate) fn alias_stem(cx: &Context, attr: Attr) -> Option<&'static str> {
 }
 
 #[derive(Default)]
-pub(super) struct Aliases {
+pub(super) struct Aliases<'a> {
     entries: Vec<Alias>,
     positions: FxHashMap<Attr, usize>,
     counts: FxHashMap<&'static str, usize>,
@@ -28,8 +28,17 @@ pub(super) struct Aliases {
     pub deferring: bool,
     /// How many more attributes to print in full although they could have an alias.
     pub spell_out_first: usize,
+    /// A worker numbers nothing. It goes by the main printer's aliases, and lists those that are not settled.
+    main: Option<&'a Aliases<'a>>,
+    pub requests: Vec<Request>,
+    /// Whether a worker has printed a name that it did not know.
+    is_text_stale: bool,
 }
 
+/// An attribute, and whether its definition may be deferred.
+pub(super) type Request = (Attr, bool);
+
+#[derive(Clone, Copy)]
 struct Alias {
     attr: Attr,
     stem: &'static str,
@@ -38,12 +47,25 @@ struct Alias {
     deferred: bool,
 }
 
-impl Aliases {
-    /// Numbers the aliases as MLIR does, with the shallow ones first. Returns whether any number changed.
+impl<'a> Aliases<'a> {
+    pub fn following(main: &'a Self) -> Self {
+        Self { main: Some(main), ..Self::default() }
+    }
+
+    pub fn are_own(&self) -> bool {
+        self.main.is_none()
+    }
+
+    /// The position of an alias whose definition need not be visited again.
+    fn settled(&self, attr: Attr, deferring: bool) -> Option<usize> {
+        self.positions.get(&attr).copied().filter(|&position| deferring || !self.entries[position].deferred)
+    }
+
+    /// Numbers the aliases as MLIR does, with the shallow ones first. Returns whether the text must be printed again.
     pub fn renumber(&mut self) -> bool {
         self.entries.sort_by_key(|alias| (alias.depth, alias.stem));
         self.counts.clear();
-        let mut changed = false;
+        let mut changed = self.is_text_stale;
         for (position, alias) in self.entries.iter_mut().enumerate() {
             let count = self.counts.entry(alias.stem).or_default();
             changed |= std::mem::replace(&mut alias.number, *count) != *count;
@@ -65,19 +87,34 @@ impl Printer<'_> {
             return false;
         }
         let deferring = self.aliases.deferring;
-        let known = self.aliases.positions.get(&attr).copied();
-        let position = match known.filter(|&position| deferring || !self.aliases.entries[position].deferred) {
-            Some(position) => position,
-            None => self.visit_definition(attr, stem, known),
-        };
+        if let Some(main) = self.aliases.main {
+            match main.settled(attr, deferring) {
+                Some(position) => self.alias_name(main.entries[position]),
+                None => self.aliases.requests.push((attr, deferring)),
+            }
+            return true;
+        }
+        let position =
+            self.aliases.settled(attr, deferring).unwrap_or_else(|| self.visit_definition(attr, stem));
         self.aliases.inner_depth = self.aliases.inner_depth.max(self.aliases.entries[position].depth);
-        self.alias_name(position);
+        self.alias_name(self.aliases.entries[position]);
         true
     }
 
+    /// Numbers the aliases that a worker has met.
+    pub(super) fn grant_aliases(&mut self, requests: &[Request]) {
+        let length = self.out.len();
+        for &(attr, deferring) in requests {
+            (self.aliases.deferring, self.aliases.is_text_stale) = (deferring, true);
+            self.alias(attr);
+            self.out.truncate(length);
+        }
+        self.aliases.deferring = false;
+    }
+
     /// Prints the definition and drops the text, to find the aliases inside it.
-    fn visit_definition(&mut self, attr: Attr, stem: &'static str, known: Option<usize>) -> usize {
-        let position = known.unwrap_or_else(|| {
+    fn visit_definition(&mut self, attr: Attr, stem: &'static str) -> usize {
+        let position = self.aliases.positions.get(&attr).copied().unwrap_or_else(|| {
             let count = self.aliases.counts.entry(stem).or_default();
             self.aliases.entries.push(Alias { attr, stem, number: *count, depth: 0, deferred: true });
             *count += 1;
@@ -93,8 +130,7 @@ impl Printer<'_> {
         position
     }
 
-    fn alias_name(&mut self, position: usize) {
-        let Alias { stem, number, .. } = self.aliases.entries[position];
+    fn alias_name(&mut self, Alias { stem, number, .. }: Alias) {
         self.text("#");
         self.text(stem);
         if number > 0 {
@@ -102,22 +138,12 @@ impl Printer<'_> {
         }
     }
 
-    pub(super) fn define_aliases(&mut self) {
+    /// The definitions that go after the op, or else those that go before it.
+    pub(super) fn define_aliases(&mut self, deferred: bool) {
         self.aliases.deferring = true;
-        let op = std::mem::take(&mut self.out);
-        self.alias_definitions(false);
-        if self.out.is_empty() {
-            self.out = op
-        } else {
-            self.text(&op)
-        }
-        self.alias_definitions(true);
-    }
-
-    fn alias_definitions(&mut self, deferred: bool) {
         for position in 0..self.aliases.entries.len() {
             if self.aliases.entries[position].deferred == deferred {
-                self.alias_name(position);
+                self.alias_name(self.aliases.entries[position]);
                 self.text(" = ");
                 self.attr_in_full(self.aliases.entries[position].attr, false);
                 self.text("\n");

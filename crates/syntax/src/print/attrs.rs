@@ -109,6 +109,9 @@ impl Printer<'_> {
     }
 
     pub fn enum_words(&mut self, def: &EnumDef, value: u64) {
+        if let Some(word) = def.word(value) {
+            return self.keyword_or_string(word.as_bytes());
+        }
         self.joined(def.separator.unwrap_or_default(), def.words(value), |p, word| {
             p.keyword_or_string(word.as_bytes())
         });
@@ -177,6 +180,7 @@ impl Printer<'_> {
     }
 
     /// ` loc(...)` after an op, if locations are printed.
+    #[inline]
     pub(super) fn op_location(&mut self, loc: Loc) {
         if self.options.locations {
             self.aliases.deferring = true;

@@ -4,19 +4,22 @@ mod affine;
 mod aliases;
 mod attrs;
 mod dense;
+mod members;
 mod names;
 mod op;
 mod template;
 mod types;
 
 use std::fmt::{self, Write};
+use std::mem::take;
 
 pub(crate) use aliases::alias_stem;
-use lowtide_ir::{Context, Name, Op};
+use lowtide_ir::{Context, Name, Op, OpDef};
 pub use op::RegionStyle;
 use rustc_hash::FxHashMap;
 
 use crate::Registry;
+use crate::template::Template;
 
 #[derive(Clone, Copy, Default)]
 pub struct PrintOptions {
@@ -31,12 +34,15 @@ pub struct Printer<'a> {
     registry: &'a Registry,
     options: PrintOptions,
     out: String,
+    /// Text that other threads have printed, and where in `out` it goes.
+    inserts: Vec<(usize, String)>,
     indent: usize,
     default_dialect: &'static str,
     /// Bit `n` is set if a hole names property `n` of the op being printed.
     named_props: u64,
     names: names::Names,
-    aliases: aliases::Aliases,
+    aliases: aliases::Aliases<'a>,
+    templates: FxHashMap<&'static OpDef, Option<&'a Template>>,
     /// The text of each type that has been printed, by its index.
     type_texts: Vec<Option<Box<str>>>,
     distinct_numbers: FxHashMap<lowtide_ir::Attr, usize>,
@@ -45,20 +51,34 @@ pub struct Printer<'a> {
 
 /// The text of an op, with the aliases and resources that it uses.
 pub fn print<'a>(op: Op<'a>, registry: &'a Registry, options: PrintOptions) -> String {
+    print_in_pieces(op, registry, options).concat()
+}
+
+/// The same text in the pieces that it was made in, which saves a copy of it.
+pub fn print_in_pieces<'a>(op: Op<'a>, registry: &'a Registry, options: PrintOptions) -> Vec<String> {
     let mut printer = Printer::new(op.cx, registry, options);
     printer.names = names::Names::assign(op, options.generic);
     printer.op(op);
     if printer.aliases.renumber() {
         printer.out.clear();
+        printer.inserts.clear();
         printer.type_texts.clear();
         printer.op(op);
     }
     printer.out.push('\n');
-    printer.define_aliases();
+    let (mut around, mut pieces) = (take(&mut printer.out), Vec::new());
+    for (at, text) in take(&mut printer.inserts).into_iter().rev() {
+        pieces.extend([around.split_off(at), text]);
+    }
+    printer.define_aliases(false);
+    pieces.extend([around, take(&mut printer.out)]);
+    pieces.reverse();
+    printer.define_aliases(true);
     if !options.local_scope {
         printer.define_resources();
     }
-    printer.out
+    pieces.push(printer.out);
+    pieces
 }
 
 impl<'a> Printer<'a> {
@@ -68,11 +88,13 @@ impl<'a> Printer<'a> {
             registry,
             options,
             out: String::new(),
+            inserts: Vec::new(),
             indent: 0,
             default_dialect: "builtin",
             named_props: 0,
             names: names::Names::default(),
             aliases: aliases::Aliases::default(),
+            templates: FxHashMap::default(),
             type_texts: Vec::new(),
             distinct_numbers: FxHashMap::default(),
             resources: Vec::new(),
@@ -143,8 +165,14 @@ impl<'a> Printer<'a> {
 
     /// Starts a line at the indentation of the current op.
     pub fn newline(&mut self) {
-        self.out.push('\n');
-        self.out.extend(std::iter::repeat_n(' ', self.indent));
+        const START: &str = "\n                               ";
+        // Copying a fixed length needs no call.
+        let end = self.out.len() + 1 + self.indent;
+        self.text(START);
+        while self.out.len() < end {
+            self.text(&START[1..]);
+        }
+        self.out.truncate(end);
     }
 
     /// Runs `print` with lines indented one step further.
@@ -170,7 +198,11 @@ impl<'a> Printer<'a> {
     pub fn keyword_or_string(&mut self, bytes: &[u8]) {
         let is_bare = bytes.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_')
             && bytes.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte));
-        if is_bare { self.out.extend(bytes.iter().map(|&byte| byte as char)) } else { self.string(bytes) }
+        if is_bare {
+            self.out.extend(bytes.iter().map(|&byte| char::from(byte & 0x7F)))
+        } else {
+            self.string(bytes)
+        }
     }
 
     pub fn symbol_name(&mut self, name: Name) {
@@ -180,7 +212,7 @@ impl<'a> Printer<'a> {
 
     fn define_resources(&mut self) {
         let (cx, mut seen) = (self.cx, rustc_hash::FxHashSet::default());
-        let keys = std::mem::take(&mut self.resources).into_iter().filter(|&key| seen.insert(key));
+        let keys = take(&mut self.resources).into_iter().filter(|&key| seen.insert(key));
         let blobs: Vec<_> = keys.filter_map(|key| Some((key, cx.resource(key)?))).collect();
         if blobs.is_empty() {
             return;

@@ -4,7 +4,7 @@
 //! custom form siblings reuse the same numbers.
 
 use cranelift_entity::EntityRef;
-use lowtide_ir::{Block, Body, Op, Region, Value, Values};
+use lowtide_ir::{Block, Body, Op, Region, Traits, Value, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
@@ -16,9 +16,11 @@ pub(super) struct Names {
     /// Where the entries of each body start in `values` and in `blocks`.
     starts: FxHashMap<*const Body, (usize, usize)>,
     last_used: Option<(*const Body, (usize, usize))>,
+    /// The bodies of modules that have no values around or between their members. Those are not named yet.
+    apart: FxHashSet<*const Body>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Counters {
     value: u32,
     argument: u32,
@@ -44,14 +46,23 @@ impl Names {
         namer.names
     }
 
-    #[inline]
+    pub fn are_apart(&self, region: Region<'_>) -> bool {
+        region.parent().is_none() && self.apart.contains(&std::ptr::from_ref(region.body))
+    }
+
+    #[inline(always)]
     fn starts(&mut self, body: &Body) -> (usize, usize) {
-        if let Some((_, starts)) = self.last_used.filter(|last| std::ptr::eq(last.0, body)) {
-            return starts;
+        match self.last_used {
+            Some((last, starts)) if std::ptr::eq(last, body) => starts,
+            _ => self.turn_to(body),
         }
+    }
+
+    fn turn_to(&mut self, body: &Body) -> (usize, usize) {
         let starts = *self.starts.entry(body).or_insert_with(|| {
             let starts = (self.values.len(), self.blocks.len());
             self.values.resize(starts.0 + body.value_count(), (0, 0));
+            self.text.reserve(6 * body.value_count());
             self.blocks.resize(starts.1 + body.block_count(), 0);
             starts
         });
@@ -92,9 +103,20 @@ impl Names {
     }
 }
 
+fn holds_no_values(op: Op<'_>) -> bool {
+    op.has(Traits::SYMBOL_TABLE) && op.children().all(|member| member.results().is_empty())
+}
+
 impl Namer {
     fn name_inside<'a>(&mut self, ops: impl Iterator<Item = Op<'a>>) {
-        let (regions, inherited): (Vec<_>, _) = (ops.flat_map(Op::regions).collect(), self.next);
+        let (mut regions, inherited) = (Vec::new(), self.next);
+        let is_fresh = !self.generic && inherited == Counters::default() && self.taken.is_empty();
+        for op in ops.filter(|op| op.has_regions()) {
+            match op.nested().filter(|_| is_fresh && holds_no_values(op)) {
+                Some(body) => _ = self.names.apart.insert(body),
+                None => regions.extend(op.regions()),
+            }
+        }
         for region in regions.into_iter().rev() {
             if !self.generic {
                 self.next = inherited;

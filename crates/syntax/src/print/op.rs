@@ -70,9 +70,11 @@ impl<'a> Printer<'a> {
 
     pub(super) fn op(&mut self, op: Op<'a>) {
         // MLIR numbers the alias of an op's location ahead of those inside the op.
-        let start = self.out.len();
-        self.op_location(op.loc());
-        self.out.truncate(start);
+        if self.options.locations {
+            let start = self.out.len();
+            self.op_location(op.loc());
+            self.out.truncate(start);
+        }
 
         if !op.results().is_empty() {
             self.result_names(op.results());
@@ -85,14 +87,12 @@ impl<'a> Printer<'a> {
     pub fn op_without_results(&mut self, op: Op<'a>) {
         let outer = (self.default_dialect, self.named_props);
         self.default_dialect = op.def().default_dialect;
-        match self
-            .registry
-            .template_of(op.def())
-            .filter(|template| !template.is_generic && !self.options.generic)
-        {
+        let template = *self.templates.entry(op.def()).or_insert_with(|| self.registry.template_of(op.def()));
+        match template.filter(|template| !template.is_generic && !self.options.generic) {
             Some(template) => {
                 let name = op.def().name;
-                let short = name.strip_prefix(outer.0).and_then(|rest| rest.strip_prefix('.'));
+                let has_dot = name.as_bytes().get(outer.0.len()) == Some(&b'.');
+                let short = has_dot.then(|| name.strip_prefix(outer.0)?.strip_prefix('.')).flatten();
                 self.text(short.filter(|short| !short.contains('.')).unwrap_or(name));
                 self.named_props = template.named_props;
                 self.pieces(op, &template.pieces);
@@ -103,6 +103,10 @@ impl<'a> Printer<'a> {
     }
 
     fn result_names(&mut self, results: Values<'_>) {
+        if results.len() == 1 {
+            self.value(results.at(0));
+            return self.text(" = ");
+        }
         let mut start = 0;
         while let Some(first) = results.get(start) {
             let continues = |name: &str| name.contains('#') && !name.ends_with("#0");
@@ -139,6 +143,8 @@ impl<'a> Printer<'a> {
         if start < end && end < self.out.len() {
             let props = self.out.split_off(end);
             self.out.insert_str(start, &props);
+            let inside = self.inserts.iter_mut().rev().take_while(|insert| insert.0 > start);
+            inside.for_each(|insert| insert.0 += props.len());
         }
         let attrs = op.attrs().iter().map(|entry| (&*op.cx[entry.0], entry.1));
         self.entries(" {", "}", generic_entries(op, true).chain(attrs).collect());
@@ -197,6 +203,9 @@ impl<'a> Printer<'a> {
 
     /// The same after `opening`, without the discardable attributes that have these names.
     pub fn attr_dict_without(&mut self, op: Op<'a>, opening: &str, omitted: &[&str]) {
+        if op.attr_dict().is_none() && self.unnamed_props(op).next().is_none() {
+            return;
+        }
         let attrs = op.attrs().iter().map(|entry| (&*op.cx[entry.0], entry.1));
         let kept = attrs.filter(|entry| !omitted.iter().any(|name| name.as_bytes() == entry.0));
         self.entries(opening, "}", self.unnamed_props(op).chain(kept).collect());
@@ -226,6 +235,9 @@ impl<'a> Printer<'a> {
                     && op.children().next().is_none()
             };
             self.indented(|p| {
+                if p.names.are_apart(region) {
+                    return p.members(block);
+                }
                 for op in block.ops().filter(|&op| style.terminators || !says_nothing(op)) {
                     p.newline();
                     p.op(op);

@@ -53,7 +53,7 @@ impl<'a> Printer<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn values(op: Op<'_>, group: Group) -> Values<'_> {
     match group {
         Group::One(slot) => op.group(slot),

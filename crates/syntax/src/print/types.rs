@@ -36,10 +36,10 @@ impl Printer<'_> {
 
     /// One type, or a list in parentheses.
     pub fn result_types(&mut self, types: impl IntoIterator<Item = Type>) {
-        let types: lowtide_ir::Types = types.into_iter().collect();
-        match types[..] {
-            [only] if only.as_function(self.cx).is_none() => self.ty(only),
-            _ => self.enclosed("(", ")", types, Self::ty),
+        let mut types = types.into_iter();
+        match [types.next(), types.next()] {
+            [Some(only), None] if only.as_function(self.cx).is_none() => self.ty(only),
+            first => self.enclosed("(", ")", first.into_iter().flatten().chain(types), Self::ty),
         }
     }
 

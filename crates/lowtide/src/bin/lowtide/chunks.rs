@@ -61,23 +61,22 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// Writes what `work` makes of each part. If one fails, a file is left as it was.
+    /// Writes the pieces of text that `work` makes of each part. If one fails, a file is left as it was.
     pub fn process(
         &self,
-        mut work: impl FnMut(&Context, &ParseOptions) -> lowtide_ir::Result<String>,
+        mut work: impl FnMut(&Context, &ParseOptions) -> lowtide_ir::Result<Vec<String>>,
     ) -> Result<()> {
         let threads = self.mlir_disable_threading.then_some(NonZeroUsize::MIN);
         let cx = input::context(files::read(&self.input)?, Workers::new(threads));
-        let (mut output, mut failed) = (String::new(), false);
+        let (mut output, mut failed) = (Vec::new(), false);
         for (index, range) in split(&cx.source.text, self.split_input_file.as_deref()).into_iter().enumerate()
         {
             if index > 0 && !self.output_split_marker.is_empty() {
-                output.extend([&self.output_split_marker, "\n"]);
+                output.push(format!("{}\n", self.output_split_marker));
             }
             let allow_unregistered_dialects = self.allow_unregistered_dialect;
             let result = work(&cx, &ParseOptions { allow_unregistered_dialects, range: Some(range.clone()) });
-            let mut error =
-                result.map(|text| if output.is_empty() { output = text } else { output += &text }).err();
+            let mut error = result.map(|pieces| output.extend(pieces)).err();
             if let Some(which) = &self.verify_diagnostics {
                 error = expectations::check(&cx, range, error, which == "all").err();
             }
@@ -87,10 +86,10 @@ impl Inputs {
             }
         }
         if !failed || files::is_standard_stream(&self.output) {
-            files::write(&self.output, output.as_bytes())?;
+            files::write_pieces(&self.output, &output)?;
         }
         // Freeing a large input takes time that a process about to end need not spend.
-        std::mem::forget(cx);
+        std::mem::forget((cx, output));
         if failed { Err(Error::reported()) } else { Ok(()) }
     }
 }

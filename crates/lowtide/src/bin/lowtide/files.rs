@@ -20,12 +20,13 @@ pub fn read(path: &Path) -> Result<Source> {
 
 /// A file is replaced whole or not at all. A reader that closes its pipe early is no error.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = if is_standard_stream(path) {
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(bytes).and_then(|()| stdout.flush())
-    } else {
-        replace(path, bytes)
-    };
+    write_pieces(path, &[bytes])
+}
+
+/// The same for text that is not in one piece.
+pub fn write_pieces(path: &Path, pieces: &[impl AsRef<[u8]>]) -> Result<()> {
+    let written =
+        if is_standard_stream(path) { write_all(io::stdout().lock(), pieces) } else { replace(path, pieces) };
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(format_args!("cannot write {}: {error}", path.display())))
@@ -34,16 +35,22 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     }
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn write_all(file: impl Write, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
+    let mut file = io::BufWriter::new(file);
+    pieces.iter().try_for_each(|piece| file.write_all(piece.as_ref()))?;
+    file.flush()
+}
+
+fn replace(path: &Path, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     // A device or a pipe, such as /dev/null, must stay what it is.
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return fs::write(path, bytes);
+        return write_all(fs::File::create(path)?, pieces);
     }
     let path = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
     let create = |path: &Path| fs::File::create_new(path);
     let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-    file.write_all(bytes)?;
+    write_all(&mut file, pieces)?;
     if let Some(existing) = existing {
         file.as_file().set_permissions(existing.permissions())?;
     }

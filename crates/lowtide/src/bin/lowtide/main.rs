@@ -1,7 +1,7 @@
 //! The `lowtide` command. It exits with 0 on success, 1 for bad input and 2 for a wrong call.
 
-mod batch;
 mod allocator;
+mod batch;
 mod chunks;
 mod compile;
 mod expectations;
