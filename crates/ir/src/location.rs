@@ -85,6 +85,14 @@ impl Loc {
         None
     }
 
+    /// The name of the op that the text has here, which an op that was lowered from it no longer knows.
+    pub fn op_name(self, cx: &Context) -> Option<&str> {
+        let text = cx.source.text.get(self.offset()? as usize..)?.trim_start_matches('"');
+        text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c))
+            .next()
+            .filter(|name| !name.is_empty())
+    }
+
     /// The location without names, call sites and debug scopes, which mean nothing outside their function.
     pub fn file_only(self, cx: &Context) -> Self {
         Self { written: self.written.map(|_| cx.file_location(self.file_position(cx))), ..self }

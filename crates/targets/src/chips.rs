@@ -155,6 +155,25 @@ impl Chip {
         self.features.contains(needed)
     }
 
+    /// The most bytes of workgroup memory that a block may have, static and dynamic together.
+    pub fn workgroup_memory_at_launch(&self) -> u32 {
+        let kibibytes = match self.version {
+            _ if self.vendor == Vendor::Amd => return self.workgroup_memory,
+            ..70 => 48,
+            70 | 72 => 96,
+            75 => 64,
+            80 | 87 => 163,
+            90..120 => 227,
+            _ => 99,
+        };
+        kibibytes * 1024
+    }
+
+    /// Whether some lanes of a wave can go on while the others wait for them in a loop.
+    pub fn schedules_lanes_apart(&self) -> bool {
+        self.vendor == Vendor::Nvidia && self.version >= 70
+    }
+
     /// The chips that have all of `needed`.
     pub fn having(needed: Features) -> impl Iterator<Item = &'static Chip> {
         CHIPS.iter().filter(move |chip| chip.has(needed))

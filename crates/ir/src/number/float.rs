@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use num_bigint::{BigInt, Sign};
 use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
@@ -100,6 +101,23 @@ impl FloatFormat {
             }
             _ => self.layout().encode(value).into(),
         }
+    }
+
+    /// The bits of the value that is nearest to an integer. The format must be no wider than `f64`.
+    pub fn encode_integer(self, value: &BigInt) -> Bits {
+        // Rounding to odd first keeps a second rounding from going wrong.
+        let kept = if self == Self::F64 { 64 } else { f64::MANTISSA_DIGITS };
+        let dropped = value.bits().saturating_sub(kept.into());
+        let is_inexact = value.trailing_zeros().is_some_and(|zeros| zeros < dropped);
+        let top =
+            (value.magnitude() >> dropped).iter_u64_digits().next().unwrap_or(0) | u64::from(is_inexact);
+        let size = top as f64 * 2f64.powi(dropped.min(2000) as i32);
+        self.encode(if value.sign() == Sign::Minus { -size } else { size })
+    }
+
+    /// The largest finite value of a format that is narrower than `f64` and has a sign.
+    pub fn largest(self) -> f64 {
+        self.decode(self.layout().largest().into())
     }
 
     /// Exact, but for `f80` and `f128`.

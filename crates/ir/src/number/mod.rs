@@ -6,7 +6,7 @@ mod scalar;
 
 pub use float::FloatFormat;
 pub use int::Int;
-pub use scalar::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, sign_extend, truncate};
+pub use scalar::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, Scalar, sign_extend, truncate};
 
 /// The bits of a number, zero-extended.
 pub type Bits = u128;

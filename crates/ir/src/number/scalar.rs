@@ -4,6 +4,7 @@
 
 use std::cmp::Ordering;
 
+use super::FloatFormat;
 use crate::def::Spelling;
 use crate::{Context, Type};
 
@@ -156,15 +157,35 @@ pub enum CastOp {
     Bitcast,
 }
 
+/// What a cast needs to know of a type of up to 64 bits.
+#[derive(Clone, Copy)]
+pub struct Scalar {
+    pub width: u32,
+    /// `None` for an integer.
+    pub format: Option<FloatFormat>,
+}
+
 impl CastOp {
-    /// Casts the bits of a scalar. `None` means that the result is poison, or cannot be had exactly here.
+    /// Casts the bits of a scalar. `None` means that the result is poison, or that a type is too wide.
     pub fn apply(self, cx: &Context, from: Type, to: Type, bits: u64) -> Option<u64> {
-        let narrow = |ty: Type| ty.bit_width(cx).filter(|&width| width <= 64);
-        let (from_width, to_width) = (narrow(from)?, narrow(to)?);
-        let float = || Some(from.float_format(cx)?.decode(bits.into()));
-        let encode = |value: f64| Some(to.float_format(cx)?.encode(value) as u64);
-        // Going through an inexact f64 would round twice.
-        let from_int = |value: i128| (value as f64 as i128 == value).then(|| encode(value as f64))?;
+        let narrow = |ty: Type| {
+            Some(Scalar {
+                width: ty.bit_width(cx).filter(|&width| width <= 64)?,
+                format: ty.float_format(cx),
+            })
+        };
+        self.between(narrow(from)?, narrow(to)?, bits)
+    }
+
+    #[inline]
+    pub fn between(self, from: Scalar, to: Scalar, bits: u64) -> Option<u64> {
+        let (from_width, to_width) = (from.width, to.width);
+        let float = || Some(from.format?.decode(bits.into()));
+        let encode = |value: f64| Some(to.format?.encode(value) as u64);
+        let from_int = |value: i128| match i32::try_from(value) {
+            Ok(small) => encode(small.into()),
+            Err(_) => Some(to.format?.encode_integer(&value.into()) as u64),
+        };
         let to_int = |range: std::ops::Range<i128>| {
             let value = float().filter(|value| value.is_finite())? as i128;
             range.contains(&value).then_some(value as u64)

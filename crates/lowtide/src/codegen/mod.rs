@@ -134,10 +134,6 @@ fn locate(program: &Program<'_>, chip: &Chip, error: backend::Error) -> Diagnost
 }
 
 fn blame(user: Op<'_>, error: impl std::fmt::Display) -> Diagnostic {
-    // The op has been lowered, so its name is taken from the text.
-    let Some(offset) = user.loc().offset() else { return user.loc().error(error) };
-    let text = user.cx.source.text[offset as usize..].trim_start_matches('"');
-    let name =
-        text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c)).next().unwrap_or_default();
+    let name = user.loc().op_name(user.cx).unwrap_or_default();
     user.loc().error(format_args!("'{name}' op cannot be compiled: {error}"))
 }

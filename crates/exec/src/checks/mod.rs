@@ -1,0 +1,8 @@
+//! Finding faults, and putting them into words.
+
+pub mod faults;
+pub mod label;
+pub mod order;
+pub mod races;
+mod shadow;
+pub mod undefined;

@@ -1,0 +1,325 @@
+//! Addresses, loads, stores, atomics and fences.
+
+use lowtide_ir::number::{FloatFormat, FloatOp, IntOp, truncate};
+use lowtide_ir::{Op, Result, Type, Value};
+use lowtide_targets::chips::Vendor;
+use lowtide_targets::llvm::{self, AtomicOp, GepIndex, Ordering};
+
+use super::amd::buffers::Buffer;
+use super::arithmetic::sign_extended;
+use super::calls::Call;
+use super::{External, Rule};
+use crate::decode::Decoder;
+use crate::machine::Atomicity;
+use crate::program::{Register, Registers};
+
+pub static RULES: &[Rule] = rules![
+    llvm::GetElementPtr => element_address,
+    llvm::Load => |d, op| {
+        let (ty, pointer) = (op.result().ty(), Pointer::of(d, op.address()));
+        pointer.load(d, ty, alignment(d, *op, ty)?, atomicity(op.ordering(), op.volatile()))
+    },
+    llvm::Store => |d, op| {
+        let (ty, pointer, value) = (op.value().ty(), Pointer::of(d, op.address()), d.take(op.value()));
+        pointer.store(d, ty, &value, alignment(d, *op, ty)?, atomicity(op.ordering(), op.volatile()))
+    },
+    llvm::AtomicRmw => |d, op| {
+        let (pointer, value) = (Pointer::of(d, op.address()), d.take(op.value()));
+        pointer.update(d, op.operation(), op.value().ty(), &value, atomicity(op.ordering(), false))
+    },
+    llvm::CmpXchg => |d, op| {
+        let (pointer, operands) = (Pointer::of(d, op.address()), [op.expected(), op.value()].map(|value| d.scalar(value)));
+        let old = pointer.exchange(d, op.value().ty(), operands, atomicity(op.success(), false))?;
+        Ok(Registers::from_slice(&[old, d.map([old, operands[0]], |[old, expected]| (old == expected).into())]))
+    },
+    llvm::Fence => |d, _| fence(d),
+];
+
+pub static EXTERNALS: &[External] = externals![
+    "llvm.memcpy" | "llvm.memmove" | "llvm.memcpy.inline" | "mgpuMemcpy" => copy,
+    "llvm.memset" | "llvm.memset.inline" | "mgpuMemset16" | "mgpuMemset32" => fill,
+    "llvm.masked.load" | "llvm.masked.gather" | "llvm.masked.expandload" => masked_load,
+    "llvm.masked.store" | "llvm.masked.scatter" | "llvm.masked.compressstore" => masked_store,
+    "llvm.ptrmask" => |d, call| call.lanewise(d, |d, operands| d.map(operands, |[address, mask]| address & (mask | !0 << 32))),
+];
+
+/// A volatile access is how older code says that another thread may be at the same address.
+fn atomicity(ordering: Ordering, is_volatile: bool) -> Atomicity {
+    match ordering {
+        Ordering::NotAtomic if !is_volatile => Atomicity::Plain,
+        Ordering::Release | Ordering::AcqRel | Ordering::SeqCst => Atomicity::Releases,
+        _ => Atomicity::Relaxed,
+    }
+}
+
+fn alignment(d: &Decoder<'_, '_, '_>, op: Op<'_>, ty: Type) -> Result<u64> {
+    let stated =
+        op.prop_labelled("alignment").and_then(|bytes| bytes.as_int(d.cx)).filter(|&bytes| bytes > 0);
+    stated.map_or_else(|| d.alignment_of(ty), |bytes| Ok(bytes as u64))
+}
+
+/// The lanes of an AMD wave run in step, so a fence is all it takes to order them.
+pub fn fence(d: &mut Decoder<'_, '_, '_>) -> Result<()> {
+    if d.loader.settings.chip.vendor == Vendor::Amd {
+        d.emit(|step| step.meet_in_wave());
+    }
+    d.emit(|step| step.fence());
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+pub enum Pointer {
+    Plain(Register),
+    /// A place in one of AMD's buffers, outside which an access does nothing.
+    InBuffer(Buffer),
+}
+
+impl Pointer {
+    pub fn new(d: &mut Decoder<'_, '_, '_>, registers: &[Register]) -> Self {
+        match *registers {
+            [low, high, offset] => {
+                Self::InBuffer(Buffer { descriptor: [low, high], offset, unchecked_offset: d.constant(0) })
+            }
+            _ => Self::Plain(registers[0]),
+        }
+    }
+
+    fn of(d: &mut Decoder<'_, '_, '_>, value: Value<'_>) -> Self {
+        let registers = d.take(value);
+        Self::new(d, &registers)
+    }
+
+    /// The address of `size` bytes from `start` on.
+    pub fn address(self, d: &mut Decoder<'_, '_, '_>, start: u64, size: u64) -> Register {
+        match self {
+            Self::Plain(address) => d.offset(address, start),
+            Self::InBuffer(buffer) => buffer.address(d, start, size),
+        }
+    }
+
+    /// The integers that an access to a buffer is made of, each of which is in range or not by itself.
+    fn words(self, d: &Decoder<'_, '_, '_>, ty: Type) -> Result<Option<(Type, u32)>> {
+        let bits = d.widths(ty)?.iter().sum::<u32>().next_multiple_of(8);
+        let width = 1 << (bits | 32).trailing_zeros();
+        Ok(matches!(self, Self::InBuffer(_)).then(|| (d.cx.int_type(width), width)))
+    }
+
+    pub fn load(
+        self,
+        d: &mut Decoder<'_, '_, '_>,
+        ty: Type,
+        alignment: u64,
+        atomicity: Atomicity,
+    ) -> Result<Registers> {
+        let Some((word, width)) = self.words(d, ty)? else {
+            let address = self.address(d, 0, 0);
+            return d.load(ty, address, alignment, atomicity);
+        };
+        let (size, mut words) = (u64::from(width / 8), Registers::new());
+        for start in 0..u64::from(d.widths(ty)?.iter().sum::<u32>().div_ceil(width)) {
+            let address = self.address(d, start * size, size);
+            words.extend(d.load(word, address, alignment.min(size), atomicity)?);
+        }
+        d.assemble(&words, width, ty)
+    }
+
+    pub fn store(
+        self,
+        d: &mut Decoder<'_, '_, '_>,
+        ty: Type,
+        value: &[Register],
+        alignment: u64,
+        atomicity: Atomicity,
+    ) -> Result<()> {
+        let Some((word, width)) = self.words(d, ty)? else {
+            let address = self.address(d, 0, 0);
+            return d.store(ty, value, address, alignment, atomicity);
+        };
+        let size = u64::from(width / 8);
+        d.split(value, ty, width)?.into_iter().zip(0..).try_for_each(|(value, start)| {
+            let address = self.address(d, start * size, size);
+            d.store(word, &[value], address, alignment.min(size), atomicity)
+        })
+    }
+
+    /// The lanes of a vector are updated one by one.
+    pub fn update(
+        self,
+        d: &mut Decoder<'_, '_, '_>,
+        operation: AtomicOp,
+        ty: Type,
+        value: &[Register],
+        atomicity: Atomicity,
+    ) -> Result<Registers> {
+        let (width, format) = (d.narrow_bits(ty)?, ty.element(d.cx).float_format(d.cx));
+        let (size, whole) = (u64::from(width / 8), self.address(d, 0, d.size_of(ty)?));
+        let update = |(&operand, lane): (&Register, u64)| {
+            let address = d.offset(whole, lane * size);
+            d.update(address, width, [operand], atomicity, move |old, [operand]| {
+                updated(operation, width, format, old, operand)
+            })
+        };
+        Ok(value.iter().zip(0..).map(update).collect())
+    }
+
+    /// The operands are the value that is expected and the new one.
+    pub fn exchange(
+        self,
+        d: &mut Decoder<'_, '_, '_>,
+        ty: Type,
+        operands: [Register; 2],
+        atomicity: Atomicity,
+    ) -> Result<Register> {
+        let width = d.narrow_bits(ty)?;
+        let address = self.address(d, 0, (width / 8).into());
+        Ok(d.update(
+            address,
+            width,
+            operands,
+            atomicity,
+            |old, [expected, new]| if old == expected { new } else { old },
+        ))
+    }
+}
+
+fn updated(operation: AtomicOp, width: u32, format: Option<FloatFormat>, old: u64, operand: u64) -> u64 {
+    let integer = |operation: IntOp| operation.apply(width, old, operand).unwrap_or(0);
+    let float = |operation: FloatOp| {
+        format.map_or(0, |format| {
+            format.encode(operation.apply(format.decode(old.into()), format.decode(operand.into()))) as u64
+        })
+    };
+    match operation {
+        AtomicOp::Xchg => operand,
+        AtomicOp::Add => integer(IntOp::Add),
+        AtomicOp::Sub => integer(IntOp::Sub),
+        AtomicOp::And => integer(IntOp::And),
+        AtomicOp::Nand => truncate(!(old & operand), width),
+        AtomicOp::Or => integer(IntOp::Or),
+        AtomicOp::Xor => integer(IntOp::Xor),
+        AtomicOp::Max => integer(IntOp::MaxS),
+        AtomicOp::Min => integer(IntOp::MinS),
+        AtomicOp::UMax => integer(IntOp::MaxU),
+        AtomicOp::UMin => integer(IntOp::MinU),
+        AtomicOp::FAdd => float(FloatOp::Add),
+        AtomicOp::FSub => float(FloatOp::Sub),
+        AtomicOp::FMax => float(FloatOp::MaxNum),
+        AtomicOp::FMin => float(FloatOp::MinNum),
+        AtomicOp::FMaximum => float(FloatOp::Maximum),
+        AtomicOp::FMinimum => float(FloatOp::Minimum),
+        AtomicOp::UIncWrap if old >= operand => 0,
+        AtomicOp::UIncWrap => old + 1,
+        AtomicOp::UDecWrap => old.wrapping_sub(1).min(operand),
+        AtomicOp::USubCond => old.checked_sub(operand).unwrap_or(old),
+        AtomicOp::USubSat => old.saturating_sub(operand),
+    }
+}
+
+fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> Result<Registers> {
+    let (cx, base, count) = (d.cx, d.take(op.base()), d.count(op.result().ty())?);
+    let (mut pointers, parts) = (
+        base.iter().copied().cycle().take(count).collect::<Registers>(),
+        d.count(op.base().ty().element(cx))?,
+    );
+    let (mut ty, mut constant) = (llvm::array(cx, 0, op.element()), 0u64);
+    for index in op.indices() {
+        match index {
+            GepIndex::Constant(index) => constant = constant.wrapping_add(d.offset_of(ty, index.into())?),
+            GepIndex::Dynamic(index) => {
+                let (stride, indices, each) =
+                    (d.offset_of(ty, 1)?, d.take(index), d.count(index.ty().element(cx))?);
+                for (pointer, index_parts) in pointers.chunks_mut(parts).zip(indices.chunks(each).cycle()) {
+                    let index = sign_extended(d, index_parts[0], index.ty())?;
+                    pointer[parts - 1] = advance(d, pointer[parts - 1], index, stride);
+                }
+            }
+        }
+        let field =
+            if let GepIndex::Constant(field) = index { llvm::member(cx, ty, field.into()) } else { None };
+        ty = llvm::as_array(cx, ty).map(|array| array.1).or(field).unwrap_or(ty.element(cx));
+    }
+    // A pointer into a buffer ends in its offset, of 32 bits.
+    for last in pointers.iter_mut().skip(parts - 1).step_by(parts) {
+        *last = d.offset(*last, constant);
+        *last = d.repack(&[*last], &[64], [if parts == 1 { 64 } else { 32 }])[0];
+    }
+    Ok(pointers)
+}
+
+pub fn advance(d: &mut Decoder<'_, '_, '_>, address: Register, index: Register, stride: u64) -> Register {
+    match stride.is_power_of_two() {
+        true => {
+            d.map([address, index], move |[address, index]| address.wrapping_add(index << stride.ilog2()))
+        }
+        false => {
+            d.map([address, index], move |[address, index]| address.wrapping_add(index.wrapping_mul(stride)))
+        }
+    }
+}
+
+fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    let (operands, site) = (call.scalars(d)?, d.loader.site(d.op.loc()));
+    d.emit(move |step| {
+        step.active
+            .into_iter()
+            .for_each(|lane| step.copy_bytes(lane, operands.map(|operand| step.get(operand, lane)), site));
+    });
+    Ok(())
+}
+
+fn fill(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    let (operands, site) = (call.scalars(d)?, d.loader.site(d.op.loc()));
+    let size = d.narrow_bits(call.arguments[1].ty)?.div_ceil(8) as usize;
+    d.emit(move |step| {
+        step.active.into_iter().for_each(|lane| {
+            step.fill_bytes(lane, operands.map(|operand| step.get(operand, lane)), size, site)
+        });
+    });
+    Ok(())
+}
+
+/// For each lane of a masked access, whether it is on and its address. The pointer and the mask start at `first`.
+fn masked_lanes(
+    d: &mut Decoder<'_, '_, '_>,
+    call: &Call,
+    first: usize,
+    element: Type,
+) -> Result<Vec<(Register, Register)>> {
+    let (pointers, masks, size) =
+        (call.argument(d, first)?, &call.argument(d, first + 1)?.registers, d.size_of(element)?);
+    let (parts, is_packed) =
+        (d.count(pointers.ty.element(d.cx))?, call.name.contains("expand") || call.name.contains("compress"));
+    let mut lanes_on = d.constant(0);
+    let lane = |((&is_on, pointer), lane): ((&Register, &[Register]), u64)| {
+        let start = if pointers.ty.is_vector(d.cx) || is_packed { 0 } else { lane * size };
+        let mut address = Pointer::new(d, pointer).address(d, start, size);
+        if is_packed {
+            address = advance(d, address, lanes_on, size);
+            lanes_on = advance(d, lanes_on, is_on, 1);
+        }
+        (is_on, d.only_where(is_on, address))
+    };
+    Ok(masks.iter().zip(pointers.registers.chunks(parts).cycle()).zip(0..).map(lane).collect())
+}
+
+fn masked_load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
+    let (element, mut results) = (call.result.element(d.cx), Registers::new());
+    let fallbacks = call.argument(d, 2)?.registers.chunks(d.count(element)?.max(1));
+    for ((is_on, address), fallback) in masked_lanes(d, call, 0, element)?.into_iter().zip(fallbacks) {
+        let loaded = d.load(element, address, 1, Atomicity::Plain)?;
+        results.extend(
+            loaded.into_iter().zip(fallback).map(|(loaded, &fallback)| d.select(is_on, loaded, fallback)),
+        );
+    }
+    Ok(results)
+}
+
+fn masked_store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    let value = call.argument(d, 0)?;
+    let (element, lanes) = (value.ty.element(d.cx), masked_lanes(d, call, 1, value.ty.element(d.cx))?);
+    let values = value.registers.chunks(d.count(element)?);
+    lanes
+        .into_iter()
+        .zip(values)
+        .try_for_each(|((_, address), value)| d.store(element, value, address, 1, Atomicity::Plain))
+}

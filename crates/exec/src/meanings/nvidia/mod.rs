@@ -1,0 +1,98 @@
+//! NVIDIA's intrinsics.
+
+mod packed;
+mod products;
+mod tiles;
+mod warp;
+
+use lowtide_ir::number::truncate;
+use lowtide_ir::{Result, Type};
+
+use super::calls::Call;
+use super::control::end;
+use super::position::{self, along_axis};
+use super::{External, memory};
+use crate::decode::Decoder;
+use crate::machine::Atomicity;
+use crate::program::{Barrier, End, Register, Registers, Vote};
+
+pub static EXTERNALS: &[&[External]] =
+    &[BLOCKS, packed::EXTERNALS, products::EXTERNALS, tiles::EXTERNALS, warp::EXTERNALS];
+
+static BLOCKS: &[External] = externals![
+    "llvm.nvvm.read.ptx.sreg.tid.*" => |d, call| along_axis(d, call, position::THREAD),
+    "llvm.nvvm.read.ptx.sreg.ntid.*" => |d, call| along_axis(d, call, position::BLOCK_SIZE),
+    "llvm.nvvm.read.ptx.sreg.ctaid.*" => |d, call| along_axis(d, call, position::BLOCK),
+    "llvm.nvvm.read.ptx.sreg.nctaid.*" => |d, call| along_axis(d, call, position::GRID_SIZE),
+    "llvm.nvvm.read.ptx.sreg.clusterid.*" => |d, call| along_axis(d, call, position::CLUSTER),
+    "llvm.nvvm.read.ptx.sreg.nclusterid.*" => |d, call| along_axis(d, call, position::CLUSTERS),
+    "llvm.nvvm.read.ptx.sreg.cluster.ctaid.*" => |d, call| along_axis(d, call, position::IN_CLUSTER),
+    "llvm.nvvm.read.ptx.sreg.cluster.nctaid.*" => |d, call| along_axis(d, call, position::CLUSTER_SIZE),
+    "llvm.nvvm.read.ptx.sreg.cluster.ctarank" => |d, _| Ok(d.per_lane(|step, lane| {
+        let ([x, y, z], [columns, rows, _]) = (position::IN_CLUSTER(step, lane), step.block.grid.cluster);
+        x + columns * (y + rows * z)
+    })),
+    "llvm.nvvm.read.ptx.sreg.cluster.nctarank" => |d, _| Ok(d.per_lane(|step, _| step.block.grid.cluster.iter().product())),
+    "llvm.nvvm.read.ptx.sreg.laneid" => |d, _| Ok(d.lane_id()),
+    "llvm.nvvm.read.ptx.sreg.warpsize" => |d, _| Ok(d.constant(32)),
+    "llvm.nvvm.read.ptx.sreg.warpid" => |d, _| Ok(d.per_lane(|step, _| step.first_thread as u64 / 32)),
+    "llvm.nvvm.read.ptx.sreg.dynamic_smem_size" => |d, _| Ok(d.per_lane(|step, _| step.block.grid.launch.shared_bytes)),
+    "llvm.nvvm.read.ptx.sreg.lanemask.eq" => |d, _| Ok(d.per_lane(|_, lane| 1 << lane)),
+    "llvm.nvvm.read.ptx.sreg.lanemask.lt" => |d, _| Ok(d.per_lane(|_, lane| (1 << lane) - 1)),
+    "llvm.nvvm.read.ptx.sreg.lanemask.le" => |d, _| Ok(d.per_lane(|_, lane| (2 << lane) - 1)),
+    "llvm.nvvm.read.ptx.sreg.lanemask.ge" => |d, _| Ok(d.per_lane(|_, lane| truncate(!0 << lane, 32))),
+    "llvm.nvvm.read.ptx.sreg.lanemask.gt" => |d, _| Ok(d.per_lane(|_, lane| truncate(!1 << lane, 32))),
+    // Time is counted in the steps of the block.
+    "llvm.nvvm.read.ptx.sreg.clock" | "llvm.nvvm.read.ptx.sreg.clock64" | "llvm.nvvm.read.ptx.sreg.globaltimer"
+        | "llvm.nvvm.read.ptx.sreg.globaltimer.lo" => |d, call| {
+        let width = d.narrow_bits(call.result)?;
+        Ok(d.per_lane(move |step, _| truncate(step.block.steps, width)))
+    },
+    "llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.all" | "llvm.nvvm.barrier.cta.sync.aligned.all"
+        => |d, _| end(d, End::Barrier(Barrier::default())),
+    "llvm.nvvm.barrier.cta.sync.count" | "llvm.nvvm.barrier.cta.sync.aligned.count" => |d, call| counted_barrier(d, call, false),
+    "llvm.nvvm.barrier.cta.arrive.count" | "llvm.nvvm.barrier.cta.arrive.aligned.count" => |d, call| counted_barrier(d, call, true),
+    "llvm.nvvm.barrier.cta.red.popc.aligned.all" | "llvm.nvvm.barrier0.popc" => vote_in_block,
+    "llvm.nvvm.barrier.cta.red.or.aligned.all" | "llvm.nvvm.barrier0.or"
+        => |d, call| vote_in_block(d, call).map(|ayes| d.map([ayes], |[ayes]| (ayes > 0).into())),
+    "llvm.nvvm.barrier.cta.red.and.aligned.all" | "llvm.nvvm.barrier0.and" => |d, call| {
+        let ayes = vote_in_block(d, call)?;
+        Ok(d.per_lane(move |step, lane| (step.get(ayes, lane) == step.block.grid.launch.threads() as u64).into()))
+    },
+    "llvm.nvvm.membar.*" | "llvm.nvvm.fence.sc.cluster" => |d, _| memory::fence(d),
+    "llvm.nvvm.cp.async.ca.shared.global.*" | "llvm.nvvm.cp.async.cg.shared.global.*" => copy_at_once,
+    "llvm.nvvm.cp.async.commit.group" | "llvm.nvvm.cp.async.wait.group" | "llvm.nvvm.cp.async.wait.all" | "llvm.nvvm.nanosleep"
+        | "llvm.nvvm.setmaxnreg.*" | "llvm.nvvm.griddepcontrol.*" | "llvm.nvvm.pm.event.mask" | "llvm.nvvm.prefetch.*"
+        | "llvm.nvvm.fence.proxy.*" => |_, _| Ok(()),
+];
+
+fn counted_barrier(d: &mut Decoder<'_, '_, '_>, call: &Call, only_arrives: bool) -> Result<()> {
+    end(d, End::Barrier(Barrier { counted: Some(call.scalars(d)?), only_arrives, ..Barrier::default() }))
+}
+
+fn vote_in_block(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
+    let ([predicate], result) = (call.scalars_from(d, call.arguments.len().saturating_sub(1))?, d.register());
+    d.end(End::Barrier(Barrier { vote: Some(Vote { predicate, result }), ..Barrier::default() }));
+    Ok(result)
+}
+
+/// The name ends in the size, and in `.s` if only so many bytes are read and the rest are zero.
+fn copy_at_once(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    let size =
+        call.variant.trim_end_matches(".s").parse::<u64>().ok().filter(|size| matches!(size, 4 | 8 | 16));
+    let (size, [target, source]) = (size.ok_or_else(|| call.unmodelled(d))?, call.scalars(d)?);
+    let ty = d.cx.vector_type(&[size as i64], Type::I8);
+    let bytes = match call.scalars_from(d, 2) {
+        Err(_) => d.load(ty, source, size, Atomicity::Plain)?,
+        Ok([length]) => {
+            let byte = |at: u64| {
+                let (is_read, address) =
+                    (d.map([length], move |[length]| (at < length).into()), d.offset(source, at));
+                let address = d.only_where(is_read, address);
+                Ok(d.load(Type::I8, address, if at == 0 { size } else { 1 }, Atomicity::Plain)?[0])
+            };
+            (0..size).map(byte).collect::<Result<Registers>>()?
+        }
+    };
+    d.store(ty, &bytes, target, size, Atomicity::Plain)
+}
