@@ -77,7 +77,8 @@ impl Backend {
 
     pub fn compile(&self, ir: &str, options: &Options, output: Output) -> Result<Vec<u8>> {
         let llvm = llvm::load()?;
-        let key = (options.triple.into(), options.cpu.into(), options.features.into(), options.level);
+        let key =
+            (options.triple.into(), options.cpu.into(), options.features.into(), options.machine_level());
         llvm.guard(|| {
             let idle = self.idle_machines().get_mut(&key).and_then(Vec::pop);
             let machine = idle.map_or_else(|| Machine::new(llvm, options), Ok)?;

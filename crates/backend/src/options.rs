@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+const MANY_BLOCKS: usize = 2000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
     /// LLVM IR text, linked with the device libraries and optimised.
@@ -33,6 +35,8 @@ pub struct Options<'a> {
     pub features: &'a str,
     /// 0 to 3.
     pub level: u8,
+    /// The most basic blocks in one function.
+    pub blocks: usize,
     /// The AMD code object version, times 100.
     pub abi_version: u32,
     pub math: Math,
@@ -51,12 +55,19 @@ impl<'a> Options<'a> {
             cpu,
             features,
             level: 3,
+            blocks: 0,
             abi_version: 600,
             math: Math::default(),
             link: &[],
             allow_undefined: false,
             chunk: 0,
         }
+    }
+
+    /// The level of the code generator. At 3 it runs GVN twice more, which takes a third of the
+    /// time of a function with very many blocks.
+    pub(crate) fn machine_level(&self) -> u8 {
+        self.level.min(if self.blocks > MANY_BLOCKS { 2 } else { 3 })
     }
 
     pub(crate) fn is_amd(&self) -> bool {

@@ -55,7 +55,7 @@ impl Machine {
             return Err(Error::Llvm(format!("'{}' is not a GPU's triple", options.triple)));
         }
         let target = target(llvm, &triple, is_amd)?;
-        let level = options.level.min(3).into();
+        let level = options.machine_level().into();
         // SAFETY: the target is registered, and the strings outlive the call.
         let raw = unsafe {
             let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), features.as_ptr());

@@ -73,7 +73,9 @@ impl<'a> Codegen<'a> {
         let compile = |(chunk, members): (usize, Option<Vec<OpId>>)| {
             let Self { level, abi_version, math, .. } = *self;
             let base = backend::Options::new(vendor.triple(), self.chip.name, &features);
-            let options = backend::Options { level, abi_version, math, link: &self.link, chunk, ..base };
+            let blocks = program.most_blocks(members.as_deref());
+            let options =
+                backend::Options { level, blocks, abi_version, math, link: &self.link, chunk, ..base };
             let text = self.export(module, members.as_deref())?;
             self.backend.compile(&text, &options, output).map_err(|error| locate(&program, self.chip, error))
         };

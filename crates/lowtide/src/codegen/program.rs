@@ -1,6 +1,6 @@
 //! Which members of a module use which, and its division into chunks that compile on their own.
 
-use lowtide_ir::{Op, OpId};
+use lowtide_ir::{Body, Op, OpId};
 use lowtide_lower::WORKGROUP_SPACE;
 use lowtide_targets::chips::Features;
 use lowtide_targets::llvm;
@@ -64,6 +64,16 @@ impl<'a> Program<'a> {
         }
         found.sort_unstable();
         found
+    }
+
+    /// The most basic blocks that one of these members has, or one of all.
+    pub fn most_blocks(&self, members: Option<&[OpId]>) -> usize {
+        let blocks = |op: Op<'_>| op.nested().map_or(0, Body::block_count);
+        let most = match members.zip(self.module.nested()) {
+            Some((members, body)) => members.iter().map(|&op| blocks(body.op(self.module.cx, op))).max(),
+            None => self.module.children().map(blocks).max(),
+        };
+        most.unwrap_or(0)
     }
 
     pub fn first_use(&self, symbol: &str) -> Option<Op<'a>> {
