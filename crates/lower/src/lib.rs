@@ -10,6 +10,7 @@ mod emit;
 mod frontend;
 mod gpu;
 mod host;
+mod interval;
 mod math;
 mod memref;
 mod nvidia;

@@ -2,7 +2,7 @@
 
 use lowtide_dialects::gpu;
 use lowtide_ir::{Attr, Context, NamedAttr, Op, OpDef, Result, Type, ValueId, bail};
-use lowtide_targets::chips::Features;
+use lowtide_targets::chips::{Chip, Features};
 
 use crate::gpu::printf::Message;
 use crate::math::LibraryCall;
@@ -22,6 +22,12 @@ pub struct Target {
     pub library: fn(LibraryCall) -> Option<String>,
     /// The ops that read x, y and z of a position or a size.
     pub registers: fn(gpu::Query) -> Option<[&'static OpDef; 3]>,
+    /// The most blocks that a grid can have along each axis.
+    pub most_blocks: [i64; 3],
+    /// The most threads that a grid can have along an axis, if that is less than its blocks allow.
+    pub most_grid_threads: fn(&Chip) -> Option<i64>,
+    /// LLVM makes the machine code. If not, a later compiler unrolls loops and narrows integers, and is best left to.
+    pub llvm_is_last: bool,
     /// Adds the attributes that mark a kernel, given what is known of its launches.
     pub mark_kernel: fn(&Context, &Launch, &mut Vec<NamedAttr>),
     pub barrier: fn(&mut Lowering<'_>),
@@ -69,6 +75,11 @@ impl Lowering<'_> {
     /// For the rules that are only used on device code.
     pub fn target(&self) -> &'static Target {
         self.options.target.expect("device rules are only selected with a target")
+    }
+
+    /// Whether this is lean code for a target whose machine code LLVM makes.
+    pub fn tunes_machine_code(&self) -> bool {
+        self.options.lean && self.options.target.is_some_and(|target| target.llvm_is_last)
     }
 
     /// Refuses an op that needs more than the chip has, where the chip is known.

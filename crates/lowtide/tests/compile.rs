@@ -192,3 +192,29 @@ fn a_function_that_names_another_chip_is_compiled_for_the_target() {
     };
     assert!(code(r#", target_cpu = "gfx1100""#) == code(""));
 }
+
+#[test]
+fn a_loop_round_a_tile_of_products_is_kept_where_llvm_would_unroll_it() {
+    let is_kept = |chip, size: u32, setup: &str| {
+        let tile = format!("vector<{size}x{size}xf32>");
+        let kernel = format!(
+            "gpu.func @k(%tiles: memref<8x{tile}>) kernel {{
+               {setup}
+               affine.for %k = 0 to 8 {{
+                 %a = memref.load %tiles[%k] : memref<8x{tile}>
+                 %b = vector.contract {{iterator_types = [\"parallel\", \"parallel\", \"reduction\"], indexing_maps = [
+                   affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>]
+                 }} %a, %a, %a : {tile}, {tile} into {tile}
+                 memref.store %b, %tiles[%k] : memref<8x{tile}>
+               }}
+               gpu.return
+             }}"
+        );
+        text(&["--target", chip, "--emit", "llvm-ir"], &module("m", &kernel))
+            .contains("llvm.loop.unroll.disable")
+    };
+    assert!(is_kept("gfx942", 4, ""));
+    assert!(!is_kept("gfx942", 2, "") && !is_kept("sm_90", 4, ""));
+    let on_stack = "%slot = memref.alloca() : memref<i1>\n%set = arith.constant true\nmemref.store %set, %slot[] : memref<i1>";
+    assert!(!is_kept("gfx942", 4, on_stack));
+}

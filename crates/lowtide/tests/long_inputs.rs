@@ -6,9 +6,9 @@ const FUNCTIONS: usize = 600;
 
 /// Many lines recur with other names, with the same name twice, or with another line after them.
 fn function(n: usize) -> String {
-    let (first, second) = if n % 3 == 0 { ("%i", "%i") } else { ("%i", "%j") };
-    let location = if n % 5 == 0 { format!("\n    loc(#place{})", n % 2) } else { String::new() };
-    let extra = if n % 7 == 0 { "\n    {late}" } else { "" };
+    let (first, second) = if n.is_multiple_of(3) { ("%i", "%i") } else { ("%i", "%j") };
+    let location = if n.is_multiple_of(5) { format!("\n    loc(#place{})", n % 2) } else { String::new() };
+    let extra = if n.is_multiple_of(7) { "\n    {late}" } else { "" };
     format!(
         r#"func.func @f{n}(%m: !matrix, %v: memref<8xf32, affine_map<(d0) -> (d0 + {layout})>>, %i: index, %j: index) -> f32 {{
   %a = affine.load %m[{first}, {second}] : !matrix{location}

@@ -6,6 +6,7 @@ mod matrix;
 mod packed;
 mod permutes;
 mod products;
+mod reductions;
 mod runtime;
 mod tiles;
 mod wave;
@@ -15,6 +16,7 @@ use lowtide_dialects::cf;
 use lowtide_dialects::gpu::{self, Query};
 use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type};
+use lowtide_targets::chips::Features;
 use lowtide_targets::{amdgpu, rocdl};
 
 use crate::math::LibraryCall;
@@ -27,6 +29,10 @@ pub static AMD: Target = Target {
     convert_type: |cx, _, ty| tiles::convert_type(cx, ty),
     library: ocml,
     registers,
+    most_blocks: [u32::MAX as i64; 3],
+    // A dispatch packet counts threads, in 32 bits. One that launches clusters does not.
+    most_grid_threads: |chip| (!chip.has(Features::GFX1250)).then_some(u32::MAX.into()),
+    llvm_is_last: true,
     mark_kernel,
     barrier: |out| _ = out.op(rocdl::Barrier::def()).emit(),
     printf: runtime::printf,
@@ -42,6 +48,7 @@ pub static AMD: Target = Target {
 static RULES: &[Rule] = rules![
     cf::Assert => runtime::assert,
     gpu::SubgroupBroadcast => wave::broadcast,
+    gpu::SubgroupReduce => reductions::subgroup_reduce,
 ];
 
 pub static AMDGPU: &[Rule] = rules![

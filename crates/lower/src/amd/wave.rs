@@ -8,6 +8,7 @@ use lowtide_targets::rocdl;
 
 use crate::gpu::read_register;
 use crate::gpu::shuffles::{by_words, segment_bits};
+use crate::interval::Interval;
 use crate::target::{Shuffle, Shuffled};
 use crate::{Lowering, Outputs};
 
@@ -17,10 +18,12 @@ pub fn lane_id(out: &mut Lowering<'_>, _: Option<i64>) -> ValueId {
     let count = |out: &mut Lowering<'_>, def: &'static OpDef, base, end: i64| {
         let range = (cx.name("llvm.range"), ConstantRange::new(cx, 32, 0, end).attr());
         let result = cx.dict(&[(cx.name("llvm.noundef"), Attr::UNIT), range]);
-        out.op(def)
+        let lanes = out
+            .op(def)
             .operands(&[all, base])
             .set(rocdl::MaskedBitCount::SLOT.res_attrs, &[result])
-            .result(Type::I32)
+            .result(Type::I32);
+        out.bounded(lanes, Some(Interval::new(0, end - 1)))
     };
     if out.most_lanes() == 32 {
         return count(out, &rocdl::MBCNT_LO, zero, 32);

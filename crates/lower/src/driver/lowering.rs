@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use super::module::Requests;
 use super::{Conversion, Outputs};
 use crate::Options;
+use crate::emit::{Ranges, Tally};
 
 /// Writes one body. It is also a [`Builder`] for that body, whose location is that of the current op.
 ///
@@ -36,6 +37,8 @@ pub struct Lowering<'a> {
     placeholders: Vec<(ValueId, ValueId)>,
     converted_types: Vec<Option<Type>>,
     used: OnceCell<Vec<bool>>,
+    pub(crate) ranges: Ranges,
+    pub(crate) tally: Tally,
 }
 
 impl<'a> Deref for Lowering<'a> {
@@ -74,6 +77,8 @@ impl<'a> Lowering<'a> {
             placeholders: Vec::new(),
             converted_types: Vec::new(),
             used: OnceCell::new(),
+            ranges: Ranges::default(),
+            tally: Tally::default(),
         };
         let result = write(&mut out)?;
         out.replace_placeholders();

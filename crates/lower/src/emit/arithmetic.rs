@@ -128,7 +128,18 @@ impl Lowering<'_> {
         if let Some(value) = self.folded(ty, fold) {
             return value;
         }
-        let (cx, emits_llvm) = (self.cx, self.emits_llvm());
+        let known = self.int_op_in_range(operation, [lhs, rhs], promises);
+        known.unwrap_or_else(|| self.plain_int_op(operation, [lhs, rhs], promises))
+    }
+
+    /// Flags that the op does not have are dropped.
+    pub(super) fn plain_int_op(
+        &mut self,
+        operation: IntOp,
+        [lhs, rhs]: [ValueId; 2],
+        promises: Promises,
+    ) -> ValueId {
+        let (cx, ty, emits_llvm) = (self.cx, self.type_of(lhs), self.emits_llvm());
         let Some(def) = (if emits_llvm { llvm_int_op(operation) } else { arith_int_op(operation) }) else {
             return self.rounded_division(operation, lhs, rhs);
         };
@@ -191,13 +202,17 @@ impl Lowering<'_> {
     }
 
     pub fn compare(&mut self, predicate: IntPredicate, lhs: ValueId, rhs: ValueId) -> ValueId {
-        let (ty, predicate_attr) =
-            (self.type_of(lhs).with_element(self.cx, Type::I1), predicate.attr(self.cx));
+        let ty = self.type_of(lhs).with_element(self.cx, Type::I1);
         let fold = |out: &Self| fold::int_comparison(predicate, out.new_value(lhs), out.new_value(rhs));
-        self.folded(ty, fold).unwrap_or_else(|| {
-            let def = if self.emits_llvm() { llvm::ICmp::def() } else { arith::CmpI::def() };
-            self.op(def).operands(&[lhs, rhs]).set_labelled("predicate", Some(predicate_attr)).result(ty)
-        })
+        let known = self.folded(ty, fold).or_else(|| self.compare_in_range(predicate, [lhs, rhs]));
+        known.unwrap_or_else(|| self.plain_compare(predicate, [lhs, rhs]))
+    }
+
+    pub(super) fn plain_compare(&mut self, predicate: IntPredicate, operands: [ValueId; 2]) -> ValueId {
+        let (ty, predicate) =
+            (self.type_of(operands[0]).with_element(self.cx, Type::I1), predicate.attr(self.cx));
+        let def = if self.emits_llvm() { llvm::ICmp::def() } else { arith::CmpI::def() };
+        self.op(def).operands(&operands).set_labelled("predicate", Some(predicate)).result(ty)
     }
 
     /// Compares with a number.
@@ -234,7 +249,9 @@ impl Lowering<'_> {
         };
         self.folded(ty, fold).unwrap_or_else(|| {
             let def = if self.emits_llvm() { llvm::Select::def() } else { arith::Select::def() };
-            self.op(def).operands(&[condition, if_true, if_false]).result(ty)
+            let either = self.interval(if_true).zip(self.interval(if_false)).map(|(a, b)| a.union(b));
+            let chosen = self.op(def).operands(&[condition, if_true, if_false]).result(ty);
+            self.bounded(chosen, either)
         })
     }
 
@@ -265,8 +282,13 @@ impl Lowering<'_> {
                     (CastOp::FloatToUnsigned, _) => (&arith::FPTOUI, &llvm::FPTOUI),
                     (CastOp::Bitcast, _) => (&arith::BITCAST, &llvm::BITCAST),
                 };
-                let def = if self.emits_llvm() { llvm } else { standard };
-                self.op(def).operand(value).result(ty)
+                let mut def = if self.emits_llvm() { llvm } else { standard };
+                let interval = self.interval_after(operation, value);
+                if *def == llvm::SEXT && interval.is_some_and(|interval| interval.is_natural()) {
+                    def = &llvm::ZEXT;
+                }
+                let cast = self.op(def).operand(value).result(ty);
+                self.bounded(cast, interval)
             },
         )
     }

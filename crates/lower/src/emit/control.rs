@@ -1,7 +1,7 @@
 //! Branches, and the loops and conditions that rules build from them.
 
 use lowtide_dialects::cf;
-use lowtide_ir::number::IntPredicate;
+use lowtide_ir::number::{CastOp, IntPredicate};
 use lowtide_ir::{Attr, BlockId, OpId, Result, Type, Types, ValueId};
 use lowtide_targets::llvm::{self, Edge};
 
@@ -14,6 +14,17 @@ pub struct Count {
     pub end: ValueId,
     pub step: ValueId,
     pub unsigned: bool,
+}
+
+/// The products of a 4x4x4 `vector.contract`.
+const TILE_PRODUCTS: i64 = 64;
+
+/// What has been emitted in a function so far.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    /// Those of contractions, each of which is written out.
+    pub products: i64,
+    pub uses_stack: bool,
 }
 
 impl Lowering<'_> {
@@ -68,6 +79,8 @@ impl Lowering<'_> {
         initial: &[ValueId],
         body: impl FnOnce(&mut Self, ValueId, &[ValueId]) -> Result<Outputs>,
     ) -> Result<(Outputs, OpId)> {
+        let (ty, interval, tally) = (self.type_of(count.start), self.counter_interval(count), self.tally);
+        let count = self.narrowed_count(count).unwrap_or(count);
         let entering: Outputs = [count.start].iter().chain(initial).copied().collect();
         let (header, inside, after) = (self.block_for(&entering), self.new_block(&[]), self.new_block(&[]));
         self.branch(header, &entering);
@@ -80,11 +93,28 @@ impl Lowering<'_> {
         self.branch_if(goes_on, (inside, &[]), (after, &[]));
 
         self.start(inside);
-        let mut next = body(self, state[0], &state[1..])?;
+        // From here on the counter is only used in the body.
+        self.bounded(state[0], interval);
+        let counter = self.cast(CastOp::UnsignedResize, state[0], ty);
+        let mut next = body(self, counter, &state[1..])?;
         next.insert(0, self.add(state[0], count.step));
         let latch = self.branch(header, &next);
+        self.keep_tiled_loop_rolled(latch, tally);
         self.start(after);
         Ok((state[1..].into(), latch))
+    }
+
+    /// A loop round a tile of products is unrolled already. Our expansion is so short that LLVM would unroll the
+    /// loop again, which multiplies the code and the time to compile it. It must stay free to do so where that
+    /// can bring an array from the stack into registers. A loop's own annotation replaces this one.
+    fn keep_tiled_loop_rolled(&mut self, latch: OpId, before: Tally) {
+        let (cx, is_tiled) = (self.cx, self.tally.products - before.products >= TILE_PRODUCTS);
+        if is_tiled && self.tunes_machine_code() && !self.tally.uses_stack {
+            let unroll = llvm::LoopUnroll::build(cx).set(llvm::LoopUnroll::SLOT.disable, true).finish();
+            let hints =
+                llvm::LoopAnnotation::build(cx).set_attr(llvm::LoopAnnotation::SLOT.unroll, Some(unroll));
+            self.body.set_prop(latch, llvm::Br::SLOT.loop_annotation, Some(hints.finish()));
+        }
     }
 
     /// Runs `body` on the carried values for as long as `test` gives true for them.

@@ -62,6 +62,7 @@ impl Lowering<'_> {
 
     /// Room on the stack for `count` values, as a pointer in `space`.
     pub fn alloca(&mut self, element: Type, count: ValueId, space: u32, alignment: Option<i64>) -> ValueId {
+        self.tally.uses_stack = true;
         let stack = self.options.target.map_or(space, |target| target.stack_space);
         let pointer = llvm::Alloca::build(self, element, count, stack, alignment);
         self.to_address_space(pointer, space)

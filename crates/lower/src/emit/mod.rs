@@ -7,15 +7,17 @@ mod control;
 mod extent;
 mod lanes;
 mod memory;
+mod ranges;
 mod symbols;
 
 pub use arithmetic::{Promises, llvm_overflow};
-pub use control::Count;
+pub use control::{Count, Tally};
 pub use extent::{Extent, Extents};
 pub use lanes::positions;
 pub use lanes::rows_of;
 use lowtide_ir::number::Int;
 use lowtide_ir::{Attr, AttrData, Context, Dense, Type};
+pub use ranges::Ranges;
 
 /// The same numbers with the converted element type. A float that becomes an integer keeps its bits.
 pub fn with_element_type(cx: &Context, value: Attr, element: Type) -> Attr {

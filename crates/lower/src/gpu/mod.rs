@@ -3,7 +3,7 @@
 mod functions;
 pub mod printf;
 mod queries;
-mod reductions;
+pub mod reductions;
 pub mod shuffles;
 mod single_lane;
 

@@ -1,10 +1,13 @@
 //! Where a thread is, and how large its block, grid and wave are.
 
+use lowtide_dialects::arith::Overflow;
 use lowtide_dialects::gpu::{self, Query, SubgroupQuery};
 use lowtide_ir::number::{CastOp, IntOp};
 use lowtide_ir::{Op, OpDef, Result, Type, ValueId};
 use lowtide_targets::llvm::ConstantRange;
 
+use crate::emit::Promises;
+use crate::interval::Interval;
 use crate::target::MOST_THREADS;
 use crate::{Lowering, Outputs};
 
@@ -36,7 +39,18 @@ pub fn known_size<'a>(function: Op<'a>, name: &str) -> Option<&'a [i64]> {
 pub fn read_register(out: &mut Lowering<'_>, def: &'static OpDef, least: i64, bound: Option<i64>) -> ValueId {
     let bound = bound.filter(|bound| (1..=i32::MAX.into()).contains(bound));
     let range = bound.map(|bound| ConstantRange::new(out.cx, 32, least, bound + least).attr());
-    out.op(def).set_labelled("range", range).result(Type::I32)
+    let value = out.op(def).set_labelled("range", range).result(Type::I32);
+    out.bounded(value, bound.map(|bound| Interval::new(least, bound + least - 1)))
+}
+
+fn most_grid_threads(out: &Lowering<'_>) -> Option<i64> {
+    (out.target().most_grid_threads)(out.options.chip.filter(|_| out.options.lean)?)
+}
+
+fn most_blocks(out: &Lowering<'_>, axis: usize) -> i64 {
+    let threads = known_size(out.owner, "known_block_size").map_or(1, |sizes| sizes[axis].max(1));
+    let by_threads = most_grid_threads(out).map(|most| (most + threads - 1) / threads);
+    by_threads.unwrap_or(out.target().most_blocks[axis])
 }
 
 /// As an `i32`, or `None` if the vendor has no such register.
@@ -46,7 +60,11 @@ fn read(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Option<i64>
     if !out.options.lean {
         return Some(read_register(out, def, is_size.into(), promised.or(known)));
     }
-    let hardware = matches!(query, Query::ThreadId | Query::BlockDim).then_some(MOST_THREADS);
+    let hardware = match query {
+        Query::ThreadId | Query::BlockDim => Some(MOST_THREADS),
+        Query::BlockId | Query::GridDim => Some(most_blocks(out, axis)),
+        _ => None,
+    };
     let bound = [promised.filter(|&bound| bound > 0), known, hardware].into_iter().flatten().min();
     Some(match (known, bound) {
         (Some(size), _) if is_size => out.i32(size),
@@ -68,6 +86,14 @@ pub fn along_axis(op: gpu::AxisQuery<'_>, out: &mut Lowering<'_>) -> Result<Outp
         read(out, query, axis, bound).map(|value| to_index(out, value))
     };
     let global_id = |out: &mut Lowering<'_>| {
+        if most_grid_threads(out).is_some_and(|most| most <= u32::MAX.into()) {
+            let [block, size, thread] =
+                [Query::BlockId, Query::BlockDim, Query::ThreadId].map(|query| out.in_block(query, axis));
+            let fits = Promises { overflow: Overflow::NUW, exact: false };
+            let first = out.int_op_with(IntOp::Mul, block, size, fits);
+            let id = out.int_op_with(IntOp::Add, thread, first, fits);
+            return Some(to_index(out, id));
+        }
         let (block, size) = (as_index(out, Query::BlockId, None)?, as_index(out, Query::BlockDim, None)?);
         let first = out.mul(block, size);
         let thread = as_index(out, Query::ThreadId, None)?;

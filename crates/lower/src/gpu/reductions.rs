@@ -14,7 +14,13 @@ use crate::{Lowering, Outputs};
 type Combine<'c> = dyn Fn(&mut Lowering<'_>, ValueId, ValueId) -> Result<ValueId> + 'c;
 
 /// `element` is the element type in the source. The verifier has matched it with the kind.
-fn combine(out: &mut Lowering<'_>, kind: Reduction, element: Type, lhs: ValueId, rhs: ValueId) -> ValueId {
+pub fn combine(
+    out: &mut Lowering<'_>,
+    kind: Reduction,
+    element: Type,
+    lhs: ValueId,
+    rhs: ValueId,
+) -> ValueId {
     let is_float = element.is_float(out.cx);
     let operation = match kind {
         Reduction::Add if is_float => FloatOp::Add,
@@ -39,7 +45,7 @@ fn combine(out: &mut Lowering<'_>, kind: Reduction, element: Type, lhs: ValueId,
 }
 
 /// The distances between partners, step by step, in clusters of `size` lanes that are `stride` apart.
-fn distances(size: i64, stride: i64) -> Vec<i64> {
+pub fn distances(size: i64, stride: i64) -> Vec<i64> {
     (0..size.max(1).ilog2()).map(|step| stride << step).collect()
 }
 

@@ -67,7 +67,7 @@ pub fn branch_on(op: Op<'_>, out: &mut Lowering<'_>, condition: ValueId) -> Resu
     let (then, join) = (out.new_block(&[]), out.new_block(&types));
     let otherwise = if op.region(1).is_empty() { join } else { out.new_block(&[]) };
     out.branch_if(condition, (then, &[]), (otherwise, &[]));
-    arm(out, then, op.region(0), join)?;
+    out.assuming(condition, |out| arm(out, then, op.region(0), join))?;
     if otherwise != join {
         arm(out, otherwise, op.region(1), join)?;
     }

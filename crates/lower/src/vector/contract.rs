@@ -79,6 +79,7 @@ impl Contraction<'_> {
             converted if converted != element && element.is_float(cx) => Type::F32,
             converted => converted,
         };
+        out.tally.products += element_count(space).unwrap_or_default();
         let mut promoted = |value: Value<'_>, iterators| {
             let Operand { tile, strides } = Operand::new(out, value, iterators, space);
             Operand {
