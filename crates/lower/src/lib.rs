@@ -30,6 +30,6 @@ pub use host::lower_host_for_run;
 pub use options::{Options, Purpose};
 pub use outline::{Outlining, outline_launches};
 pub use passes::register;
-pub use standard::scf::{branch_on, keep_loop_annotation, loop_nest};
+pub use standard::scf::{annotate_loop, branch_on, loop_nest};
 pub use target::{MOST_THREADS, Target};
 pub use types::{WORKGROUP_SPACE, size_and_alignment};

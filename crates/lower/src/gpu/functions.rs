@@ -62,12 +62,19 @@ fn attribution(
 
 /// Its size is given at launch, so the memref's own is zero, as it is upstream.
 pub fn dynamic_shared_memory(op: gpu::DynamicSharedMemory<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let ty = llvm::array(op.cx, 0, Type::I8);
-    let name = out.define(b"__dynamic_shmem__", b"", |b, name| {
-        let global = llvm::Global::build(b, name, ty, Linkage::External, WORKGROUP_SPACE);
-        global.set(llvm::Global::SLOT.alignment, DYNAMIC_MEMORY_ALIGNMENT).emit()
-    });
-    let start = out.start_of((name, ty), WORKGROUP_SPACE);
+    let start = out.dynamic_workgroup_memory();
     let [sizes, strides] = [0, 1].map(|number| [Extent::Static(number)][..].into());
     out.descriptor(op.results().at(0).ty(), [start; 2], &Layout { offset: Extent::Static(0), sizes, strides })
+}
+
+impl Lowering<'_> {
+    /// The start of the workgroup memory whose size is given at launch.
+    pub fn dynamic_workgroup_memory(&mut self) -> ValueId {
+        let ty = llvm::array(self.cx, 0, Type::I8);
+        let name = self.define(b"__dynamic_shmem__", b"", |b, name| {
+            let global = llvm::Global::build(b, name, ty, Linkage::External, WORKGROUP_SPACE);
+            global.set(llvm::Global::SLOT.alignment, DYNAMIC_MEMORY_ALIGNMENT).emit()
+        });
+        self.start_of((name, ty), WORKGROUP_SPACE)
+    }
 }

@@ -46,14 +46,20 @@ fn find(out: &Lowering<'_>, name: &'static str, element: Type, flags: FastMath) 
 impl Lowering<'_> {
     /// A function from scalars to a float, for rules that build a formula.
     pub fn math(&mut self, function: Function, arguments: &[ValueId]) -> Result<ValueId> {
-        let called = self.c_function(function.c_name(), arguments)?;
+        let called = self.c_function(function.c_name(), arguments, FastMath::NONE)?;
         Ok(called.unwrap_or_else(|| intrinsics::apply(self, function, arguments, FastMath::NONE)))
     }
 
-    /// Calls a function of the C library whose last argument has the type of its result, if the vendor has it.
-    pub fn c_function(&mut self, name: &'static str, arguments: &[ValueId]) -> Result<Option<ValueId>> {
-        let ty = arguments.last().map_or(Type::NONE, |&last| self.type_of(last));
-        let Some((symbol, computed)) = find(self, name, ty, FastMath::NONE) else { return Ok(None) };
+    /// Calls a function of the C library that gives a float like those it takes, if the vendor has it.
+    pub fn c_function(
+        &mut self,
+        name: &'static str,
+        arguments: &[ValueId],
+        flags: FastMath,
+    ) -> Result<Option<ValueId>> {
+        let mut types = arguments.iter().map(|&argument| self.type_of(argument));
+        let ty = types.find(|ty| ty.is_float(self.cx)).unwrap_or(Type::NONE);
+        let Some((symbol, computed)) = find(self, name, ty, flags) else { return Ok(None) };
         let widen = |&argument: &ValueId| match self.type_of(argument) == ty {
             true => self.cast(CastOp::FloatResize, argument, computed),
             false => argument,

@@ -2,7 +2,7 @@
 
 use lowtide_dialects::scf;
 use lowtide_ir::number::CastOp;
-use lowtide_ir::{BlockId, Op, OpId, Region, Result, Type, ValueId};
+use lowtide_ir::{Attr, BlockId, Op, OpId, Region, Result, Type, ValueId};
 
 use crate::emit::Count;
 use crate::{Lowering, Outputs, Rule, rules};
@@ -29,12 +29,16 @@ fn for_loop(op: scf::For<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
 
 /// LLVM reads hints such as an unroll count from the branch that closes a loop.
 pub fn keep_loop_annotation(op: Op<'_>, latch: OpId, out: &mut Lowering<'_>) {
-    let Some(annotation) = op.attr("loop_annotation").or(op.attr("llvm.loop_annotation")) else { return };
-    match out.body.op(op.cx, latch).def().prop_index("loop_annotation") {
-        Some(index) if (out.body.op(op.cx, latch).def().props[index].kind.accepts)(op.cx, annotation) => {
+    annotate_loop(op.attr("loop_annotation").or(op.attr("llvm.loop_annotation")), latch, out);
+}
+
+pub fn annotate_loop(annotation: Option<Attr>, latch: OpId, out: &mut Lowering<'_>) {
+    let (cx, Some(annotation)) = (out.cx, annotation) else { return };
+    match out.body.op(cx, latch).def().prop_index("loop_annotation") {
+        Some(index) if (out.body.op(cx, latch).def().props[index].kind.accepts)(cx, annotation) => {
             out.body.set_prop(latch, lowtide_ir::Slot::Prop(index as u8), Some(annotation));
         }
-        _ => out.body.set_attr(op.cx, latch, "loop_annotation", Some(annotation)),
+        _ => out.body.set_attr(cx, latch, "loop_annotation", Some(annotation)),
     }
 }
 
