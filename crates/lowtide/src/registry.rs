@@ -10,6 +10,7 @@ pub static DIALECTS: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
     lowtide_dialects::register(&mut registry);
     lowtide_targets::register(&mut registry);
+    lowtide_fortran::register(&mut registry);
     registry
 });
 
@@ -17,11 +18,12 @@ pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
     let mut passes = Passes::default();
     lowtide_passes::register(&mut passes);
     lowtide_lower::register(&mut passes);
+    lowtide_fortran::register_passes(&mut passes);
     passes.add(&crate::binary::PASSES);
     passes
 });
 
-pub static FRONTENDS: &[&Frontend] = &[];
+pub static FRONTENDS: &[&Frontend] = &[&lowtide_fortran::FRONTEND];
 
 #[test]
 fn every_pass_has_its_own_name_and_valid_defaults() {

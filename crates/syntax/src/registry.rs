@@ -13,6 +13,8 @@ use crate::{OpState, Parser, Printer};
 
 pub struct Dialect {
     pub name: &'static str,
+    /// Only some of its ops are defined. The rest of it counts as not registered.
+    pub is_partial: bool,
     /// The `OPS` of each file of definitions.
     pub ops: &'static [&'static [&'static [&'static OpDef]]],
     pub types: &'static [TypeSyntax],
@@ -33,6 +35,7 @@ pub struct Dialect {
 impl Dialect {
     pub const EMPTY: Dialect = Dialect {
         name: "",
+        is_partial: false,
         ops: &[],
         types: &[],
         old_types: &[],
@@ -95,6 +98,10 @@ impl Registry {
 
     pub fn dialect(&self, name: &str) -> Option<&'static Dialect> {
         self.dialects.iter().copied().find(|dialect| dialect.name == name)
+    }
+
+    pub(crate) fn whole_dialect(&self, name: &str) -> Option<&'static Dialect> {
+        self.dialect(name).filter(|dialect| !dialect.is_partial)
     }
 
     pub fn op(&self, name: &str) -> Option<&'static OpDef> {

@@ -124,7 +124,10 @@ impl<'c> Parser<'c> {
             Some(entry) => state.reset(entry.def, loc),
             None => {
                 let dialect = text.split('.').next().unwrap_or_default();
-                if !self.allow_unregistered || name.is_empty() || self.registry.dialect(dialect).is_some() {
+                if !self.allow_unregistered
+                    || name.is_empty()
+                    || self.registry.whole_dialect(dialect).is_some()
+                {
                     return Err(self.unknown_op(loc, &text));
                 }
                 state.reset(&UNREGISTERED, loc);

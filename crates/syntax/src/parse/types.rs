@@ -355,7 +355,7 @@ impl<'c> Parser<'c> {
             None if has_brackets => (name, None),
             None => return Ok(Prefixed::Alias(name)),
         };
-        match (self.registry.dialect(prefix), mnemonic) {
+        match (self.registry.whole_dialect(prefix), mnemonic) {
             (Some(dialect), Some(mnemonic)) => Ok(Prefixed::Known { dialect, mnemonic, wrapped: false }),
             (Some(dialect), None) => {
                 self.expect(b'<')?;
