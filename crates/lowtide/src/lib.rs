@@ -19,7 +19,7 @@
 //! # Ok::<(), lowtide::Error>(())
 //! ```
 //!
-//! [`compile()`], [`opt()`] and [`translate()`] share one default [`Compiler`]. Make your own to choose its
+//! [`compile()`], [`run()`], [`opt()`] and [`translate()`] share one default [`Compiler`]. Make your own to choose its
 //! threads, cache or device libraries. Bad input is an [`Error`]: nothing here prints or ends the process.
 //!
 //! What these pages show stays compatible. Hidden items serve the `lowtide` command, and may change in any
@@ -39,6 +39,8 @@ pub mod input;
 pub mod opt;
 #[doc(hidden)]
 pub mod registry;
+#[doc(hidden)]
+pub mod run;
 mod source;
 mod target;
 #[doc(hidden)]
@@ -52,6 +54,8 @@ pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, Result};
 #[doc(inline)]
 pub use opt::OptOptions;
+#[doc(inline)]
+pub use run::{Argument, Buffer, Launch, Number, RunOptions, run, run_main};
 pub use source::Source;
 pub use target::{Target, Vendor};
 #[doc(inline)]

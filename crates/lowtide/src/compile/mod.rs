@@ -7,14 +7,13 @@ mod options;
 pub use cached::through_cache;
 use lowtide_backend::Backend;
 use lowtide_ir::{Context, Loc, Module, Result, ensure};
-use lowtide_lower::Outlining;
-use lowtide_passes::Anchor;
-use lowtide_syntax::{ParseOptions, PrintOptions};
+use lowtide_syntax::PrintOptions;
+pub use modules::{Found, Input};
 pub use options::{CompileOptions, Emit};
 
 use crate::codegen::{Codegen, is_kernel};
-use crate::registry::{DIALECTS, FRONTENDS};
-use crate::{Code, Diagnostic, Kernel, Vendor, input};
+use crate::registry::DIALECTS;
+use crate::{Code, Diagnostic, Kernel, Vendor};
 
 pub struct Compiled {
     pub code: Code,
@@ -24,16 +23,8 @@ pub struct Compiled {
 
 /// All the modules make one output, unless their names clash.
 pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Result<Compiled> {
-    // Host code is left aside, so it may hold ops that we do not know, if they are in the generic form.
-    let mut input =
-        input::parse_and_verify(cx, &ParseOptions { allow_unregistered_dialects: true, range: None })?;
-    let frontend = FRONTENDS.iter().copied().find(|frontend| (frontend.claims)(input.op(cx)));
-    if let Some(frontend) = frontend {
-        (frontend.prepare)(Anchor::new(cx, &mut input.body, input.root))?;
-    }
-    let outlining = Outlining { repeats_constants: true, ..Outlining::default() };
-    let mut modules = modules::take_device_modules(cx, &mut input, outlining)?;
-    drop(input);
+    let Input { host, devices: mut modules, frontend } = Input::read(cx)?;
+    drop(host);
     ensure!(
         !modules.is_empty(),
         Loc::UNKNOWN,
@@ -42,10 +33,7 @@ pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Res
     if let Some(name) = &options.module {
         modules = modules::only_named(cx, modules, name)?;
     }
-    let lower = |modules::Found { mut module, outer_index_width }| {
-        let anchor = Anchor { cx, body: &mut module.body, id: module.root, outer_index_width };
-        lowtide_lower::lower_for_chip(anchor, options.device(), frontend).map(|()| module)
-    };
+    let lower = |found: Found| found.lower(cx, options.device(), frontend);
     let modules = modules.into_iter().map(lower).collect::<Result<_>>()?;
     let merged = modules::merge(cx, modules, options.allows_several_outputs)?;
     let code = Code { bytes: Vec::new(), kernels: Vec::new(), warnings: Vec::new() };

@@ -2,11 +2,15 @@
 
 use lowtide_dialects::{builtin, dlti, gpu};
 use lowtide_ir::{Body, Builder, Context, Loc, Module, Name, Op, OpId, Result, SymbolTable, Traits};
-use lowtide_lower::Outlining;
+use lowtide_lower::{DeviceOptions, Frontend, Outlining};
+use lowtide_passes::Anchor;
+use lowtide_syntax::ParseOptions;
 use lowtide_targets::llvm;
 use rustc_hash::FxHashMap;
 
 use crate::codegen::{is_kernel, is_seen_by_host, rename_symbols};
+use crate::input;
+use crate::registry::FRONTENDS;
 
 pub struct Found {
     pub module: Module,
@@ -14,10 +18,46 @@ pub struct Found {
     pub outer_index_width: Option<u32>,
 }
 
-/// Outlines the launches, and moves each `gpu.module` out. A plain module that holds kernels counts as one.
-pub fn take_device_modules(cx: &Context, input: &mut Module, outlining: Outlining) -> Result<Vec<Found>> {
-    let mut found = Vec::new();
-    search(cx, &mut input.body, input.root, outlining, None, &mut found).map(|()| found)
+impl Found {
+    pub fn lower(
+        self,
+        cx: &Context,
+        options: DeviceOptions,
+        frontend: Option<&'static Frontend>,
+    ) -> Result<Module> {
+        let Self { mut module, outer_index_width } = self;
+        let anchor = Anchor { cx, body: &mut module.body, id: module.root, outer_index_width };
+        lowtide_lower::lower_for_chip(anchor, options, frontend).map(|()| module)
+    }
+}
+
+/// A source with its launches outlined and each `gpu.module` moved out. A plain module of kernels counts as one.
+pub struct Input {
+    /// What is left, unless all of it was device code.
+    pub host: Option<Module>,
+    pub devices: Vec<Found>,
+    pub frontend: Option<&'static Frontend>,
+}
+
+impl Input {
+    pub fn read(cx: &Context) -> Result<Self> {
+        // Host code may be left aside, so it may hold ops that we do not know, if they are in the generic form.
+        let mut host =
+            input::parse_and_verify(cx, &ParseOptions { allow_unregistered_dialects: true, range: None })?;
+        let frontend = FRONTENDS.iter().copied().find(|frontend| (frontend.claims)(host.op(cx)));
+        if let Some(frontend) = frontend {
+            (frontend.prepare)(Anchor::new(cx, &mut host.body, host.root))?;
+        }
+        let (outlining, mut devices) =
+            (Outlining { repeats_constants: true, ..Outlining::default() }, Vec::new());
+        let has_host = !is_device_module(host.op(cx));
+        search(cx, &mut host.body, host.root, outlining, None, &mut devices)?;
+        Ok(Self { host: has_host.then_some(host), devices, frontend })
+    }
+}
+
+fn is_device_module(op: Op<'_>) -> bool {
+    op.is::<gpu::Module>() || (op.is::<builtin::Module>() && op.children().any(is_kernel))
 }
 
 fn search(
@@ -29,7 +69,7 @@ fn search(
     found: &mut Vec<Found>,
 ) -> Result<()> {
     let op = body.op(cx, id);
-    if op.is::<gpu::Module>() || (op.is::<builtin::Module>() && op.children().any(is_kernel)) {
+    if is_device_module(op) {
         let mut alone = Body::default();
         let root = Builder::new(cx, &mut alone).take_op(body, id);
         found.push(Found { module: Module { body: alone, root }, outer_index_width });

@@ -35,14 +35,16 @@ pub fn refuse_clashes(inputs: &[Input]) -> Result<()> {
     Ok(())
 }
 
+/// It shows only on a terminal.
+pub fn progress_bar(template: &str, length: u64) -> ProgressBar {
+    ProgressStyle::with_template(template).into_iter().fold(ProgressBar::new(length), ProgressBar::with_style)
+}
+
 /// One failure does not stop the rest.
 pub fn run(compiler: &Compiler, inputs: Vec<Input>) -> Result<()> {
     let total: usize = inputs.iter().map(|input| input.outputs.len()).sum();
-    // The bar shows only on a terminal.
-    let progress = (total > 1).then(|| {
-        let style = ProgressStyle::with_template("compiling {wide_bar} {pos}/{len}, {eta} left");
-        style.into_iter().fold(ProgressBar::new(total as u64), ProgressBar::with_style)
-    });
+    let progress =
+        (total > 1).then(|| progress_bar("compiling {wide_bar} {pos}/{len}, {eta} left", total as u64));
     progress.iter().for_each(ProgressBar::tick);
     let outcomes = compiler.workers().map_heavy(inputs.iter().collect(), |input| {
         let source = files::read(&input.path);

@@ -29,7 +29,7 @@ pub struct Flags {
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
     /// The size of every block that the kernels will be launched with
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = block_size)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = three_sizes)]
     block: Option<[u32; 3]>,
     /// Pass each memref as one pointer, which needs a static shape and layout
     #[arg(long)]
@@ -67,7 +67,7 @@ enum Emit {
     Cubin,
 }
 
-fn block_size(text: &str) -> Result<[u32; 3], &'static str> {
+pub fn three_sizes(text: &str) -> Result<[u32; 3], &'static str> {
     let sizes: Option<Vec<u32>> = text.split(',').map(|size| size.trim().parse().ok()).collect();
     let sizes = sizes.filter(|sizes| sizes.len() <= 3).ok_or("expected one to three positive sizes")?;
     Ok([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
@@ -84,10 +84,7 @@ pub fn run(flags: Flags) -> Result<()> {
     };
     let inputs = flags.files.iter().map(input).collect::<Result<Vec<_>>>()?;
     batch::refuse_clashes(&inputs)?;
-    if let Some(folder) = &flags.out_dir {
-        let failed = |error| Error::new(format_args!("cannot make {}: {error}", folder.display()));
-        std::fs::create_dir_all(folder).map_err(failed)?;
-    }
+    flags.out_dir.as_deref().map_or(Ok(()), files::make_folder)?;
     batch::run(&flags.compiler(), inputs)
 }
 

@@ -18,6 +18,15 @@ pub fn read(path: &Path) -> Result<Source> {
     }
 }
 
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|error| Error::new(format_args!("cannot read {}: {error}", path.display())))
+}
+
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path)
+        .map_err(|error| Error::new(format_args!("cannot make {}: {error}", path.display())))
+}
+
 /// A file is replaced whole or not at all. A reader that closes its pipe early is no error.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_pieces(path, &[bytes])

@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod list;
 mod opt;
+mod run;
 mod translate;
 
 use std::ffi::OsString;
@@ -24,6 +25,8 @@ use lowtide::error::Result;
 enum Command {
     /// Compile kernels to an AMD code object or NVIDIA PTX
     Compile(compile::Flags),
+    /// Run a program or one kernel on the CPU, with checks, or on a GPU
+    Run(run::Flags),
     /// Run passes on MLIR, as mlir-opt does
     Opt(UpstreamFlags),
     /// Translate between MLIR and LLVM IR, as mlir-translate does
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     match command() {
         Command::Compile(flags) => compile::run(flags),
+        Command::Run(flags) => run::run(flags),
         Command::Opt(flags) => opt::run(flags.words),
         Command::Translate(flags) => translate::run(flags.words),
         Command::List(subject) => list::run(subject),

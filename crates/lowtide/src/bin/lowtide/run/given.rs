@@ -1,0 +1,152 @@
+//! What each `--arg` stands for.
+
+use std::path::{Path, PathBuf};
+
+use lowtide::run::{Item, Parameter, Wanted};
+use lowtide::{Argument, Buffer, Error, Result};
+use lowtide_ir::number::{FloatFormat, Scalar};
+
+use super::array::Array;
+use super::npy;
+use crate::files;
+
+/// Random integers are below this, so that sums of their products stay small.
+const RANDOM_INTEGERS: u64 = 100;
+
+#[derive(Clone)]
+pub enum Given {
+    Int(i128),
+    Float(f64),
+    Complex(f64, f64),
+    Array(Array),
+}
+
+pub fn read(words: &[PathBuf], parameters: &[Parameter], seed: u64) -> Result<Vec<Given>> {
+    let read = |(number, word): (usize, &PathBuf)| {
+        let (text, parameter) = (word.to_string_lossy(), parameters.get(number));
+        let (form, shape) = text.split_once(':').unwrap_or((&text, ""));
+        let array = match form {
+            "zeros" => generate(shape, parameter, None),
+            "random" => generate(
+                shape,
+                parameter,
+                Some(fastrand::Rng::with_seed(seed.rotate_left(32) ^ number as u64)),
+            ),
+            _ => match self::number(text.trim()) {
+                Some(number) => return Ok(number),
+                None => load(word, parameter),
+            },
+        };
+        array
+            .map(Given::Array)
+            .map_err(|problem| Error::new(format_args!("argument {number}, '{text}': {problem}")))
+    };
+    words.iter().enumerate().map(read).collect()
+}
+
+pub fn arguments(given: &mut [Given]) -> Vec<Argument<'_>> {
+    given.iter_mut().map(Given::argument).collect()
+}
+
+/// Each with its number among the arguments.
+pub fn arrays(given: &[Given]) -> impl Iterator<Item = (usize, &Array)> {
+    given.iter().enumerate().filter_map(|(number, given)| {
+        if let Given::Array(array) = given { Some((number, array)) } else { None }
+    })
+}
+
+impl Given {
+    fn argument(&mut self) -> Argument<'_> {
+        match *self {
+            Self::Int(value) => Argument::Int(value),
+            Self::Float(value) => Argument::Float(value),
+            Self::Complex(real, imaginary) => Argument::Complex(real, imaginary),
+            Self::Array(ref mut array) => {
+                let buffer = Buffer::of(&mut array.bytes, array.element).shape(&array.shape);
+                if array.is_column_major { buffer.column_major() } else { buffer }.into()
+            }
+        }
+    }
+}
+
+/// As Python or MLIR writes one.
+fn number(text: &str) -> Option<Given> {
+    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
+    let hexadecimal = || Some(sign * i128::from_str_radix(digits.strip_prefix("0x")?, 16).ok()?);
+    let truth =
+        ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|truth| truth as i128);
+    let complex = || {
+        let both = text.trim_matches(['(', ')']).strip_suffix('j')?;
+        let parts = |(at, _)| Some((both[..at].parse().ok()?, both[at..].parse().ok()?));
+        let (real, imaginary) =
+            both.rmatch_indices(['+', '-']).find_map(parts).or_else(|| Some((0.0, both.parse().ok()?)))?;
+        Some(Given::Complex(real, imaginary))
+    };
+    text.parse()
+        .ok()
+        .or_else(hexadecimal)
+        .or(truth)
+        .map(Given::Int)
+        .or_else(|| text.parse().ok().map(Given::Float))
+        .or_else(complex)
+}
+
+fn item(parameter: Option<&Parameter>) -> Option<Item> {
+    match parameter?.wanted {
+        Wanted::Memref { item, .. } | Wanted::Pointer(Some(item)) => Some(item),
+        _ => None,
+    }
+}
+
+fn load(path: &Path, parameter: Option<&Parameter>) -> Result<Array, String> {
+    if !path.exists() && path.extension().is_none_or(|extension| extension != "npy") {
+        return Err("this is not a number, a file, zeros or random".into());
+    }
+    let bytes = files::read_bytes(path).map_err(|error| error.diagnostics()[0].message().to_owned())?;
+    Ok(Array { format: item(parameter).and_then(|item| item.scalar.format), ..npy::read(bytes)? })
+}
+
+/// `text` is such as `64x32` or `64x32xf16`. What it leaves out comes from the parameter.
+fn generate(
+    text: &str,
+    parameter: Option<&Parameter>,
+    random: Option<fastrand::Rng>,
+) -> Result<Array, String> {
+    let type_start = text.find(|c: char| !c.is_ascii_digit() && c != 'x').unwrap_or(text.len());
+    let (sizes, name) = (text[..type_start].split_terminator('x').map(str::parse), &text[type_start..]);
+    let mut shape: Vec<usize> =
+        sizes.collect::<Result<_, _>>().map_err(|_| "a shape is written as in 64x32")?;
+    let scalar =
+        FloatFormat::from_name(name).map(|format| Scalar { width: format.width(), format: Some(format) });
+    let scalar =
+        scalar.or_else(|| Some(Scalar { width: name.strip_prefix('i')?.parse().ok()?, format: None }));
+    let named = scalar
+        .filter(|scalar| (1..=64).contains(&scalar.width))
+        .map(|scalar| Item { scalar, is_complex: false });
+    let item = if name.is_empty() { item(parameter) } else { named };
+    let item =
+        item.ok_or("it needs a shape and a type, as in zeros:64x32xf32, for a parameter that is a buffer")?;
+    if let (Some(Parameter { wanted: Wanted::Memref { shape: stated, lanes, .. }, text, .. }), true) =
+        (parameter, shape.is_empty())
+    {
+        let sizes = stated.iter().chain(lanes).map(|&size| usize::try_from(size)).collect::<Result<_, _>>();
+        shape = sizes
+            .map_err(|_| format!("{text} does not say how large it is; add a shape, as in zeros:64x32"))?;
+    }
+
+    let element = item.element();
+    let length = shape.iter().try_fold(element.bytes, |bytes, &size| bytes.checked_mul(size));
+    let mut bytes = length
+        .and_then(|length| bytemuck::allocation::try_zeroed_vec(length).ok())
+        .ok_or("there is no room for it")?;
+    if let Some(mut random) = random {
+        for part in bytes.chunks_mut(item.part_bytes()) {
+            let bits = match item.scalar.format {
+                Some(format) => format.encode(2.0 * random.f64() - 1.0) as u64,
+                None => random.u64(..RANDOM_INTEGERS.min(1 << item.scalar.width.min(7))),
+            };
+            part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
+        }
+    }
+    Ok(Array { bytes, element, shape, is_column_major: false, descr: None, format: item.scalar.format })
+}

@@ -1,0 +1,181 @@
+//! `lowtide run`.
+
+mod array;
+mod given;
+mod npy;
+mod terminal;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use given::Given;
+use lowtide::run::GpuRun;
+use lowtide::{Compiler, Error, Launch, Result, RunOptions, Source, Target};
+use lowtide_device::{Driver, Gpu};
+use terminal::Terminal;
+
+use crate::compile::three_sizes;
+use crate::files;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The MLIR text to run, or - for standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// The chip [default: the module's own, else gfx942 if it has AMD's ops, else sm_90; with --device, the GPU's]
+    #[arg(long, value_name = "CHIP")]
+    target: Option<String>,
+    /// Launch this kernel, in place of running @main
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The number of blocks
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = three_sizes, default_value = "1", requires = "kernel")]
+    grid: [u32; 3],
+    /// The number of threads in a block
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = three_sizes, default_value = "1", requires = "kernel")]
+    block: [u32; 3],
+    /// The bytes of dynamic workgroup memory
+    #[arg(long, value_name = "BYTES", default_value_t = 0, requires = "kernel")]
+    shared: u32,
+    /// The next argument: a number, a .npy file, or zeros or random with an optional shape, as in random:64x32
+    #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true, requires = "kernel")]
+    arguments: Vec<PathBuf>,
+    /// The seed of the random arguments
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "kernel")]
+    seed: u64,
+    /// Write buffer N to DIR/argN.npy, in place of a summary of each
+    #[arg(long, value_name = "DIR", requires = "kernel")]
+    out: Option<PathBuf>,
+    /// Do not look for races, stray accesses and the other faults
+    #[arg(long)]
+    no_checks: bool,
+    /// Stop a block whose threads have executed this many instructions between them
+    #[arg(long, value_name = "N", default_value_t = RunOptions::DEFAULT_MAX_STEPS)]
+    max_steps: u64,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Launch on a GPU, through this driver
+    #[arg(long, value_name = "DRIVER", requires = "kernel", help_heading = GPU)]
+    device: Option<Device>,
+    /// Run on the CPU as well, and show where the results differ
+    #[arg(long, requires = "device", help_heading = GPU)]
+    compare: bool,
+    /// The relative difference that --compare allows in floats [default: half of their digits]
+    #[arg(long, value_name = "X", requires = "compare", help_heading = GPU)]
+    tolerance: Option<f64>,
+    /// Launch this code object or PTX, which was compiled from FILE elsewhere
+    #[arg(long, value_name = "CODE", requires = "device", help_heading = GPU)]
+    code: Option<PathBuf>,
+    /// Pass each memref as one pointer, as code compiled with this flag expects
+    #[arg(long, requires = "kernel", help_heading = GPU)]
+    bare_pointers: bool,
+    /// A folder to search first for ocml, ockl and libdevice; may be repeated
+    #[arg(long, value_name = "DIR", requires = "device", help_heading = GPU)]
+    device_libs: Vec<PathBuf>,
+}
+
+const GPU: &str = "On a GPU";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Device {
+    Cuda,
+    Hip,
+}
+
+pub fn run(flags: Flags) -> Result<()> {
+    let target = flags.target.as_deref().map(str::parse).transpose()?;
+    let compiler = flags.device_libs.iter().fold(Compiler::new(), Compiler::device_libs);
+    let (compiler, source) =
+        (flags.threads.into_iter().fold(compiler, Compiler::threads), files::read(&flags.file)?);
+    let Some(kernel) = &flags.kernel else {
+        return flags.on_cpu(target, |options| compiler.run_main(&source, options));
+    };
+    let launch = Launch::new(kernel)
+        .grid(flags.grid)
+        .block(flags.block)
+        .shared_bytes(flags.shared)
+        .bare_pointers(flags.bare_pointers);
+    let mut given = given::read(&flags.arguments, &compiler.parameters(&source, kernel)?, flags.seed)?;
+    let differences = match flags.device {
+        Some(device) => flags.on_gpu(device, target, &compiler, (&source, &launch), &mut given)?,
+        None => flags
+            .on_cpu(target, |options| {
+                compiler.run(&source, &launch, &mut given::arguments(&mut given), options)
+            })
+            .map(|()| Vec::new())?,
+    };
+    flags.show(&given)?;
+    if differences.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(format_args!("the GPU and the CPU differ\n{}", differences.join("\n"))))
+    }
+}
+
+impl Flags {
+    fn on_cpu(&self, target: Option<Target>, run: impl FnOnce(&RunOptions) -> Result<String>) -> Result<()> {
+        let terminal = Arc::new(Terminal::new());
+        let options =
+            RunOptions::new().checks(!self.no_checks).max_steps(self.max_steps).watcher(terminal.clone());
+        let outcome = run(&target.into_iter().fold(options, RunOptions::target));
+        terminal.finish(outcome.map(drop))
+    }
+
+    /// Gives how the results differ from the CPU's, if that was asked for.
+    fn on_gpu(
+        &self,
+        device: Device,
+        target: Option<Target>,
+        compiler: &Compiler,
+        (source, launch): (&Source, &Launch),
+        given: &mut [Given],
+    ) -> Result<Vec<String>> {
+        let gpu = Gpu::open(if matches!(device, Device::Cuda) { Driver::Cuda } else { Driver::Hip })
+            .map_err(Error::new)?;
+        let target = target.map_or_else(|| gpu.chip().parse(), Ok)?;
+        let code = self.code.as_deref().map(files::read_bytes).transpose()?;
+        // A kernel with a fault never gets to the GPU.
+        let mut on_cpu = if self.compare { given.to_vec() } else { Vec::new() };
+        if self.compare {
+            self.on_cpu(Some(target), |options| {
+                compiler.run(source, launch, &mut given::arguments(&mut on_cpu), options)
+            })?;
+        }
+        let run = GpuRun { gpu: &gpu, target, code: code.as_deref() };
+        let time = compiler.run_on_gpu(source, launch, &mut given::arguments(given), &run)?;
+        let mut text = format!(
+            "the kernel took {:.3} ms on {} ({})\n",
+            time.as_secs_f64() * 1e3,
+            gpu.name(),
+            gpu.chip()
+        );
+        let pairs = given::arrays(given).zip(given::arrays(&on_cpu));
+        let differences: Vec<_> = pairs
+            .filter_map(|((number, gpu), (_, cpu))| {
+                Some(format!("arg{number}: {}", gpu.differences(cpu, self.tolerance)?))
+            })
+            .collect();
+        if self.compare && differences.is_empty() {
+            text += "the GPU and the CPU agree\n";
+        }
+        files::write(Path::new("-"), text.as_bytes()).map(|()| differences)
+    }
+
+    fn show(&self, given: &[Given]) -> Result<()> {
+        let Some(folder) = &self.out else {
+            let lines: Vec<_> = given::arrays(given)
+                .map(|(number, array)| format!("arg{number}: {}\n", array.summary()))
+                .collect();
+            return files::write_pieces(Path::new("-"), &lines);
+        };
+        files::make_folder(folder)?;
+        given::arrays(given).try_for_each(|(number, array)| {
+            files::write_pieces(
+                &folder.join(format!("arg{number}.npy")),
+                &[&npy::header(array), &array.bytes],
+            )
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! The same launch on a GPU, through its driver.
+
+use std::time::Duration;
+
+use lowtide_device::{Buffer, Gpu, Parameter};
+
+use super::passing::{Passed, Word};
+use super::{Argument, Kernel, Launch};
+use crate::compile::Input;
+use crate::{CompileOptions, Compiler, Error, Result, Source, Target};
+
+pub struct GpuRun<'a> {
+    pub gpu: &'a Gpu,
+    pub target: Target,
+    /// A code object or PTX to launch, in place of what the source compiles to.
+    pub code: Option<&'a [u8]>,
+}
+
+impl Compiler {
+    /// Gives the kernel's time on the GPU.
+    #[doc(hidden)]
+    pub fn run_on_gpu(
+        &self,
+        source: &Source,
+        launch: &Launch,
+        arguments: &mut [Argument<'_>],
+        run: &GpuRun<'_>,
+    ) -> Result<Duration> {
+        let (mut passed, name, module) = self.within(source, |cx| {
+            let kernel = Kernel::find(cx, Input::read(cx)?, &launch.kernel)?;
+            let module = kernel.found.module.op(cx).symbol_name().map(|name| cx[name].to_string());
+            Ok((Passed::new(&kernel, arguments, launch.bare_pointers)?, cx[kernel.name].to_string(), module))
+        })?;
+        let compiled;
+        let code = match run.code {
+            Some(code) => code,
+            None => {
+                let options = CompileOptions::new(run.target).bare_pointers(launch.bare_pointers);
+                compiled = self.compile(source, &module.into_iter().fold(options, CompileOptions::module))?;
+                compiled.bytes()
+            }
+        };
+
+        let parameter = |word: &Word| match *word {
+            Word::Address { buffer } => Parameter::Address { buffer, offset: 0 },
+            Word::Numbers { ref bits, bytes_each } => {
+                let bytes =
+                    bits.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(bytes_each)).collect();
+                Parameter::Bytes { bytes, alignment: bytes_each }
+            }
+        };
+        let parameters: Vec<_> = passed.words.iter().map(parameter).collect();
+        let mut buffers: Vec<_> = passed
+            .buffers
+            .iter_mut()
+            .map(|staged| Buffer { bytes: &mut staged.bytes, addresses: staged.addresses.clone() })
+            .collect();
+        let Launch { grid, block, shared_bytes: shared, .. } = *launch;
+        let launch =
+            lowtide_device::Launch { code, kernel: &name, grid, block, shared, parameters: &parameters };
+        let time = run.gpu.launch(&launch, &mut buffers).map_err(Error::new)?;
+        passed.hand_back(arguments);
+        Ok(time)
+    }
+}
