@@ -24,7 +24,11 @@ pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
 pub fn assert(op: cf::Assert<'_>, out: &mut Lowering<'_>) -> Result<()> {
     let (cx, position) = (op.cx, op.loc().file_position(op.cx));
     let unknown = &b"(unknown)"[..];
-    let function = match op.loc().written.and_then(|written| written.as_location(cx)) {
+    let callees = std::iter::successors(op.loc().written, |place| match place.as_location(cx)? {
+        Location::CallSite { callee, .. } => Some(*callee),
+        _ => None,
+    });
+    let function = match callees.last().and_then(|innermost| innermost.as_location(cx)) {
         Some(Location::Named { name, .. }) => &cx[*name],
         _ => unknown,
     };

@@ -12,7 +12,14 @@ pub fn build(launch: gpu::Launch<'_>, captured: &[Value<'_>], repeats_constants:
     let buffers = launch.body().arguments().slice(launch.queries().len()..);
     let arguments: Vec<_> = captured.iter().copied().chain(buffers.iter()).collect();
     let types: Types = arguments.iter().map(|value| value.ty()).collect();
-    let (region, entry) = builder.new_region(&types);
+    let (region, entry) = builder.new_region(&[]);
+    let buffer_locs =
+        launch.body().entry().map_or(&[][..], |old| &old.argument_locs()[launch.queries().len()..]);
+    for (&ty, loc) in
+        types.iter().zip(captured.iter().map(|_| launch.loc()).chain(buffer_locs.iter().copied()))
+    {
+        builder.body.add_argument(entry, ty, loc);
+    }
     builder.enter(entry);
     mapping
         .values
