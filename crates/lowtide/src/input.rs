@@ -17,11 +17,14 @@ pub fn parse_and_verify(cx: &Context, options: &ParseOptions) -> lowtide_ir::Res
     lowtide_ir::verify(module.op(cx)).map(|()| module)
 }
 
-/// Runs `work` on a stack that has room for input nested as deeply as the limit allows. As a last resort,
-/// a panic in it becomes an error.
+/// Runs `work` on a stack that has room for input nested as deeply as the limit allows, and catches its panics.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let deep = || stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work);
-    panic::catch_unwind(AssertUnwindSafe(deep)).unwrap_or_else(|payload| {
+    catching_panics(|| stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work))
+}
+
+/// As a last resort, a panic becomes an error.
+pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let reason = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
         Err(Error::new(format_args!("this is a bug in lowtide: {reason}")))

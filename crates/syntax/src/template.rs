@@ -19,6 +19,8 @@
 //! from the constraints. A space is printed after the op's name, unless the template starts with `(` or
 //! with a hole that may print nothing. A space written before a leading hook is that space.
 
+use std::borrow::Cow;
+
 use lowtide_ir::{OpDef, Slot};
 use smallvec::SmallVec;
 
@@ -32,7 +34,7 @@ pub(crate) struct Template {
 }
 
 pub(crate) enum Piece {
-    Text { printed: String, tokens: SmallVec<[Box<str>; 1]> },
+    Text { printed: Cow<'static, str>, tokens: Box<[&'static str]> },
     Values(Group),
     Types(Group),
     Signature(Group, Group),
@@ -68,7 +70,7 @@ impl Template {
         }
         match pieces.first_mut() {
             _ if def.syntax.starts_with(" {@") => {}
-            Some(Piece::Text { printed, .. }) if !printed.starts_with('(') => printed.insert(0, ' '),
+            Some(Piece::Text { printed, .. }) if !printed.starts_with('(') => printed.to_mut().insert(0, ' '),
             Some(Piece::Values(_) | Piece::Types(_) | Piece::Signature(..))
             | Some(Piece::Prop { .. } | Piece::Region(_) | Piece::Successor(_)) => {
                 pieces.insert(0, text(" "))
@@ -89,34 +91,36 @@ struct Compiler<'r> {
 impl Compiler<'_> {
     /// The pieces up to an `{else}`, an `{end}` or the end of the template, and which of those it was.
     fn sequence(&mut self) -> Result<(Vec<Piece>, &'static str), String> {
-        let mut pieces = Vec::new();
+        let mut pieces = SmallVec::<[Piece; 16]>::new();
         loop {
             let literal = self.literal();
             if !literal.is_empty() {
-                pieces.push(text(&literal));
+                pieces.push(text(literal));
             }
             if self.rest.is_empty() {
-                return Ok((pieces, ""));
+                return Ok((pieces.into_vec(), ""));
             }
             let (hole, rest) = self.rest[1..].split_once('}').ok_or("has a hole that is not closed")?;
             self.rest = rest;
             if matches!(hole, "else" | "end") {
-                return Ok((pieces, hole));
+                return Ok((pieces.into_vec(), hole));
             }
             pieces.push(self.hole(&hole.split_ascii_whitespace().collect::<SmallVec<[_; 4]>>())?);
         }
     }
 
-    fn literal(&mut self) -> String {
-        let mut literal = String::new();
-        while let Some(c) = self.rest.chars().next() {
-            let doubled = self.rest.starts_with("{{") || self.rest.starts_with("}}");
-            if c == '{' && !doubled {
-                break;
-            }
-            literal.push(c);
-            self.rest = &self.rest[c.len_utf8() + usize::from(doubled)..];
+    /// The text up to the next hole, with its braces still doubled.
+    fn literal(&mut self) -> &'static str {
+        let (bytes, mut length) = (self.rest.as_bytes(), 0);
+        loop {
+            length += match bytes[length..] {
+                [b'{', b'{', ..] => 2,
+                [] | [b'{', ..] => break,
+                _ => 1,
+            };
         }
+        let literal;
+        (literal, self.rest) = self.rest.split_at(length);
         literal
     }
 
@@ -174,10 +178,10 @@ impl Compiler<'_> {
         }
         let def = self.def;
         let slot = find(def.operands, |part| part.name == name, Slot::Operand)
-            .or(find(def.props, |part| part.name == name, Slot::Prop))
-            .or(find(def.results, |part| part.name == name, Slot::Result))
-            .or(find(def.regions, |part| part.name == name, Slot::Region))
-            .or(find(def.successors, |part| part.name == name, Slot::Successor))
+            .or_else(|| find(def.props, |part| part.name == name, Slot::Prop))
+            .or_else(|| find(def.results, |part| part.name == name, Slot::Result))
+            .or_else(|| find(def.regions, |part| part.name == name, Slot::Region))
+            .or_else(|| find(def.successors, |part| part.name == name, Slot::Successor))
             .ok_or_else(|| format!("has no part called {name}"))?;
         if let Slot::Prop(index) = slot {
             self.named_props |= 1 << index;
@@ -186,14 +190,20 @@ impl Compiler<'_> {
     }
 }
 
-fn text(printed: &str) -> Piece {
-    let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
-    let (mut tokens, mut rest) = (SmallVec::new(), printed.trim_start());
+fn text(written: &'static str) -> Piece {
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$".contains(byte);
+    let (mut tokens, mut rest, mut has_braces) =
+        (SmallVec::<[_; 8]>::new(), written.trim_ascii_start(), false);
     while !rest.is_empty() {
-        let word = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
-        let (token, tail) = rest.split_at(if rest.starts_with("->") { 2 } else { word.max(1) });
-        tokens.push(token.into());
-        rest = tail.trim_start();
+        let (length, skipped) = match rest.as_bytes() {
+            [b'{', b'{', ..] | [b'}', b'}', ..] => (1, 1),
+            [b'-', b'>', ..] => (2, 0),
+            bytes => (bytes.iter().take_while(|byte| is_word(byte)).count().max(1), 0),
+        };
+        tokens.push(&rest[..length]);
+        (rest, has_braces) = (rest[length + skipped..].trim_ascii_start(), has_braces || skipped > 0);
     }
-    Piece::Text { printed: printed.to_owned(), tokens }
+    let printed =
+        if has_braces { written.replace("{{", "{").replace("}}", "}").into() } else { written.into() };
+    Piece::Text { printed, tokens: tokens[..].into() }
 }

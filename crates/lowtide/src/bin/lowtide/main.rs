@@ -1,6 +1,5 @@
 //! The `lowtide` command. It exits with 0 on success, 1 for bad input and 2 for a wrong call.
 
-mod allocator;
 mod batch;
 mod chunks;
 mod compile;
@@ -8,6 +7,7 @@ mod expectations;
 mod files;
 mod flags;
 mod list;
+mod memory;
 mod opt;
 mod run;
 mod translate;
@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use lowtide::error::Result;
+use lowtide::input::{catching_panics, guarded};
 
 /// A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
 #[derive(Parser)]
@@ -45,7 +46,8 @@ struct UpstreamFlags {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = lowtide::input::guarded(run) else { return ExitCode::SUCCESS };
+    let result = if memory::prepare() { catching_panics(run) } else { guarded(run) };
+    let Err(error) = result else { return ExitCode::SUCCESS };
     error.diagnostics().iter().for_each(|diagnostic| chunks::report(&format!("{diagnostic}\n")));
     ExitCode::from(if error.is_usage() { 2 } else { 1 })
 }

@@ -1,8 +1,8 @@
-//! The command's allocator: a small static arena first, and mimalloc once that is used up.
+//! The command's heap and stack, set up so that a short run makes few page faults and system calls.
 //!
-//! mimalloc's huge pages make long runs quick, but clearing the first of them takes longer than all the work of
-//! a short run.
-#![allow(unsafe_code, reason = "an allocator cannot be written without it")]
+//! Blocks come from a small static arena first, and then from mimalloc. Its huge pages make long runs quick, but
+//! clearing the first of them takes longer than all the work of a short run.
+#![allow(unsafe_code, reason = "an allocator and system calls need it")]
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
@@ -12,9 +12,10 @@ use mimalloc::MiMalloc;
 
 const ARENA_BYTES: usize = 1 << 20;
 
-pub struct Allocator {
-    used: AtomicUsize,
+#[repr(C, align(4096))]
+struct Allocator {
     arena: UnsafeCell<[u8; ARENA_BYTES]>,
+    used: AtomicUsize,
 }
 
 // SAFETY: threads take disjoint parts of the arena, by atomic changes of `used`.
@@ -23,6 +24,28 @@ unsafe impl Sync for Allocator {}
 #[global_allocator]
 static ALLOCATOR: Allocator =
     Allocator { used: AtomicUsize::new(0), arena: UnsafeCell::new([0; ARENA_BYTES]) };
+
+/// Returns whether the main thread's stack can now grow as deep as any input needs.
+#[cfg(target_os = "linux")]
+pub fn prepare() -> bool {
+    /// Every run uses about this much of the arena, and one call maps it for half the cost of the faults.
+    const SURELY_USED: usize = 128 << 10;
+    let mut stack = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the advice changes no byte of the arena, and `stack` outlives the calls.
+    unsafe {
+        libc::madvise(ALLOCATOR.base().cast(), SURELY_USED, libc::MADV_POPULATE_WRITE);
+        // Linux leaves 128 MiB free below the stack, whatever the limit was at the start.
+        libc::getrlimit(libc::RLIMIT_STACK, &mut stack) == 0 && {
+            stack.rlim_cur = stack.rlim_cur.max(lowtide_ir::limits::STACK_BYTES as libc::rlim_t);
+            libc::setrlimit(libc::RLIMIT_STACK, &stack) == 0
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn prepare() -> bool {
+    false
+}
 
 impl Allocator {
     fn base(&self) -> *mut u8 {
