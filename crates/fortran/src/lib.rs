@@ -4,6 +4,7 @@
 
 mod complex;
 mod cuf;
+mod dummies;
 mod fir;
 mod initial;
 mod layout;
@@ -34,4 +35,6 @@ pub static FRONTEND: Frontend = Frontend {
     prepare: prepare::prepare,
     rules: rules::for_vendor,
     convert_type: layout::value_type,
+    is_called: |symbol, name| names::plain(symbol).eq_ignore_ascii_case(name.as_bytes()),
+    dummy: dummies::of,
 };

@@ -70,17 +70,13 @@ impl Diagnostic {
         &self.0.notes
     }
 
-    /// The file, line and column that the op's written location names.
-    pub fn origin(&self, cx: &Context) -> Option<(String, u32, u32)> {
-        let origin = self.loc().written.and(self.loc().file_position(cx)).filter(|origin| origin.line > 0)?;
-        Some((cx[origin.file].to_string(), origin.line, origin.column))
-    }
-
     pub fn render(&self, cx: &Context) -> String {
         let mut text = String::new();
         let loc = self.loc();
-        let origin =
-            self.origin(cx).map(|(file, line, column)| format!("{}:{line}:{column}", printable(&file)));
+        let origin_of = |loc: Loc| {
+            loc.origin(cx).map(|(file, line, column)| format!("{}:{line}:{column}", printable(&file)))
+        };
+        let origin = origin_of(loc);
         if loc.offset().is_none() {
             let _ = write!(text, "{}: ", origin.as_ref().unwrap_or(&cx.source.name));
         }
@@ -89,6 +85,9 @@ impl Diagnostic {
             let _ = writeln!(text, "{origin}: note: {ORIGIN_NOTE}");
         }
         for (loc, note) in self.notes() {
+            if let Some(origin) = origin_of(*loc).filter(|_| loc.offset().is_none()) {
+                let _ = write!(text, "{origin}: ");
+            }
             render_entry(&mut text, cx, *loc, "note", note);
         }
         text

@@ -57,6 +57,18 @@ impl Loc {
         (self.offset != u32::MAX).then_some(self.offset)
     }
 
+    /// Equal for equal places, also where they have only a written location. It varies from run to run.
+    pub fn identity(self) -> u64 {
+        let written = self.written.filter(|_| self.offset().is_none()).map_or(0, |written| written.0.get());
+        u64::from(written) << 32 | u64::from(self.offset)
+    }
+
+    /// The file, line and column that its written location names.
+    pub fn origin(self, cx: &Context) -> Option<(String, u32, u32)> {
+        let origin = self.written.and_then(|_| self.file_position(cx)).filter(|origin| origin.line > 0)?;
+        Some((cx[origin.file].to_string(), origin.line, origin.column))
+    }
+
     pub fn with_written(self, written: Attr) -> Self {
         Self { written: Some(written), ..self }
     }

@@ -25,7 +25,7 @@ mod vector;
 pub use device::{DeviceOptions, lower_for_chip};
 pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};
 pub use emit::{Count, Promises};
-pub use frontend::Frontend;
+pub use frontend::{Dummy, Frontend, Passing};
 pub use host::lower_host_for_run;
 pub use options::{Options, Purpose};
 pub use outline::{Outlining, outline_launches};

@@ -72,10 +72,14 @@ impl Diagnostic {
             Some(Location { file: cx.source.name.clone(), line, column })
         };
         // A written location stands in for a place in the source, or else is noted beside it.
-        let mut origin = error.origin(cx).map(|(file, line, column)| Location { file, line, column });
+        let written = |loc: Loc| loc.origin(cx).map(|(file, line, column)| Location { file, line, column });
+        let mut origin = written(error.loc());
         let location = place(error.loc()).or_else(|| origin.take());
         let origin = origin.map(|origin| Self::new(Severity::Note, Some(origin), lowtide_ir::ORIGIN_NOTE));
-        let notes = error.notes().iter().map(|(loc, note)| Self::new(Severity::Note, place(*loc), note));
+        let notes = error
+            .notes()
+            .iter()
+            .map(|(loc, note)| Self::new(Severity::Note, place(*loc).or_else(|| written(*loc)), note));
         Self {
             notes: origin.into_iter().chain(notes).collect(),
             rendered: Some(error.render(cx)),

@@ -24,8 +24,9 @@ ops! {
 
     /// Says what the buffer that `start` points into holds. The op is located where the source names the buffer.
     DescribeBuffer = "lowtide.describe_buffer" {
-        operands { start: One(POINTER), sizes: Many(SIGNLESS_INT), strides: Many(SIGNLESS_INT) }
-        props { element_bytes: One(Int64) }
+        operands { start: One(POINTER), sizes: Many(SIGNLESS_INT), strides: Many(SIGNLESS_INT), origins: Many(SIGNLESS_INT) }
+        // The name in the source of another language, whose subscripts start at `origins`.
+        props { element_bytes: One(Int64), variable: Maybe(Str) }
         syntax: GENERIC_ONLY,
     }
 

@@ -21,15 +21,15 @@ pub enum Kind {
 
 /// Two faults are the same if they are of one kind and involve the same places.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key(Kind, [Option<u32>; 2]);
+pub struct Key(Kind, [u64; 2]);
 
 impl Kind {
     pub fn at(self, loc: Loc) -> Key {
-        Key(self, [loc.offset(), None])
+        Key(self, [loc.identity(); 2])
     }
 
     pub fn between(self, first: Loc, second: Loc) -> Key {
-        let (first, second) = (first.offset(), second.offset());
+        let (first, second) = (first.identity(), second.identity());
         Key(self, [first.min(second), first.max(second)])
     }
 }

@@ -17,6 +17,8 @@ pub struct Label {
     pub element_bytes: i64,
     pub sizes: Dims,
     pub strides: Dims,
+    /// The first subscripts, in a language that writes `tile(1, 0)`. `fallback` is then the name in its source.
+    pub origins: Option<Dims>,
 }
 
 impl Label {
@@ -70,7 +72,9 @@ impl<'a> Target<'a> {
     }
 
     fn name(&self) -> Option<&'a str> {
-        name_at(self.cx, self.loc()).or_else(|| self.label()?.fallback.as_deref())
+        let in_text =
+            name_at(self.cx, self.loc()).filter(|_| self.label().is_none_or(|label| label.origins.is_none()));
+        in_text.or_else(|| self.label()?.fallback.as_deref())
     }
 
     pub fn buffer(&self) -> &'a str {
@@ -86,6 +90,18 @@ impl<'a> Target<'a> {
     pub fn element(&self) -> String {
         let (buffer, offset) = (self.buffer(), offset_of(self.address));
         match self.label().and_then(|label| label.indices(offset)) {
+            Some(indices) if let Some(origins) = self.label().and_then(|label| label.origins.as_ref()) => {
+                let subscripts: Vec<_> = indices
+                    .iter()
+                    .zip(origins)
+                    .map(|(index, origin)| index.wrapping_add(*origin).to_string())
+                    .collect();
+                if subscripts.is_empty() {
+                    buffer.into()
+                } else {
+                    format!("{buffer}({})", subscripts.join(", "))
+                }
+            }
             Some(indices) if buffer.starts_with(['%', '@']) => format!("{buffer}{indices:?}"),
             Some(indices) => format!("element {indices:?} of {buffer}"),
             None => format!("byte {offset} of {buffer}"),
@@ -95,7 +111,9 @@ impl<'a> Target<'a> {
     /// Adds a note that shows the buffer.
     pub fn shown_in(&self, diagnostic: Diagnostic) -> Diagnostic {
         match self.loc() {
-            loc if loc.offset().is_none() || loc == diagnostic.loc() => diagnostic,
+            loc if loc.offset().is_none() && loc.origin(self.cx).is_none() || loc == diagnostic.loc() => {
+                diagnostic
+            }
             loc => diagnostic.note_at(loc, format_args!("{} is declared here", self.buffer())),
         }
     }

@@ -26,7 +26,7 @@ pub struct Loader<'a, 'm> {
     addresses: FxHashMap<(usize, Name), u64>,
     /// What each function is to be decoded from: a module, an op, and the global that it initializes.
     sources: Vec<(usize, Op<'a>, Option<u64>)>,
-    sites: FxHashMap<Option<u32>, Site>,
+    sites: FxHashMap<u64, Site>,
 }
 
 impl<'a, 'm> Loader<'a, 'm> {
@@ -109,7 +109,7 @@ impl<'a, 'm> Loader<'a, 'm> {
 
     /// Places beyond the 65,535th share a site that has no location.
     pub fn site(&mut self, loc: Loc) -> Site {
-        *self.sites.entry(loc.offset()).or_insert_with(|| {
+        *self.sites.entry(loc.identity()).or_insert_with(|| {
             let sites = &mut self.program.sites;
             sites.extend((sites.len() < usize::from(u16::MAX)).then_some(loc));
             Site(if sites.last() == Some(&loc) { sites.len() as u16 - 1 } else { u16::MAX })

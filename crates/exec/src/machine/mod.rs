@@ -59,11 +59,11 @@ impl<'a> Machine<'a> {
     }
 
     /// Puts a copy of `bytes` in global memory, and gives its address.
-    pub fn add_buffer(&mut self, bytes: &[u8], label: Label) -> lowtide_ir::Result<u64> {
-        let (size, at) = (bytes.len() as u64, label.loc);
+    pub fn add_buffer(&mut self, bytes: &[u8], label: Option<Label>) -> lowtide_ir::Result<u64> {
+        let (size, at) = (bytes.len() as u64, label.as_ref().map_or(Loc::UNKNOWN, |label| label.loc));
         let address = self.memory.allocate(size, false, at).ok_or_else(|| no_room(size, at))?;
         self.memory.get(address).copy_in(bytes);
-        let _ = self.memory.get(address).label.set(label);
+        _ = label.map(|label| self.memory.get(address).label.set(label));
         Ok(address)
     }
 

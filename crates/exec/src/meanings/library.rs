@@ -70,6 +70,13 @@ fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result<Reg
         "j1" => floats(d, call, |[x]| libm::j1(x)),
         "y0" => floats(d, call, |[x]| libm::y0(x)),
         "y1" => floats(d, call, |[x]| libm::y1(x)),
+        "sinpi" => floats(d, call, |[x]| {
+            libm::sin(std::f64::consts::PI * (x - x.round())) * (1.0 - 2.0 * x.round().rem_euclid(2.0))
+        }),
+        "cospi" => {
+            floats(d, call, |[x]| libm::sin(std::f64::consts::PI * (0.5 - libm::remainder(x, 2.0).abs())))
+        }
+        "erfcx" => floats(d, call, |[x]| scaled_erfc(x)),
         "hypot" => floats(d, call, |[x, y]| libm::hypot(x, y)),
         "fdim" => floats(d, call, |[x, y]| libm::fdim(x, y)),
         "remainder" => floats(d, call, |[x, y]| libm::remainder(x, y)),
@@ -96,6 +103,14 @@ fn floats<const N: usize>(
 ) -> Result<Registers> {
     let format = d.format(call.argument(d, 0)?.ty)?;
     call.lanewise(d, |d, lanes| d.map_floats(format, lanes, compute))
+}
+
+/// Where `erfc` underflows, a few terms of its continued fraction are exact.
+fn scaled_erfc(x: f64) -> f64 {
+    if x < 10.0 {
+        return libm::exp(x * x) * libm::erfc(x);
+    }
+    (1..20).rfold(x, |tail, n| x + f64::from(n) / 2.0 / tail).recip() / std::f64::consts::PI.sqrt()
 }
 
 fn pair(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: FloatOp) -> Result<Registers> {

@@ -123,7 +123,7 @@ fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<
                     let count = if last > 0 { format!("{} elements from ", last + 1) } else { String::new() };
                     let bounds = match origin {
                         _ if size < 0 => format!("starts at {origin}"),
-                        0 => format!("has size {size}"),
+                        0 if first_dimension == 0 => format!("has size {size}"),
                         _ => format!("runs from {origin} to {}", origin.wrapping_add(size).wrapping_sub(1)),
                     };
                     let (buffer, dim) = (target.buffer(), dim + first_dimension);
@@ -139,13 +139,23 @@ fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<
 
 fn describe(d: &mut Decoder<'_, '_, '_>, op: DescribeBuffer<'_>) -> Result<()> {
     let (sizes, strides) = (signed(d, op.sizes())?, signed(d, op.strides())?);
+    let (origins, name) = (signed(d, op.origins())?, op.variable().map(|name| d.cx[name].to_string()));
     let (start, element_bytes, loc) = (d.scalar(op.start()), op.element_bytes(), d.loc());
     d.emit(move |step| {
         let (lane, address) = (step.active.lowest(), step.get(start, step.active.lowest()));
         if let Some(allocation) = step.memories.allocation(address) {
             allocation.label.get_or_init(|| {
                 let (sizes, strides) = (numbers(step, &sizes, lane), numbers(step, &strides, lane));
-                Label { loc, fallback: None, start: offset_of(address), element_bytes, sizes, strides }
+                let origins = name.as_ref().map(|_| numbers(step, &origins, lane));
+                Label {
+                    loc,
+                    fallback: name.clone(),
+                    origins,
+                    start: offset_of(address),
+                    element_bytes,
+                    sizes,
+                    strides,
+                }
             });
         }
     });

@@ -2,6 +2,7 @@
 
 mod globals;
 mod places;
+mod powers;
 mod refusals;
 mod results;
 
@@ -30,7 +31,7 @@ pub fn prepare(mut host: Anchor<'_>) -> Result<()> {
     for_each_holder(&mut device, |holder| {
         let (body, regions) = holder.contents();
         results::pass_arrays_by_address(cx, body, &regions);
-        drop_what_never_runs(cx, body, &regions);
+        simplify(cx, body, &regions);
         places::locate_runtime_calls(cx, body, &regions, &symbols);
         Ok(())
     })?;
@@ -44,9 +45,9 @@ pub fn prepare(mut host: Anchor<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The host's side of an `on_device` may do I/O, and each procedure declares the type tables without using them.
-fn drop_what_never_runs(cx: &Context, body: &mut Body, regions: &[RegionId]) {
-    rewrite_greedily(cx, body, regions, &[decide_if, decide_branch]);
+/// What never runs must go: the host's side of an `on_device` may do I/O, and each procedure declares type tables.
+fn simplify(cx: &Context, body: &mut Body, regions: &[RegionId]) {
+    rewrite_greedily(cx, body, regions, &[decide_if, decide_branch, powers::multiply_out]);
     loop {
         let mut ops = ops_in(cx, body, regions);
         let uses = Uses::count(cx, body, &ops);

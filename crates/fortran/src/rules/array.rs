@@ -124,6 +124,10 @@ impl Array {
         self.dimensions.iter().map(|dimension| dimension.extent).collect()
     }
 
+    pub fn lower_bounds(&self) -> Outputs {
+        self.dimensions.iter().map(|dimension| dimension.lower).collect()
+    }
+
     pub fn count(&self, out: &mut Lowering<'_>) -> ValueId {
         let one = out.int(Type::I64, 1);
         self.dimensions.iter().fold(one, |count, dimension| out.mul(count, dimension.extent))

@@ -1,19 +1,21 @@
 //! Rules for subscripts, components, sections and descriptors.
 
+use lowtide_dialects::gpu;
 use lowtide_ir::number::{IntOp, IntPredicate};
 use lowtide_ir::{Op, Result, Type, Value, ValueId, bail, ensure};
 use lowtide_lower::{Lowering, Outputs, Rule, rules};
-use lowtide_targets::checks::CheckedAddress;
+use lowtide_targets::checks::{CheckedAddress, DescribeBuffer};
 use lowtide_targets::llvm;
 
 use super::array::{Array, Dimension, UNKNOWN_EXTENT, exactly};
-use super::values::convert;
+use super::values::{convert, same_value};
 use super::{size_of, storage_type, wide};
 use crate::fir::types::{self, Record};
 use crate::fir::{self, Inquiry};
-use crate::layout;
+use crate::{cuf, layout, names};
 
 pub static RULES: &[Rule] = rules![
+    fir::Declare => declare,
     fir::Shape => shape,
     fir::AssumedSizeExtent => |_: Op<'_>, out: &mut Lowering<'_>| Ok(out.index(UNKNOWN_EXTENT)),
     fir::Element => element,
@@ -64,6 +66,42 @@ fn shaped(out: &mut Lowering<'_>, memory: Value<'_>, shape: Option<Value<'_>>) -
     Ok(array)
 }
 
+/// A checked run is told the name and the bounds of each variable that has an allocation to itself.
+fn declare(op: fir::Declare<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let (cx, memory) = (op.cx, fir::origin(op.memory()));
+    let is_whole = match memory.defining_op() {
+        Some(maker) => {
+            maker.is::<fir::Allocation>()
+                || maker.is::<fir::AddressOf>()
+                || maker.to().is_some_and(cuf::SharedMemory::is_static)
+        }
+        None => gpu::is_kernel(out.owner),
+    };
+    let element = types::sizes_and_element(cx, types::referent(cx, op.memory().ty())).1;
+    let holds_box = types::pointee(cx, op.memory().ty()).is_some_and(|held| types::is_box(cx, held));
+    if let Some((bytes, _)) =
+        layout::measure(cx, element).filter(|_| out.is_checked() && is_whole && !holds_box)
+    {
+        let (array, unit, endless) =
+            (shaped(out, op.memory(), op.shape())?, out.int(Type::I64, 1), out.int(Type::I64, i64::MAX));
+        let in_elements = Array::strided(out, array.base, element, &array.extents(), unit).dimensions;
+        let strides: Outputs = in_elements.iter().map(|dimension| dimension.byte_stride).collect();
+        let sizes: Outputs =
+            array.extents().into_iter().map(|extent| out.int_op(IntOp::MinU, extent, endless)).collect();
+        let described = out
+            .op(DescribeBuffer::def())
+            .operand(array.base)
+            .operands(&sizes)
+            .operands(&strides)
+            .operands(&array.lower_bounds());
+        described
+            .set(DescribeBuffer::SLOT.element_bytes, bytes as i64)
+            .set(DescribeBuffer::SLOT.variable, cx.name(names::plain(&cx[op.uniq_name()])))
+            .emit();
+    }
+    same_value(*op, out)
+}
+
 /// What a section takes of one dimension. With no `last_and_step`, it takes one element and drops the dimension.
 struct Range {
     first: ValueId,
@@ -110,8 +148,7 @@ fn element(op: fir::Element<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let offsets = offsets_of(out, &array, &subscripts);
     let mut address = array.at(out, &offsets);
     if out.is_checked() {
-        let (origins, ty): (Outputs, _) =
-            (array.dimensions.iter().map(|at| at.lower).collect(), out.type_of(address));
+        let (origins, ty) = (array.lower_bounds(), out.type_of(address));
         let check =
             out.op(CheckedAddress::def()).operand(address).operands(&subscripts).operands(&array.extents());
         address = check.operands(&origins).set(CheckedAddress::SLOT.reach, &vec![1; rank]).result(ty);

@@ -4,6 +4,7 @@ use lowtide_dialects::arith::FastMath;
 use lowtide_ir::number::{CastOp, FloatPredicate, IntPredicate};
 use lowtide_ir::{Attr, Op, Result, Type, TypeData, Value, ValueId, bail};
 use lowtide_lower::{Lowering, Rule, rules};
+use lowtide_targets::checks::CheckedAddress;
 use lowtide_targets::llvm;
 
 use super::complex::{self, Complex};
@@ -14,7 +15,6 @@ use crate::layout;
 pub static RULES: &[Rule] = rules![
     fir::Convert => conversion,
     fir::NoReassoc => same_value,
-    fir::Declare => same_value,
     fir::Pack => same_value,
     fir::Blank => |op: fir::Blank<'_>, out: &mut Lowering<'_>| {
         out.convert_type(op.result().ty()).map(|ty| if *op.row() { out.zero(ty) } else { out.poison(ty) })
@@ -32,7 +32,7 @@ pub static RULES: &[Rule] = rules![
     fir::CompareComplex => compare_complex,
 ];
 
-fn same_value(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+pub fn same_value(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let value = out.value(op.operands().at(0));
     convert(out, value, op.operands().at(0).ty(), op.results().at(0).ty())
 }
@@ -56,7 +56,14 @@ fn conversion(op: fir::Convert<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
             return Ok(out.bitcast(found, ty));
         }
     }
-    same_value(*op, out)
+    // The first element of a section need not exist, for the section may be empty.
+    let value = same_value(*op, out)?;
+    let is_section = types::is_array(op.cx, types::referent(op.cx, op.result().ty()));
+    Ok(out
+        .new_value(value)
+        .defined_by::<CheckedAddress>()
+        .filter(|_| is_section)
+        .map_or(value, |check| check.address().id))
 }
 
 /// Converts a new value between two types of FIR. Whatever is not zero is true.

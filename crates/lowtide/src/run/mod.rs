@@ -223,10 +223,19 @@ impl Kernel {
         let is_it = |(_, op, path): &&(usize, Op<'_>, String)| {
             path == wanted || op.symbol_name().is_some_and(|name| cx[name] == wanted.trim_start_matches('@'))
         };
+        let has_source_name = |(_, op, _): &&(usize, Op<'_>, String)| {
+            frontend
+                .zip(op.symbol_name())
+                .is_some_and(|(frontend, name)| (frontend.is_called)(&cx[name], wanted))
+        };
+        let mut matching: Vec<_> = all.iter().filter(is_it).collect();
+        if matching.is_empty() {
+            matching.extend(all.iter().filter(has_source_name));
+        }
         let paths = |kernels: &[&(usize, Op<'_>, String)]| {
             kernels.iter().map(|kernel| &*kernel.2).collect::<Vec<_>>().join(", ")
         };
-        let (module, op) = match all.iter().filter(is_it).collect::<Vec<_>>()[..] {
+        let (module, op) = match matching[..] {
             [&(module, op, _)] => (module, op),
             [] if all.is_empty() => bail!(Loc::UNKNOWN, "there is no kernel to run"),
             [] => {
@@ -236,7 +245,8 @@ impl Kernel {
             ref several => bail!(Loc::UNKNOWN, "'{wanted}' could be any of {}", paths(several)),
         };
         let own_width = lowtide_dialects::dlti::index_width(devices[module].module.op(cx));
-        let parameters = parameter::of(op, own_width.or(devices[module].outer_index_width).unwrap_or(64));
+        let parameters =
+            parameter::of(op, own_width.or(devices[module].outer_index_width).unwrap_or(64), frontend);
         let (name, loc) = (op.symbol_name().unwrap_or_else(|| cx.name("")), op.loc());
         Ok(Self {
             found: devices.swap_remove(module),

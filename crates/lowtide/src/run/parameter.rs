@@ -2,6 +2,7 @@
 
 use lowtide_ir::number::{FloatFormat, Scalar};
 use lowtide_ir::{Context, Dims, Loc, Op, Type, TypeData};
+use lowtide_lower::{Dummy, Frontend, Passing};
 use lowtide_targets::llvm;
 
 use super::{Element, NumberKind};
@@ -28,6 +29,8 @@ pub enum Wanted {
     },
     /// It gets the array's elements in the order that they are stored.
     Pointer(Option<Item>),
+    /// A variable of a front end's language that is not passed by value. A record has no `Item`.
+    Variable(Option<Item>, Dummy),
     Other,
 }
 
@@ -80,7 +83,7 @@ impl Item {
     }
 }
 
-pub fn of(kernel: Op<'_>, index_width: u32) -> Vec<Parameter> {
+pub fn of(kernel: Op<'_>, index_width: u32, frontend: Option<&Frontend>) -> Vec<Parameter> {
     let (cx, is_bare) = (kernel.cx, kernel.attr("llvm.bareptr").is_some());
     let written = lowtide_dialects::function::signature_of(kernel).map(|signature| &signature.inputs[..]);
     let types =
@@ -96,9 +99,17 @@ pub fn of(kernel: Op<'_>, index_width: u32) -> Vec<Parameter> {
         let layout = if memref.layout.is_some() { Some(memref.strides_and_offset(cx)?) } else { None };
         Some(Wanted::Memref { item, shape: memref.shape.clone(), lanes, layout, index_width, is_bare })
     };
-    let parameter = |(&ty, &loc): (&Type, &Loc)| {
+    let parameter = |(index, (&ty, &loc)): (usize, (&Type, &Loc))| {
         let loc = if loc.offset().is_some() { loc } else { kernel.loc() };
+        if let Some(dummy) = frontend.and_then(|frontend| (frontend.dummy)(kernel, index)) {
+            let (text, item) = (dummy.text.clone(), Item::of(cx, dummy.number, index_width));
+            let wanted = match dummy.passing {
+                Passing::Value => item.map_or(Wanted::Other, Wanted::Number),
+                _ => Wanted::Variable(item, dummy),
+            };
+            return Parameter { loc, text, wanted };
+        }
         Parameter { loc, text: ty.show(cx).to_string(), wanted: wanted(ty).unwrap_or(Wanted::Other) }
     };
-    types.iter().zip(locs).map(parameter).collect()
+    types.iter().zip(locs).enumerate().map(parameter).collect()
 }

@@ -3,6 +3,7 @@
 use lowtide_exec::{Label, Machine};
 use lowtide_ir::number::truncate;
 use lowtide_ir::{DYNAMIC, Dims, Result, bail};
+use lowtide_lower::{Dummy, Passing};
 
 use super::parameter::{Item, Parameter, Wanted};
 use super::{Argument, Buffer, Kernel};
@@ -31,6 +32,8 @@ pub struct Staged {
     /// The argument that it is a copy of.
     argument: Option<usize>,
     label: Label,
+    /// The kernel says what it holds, in its own language.
+    is_declared: bool,
 }
 
 #[derive(Default)]
@@ -93,6 +96,10 @@ impl Passed {
                 let buffer = self.stage(parameter, owner, array, array.strides(), 0)?;
                 self.words.push(Word::Address { buffer });
             }
+            (Wanted::Variable(item, dummy), _) => {
+                let buffer = self.variable(parameter, *item, dummy, (owner, argument))?;
+                self.words.push(Word::Address { buffer });
+            }
             (
                 Wanted::Memref { item, shape, lanes, layout, index_width, is_bare },
                 Argument::Buffer(array),
@@ -146,6 +153,60 @@ impl Passed {
         Ok(())
     }
 
+    /// Gives the number of the buffer whose address is passed. An array that is row-major stands for its transpose.
+    fn variable(
+        &mut self,
+        parameter: &Parameter,
+        item: Option<Item>,
+        dummy: &Dummy,
+        (owner, argument): (usize, &Argument<'_>),
+    ) -> Result<usize, String> {
+        let Argument::Buffer(array) = argument else {
+            let item = item
+                .filter(|_| dummy.shape.is_empty() && matches!(dummy.passing, Passing::Address))
+                .ok_or("it was given a number")?;
+            let parts = number_bits(item, argument)?.into_iter();
+            return Ok(self.own_buffer(
+                parameter,
+                parts.flat_map(|bits| bits.to_le_bytes().into_iter().take(item.part_bytes())).collect(),
+                None,
+            ));
+        };
+        // Complex numbers may come as their parts.
+        let as_given = |item: Item| Item {
+            is_complex: item.is_complex && array.element.bytes != item.part_bytes(),
+            ..item
+        };
+        check_elements(array, item.map(as_given))?;
+        let buffer = self.stage(parameter, owner, array, array.strides(), 0)?;
+        let Passing::Descriptor(describe) = dummy.passing else { return Ok(buffer) };
+        let mut extents = array.sizes();
+        if extents.len() != dummy.shape.len() || array.element.bytes as u64 != dummy.element_bytes {
+            return Err(format!("the array is {extents:?} of {}", array.element));
+        }
+        if !array.is_column_major {
+            extents.reverse();
+        }
+        Ok(self.own_buffer(parameter, describe(array.element.bytes as i64, &extents), Some(buffer)))
+    }
+
+    /// A buffer that is not handed back. It may start with the address of another.
+    fn own_buffer(&mut self, parameter: &Parameter, bytes: Vec<u8>, first_address: Option<usize>) -> usize {
+        let (sizes, strides, addresses) =
+            (Dims::new(), Dims::new(), first_address.map(|other| (0, other)).into_iter().collect());
+        let label = Label {
+            loc: parameter.loc,
+            fallback: None,
+            start: 0,
+            element_bytes: 1,
+            sizes,
+            strides,
+            origins: None,
+        };
+        self.buffers.push(Staged { bytes, addresses, argument: None, label, is_declared: true });
+        self.buffers.len() - 1
+    }
+
     /// Gives the number of the buffer. The strides and the offset count the array's elements.
     fn stage(
         &mut self,
@@ -181,11 +242,18 @@ impl Passed {
             element_bytes,
             sizes,
             strides,
+            origins: None,
         };
         let mut bytes = bytemuck::allocation::try_zeroed_vec(length as usize)
             .map_err(|()| format!("there is no room for {length} bytes"))?;
         for_each_run(array, &label, |own, staged| bytes[staged].copy_from_slice(&array.bytes[own]));
-        self.buffers.push(Staged { bytes, addresses: Vec::new(), argument: Some(owner), label });
+        self.buffers.push(Staged {
+            bytes,
+            addresses: Vec::new(),
+            argument: Some(owner),
+            label,
+            is_declared: matches!(parameter.wanted, Wanted::Variable(..)),
+        });
         Ok(self.buffers.len() - 1)
     }
 
@@ -196,7 +264,9 @@ impl Passed {
             for &(at, other) in &buffer.addresses {
                 buffer.bytes[at..at + 8].copy_from_slice(&addresses[other].to_le_bytes());
             }
-            addresses.push(machine.add_buffer(&buffer.bytes, buffer.label.clone())?);
+            addresses.push(
+                machine.add_buffer(&buffer.bytes, (!buffer.is_declared).then(|| buffer.label.clone()))?,
+            );
         }
         Ok(addresses)
     }

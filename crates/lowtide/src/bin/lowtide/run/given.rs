@@ -93,7 +93,9 @@ fn number(text: &str) -> Option<Given> {
 
 fn item(parameter: Option<&Parameter>) -> Option<Item> {
     match parameter?.wanted {
-        Wanted::Memref { item, .. } | Wanted::Pointer(Some(item)) => Some(item),
+        Wanted::Memref { item, .. } | Wanted::Pointer(Some(item)) | Wanted::Variable(Some(item), _) => {
+            Some(item)
+        }
         _ => None,
     }
 }
@@ -126,9 +128,13 @@ fn generate(
     let item = if name.is_empty() { item(parameter) } else { named };
     let item =
         item.ok_or("it needs a shape and a type, as in zeros:64x32xf32, for a parameter that is a buffer")?;
-    if let (Some(Parameter { wanted: Wanted::Memref { shape: stated, lanes, .. }, text, .. }), true) =
-        (parameter, shape.is_empty())
-    {
+    let (stated, lanes, is_column_major): (&[i64], &[i64], _) =
+        match parameter.map(|parameter| &parameter.wanted) {
+            Some(Wanted::Memref { shape, lanes, .. }) => (shape, lanes, false),
+            Some(Wanted::Variable(_, dummy)) => (&dummy.shape, &[], true),
+            _ => (&[], &[], false),
+        };
+    if let Some(Parameter { text, .. }) = parameter.filter(|_| shape.is_empty()) {
         let sizes = stated.iter().chain(lanes).map(|&size| usize::try_from(size)).collect::<Result<_, _>>();
         shape = sizes
             .map_err(|_| format!("{text} does not say how large it is; add a shape, as in zeros:64x32"))?;
@@ -148,5 +154,5 @@ fn generate(
             part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
         }
     }
-    Ok(Array { bytes, element, shape, is_column_major: false, descr: None, format: item.scalar.format })
+    Ok(Array { bytes, element, shape, is_column_major, descr: None, format: item.scalar.format })
 }
