@@ -14,7 +14,7 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
-    if path.is_dir() && !path.ends_with("bin") {
+    if path.is_dir() && !path.ends_with("bin") && !path.ends_with("cli") {
         entries(path)?.iter().try_for_each(|entry| hash(entry, hasher))?;
     } else if path.extension().is_some_and(|extension| extension == "rs") {
         println!("cargo::rerun-if-changed={}", path.display());

@@ -25,7 +25,12 @@
 //! What these pages show stays compatible. Hidden items serve the `lowtide` command, and may change in any
 //! release.
 
+// The command names the API as any other caller does.
+extern crate self as lowtide;
+
 mod binary;
+#[doc(hidden)]
+pub mod cli;
 mod code;
 mod codegen;
 mod compile;

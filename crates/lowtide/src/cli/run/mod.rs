@@ -15,8 +15,8 @@ use lowtide::{Compiler, Error, Launch, Result, RunOptions, Source, Target};
 use lowtide_device::{Driver, Gpu};
 use terminal::Terminal;
 
-use crate::compile::three_sizes;
-use crate::files;
+use crate::cli::compile::three_sizes;
+use crate::cli::files;
 
 #[derive(clap::Args)]
 pub struct Flags {

@@ -10,7 +10,7 @@ use lowtide::input;
 use lowtide_ir::{Context, Workers};
 use lowtide_syntax::{ParseOptions, PrintOptions};
 
-use crate::{expectations, files};
+use crate::cli::{expectations, files};
 
 const MARKER: &str = "// -----";
 

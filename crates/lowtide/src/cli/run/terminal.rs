@@ -29,7 +29,7 @@ impl Terminal {
     fn bar(&self) -> Option<&ProgressBar> {
         self.started.filter(|started| started.elapsed() > PATIENCE)?;
         Some(self.bar.get_or_init(|| {
-            crate::batch::progress_bar("running {spinner} {wide_bar} {pos}/{len} blocks, {elapsed}", 1)
+            crate::cli::batch::progress_bar("running {spinner} {wide_bar} {pos}/{len} blocks, {elapsed}", 1)
         }))
     }
 

@@ -6,7 +6,7 @@ use lowtide::error::{Error, Result};
 use lowtide::registry::{DIALECTS, PASSES};
 use lowtide_targets::chips::{CHIPS, Chip};
 
-use crate::files;
+use crate::cli::files;
 
 #[derive(clap::Subcommand)]
 pub enum Subject {

@@ -8,7 +8,7 @@ use lowtide_ir::number::{FloatFormat, Scalar};
 
 use super::array::Array;
 use super::npy;
-use crate::files;
+use crate::cli::files;
 
 /// Random integers are below this, so that sums of their products stay small.
 const RANDOM_INTEGERS: u64 = 100;

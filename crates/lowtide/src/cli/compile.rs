@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use lowtide::{CompileOptions, Compiler, Error, Result, Target, Vendor};
 
-use crate::batch::{self, Input, Output};
-use crate::files;
+use crate::cli::batch::{self, Input, Output};
+use crate::cli::files;
 
 #[derive(clap::Args)]
 pub struct Flags {

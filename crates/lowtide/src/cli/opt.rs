@@ -8,8 +8,8 @@ use lowtide::opt::{Steps, Times};
 use lowtide::registry::PASSES;
 use lowtide_passes::Pipeline;
 
-use crate::chunks::{self, report};
-use crate::flags;
+use crate::cli::chunks::{self, report};
+use crate::cli::flags;
 
 /// Runs passes on MLIR, as mlir-opt does. Each flag takes one dash or two.
 ///

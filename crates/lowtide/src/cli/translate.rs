@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use lowtide::{Result, translate};
 use lowtide_passes::Passes;
 
-use crate::{chunks, flags};
+use crate::cli::{chunks, flags};
 
 /// Translates between MLIR and LLVM IR, as mlir-translate does. Each flag takes one dash or two.
 #[derive(clap::Parser)]

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use indicatif::{ProgressBar, ProgressStyle};
 use lowtide::{CompileOptions, Compiler, Diagnostic, Error, Result, Source, Target};
 
-use crate::chunks::report;
-use crate::files;
+use crate::cli::chunks::report;
+use crate::cli::files;
 
 pub struct Input {
     pub path: PathBuf,

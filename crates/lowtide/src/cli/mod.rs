@@ -1,0 +1,77 @@
+//! The `lowtide` command. It is in the library so that the Python package can install it too.
+
+mod batch;
+mod chunks;
+mod compile;
+mod expectations;
+mod files;
+mod flags;
+mod list;
+mod opt;
+mod run;
+mod translate;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{Args, Parser};
+use lowtide::error::Result;
+use lowtide::input::{catching_panics, guarded};
+
+/// A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
+#[derive(Parser)]
+#[command(name = "lowtide", version)]
+enum Command {
+    /// Compile kernels to an AMD code object or NVIDIA PTX
+    Compile(compile::Flags),
+    /// Run a program or one kernel on the CPU, with checks, or on a GPU
+    Run(run::Flags),
+    /// Run passes on MLIR, as mlir-opt does
+    Opt(UpstreamFlags),
+    /// Translate between MLIR and LLVM IR, as mlir-translate does
+    Translate(UpstreamFlags),
+    /// Show what lowtide knows
+    #[command(subcommand)]
+    List(list::Subject),
+}
+
+/// These commands follow upstream's conventions, so they read their flags themselves.
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+struct UpstreamFlags {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+/// `words` start with the program's name. Gives the exit status: 0, or 1 for bad input, or 2 for a wrong call.
+pub fn main(words: Vec<OsString>, has_deep_stack: bool) -> u8 {
+    let work = || run(command(words));
+    let Err(error) = (if has_deep_stack { catching_panics(work) } else { guarded(work) }) else { return 0 };
+    error.diagnostics().iter().for_each(|diagnostic| chunks::report(&format!("{diagnostic}\n")));
+    if error.is_usage() { 2 } else { 1 }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Compile(flags) => compile::run(flags),
+        Command::Run(flags) => run::run(flags),
+        Command::Opt(flags) => opt::run(flags.words),
+        Command::Translate(flags) => translate::run(flags.words),
+        Command::List(subject) => list::run(subject),
+    }
+}
+
+/// Through a link that has the name of one of upstream's tools, lowtide is that tool.
+fn command(mut words: Vec<OsString>) -> Command {
+    let program = words.first().and_then(|program| Path::new(program).file_stem()?.to_str());
+    let (tool, skipped): (fn(_) -> _, _) = match (program, words.get(1).and_then(|verb| verb.to_str())) {
+        (Some("mlir-opt" | "fir-opt"), _) => (Command::Opt, 1),
+        (Some("mlir-translate"), _) => (Command::Translate, 1),
+        // Clap would only hand these their words, and setting it up is a tenth of a short run.
+        (_, Some("opt")) => (Command::Opt, 2),
+        (_, Some("translate")) => (Command::Translate, 2),
+        _ => return Command::parse_from(words),
+    };
+    words.drain(..skipped);
+    tool(UpstreamFlags { words })
+}
