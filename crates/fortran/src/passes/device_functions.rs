@@ -77,7 +77,7 @@ fn device_module(anchor: &mut Anchor<'_>) -> Option<OpId> {
 }
 
 fn copy_function(b: &mut Builder<'_>, function: func::Func<'_>, kind: Procedure) {
-    let (cx, mut body) = (b.cx, Box::new(function.body().body.clone()));
+    let (cx, slot, mut body) = (b.cx, gpu::Func::SLOT, Box::new(function.body().body.clone()));
     for end in
         function.body().blocks().filter_map(|block| block.last()).filter(|end| end.is::<func::Return>())
     {
@@ -93,14 +93,15 @@ fn copy_function(b: &mut Builder<'_>, function: func::Func<'_>, kind: Procedure)
         cluster.map(|sizes| [sizes.x(), sizes.y(), sizes.z()].map(|size| size.as_int(cx).unwrap_or(0)));
 
     b.loc = function.loc();
-    let copy = b.op(gpu::Func::def()).regions(&[function.body().id]).nested(Some(body)).attrs(attrs);
-    let keep = |copy: lowtide_ir::NewOp<'_>| {
-        ["sym_name", "function_type", "arg_attrs"]
-            .into_iter()
-            .fold(copy, |copy, label| copy.set_labelled(label, function.prop_labelled(label)))
-            .emit()
-    };
-    keep(copy.set_maybe(gpu::Func::SLOT.known_cluster_size, cluster));
+    b.op(gpu::Func::def())
+        .regions(&[function.body().id])
+        .nested(Some(body))
+        .set(slot.sym_name, function.sym_name())
+        .set(slot.function_type, function.function_type())
+        .set_maybe(slot.arg_attrs, function.arg_attrs())
+        .set_maybe(slot.known_cluster_size, cluster)
+        .attrs(attrs)
+        .emit();
 }
 
 /// `launch_bounds` takes nvvm's names, by which AMD's limit on a block goes too.

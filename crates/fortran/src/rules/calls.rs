@@ -44,7 +44,10 @@ fn call(op: fir::Call<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     })?;
     if value.is_none() {
         value = match names::in_runtime(symbol) {
-            Some("ReportFatalUserError") => return Ok(out.op(&intr::TRAP).emit()).map(|_| Outputs::new()),
+            Some("ReportFatalUserError") => {
+                out.op(&intr::TRAP).emit();
+                None
+            }
             Some(name) => runtime::call(op, out, name)?,
             None if !symbol.starts_with("__nv_") => {
                 bail!(

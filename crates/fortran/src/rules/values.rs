@@ -51,8 +51,11 @@ fn conversion(op: fir::Convert<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let outcome = op.value().defined_by::<llvm::ExtractValue>().filter(|part| part.position() == [1]);
     if let Some(exchange) = outcome.and_then(|part| part.container().defined_by::<llvm::CmpXchg>()) {
         let (pair, ty) = (out.value(exchange.result()), out.convert_type(op.result().ty())?);
-        if ty.bit_width(op.cx) == exchange.value().ty().bit_width(op.cx) {
-            let found = out.extract(pair, &[0]);
+        let found = out.extract(pair, &[0]);
+        // A conversion to another kind of integer has been merged into this one.
+        if ty.is_int(op.cx) && out.type_of(found).is_int(op.cx) {
+            return Ok(out.cast(CastOp::SignedResize, found, ty));
+        } else if ty.bit_width(op.cx) == out.type_of(found).bit_width(op.cx) {
             return Ok(out.bitcast(found, ty));
         }
     }
