@@ -23,16 +23,29 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     Ok(())
 }
 
-/// As GCC is. Relocating the op tables would take a fifth of a short run.
-fn link_at_a_fixed_address() {
-    let is = |key: &str, value: &str| env::var(key).is_ok_and(|found| found == value);
-    if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
+/// Each of these takes 4 to 20% off a short run.
+fn link_for_a_quick_start() {
+    let variable = |key: &str| env::var(key).unwrap_or_default();
+    let link_with = |argument: &str| println!("cargo::rustc-link-arg-bins={argument}");
+    if !variable("TARGET").ends_with("linux-gnu") {
+        return;
+    }
+    // At a fixed address, as GCC is, the op tables need no relocating.
+    link_with("-no-pie");
+    // These leave libc as the only library to load.
+    link_with("-Wl,--wrap=log2,--wrap=pow");
+    link_with("-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive");
+    // Linkers other than the default may not read such a script.
+    let flags = variable("CARGO_ENCODED_RUSTFLAGS");
+    if variable("PROFILE") == "release" && variable("RUSTC_LINKER").is_empty() && !flags.contains("link") {
+        link_with(&format!("-T{}/link/start-up.ld", variable("CARGO_MANIFEST_DIR")));
+        link_with(&format!("-Wl,--no-demangle,-Map={}/lowtide.map", variable("OUT_DIR")));
+        println!("cargo::rerun-if-changed=link/start-up.ld");
     }
 }
 
 fn main() -> io::Result<()> {
-    link_at_a_fixed_address();
+    link_for_a_quick_start();
     let (crates, mut hasher) = (Path::new("../../crates"), DefaultHasher::new());
     if crates.join("lowtide/build.rs").is_file() {
         entries(crates)?.iter().try_for_each(|member| hash(&member.join("src"), &mut hasher))?;

@@ -2,7 +2,6 @@
 //!
 //! Blocks come from a small static arena first, and then from mimalloc. Its huge pages make long runs quick, but
 //! clearing the first of them takes longer than all the work of a short run.
-#![allow(unsafe_code, reason = "an allocator and system calls need it")]
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
