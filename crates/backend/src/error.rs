@@ -25,15 +25,18 @@ pub enum Error {
     Ptxas(String),
 }
 
-pub(crate) const INSTALL_CUDA: &str = "python3 -m pip install nvidia-cuda-nvcc-cu12";
+/// Any one of these does.
+pub const INSTALL_LLVM: [&str; 3] =
+    ["conda install -c conda-forge libllvm22", "sudo apt install libllvm22", "rustup toolchain install 1.95"];
+pub const INSTALL_CUDA: &str = "python3 -m pip install nvidia-cuda-nvcc-cu12";
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoLlvm(tried) => write!(
                 f,
-                "cannot load LLVM 22: {tried}; run `rustup toolchain install 1.95`, or set LOWTIDE_LLVM to a \
-                 libLLVM 22"
+                "cannot load LLVM 22: {tried}; run `{}`, or set LOWTIDE_LLVM to a libLLVM 22",
+                INSTALL_LLVM.join("` or `")
             ),
             Self::MissingLibrary { library, symbol } => write!(
                 f,

@@ -19,8 +19,8 @@ mod search;
 
 pub use cache::{Cache, Key, Stamp};
 pub use compile::Backend;
-pub use error::{Error, Result};
+pub use error::{Error, INSTALL_CUDA, INSTALL_LLVM, Result};
 pub use libraries::Library;
 pub use link::link;
 pub use options::{Math, Options, Output};
-pub use ptx::{cubin, merge_ptx};
+pub use ptx::{Cubin, Usage, cubin, merge_ptx};

@@ -66,8 +66,35 @@ fn alignment(declaration: &str) -> Option<u64> {
     declaration.split_once(".align ")?.1.split(' ').next()?.parse().ok()
 }
 
+pub struct Cubin {
+    pub bytes: Vec<u8>,
+    pub kernels: Vec<(String, Usage)>,
+}
+
+/// What ptxas says that each thread of a kernel uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub registers: u32,
+    pub spill_bytes: u32,
+    pub stack_bytes: u32,
+}
+
+/// Reads what `ptxas -v` prints. A kernel's own figures come before those of the functions that it calls.
+fn usage(log: &str) -> Vec<(String, Usage)> {
+    let kernel = |text: &str| {
+        let before = |words| text.split_once(words)?.0.split_whitespace().next_back()?.parse().ok();
+        let usage = Usage {
+            registers: before(" registers")?,
+            spill_bytes: before(" bytes spill stores")?,
+            stack_bytes: before(" bytes cumulative stack size").or(before(" bytes stack frame"))?,
+        };
+        Some((text.split_once('\'')?.0.into(), usage))
+    };
+    log.split("Compiling entry function '").skip(1).filter_map(kernel).collect()
+}
+
 /// Assembles PTX with NVIDIA's ptxas. `folders` are searched for it first; `arguments` are passed on.
-pub fn cubin(ptx: &[u8], cpu: &str, level: u8, arguments: &[String], folders: &[PathBuf]) -> Result<Vec<u8>> {
+pub fn cubin(ptx: &[u8], cpu: &str, level: u8, arguments: &[String], folders: &[PathBuf]) -> Result<Cubin> {
     let ptxas = search::ptxas(folders).ok_or(Error::MissingPtxas)?;
     let failed = |error: std::io::Error| Error::Ptxas(format!("{}: {error}", ptxas.display()));
     let scratch = tempfile::tempdir().map_err(failed)?;
@@ -75,12 +102,17 @@ pub fn cubin(ptx: &[u8], cpu: &str, level: u8, arguments: &[String], folders: &[
     // The names are relative because ptxas may record them in the cubin.
     let run = Command::new(std::path::absolute(&ptxas).map_err(failed)?)
         .current_dir(scratch.path())
-        .args([&format!("-arch={cpu}"), &format!("-O{level}"), "module.ptx", "-o", "module.cubin"])
+        .args([&format!("-arch={cpu}"), &format!("-O{level}"), "-v", "module.ptx", "-o", "module.cubin"])
         .args(arguments)
         .output()
         .map_err(failed)?;
+    let log = String::from_utf8_lossy(&run.stderr);
     if !run.status.success() {
-        return Err(Error::Ptxas(String::from_utf8_lossy(&run.stderr).trim_end().to_owned()));
+        let faults: Vec<_> = log.lines().filter(|line| !line.starts_with("ptxas info")).collect();
+        return Err(Error::Ptxas(faults.join("\n")));
     }
-    std::fs::read(scratch.path().join("module.cubin")).map_err(failed)
+    Ok(Cubin {
+        bytes: std::fs::read(scratch.path().join("module.cubin")).map_err(failed)?,
+        kernels: usage(&log),
+    })
 }

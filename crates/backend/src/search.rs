@@ -35,7 +35,11 @@ fn under(
 /// The prefixes that conda, pip and the system install under.
 fn prefixes() -> impl Iterator<Item = PathBuf> {
     let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable);
-    let on_path = folders_in("PATH").into_iter().filter_map(|folder| Some(folder.parent()?.to_owned()));
+    // An environment's Python may be started by its path, with the environment not active.
+    let program = env::args_os().next().map(PathBuf::from).filter(|program| program.components().count() > 1);
+    let own = program.and_then(|program| Some(std::path::absolute(program).ok()?.parent()?.to_owned()));
+    let folders = own.into_iter().chain(folders_in("PATH"));
+    let on_path = folders.filter_map(|folder| Some(folder.parent()?.to_owned()));
     let personal = under(env::home_dir(), &[".local", ".pyenv/versions/*"]);
     active.chain(on_path).chain(personal).chain(["/usr/local", "/usr"].map(PathBuf::from))
 }

@@ -247,7 +247,7 @@ fn nvidia_maths_and_merged_ptx_assemble() {
         let root = calling("ptx_kernel", "float", "__nv_sqrtf", "float %x");
         let ptx = text(&root, &Options { level, ..nvidia() }, Output::Assembly);
         assert!(ptx.contains("sqrt.rn.f32") && !ptx.contains("reflect"), "{ptx}");
-        assert!(cubin(ptx.as_bytes(), "sm_90", level, &[], &[]).unwrap().starts_with(b"\x7fELF"));
+        assert!(cubin(ptx.as_bytes(), "sm_90", level, &[], &[]).unwrap().bytes.starts_with(b"\x7fELF"));
     }
     cubin(merged_ptx().as_bytes(), "sm_90", 3, &[], &[]).unwrap();
     assert!(matches!(cubin(b"nonsense", "sm_90", 3, &[], &[]), Err(Error::Ptxas(_))));

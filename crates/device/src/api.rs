@@ -32,6 +32,29 @@ impl Driver {
         self.pick("NVIDIA's driver", "ROCm")
     }
 
+    /// Any one of them does.
+    pub fn install_commands(self) -> &'static [&'static str] {
+        self.pick(
+            &["sudo apt install nvidia-driver", "sudo ubuntu-drivers install"][..],
+            &["conda install -c conda-forge hip-runtime-amd"],
+        )
+    }
+
+    /// The file that is loaded for the driver.
+    pub fn library(self) -> Option<PathBuf> {
+        let name = self.candidates().into_iter().find(|path| Api::open(self, path).is_ok())?;
+        // Only the dynamic loader knows where it found a bare name, and that may be a link to a longer one.
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+        let files = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
+        let stem = self.pick("/libcuda.so", "/libamdhip64.so");
+        Some(
+            files
+                .filter(|_| !name.is_absolute())
+                .find(|file| file.contains(stem))
+                .map_or(name.clone(), PathBuf::from),
+        )
+    }
+
     /// The libraries to try, in order. A bare name is for the dynamic loader to look up.
     pub(crate) fn candidates(self) -> Vec<PathBuf> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
@@ -40,8 +63,11 @@ impl Driver {
             // libcuda.so, without the number, may be the toolkit's stub.
             (None, Self::Cuda) => vec!["libcuda.so.1".into()],
             (None, Self::Hip) => {
-                let named = variable("ROCM_PATH").map(|root| root.join("lib"));
-                let folders = named.into_iter().chain(["", "/opt/rocm/lib"].map(PathBuf::from));
+                let named = ["ROCM_PATH", "CONDA_PREFIX"]
+                    .into_iter()
+                    .filter_map(variable)
+                    .map(|root| root.join("lib"));
+                let folders = named.chain(["", "/opt/rocm/lib"].map(PathBuf::from));
                 let names = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
                 folders.flat_map(|folder| names.map(|name| folder.join(name))).collect()
             }

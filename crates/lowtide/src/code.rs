@@ -1,24 +1,34 @@
 //! What a compile gives.
 
 use std::fmt;
+use std::sync::Arc;
 
-use crate::Diagnostic;
+use crate::compile::Output;
+use crate::report::Origin;
+use crate::{Diagnostic, KernelReport, Result};
 
 /// The output of [`compile`](crate::compile()).
 #[derive(Clone, PartialEq, Eq)]
 pub struct Code {
-    pub(crate) bytes: Vec<u8>,
-    pub(crate) kernels: Vec<Kernel>,
-    pub(crate) warnings: Vec<Diagnostic>,
+    bytes: Vec<u8>,
+    kernels: Vec<Kernel>,
+    warnings: Vec<Diagnostic>,
 }
 
-/// An entry point of some [`Code`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// An entry point of some [`Code`]. Two are equal if their names are.
+#[derive(Clone)]
 pub struct Kernel {
-    pub(crate) name: String,
+    name: String,
+    origin: Arc<Origin>,
 }
 
 impl Code {
+    pub(crate) fn new(Output { bytes, kernels, warnings }: Output, origin: Origin) -> Self {
+        let origin = Arc::new(origin);
+        let kernels = kernels.into_iter().map(|name| Kernel { name, origin: origin.clone() }).collect();
+        Self { bytes, kernels, warnings }
+    }
+
     /// What [`Emit`](crate::Emit) asked for. Text is UTF-8, with no zero byte at its end.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
@@ -44,6 +54,26 @@ impl Kernel {
     /// The name to ask the driver for.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its arguments, limits, registers and occupancy. The first call works them out for all the kernels of the
+    /// code: it runs ptxas for NVIDIA, and compiles again if the code is not [`Emit::Loadable`](crate::Emit::Loadable).
+    pub fn report(&self) -> Result<&KernelReport> {
+        self.origin.report(&self.name)
+    }
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Kernel {}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel").field("name", &self.name).finish_non_exhaustive()
     }
 }
 

@@ -2,16 +2,18 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::{env, fmt};
 
 use lowtide_backend::{Backend, Cache};
 use lowtide_ir::{Context, Workers};
 
+use crate::report::Origin;
 use crate::{Code, CompileOptions, Error, OptOptions, Result, Source, TranslateOptions, input};
 
 /// Keeps its threads, LLVM's target machines and the device libraries from one call to the next. Any
 /// number of threads may call it at once. Making one costs nothing: each part is loaded when first needed.
+/// A clone shares those parts.
 ///
 /// ```
 /// use lowtide::{CompileOptions, Compiler, Source};
@@ -27,8 +29,9 @@ use crate::{Code, CompileOptions, Error, OptOptions, Result, Source, TranslateOp
 /// assert_eq!(amd?.kernels(), nvidia?.kernels());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[derive(Clone)]
 pub struct Compiler {
-    backend: Backend,
+    backend: Arc<Backend>,
     workers: Workers,
     cache_dir: Option<PathBuf>,
     cache_size: u64,
@@ -39,7 +42,7 @@ impl Compiler {
     pub fn new() -> Self {
         let cache_dir = env::var_os("LOWTIDE_CACHE_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
         Self {
-            backend: Backend::default(),
+            backend: Arc::default(),
             workers: Workers::default(),
             cache_dir,
             cache_size: Cache::DEFAULT_BYTES,
@@ -50,7 +53,7 @@ impl Compiler {
     /// the usual places. It may be the root of a ROCm or CUDA installation.
     #[must_use]
     pub fn device_libs(self, dir: impl Into<PathBuf>) -> Self {
-        Self { backend: Backend::new([self.backend.folders(), &[dir.into()]].concat()), ..self }
+        Self { backend: Backend::new([self.backend.folders(), &[dir.into()]].concat()).into(), ..self }
     }
 
     /// Keeps what [`compile`](Self::compile) makes in this folder, and reuses it. Processes may share one.
@@ -76,11 +79,17 @@ impl Compiler {
     pub fn compile(&self, source: &Source, options: &CompileOptions) -> Result<Code> {
         options.check()?;
         let compile = || self.within(source, |cx| crate::compile::compile(cx, &self.backend, options));
-        let Some(dir) = self.cache_dir.as_deref().filter(|_| self.cache_size > 0) else {
-            return compile().map(|compiled| compiled.code);
+        let output = match self.cache_dir.as_deref().filter(|_| self.cache_size > 0) {
+            None => compile()?.output,
+            Some(dir) => {
+                let cache = Cache::new(dir, self.cache_size);
+                input::guarded(|| {
+                    crate::compile::through_cache(&cache, &self.backend, source, options, compile)
+                })?
+            }
         };
-        let cache = Cache::new(dir, self.cache_size);
-        input::guarded(|| crate::compile::through_cache(&cache, &self.backend, source, options, compile))
+        let origin = Origin::new(self.clone(), source, options, &output.bytes);
+        Ok(Code::new(output, origin))
     }
 
     /// Verifies `source`, runs passes on it and prints the result, as `mlir-opt` does.
@@ -97,6 +106,10 @@ impl Compiler {
     #[doc(hidden)]
     pub fn workers(&self) -> &Workers {
         &self.workers
+    }
+
+    pub(crate) fn backend(&self) -> &Backend {
+        &self.backend
     }
 
     /// Runs `work` on a fresh context, so that nothing interned outlives a call.

@@ -44,6 +44,7 @@ pub mod input;
 pub mod opt;
 #[doc(hidden)]
 pub mod registry;
+mod report;
 #[doc(hidden)]
 pub mod run;
 mod source;
@@ -59,6 +60,7 @@ pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, Result};
 #[doc(inline)]
 pub use opt::OptOptions;
+pub use report::{KernelArgument, KernelReport, Limit, Occupancy, Registers};
 #[doc(inline)]
 pub use run::{Argument, Buffer, Launch, Number, RunOptions, run, run_main};
 pub use source::Source;

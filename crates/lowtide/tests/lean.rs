@@ -163,7 +163,10 @@ fn a_counter_is_right_on_both_sides_of_32_bits() {
         );
         let mut sums = [0i64; THREADS];
         run("gfx942", &body, "index", &mut sums);
-        assert_eq!(sums, std::array::from_fn(|thread| (start + thread as i64..start + 99).step_by(50).sum()));
+        assert_eq!(
+            sums,
+            std::array::from_fn(|thread| (start + thread as i64..start + 99).step_by(50).sum::<i64>())
+        );
     }
 }
 

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use indicatif::{ProgressBar, ProgressStyle};
 use lowtide::{CompileOptions, Compiler, Diagnostic, Error, Result, Source, Target};
 
-use crate::cli::chunks::report;
-use crate::cli::files;
+use crate::cli::{dump, files, messages};
 
 pub struct Input {
     pub path: PathBuf,
@@ -16,6 +15,8 @@ pub struct Input {
 
 pub struct Output {
     pub path: PathBuf,
+    /// The folder for its stages.
+    pub dumps: Option<PathBuf>,
     pub target: Target,
     pub options: CompileOptions,
 }
@@ -66,6 +67,7 @@ pub fn run(compiler: &Compiler, inputs: Vec<Input>) -> Result<()> {
 
 /// Returns the warnings.
 fn make(compiler: &Compiler, source: &Source, output: &Output) -> Result<Vec<Diagnostic>> {
+    output.dumps.iter().try_for_each(|folder| dump::stages(compiler, source, &output.options, folder))?;
     let code = compiler.compile(source, &output.options)?;
     files::write(&output.path, code.bytes()).map(|()| code.warnings().to_vec())
 }
@@ -82,9 +84,9 @@ fn show(input: &Input, outcomes: &[Result<Vec<Diagnostic>>]) {
         }
     }
     for (diagnostic, chips) in said {
-        report(&format!("{diagnostic}\n"));
+        messages::show(diagnostic);
         if chips.len() < outcomes.len() {
-            report(&format!("note: while compiling for {}\n", chips.join(", ")));
+            messages::show_rendered(&format!("note: while compiling for {}\n", chips.join(", ")));
         }
     }
 }

@@ -1,6 +1,5 @@
 //! What the stand-ins for upstream's tools share: printing flags, and an input that may be split into parts.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -10,7 +9,7 @@ use lowtide::input;
 use lowtide_ir::{Context, Workers};
 use lowtide_syntax::{ParseOptions, PrintOptions};
 
-use crate::cli::{expectations, files};
+use crate::cli::{expectations, files, messages};
 
 const MARKER: &str = "// -----";
 
@@ -81,7 +80,7 @@ impl Inputs {
                 error = expectations::check(&cx, range, error, which == "all").err();
             }
             if let Some(error) = error {
-                report(&error.render(&cx));
+                messages::show_rendered(&error.render(&cx));
                 failed = true;
             }
         }
@@ -92,11 +91,6 @@ impl Inputs {
         std::mem::forget((cx, output));
         if failed { Err(Error::reported()) } else { Ok(()) }
     }
-}
-
-/// Writes to standard error. There is nowhere to report a failure of that.
-pub fn report(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 fn split(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {

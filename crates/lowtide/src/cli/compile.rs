@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lowtide::{CompileOptions, Compiler, Error, Result, Target, Vendor};
 
 use crate::cli::batch::{self, Input, Output};
-use crate::cli::files;
+use crate::cli::{dump, files};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -25,6 +25,16 @@ pub struct Flags {
     /// What to write [default: a code object for AMD, and PTX for NVIDIA]
     #[arg(long, value_name = "KIND")]
     emit: Option<Emit>,
+    /// Save every stage of each compile under this folder
+    #[arg(long, value_name = "DIR")]
+    dump_dir: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// The flags that `report` has too.
+#[derive(clap::Args)]
+pub struct Settings {
     /// How hard to optimise
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
@@ -85,17 +95,26 @@ pub fn run(flags: Flags) -> Result<()> {
     let inputs = flags.files.iter().map(input).collect::<Result<Vec<_>>>()?;
     batch::refuse_clashes(&inputs)?;
     flags.out_dir.as_deref().map_or(Ok(()), files::make_folder)?;
-    batch::run(&flags.compiler(), inputs)
+    batch::run(&flags.settings.compiler(), inputs)
 }
 
-impl Flags {
-    fn compiler(&self) -> Compiler {
+impl Settings {
+    pub fn compiler(&self) -> Compiler {
         let compiler = Compiler::new().cache_size(self.cache_size.saturating_mul(1 << 20));
         let compiler = self.device_libs.iter().fold(compiler, Compiler::device_libs);
         let compiler = self.cache_dir.iter().fold(compiler, Compiler::cache_dir);
         self.threads.into_iter().fold(compiler, Compiler::threads)
     }
 
+    pub fn options(&self, target: Target) -> Result<CompileOptions> {
+        let options = CompileOptions::new(target).opt_level(self.level).bare_pointers(self.bare_pointers);
+        let options = self.block.into_iter().fold(options, CompileOptions::block_size);
+        let options = self.module.iter().fold(options, CompileOptions::module);
+        options.check().map(|()| options)
+    }
+}
+
+impl Flags {
     fn output(&self, input: &Path, target: Target) -> Result<Output> {
         let (emit, extension, is_text) = match (self.emit, target.vendor()) {
             (Some(Emit::Mlir), _) => (lowtide::Emit::Mlir, "lowered.mlir", true),
@@ -108,14 +127,10 @@ impl Flags {
             (None, _) => (lowtide::Emit::Loadable, "hsaco", false),
         };
         let path = self.output.clone().unwrap_or_else(|| self.default_path(input, target, extension));
-        let options = CompileOptions::new(target)
-            .emit(emit)
-            .opt_level(self.level)
-            .bare_pointers(self.bare_pointers)
-            .allow_several_outputs(is_text && files::is_standard_stream(&path));
-        let options = self.block.into_iter().fold(options, CompileOptions::block_size);
-        let options = self.module.iter().fold(options, CompileOptions::module);
-        options.check().map(|()| Output { path, target, options })
+        let is_stream = is_text && files::is_standard_stream(&path);
+        let options = self.settings.options(target)?.emit(emit).allow_several_outputs(is_stream);
+        let dumps = self.dump_dir.as_ref().map(|root| dump::folder(root, input, target.name()));
+        options.check().map(|()| Output { path, dumps, target, options })
     }
 
     /// In the current folder, as a C compiler does. If standard input is all there is, it goes to standard output.

@@ -3,29 +3,45 @@
 mod batch;
 mod chunks;
 mod compile;
+mod doctor;
+mod dump;
 mod expectations;
 mod files;
 mod flags;
 mod list;
+mod messages;
 mod opt;
+mod report;
 mod run;
 mod translate;
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
 use lowtide::error::Result;
 use lowtide::input::{catching_panics, guarded};
 
+const EXAMPLES: &str = "\
+Examples:
+  lowtide compile kernel.mlir --target gfx942 -o kernel.hsaco
+  lowtide compile kernel.mlir --target sm_90 --dump-dir stages
+  lowtide run kernel.mlir --kernel scale --grid 4 --block 256 --arg=random:1024 --arg=2.5
+  lowtide report kernel.mlir --target gfx942 -o report.html
+  lowtide opt kernel.mlir --canonicalize --cse
+  lowtide translate --mlir-to-llvmir lowered.mlir
+  source <(lowtide completions bash)";
+
 /// A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
 #[derive(Parser)]
-#[command(name = "lowtide", version)]
+#[command(name = "lowtide", version, after_help = EXAMPLES)]
 enum Command {
     /// Compile kernels to an AMD code object or NVIDIA PTX
     Compile(compile::Flags),
     /// Run a program or one kernel on the CPU, with checks, or on a GPU
     Run(run::Flags),
+    /// Show the arguments, registers and occupancy of kernels, as a table, JSON or a web page
+    Report(report::Flags),
     /// Run passes on MLIR, as mlir-opt does
     Opt(UpstreamFlags),
     /// Translate between MLIR and LLVM IR, as mlir-translate does
@@ -33,6 +49,10 @@ enum Command {
     /// Show what lowtide knows
     #[command(subcommand)]
     List(list::Subject),
+    /// Say which LLVM, device libraries, ptxas and drivers are found, and how to install the rest
+    Doctor(doctor::Flags),
+    /// Print a script that completes lowtide's flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// These commands follow upstream's conventions, so they read their flags themselves.
@@ -47,7 +67,7 @@ struct UpstreamFlags {
 pub fn main(words: Vec<OsString>, has_deep_stack: bool) -> u8 {
     let work = || run(command(words));
     let Err(error) = (if has_deep_stack { catching_panics(work) } else { guarded(work) }) else { return 0 };
-    error.diagnostics().iter().for_each(|diagnostic| chunks::report(&format!("{diagnostic}\n")));
+    error.diagnostics().iter().for_each(messages::show);
     if error.is_usage() { 2 } else { 1 }
 }
 
@@ -57,8 +77,30 @@ fn run(command: Command) -> Result<()> {
         Command::Run(flags) => run::run(flags),
         Command::Opt(flags) => opt::run(flags.words),
         Command::Translate(flags) => translate::run(flags.words),
+        Command::Report(flags) => report::run(flags),
         Command::List(subject) => list::run(subject),
+        Command::Doctor(flags) => doctor::run(flags),
+        Command::Completions { shell } => completions(shell),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let chips =
+        || clap::builder::PossibleValuesParser::new(lowtide::Target::all().map(lowtide::Target::name));
+    let with_chips =
+        |flag: clap::Arg| if flag.get_id() == "target" { flag.value_parser(chips()) } else { flag };
+    let pass = |pass: &lowtide_passes::Pass| {
+        clap::Arg::new(pass.name).long(pass.name).help(pass.summary).action(clap::ArgAction::SetTrue)
+    };
+    let mut command = Command::command()
+        .mut_subcommands(|verb| verb.mut_args(with_chips))
+        .mut_subcommand("opt", |_| {
+            opt::Flags::command().name("opt").args(lowtide::registry::PASSES.iter().map(pass))
+        })
+        .mut_subcommand("translate", |_| translate::Flags::command().name("translate"));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "lowtide", &mut script);
+    files::write(Path::new("-"), &script)
 }
 
 /// Through a link that has the name of one of upstream's tools, lowtide is that tool.

@@ -8,8 +8,8 @@ use lowtide::opt::{Steps, Times};
 use lowtide::registry::PASSES;
 use lowtide_passes::Pipeline;
 
-use crate::cli::chunks::{self, report};
-use crate::cli::flags;
+use crate::cli::messages::report;
+use crate::cli::{chunks, flags};
 
 /// Runs passes on MLIR, as mlir-opt does. Each flag takes one dash or two.
 ///
@@ -17,7 +17,7 @@ use crate::cli::flags;
 /// `lowtide list passes` shows them all.
 #[derive(clap::Parser)]
 #[command(name = "lowtide opt")]
-struct Flags {
+pub struct Flags {
     #[command(flatten)]
     inputs: chunks::Inputs,
     /// The passes to run, as in 'builtin.module(cse,gpu.module(convert-gpu-to-nvvm{index-bitwidth=32}))'

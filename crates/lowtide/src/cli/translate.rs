@@ -10,7 +10,7 @@ use crate::cli::{chunks, flags};
 /// Translates between MLIR and LLVM IR, as mlir-translate does. Each flag takes one dash or two.
 #[derive(clap::Parser)]
 #[command(name = "lowtide translate")]
-struct Flags {
+pub struct Flags {
     #[command(flatten)]
     inputs: chunks::Inputs,
     #[command(flatten)]

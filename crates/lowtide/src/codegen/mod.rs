@@ -2,12 +2,14 @@
 
 mod checks;
 mod kernels;
+mod lines;
 mod names;
 mod program;
 
 use std::path::PathBuf;
 
 pub use kernels::is_kernel;
+pub use lines::add_line_tables;
 use lowtide_backend::{self as backend, Backend, Output};
 use lowtide_ir::{Context, Diagnostic, Module, Op, OpId, Result};
 use lowtide_targets::chips::{Chip, Vendor};
@@ -81,21 +83,19 @@ impl<'a> Codegen<'a> {
         };
         let parts = module.cx.workers.map_heavy(chunks.into_iter().enumerate().collect(), compile);
         let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-        let joined = match (output, product) {
-            (Output::Object, _) => backend::link(&parts),
-            (_, Product::Cubin) => backend::merge_ptx(&parts).and_then(|ptx| {
-                backend::cubin(
-                    &ptx,
-                    self.chip.name,
-                    self.level,
-                    &self.ptxas_arguments,
-                    self.backend.folders(),
-                )
-            }),
+        let joined = match output {
+            Output::Object => backend::link(&parts),
             _ if parts.len() > 1 => backend::merge_ptx(&parts),
             _ => Ok(parts.swap_remove(0)),
         };
-        joined.map_err(|error| locate(&program, self.chip, error))
+        let code = joined.map_err(|error| locate(&program, self.chip, error))?;
+        if product == Product::Cubin { Ok(self.assemble(module, &code)?.bytes) } else { Ok(code) }
+    }
+
+    /// Runs ptxas on the PTX of `module`.
+    pub fn assemble(&self, module: Op<'_>, ptx: &[u8]) -> Result<backend::Cubin> {
+        backend::cubin(ptx, self.chip.name, self.level, &self.ptxas_arguments, self.backend.folders())
+            .map_err(|error| locate(&Program::new(module), self.chip, error))
     }
 
     /// Of two features that set the same thing, the one that was asked for stays.

@@ -3,8 +3,8 @@
 use lowtide_backend::{Backend, Cache, Key};
 use rmpv::ValueRef;
 
-use super::{CompileOptions, Compiled, Emit};
-use crate::{Code, Diagnostic, Kernel, Result, Source};
+use super::{CompileOptions, Compiled, Emit, Output};
+use crate::{Diagnostic, Result, Source};
 
 /// Takes the code from the cache, or else from `compile`.
 pub fn through_cache(
@@ -13,13 +13,14 @@ pub fn through_cache(
     source: &Source,
     options: &CompileOptions,
     compile: impl FnOnce() -> Result<Compiled>,
-) -> Result<Code> {
+) -> Result<Output> {
     // The name reaches the output through assertions and debug information.
     let request =
         Key::of((env!("CARGO_PKG_VERSION"), env!("LOWTIDE_SOURCES"), options, source.name(), source.text()));
     // Searching for the libraries is slow, so they are in the key only of code that calls them.
     let key = |calls_libraries: bool| {
-        let llvm = (!matches!(options.emit, Emit::Mlir | Emit::LlvmIr)).then(Backend::llvm_stamp);
+        let llvm =
+            (!matches!(options.emit, Emit::Outlined | Emit::Mlir | Emit::LlvmIr)).then(Backend::llvm_stamp);
         let ptxas = (options.emit == Emit::Cubin).then(|| backend.ptxas_stamp());
         let libraries = calls_libraries.then(|| backend.library_stamps(options.target.0.vendor.triple()));
         Key::of((request, llvm, ptxas, libraries))
@@ -27,7 +28,7 @@ pub fn through_cache(
     if let Some(code) = [false, true].into_iter().find_map(|calls| decode(&cache.get(key(calls))?, source)) {
         return Ok(code);
     }
-    let Compiled { mut code, calls_libraries } = compile()?;
+    let Compiled { output: mut code, calls_libraries } = compile()?;
     if let Err(error) = cache.put(key(calls_libraries), &encode(&code)) {
         let message = format_args!("cannot write to the cache in {}: {error}", cache.folder().display());
         code.warnings.push(Diagnostic::warning(source.name(), message));
@@ -35,8 +36,8 @@ pub fn through_cache(
     Ok(code)
 }
 
-fn encode(code: &Code) -> Vec<u8> {
-    let kernels = code.kernels.iter().map(|kernel| kernel.name().into()).collect();
+fn encode(code: &Output) -> Vec<u8> {
+    let kernels = code.kernels.iter().map(|kernel| kernel.as_str().into()).collect();
     let warnings = code.warnings.iter().map(|warning| warning.message().into()).collect();
     let fields = vec![ValueRef::Array(kernels), ValueRef::Array(warnings), ValueRef::Binary(&code.bytes)];
     let mut entry = Vec::new();
@@ -45,11 +46,11 @@ fn encode(code: &Code) -> Vec<u8> {
     entry
 }
 
-fn decode(mut entry: &[u8], source: &Source) -> Option<Code> {
+fn decode(mut entry: &[u8], source: &Source) -> Option<Output> {
     let entry = rmpv::decode::read_value(&mut entry).ok()?;
     let texts = |field: usize| Some(entry[field].as_array()?.iter().filter_map(rmpv::Value::as_str));
-    Some(Code {
-        kernels: texts(0)?.map(|name| Kernel { name: name.into() }).collect(),
+    Some(Output {
+        kernels: texts(0)?.map(String::from).collect(),
         warnings: texts(1)?.map(|message| Diagnostic::warning(source.name(), message)).collect(),
         bytes: entry[2].as_slice()?.into(),
     })

@@ -11,12 +11,22 @@ use lowtide_syntax::PrintOptions;
 pub use modules::{Found, Input};
 pub use options::{CompileOptions, Emit};
 
-use crate::codegen::{Codegen, is_kernel};
+use crate::codegen::{Codegen, add_line_tables, is_kernel};
 use crate::registry::DIALECTS;
-use crate::{Code, Diagnostic, Kernel, Vendor};
+use crate::report::spill_warning;
+use crate::{Diagnostic, Registers, Vendor};
 
+/// What the cache stores.
+#[derive(Default)]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub kernels: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Default)]
 pub struct Compiled {
-    pub code: Code,
+    pub output: Output,
     /// The code may hold parts of the vendor's device libraries.
     pub calls_libraries: bool,
 }
@@ -33,17 +43,20 @@ pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Res
     if let Some(name) = &options.module {
         modules = modules::only_named(cx, modules, name)?;
     }
+    let mut compiled = Compiled::default();
+    if options.emit == Emit::Outlined {
+        compiled.output.bytes = modules.iter().flat_map(|found| print(cx, &found.module)).collect();
+        return Ok(compiled);
+    }
     let lower = |found: Found| found.lower(cx, options.device(), frontend);
     let modules = modules.into_iter().map(lower).collect::<Result<_>>()?;
     let merged = modules::merge(cx, modules, options.allows_several_outputs)?;
-    let code = Code { bytes: Vec::new(), kernels: Vec::new(), warnings: Vec::new() };
-    let mut compiled = Compiled { code, calls_libraries: false };
     if merged.len() > 1 {
         let count = merged.len();
         let message = format_args!(
             "several modules define one name, so this is {count} outputs in a row; --module picks one"
         );
-        compiled.code.warnings.push(Diagnostic::warning(&cx.source.name, message));
+        compiled.output.warnings.push(Diagnostic::warning(&cx.source.name, message));
     }
     merged.into_iter().try_for_each(|module| compiled.add(cx, backend, module, options)).map(|()| compiled)
 }
@@ -62,27 +75,35 @@ impl Compiled {
         for member in module.op(cx).children() {
             let Some(name) = member.symbol_name().map(|name| cx[name].to_string()) else { continue };
             self.calls_libraries |= Backend::takes_from_library(&name);
-            self.code.kernels.extend(is_kernel(member).then_some(Kernel { name }));
+            self.output.kernels.extend(is_kernel(member).then_some(name));
         }
-        let bytes = match options.product() {
-            None => lowtide_syntax::print(module.op(cx), &DIALECTS, PrintOptions::default()).into(),
+        if options.line_tables {
+            add_line_tables(cx, &mut module);
+        }
+        let mut bytes = match options.product() {
+            None => print(cx, &module),
             Some(product) => codegen.generate(module.op(cx), product)?,
         };
-        // Code that is not optimised spills as a matter of course.
-        if (options.emit, options.target.vendor()) == (Emit::Loadable, Vendor::Amd) && options.level > 0 {
-            self.code
-                .warnings
-                .extend(spills(&bytes).map(|message| Diagnostic::warning(&cx.source.name, message)));
-        }
-        self.code.bytes.extend(bytes);
+        let registers: Vec<_> = match (options.emit, options.target.vendor()) {
+            (Emit::Loadable, Vendor::Amd) => {
+                let kernels = lowtide_device::kernels(&bytes).into_iter().flatten();
+                kernels.filter_map(|kernel| Some((kernel.name, Registers::of_amd(kernel.amd?)))).collect()
+            }
+            (Emit::Cubin, _) => {
+                let cubin = codegen.assemble(module.op(cx), &bytes)?;
+                bytes = cubin.bytes;
+                cubin.kernels.into_iter().map(|(name, usage)| (name, Registers::of_nvidia(usage))).collect()
+            }
+            _ => Vec::new(),
+        };
+        let spills =
+            registers.iter().filter_map(|(name, registers)| spill_warning(name, *registers, options));
+        self.output.warnings.extend(spills.map(|message| Diagnostic::warning(&cx.source.name, message)));
+        self.output.bytes.extend(bytes);
         Ok(())
     }
 }
 
-/// Scalar registers spill into vector ones, which costs little, so they get no warning.
-fn spills(code_object: &[u8]) -> impl Iterator<Item = String> {
-    lowtide_device::kernels(code_object).into_iter().flatten().filter_map(|kernel| {
-        let (name, count) = (kernel.name.escape_debug(), kernel.amd?.vgpr_spills);
-        (count > 0).then(|| format!("'{name}' spills {count} vector registers on {}", kernel.chip))
-    })
+fn print(cx: &Context, module: &Module) -> Vec<u8> {
+    lowtide_syntax::print(module.op(cx), &DIALECTS, PrintOptions::default()).into()
 }

@@ -26,6 +26,7 @@ pub struct CompileOptions {
     bare_pointers: bool,
     pub(crate) module: Option<String>,
     pub(crate) allows_several_outputs: bool,
+    pub(crate) line_tables: bool,
 }
 
 /// The kind of output.
@@ -47,13 +48,25 @@ pub enum Emit {
     LlvmOpt,
     /// The same as LLVM bitcode.
     Bitcode,
+    /// The device modules as they are before lowering, one after another.
+    #[doc(hidden)]
+    Outlined,
 }
 
 impl CompileOptions {
     /// Loadable code for `target`, fully optimised.
     pub fn new(target: Target) -> Self {
         let (emit, block, bare_pointers, module, allows_several_outputs) = Default::default();
-        Self { target, emit, level: 3, block, bare_pointers, module, allows_several_outputs }
+        Self {
+            target,
+            emit,
+            level: 3,
+            block,
+            bare_pointers,
+            module,
+            allows_several_outputs,
+            line_tables: false,
+        }
     }
 
     /// The kind of output.
@@ -120,9 +133,9 @@ impl CompileOptions {
     /// `None` for MLIR.
     pub(crate) fn product(&self) -> Option<Product> {
         Some(match self.emit {
-            Emit::Mlir => return None,
-            Emit::Loadable => Product::Loadable,
-            Emit::Cubin => Product::Cubin,
+            Emit::Outlined | Emit::Mlir => return None,
+            // A cubin is made from the PTX afterwards, since ptxas also says what spills.
+            Emit::Loadable | Emit::Cubin => Product::Loadable,
             Emit::Assembly => Product::Assembly,
             Emit::LlvmIr => Product::LlvmIr,
             Emit::LlvmOpt => Product::OptimisedIr,

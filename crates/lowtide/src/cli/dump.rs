@@ -1,0 +1,40 @@
+//! `--dump-dir`: each stage of a compile in a file of its own.
+
+use std::path::{Path, PathBuf};
+
+use lowtide::{CompileOptions, Compiler, Emit, Result, Source, Vendor};
+
+use super::files;
+
+/// Stops at the first stage that fails, and leaves the error to the compile itself. The files of later stages are
+/// removed then, so that none is left from an earlier call.
+pub fn stages(compiler: &Compiler, source: &Source, options: &CompileOptions, folder: &Path) -> Result<()> {
+    let mut stages = vec![
+        ("1-outlined.mlir", Emit::Outlined),
+        ("2-lowered.mlir", Emit::Mlir),
+        ("3-translated.ll", Emit::LlvmIr),
+        ("4-optimised.ll", Emit::LlvmOpt),
+    ];
+    stages.extend(match options.target.vendor() {
+        Vendor::Amd => [("5-assembly.s", Emit::Assembly), ("6-binary.hsaco", Emit::Loadable)],
+        Vendor::Nvidia => [("5-assembly.ptx", Emit::Loadable), ("6-binary.cubin", Emit::Cubin)],
+    });
+    files::make_folder(folder)?;
+    files::write(&folder.join("0-input.mlir"), source.text().as_bytes())?;
+    let mut has_failed = false;
+    for (name, emit) in stages {
+        let code =
+            (!has_failed).then(|| compiler.compile(source, &options.clone().emit(emit)).ok()).flatten();
+        match code {
+            Some(code) => files::write(&folder.join(name), code.bytes())?,
+            None => (has_failed, _) = (true, std::fs::remove_file(folder.join(name))),
+        }
+    }
+    Ok(())
+}
+
+/// Such as `DIR/gemm.gfx942`.
+pub fn folder(root: &Path, input: &Path, chip: &str) -> PathBuf {
+    let name = input.file_name().filter(|_| !files::is_standard_stream(input)).unwrap_or("stdin".as_ref());
+    root.join(name).with_extension(chip)
+}

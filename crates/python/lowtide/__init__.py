@@ -1,0 +1,133 @@
+"""A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
+
+Each function takes MLIR text, releases the GIL while it works, and raises `Error` for bad input.
+`name` is what diagnostics call the text.
+"""
+
+from __future__ import annotations
+
+import operator
+import os
+import warnings
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Literal
+
+from . import _native
+from ._code import Code, Kernel, KernelArgument, KernelReport, Occupancy, Registers
+from ._errors import Diagnostic, Error, Location
+
+__all__ = [
+    "Code",
+    "Diagnostic",
+    "Error",
+    "Kernel",
+    "KernelArgument",
+    "KernelReport",
+    "Location",
+    "Occupancy",
+    "Registers",
+    "compile",
+    "opt",
+    "run",
+    "translate",
+]
+__version__: str = _native.VERSION
+
+_compilers = [_native.Compiler()]
+# A forked child has none of the compiler's threads, so it can neither use that one nor drop it.
+os.register_at_fork(after_in_child=lambda: _compilers.append(_native.Compiler()))
+
+
+def _three_sizes(what: str, sizes: int | Sequence[int]) -> list[int]:
+    given = [operator.index(size) for size in (sizes if isinstance(sizes, Sequence) else [sizes])]
+    if not 1 <= len(given) <= 3 or not all(0 <= size < 2**32 for size in given):
+        raise ValueError(f"{what} must be one to three sizes of 32 bits, not {sizes}")
+    return [*given, 1, 1][:3]
+
+
+def compile(
+    text: str,
+    *,
+    target: str,
+    opt_level: int = 3,
+    block: int | Sequence[int] | None = None,
+    bare_pointers: bool = False,
+    module: str | None = None,
+    name: str = "<string>",
+) -> Code:
+    """Compiles each `gpu.module` and `gpu.launch` for a chip such as "gfx942" or "sm_90".
+
+    `block` promises the size of every block. `bare_pointers` passes each memref as one pointer.
+    `module` picks one `gpu.module`.
+    """
+    choices = SimpleNamespace(
+        target=target,
+        opt_level=opt_level,
+        block=None if block is None else _three_sizes("block", block),
+        bare_pointers=bare_pointers,
+        module=module,
+    )
+    code = Code(lambda emit: _compilers[-1].compile((name, text), choices, emit))
+    for warning in code.warnings:
+        warnings.warn(warning.message, stacklevel=2)
+    return code
+
+
+def run(
+    text: str,
+    *,
+    kernel: str | None = None,
+    target: str | None = None,
+    grid: int | Sequence[int] = 1,
+    block: int | Sequence[int] = 1,
+    args: Sequence[object] = (),
+    shared_bytes: int = 0,
+    checks: bool = True,
+    max_steps: int | None = None,
+    name: str = "<string>",
+) -> str:
+    """Runs `kernel`, or else `@main`, on the CPU, and returns what it prints.
+
+    `args` are NumPy arrays and numbers. The arrays are changed in place, and only if there is no fault.
+    Each fault, such as a race or a stray index, is one of the diagnostics of an `Error`.
+    """
+    # Importing NumPy takes longer than most compiles.
+    from . import _arguments
+
+    packed = _arguments.pack(args)
+    choices = SimpleNamespace(
+        kernel=kernel,
+        target=target,
+        grid=_three_sizes("grid", grid),
+        block=_three_sizes("block", block),
+        shared_bytes=shared_bytes,
+        checks=checks,
+        max_steps=max_steps,
+    )
+    if kernel is None and (packed or shared_bytes or choices.grid + choices.block != [1] * 6):
+        raise TypeError("args, grid, block and shared_bytes need a kernel")
+    printed = _compilers[-1].run((name, text), choices, packed)
+    _arguments.unpack(packed)
+    return printed
+
+
+def opt(
+    text: str,
+    pipeline: str = "",
+    *,
+    allow_unregistered_dialects: bool = False,
+    print_generic: bool = False,
+    print_locations: bool = False,
+    name: str = "<string>",
+) -> str:
+    """Verifies the text, runs a pipeline such as "builtin.module(canonicalize)", and returns the result."""
+    flags = (allow_unregistered_dialects, print_generic, print_locations)
+    return _compilers[-1].opt((name, text), pipeline, flags)
+
+
+def translate(text: str, *, to: Literal["llvm-ir", "mlir"] = "llvm-ir", name: str = "<string>") -> str:
+    """Turns the llvm, rocdl and nvvm dialects into LLVM IR, or the LLVM IR of device code into them."""
+    if to not in ("llvm-ir", "mlir"):
+        raise ValueError(f"to must be 'llvm-ir' or 'mlir', not {to!r}")
+    return _compilers[-1].translate((name, text), to == "mlir")

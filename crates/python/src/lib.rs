@@ -1,0 +1,135 @@
+//! `lowtide._native`: whole modules in; text, bytes and reports out. The Python beside it is the interface.
+
+mod run;
+
+use std::ffi::OsString;
+
+use lowtide::{CompileOptions, Diagnostic, Emit, OptOptions, Source, TranslateOptions, Translation};
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A name and its text.
+type Named = (String, String);
+
+fn diagnostics<'py>(py: Python<'py>, all: &[Diagnostic]) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let module = py.import("lowtide._errors")?;
+    let convert = |diagnostic: &Diagnostic| {
+        let place = diagnostic
+            .location()
+            .map(|at| module.call_method1("Location", (at.file(), at.line(), at.column())));
+        let (severity, notes) = (diagnostic.severity().to_string(), diagnostics(py, diagnostic.notes())?);
+        let fields = (severity, diagnostic.message(), place.transpose()?, notes, diagnostic.to_string());
+        module.call_method1("Diagnostic", fields)
+    };
+    all.iter().map(convert).collect()
+}
+
+fn exception(py: Python<'_>, error: &lowtide::Error) -> PyErr {
+    let make =
+        || py.import("lowtide._errors")?.call_method1("Error", (diagnostics(py, error.diagnostics())?,));
+    make().map_or_else(|failure| failure, PyErr::from_value)
+}
+
+/// Other Python threads go on meanwhile.
+fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> lowtide::Result<T> + Send) -> PyResult<T> {
+    py.detach(work).map_err(|error| exception(py, &error))
+}
+
+#[pyclass(frozen, module = "lowtide._native")]
+struct Compiler(lowtide::Compiler);
+
+#[pyclass(frozen, module = "lowtide._native")]
+struct Code(lowtide::Code);
+
+#[derive(FromPyObject)]
+struct Choices {
+    target: String,
+    opt_level: u8,
+    block: Option<[u32; 3]>,
+    bare_pointers: bool,
+    module: Option<String>,
+}
+
+#[pymethods]
+impl Compiler {
+    #[new]
+    fn new() -> Self {
+        Self(lowtide::Compiler::new())
+    }
+
+    fn compile(&self, py: Python<'_>, source: Named, choices: Choices, emit: &str) -> PyResult<Code> {
+        let emit = match emit {
+            "assembly" => Emit::Assembly,
+            "llvm_ir" => Emit::LlvmOpt,
+            _ => Emit::Loadable,
+        };
+        detached(py, || {
+            let options =
+                CompileOptions::new(choices.target.parse()?).emit(emit).opt_level(choices.opt_level);
+            let options = choices.block.into_iter().fold(options, CompileOptions::block_size);
+            let options = choices.module.iter().fold(options, CompileOptions::module);
+            self.0
+                .compile(&Source::new(source.0, source.1), &options.bare_pointers(choices.bare_pointers))
+                .map(Code)
+        })
+    }
+
+    fn opt(&self, py: Python<'_>, source: Named, pipeline: String, flags: [bool; 3]) -> PyResult<String> {
+        let [unregistered, generic, locations] = flags;
+        let options = OptOptions::new(pipeline).allow_unregistered_dialects(unregistered);
+        let options = options.print_generic(generic).print_locations(locations);
+        detached(py, || self.0.opt(&Source::new(source.0, source.1), &options))
+    }
+
+    fn translate(&self, py: Python<'_>, source: Named, to_mlir: bool) -> PyResult<String> {
+        let translation = if to_mlir { Translation::LlvmIrToMlir } else { Translation::MlirToLlvmIr };
+        detached(py, || {
+            self.0.translate(&Source::new(source.0, source.1), &TranslateOptions::new(translation))
+        })
+    }
+
+    fn run(
+        &self,
+        py: Python<'_>,
+        source: Named,
+        choices: run::Choices,
+        arguments: Vec<run::Given<'_>>,
+    ) -> PyResult<String> {
+        run::run(py, &self.0, &Source::new(source.0, source.1), &choices, &arguments)
+    }
+}
+
+#[pymethods]
+impl Code {
+    fn bytes(&self) -> &[u8] {
+        self.0.bytes()
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.kernels().iter().map(lowtide::Kernel::name).collect()
+    }
+
+    fn warnings<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        diagnostics(py, self.0.warnings())
+    }
+
+    /// As JSON.
+    fn report(&self, py: Python<'_>, kernel: usize) -> PyResult<String> {
+        detached(py, || Ok(self.0.kernels()[kernel].report()?.to_json()))
+    }
+}
+
+#[pyfunction]
+fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
+    py.detach(|| lowtide::cli::main(words, false))
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<Compiler>()?;
+    module.add_class::<Code>()?;
+    module.add_function(wrap_pyfunction!(command, module)?)
+}

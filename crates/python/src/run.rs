@@ -1,0 +1,165 @@
+//! A run on a thread of its own, so that the calling thread can watch for Ctrl-C.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use lowtide::run::{Element, NumberKind, Stream, Watcher};
+use lowtide::{Argument, Buffer, Compiler, Error, Launch, RunOptions, Source};
+use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PySlice};
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+
+#[derive(FromPyObject)]
+pub struct Choices {
+    kernel: Option<String>,
+    target: Option<String>,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    checks: bool,
+    max_steps: Option<u64>,
+}
+
+/// The variants are tried in order.
+#[derive(FromPyObject)]
+pub enum Given<'py> {
+    Int(i128),
+    Float(f64),
+    Complex { real: f64, imag: f64 },
+    SameAs { same_as: usize },
+    Array { data: Bound<'py, PyByteArray>, layout: Layout },
+}
+
+#[derive(FromPyObject)]
+pub struct Layout {
+    /// NumPy's letter for it.
+    kind: char,
+    item_bytes: usize,
+    /// MLIR's name for an element type that NumPy lacks.
+    spelling: Option<String>,
+    shape: Vec<usize>,
+    is_column_major: bool,
+}
+
+#[derive(Default)]
+struct Caller {
+    printed: Mutex<Vec<u8>>,
+    is_interrupted: AtomicBool,
+}
+
+impl Watcher for Caller {
+    fn print(&self, _: Stream, text: &[u8]) {
+        self.printed.lock().unwrap_or_else(PoisonError::into_inner).extend(text);
+    }
+
+    fn progress(&self, _: u64, _: u64) {}
+
+    fn is_cancelled(&self) -> bool {
+        self.is_interrupted.load(Relaxed)
+    }
+}
+
+/// The kernel's results replace the `data` of each array.
+pub fn run(
+    py: Python<'_>,
+    compiler: &Compiler,
+    source: &Source,
+    choices: &Choices,
+    given: &[Given<'_>],
+) -> PyResult<String> {
+    let mut copies: Vec<_> =
+        given.iter().map(|given| given.array().map(|array| array.0.to_vec()).unwrap_or_default()).collect();
+    let mut arguments: Vec<_> =
+        given.iter().zip(&mut copies).map(|(given, bytes)| given.argument(bytes)).collect();
+    let spellings: Vec<_> = given.iter().map(|given| given.array()?.1.spelling.as_deref()).collect();
+    let caller = Arc::new(Caller::default());
+    let work = || {
+        let options = RunOptions::new().checks(choices.checks).watcher(caller.clone());
+        let options = choices.max_steps.into_iter().fold(options, RunOptions::max_steps);
+        let target = choices.target.as_deref().map(str::parse).transpose()?;
+        let options = target.into_iter().fold(options, RunOptions::target);
+        let Some(kernel) = &choices.kernel else { return compiler.run_main(source, &options) };
+        check_spellings(compiler, source, kernel, &spellings)?;
+        let launch =
+            Launch::new(kernel).grid(choices.grid).block(choices.block).shared_bytes(choices.shared_bytes);
+        compiler.run(source, &launch, &mut arguments, &options)
+    };
+    py.detach(|| interruptibly(&caller, work))?.map_err(|error| crate::exception(py, &error))?;
+    for (given, bytes) in given.iter().zip(copies) {
+        if let Some((data, _)) = given.array() {
+            data.set_item(PySlice::full(py), &bytes[..])?;
+        }
+    }
+    Ok(String::from_utf8_lossy(&caller.printed.lock().unwrap_or_else(PoisonError::into_inner)).into())
+}
+
+/// Python runs signal handlers only on its main thread, and only when asked.
+fn interruptibly<T: Send>(caller: &Caller, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(work()))?;
+        loop {
+            match receiver.recv_timeout(BETWEEN_LOOKS) {
+                Ok(outcome) => return Ok(outcome),
+                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
+                    .inspect_err(|_| caller.is_interrupted.store(true, Relaxed))?,
+                Err(error) => return Err(std::io::Error::other(error).into()),
+            }
+        }
+    })
+}
+
+/// Raw bytes suit any type of their size, but an array of ml_dtypes says which it holds.
+fn check_spellings(
+    compiler: &Compiler,
+    source: &Source,
+    kernel: &str,
+    spellings: &[Option<&str>],
+) -> lowtide::Result<()> {
+    if spellings.iter().all(Option::is_none) {
+        return Ok(());
+    }
+    for (number, (parameter, spelling)) in
+        compiler.parameters(source, kernel)?.iter().zip(spellings).enumerate()
+    {
+        let (text, mut words) = (&parameter.text, parameter.text.split(|c: char| !c.is_ascii_alphanumeric()));
+        if let Some(spelling) = spelling
+            && !text.starts_with("!llvm.ptr")
+            && !words.any(|word| word.ends_with(spelling))
+        {
+            let problem =
+                format_args!("argument {number} of '{kernel}' is {text}, but the array holds {spelling}");
+            return Err(Error::new(problem));
+        }
+    }
+    Ok(())
+}
+
+impl<'py> Given<'py> {
+    fn array(&self) -> Option<(&Bound<'py, PyByteArray>, &Layout)> {
+        if let Self::Array { data, layout } = self { Some((data, layout)) } else { None }
+    }
+
+    fn argument<'a>(&self, bytes: &'a mut [u8]) -> Argument<'a> {
+        let layout = match *self {
+            Self::Int(number) => return Argument::Int(number),
+            Self::Float(number) => return Argument::Float(number),
+            Self::Complex { real, imag } => return Argument::Complex(real, imag),
+            Self::SameAs { same_as } => return Argument::SameAs(same_as),
+            Self::Array { ref layout, .. } => layout,
+        };
+        let kind = match layout.kind {
+            'b' => NumberKind::Bool,
+            'i' => NumberKind::Signed,
+            'u' => NumberKind::Unsigned,
+            'f' => NumberKind::Float,
+            'c' => NumberKind::Complex,
+            _ => NumberKind::Raw,
+        };
+        let buffer = Buffer::of(bytes, Element { kind, bytes: layout.item_bytes }).shape(&layout.shape);
+        if layout.is_column_major { buffer.column_major() } else { buffer }.into()
+    }
+}

@@ -1,0 +1,152 @@
+"""run, on every kind of array and number."""
+
+import signal
+import threading
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import lowtide
+
+
+def add(element, a, b, out, number):
+    """out = a + b + number, on matrices."""
+    matrix, op = f"memref<?x?x{element}>", "addi" if element[0] == "i" else "addf"
+    text = f"""gpu.module @m {{
+      gpu.func @add(%a: {matrix}, %b: {matrix}, %out: {matrix}, %number: {element}) kernel {{
+        %i = gpu.thread_id x
+        %j = gpu.thread_id y
+        %x = memref.load %a[%i, %j] : {matrix}
+        %y = memref.load %b[%i, %j] : {matrix}
+        %both = arith.{op} %x, %y : {element}
+        %all = arith.{op} %both, %number : {element}
+        memref.store %all, %out[%i, %j] : {matrix}
+        gpu.return
+      }}
+    }}"""
+    lowtide.run(text, kernel="add", target="gfx942", block=out.shape, args=[a, b, out, number])
+
+
+def counting(rows=2, columns=3, dtype=np.float32):
+    return np.arange(rows * columns).reshape(rows, columns).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [np.transpose, lambda a: a[::2, 1::3], lambda a: a[::-1, ::-2], lambda a: a.T[1:3], lambda a: a[:1]],
+)
+def test_a_view_changes_its_own_elements(view):
+    whole, expected = counting(4, 6), counting(4, 6)
+    other = counting(*view(whole).shape)
+    add("f32", view(whole), other, view(whole), 0.5)
+    view(expected)[...] += other + 0.5
+    np.testing.assert_array_equal(whole, expected)
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype"),
+    [
+        ("f16", np.float16),
+        ("f64", np.dtype(">f8")),
+        ("i8", np.uint8),
+        ("i64", np.int64),
+        ("bf16", ml_dtypes.bfloat16),
+    ],
+)
+def test_element_types(element, dtype):
+    a, out = counting(dtype=dtype), np.zeros((2, 3), dtype)
+    add(element, a, a, out, np.dtype(dtype).type(3))
+    np.testing.assert_array_equal(out.astype(int), 2 * counting(dtype=int) + 3)
+
+
+@pytest.mark.parametrize(
+    ("element", "value"),
+    [
+        ("f8E4M3FN", ml_dtypes.float8_e4m3fn(1.5)),
+        ("f8E5M2", ml_dtypes.float8_e5m2(-3)),
+        ("i1", np.True_),
+        ("i1", True),
+        ("index", 1 << 40),
+    ],
+)
+def test_a_scalar_reaches_memory(element, value):
+    text = f"""gpu.module @m {{ gpu.func @put(%value: {element}, %out: memref<{element}>) kernel {{
+      memref.store %value, %out[] : memref<{element}>
+      gpu.return
+    }} }}"""
+    out = np.zeros_like(value)
+    lowtide.run(text, kernel="put", args=[value, out])
+    assert out == value
+
+
+def test_the_wrong_element_type_is_refused():
+    halves = counting(dtype=ml_dtypes.bfloat16)
+    with pytest.raises(lowtide.Error, match="argument 0 .* holds bf16"):
+        add("f16", halves, halves, halves, 1)
+    with pytest.raises(lowtide.Error, match="argument 1 .* holds float64"):
+        add("f32", counting(), counting(dtype=float), counting(), 1)
+    with pytest.raises(TypeError, match="argument 0 must be"):
+        add("f32", [[1.0]], counting(), counting(), 1)
+
+
+def test_an_array_given_twice_is_one_buffer():
+    text = """gpu.module @m { gpu.func @k(%a: memref<2xi32>, %b: memref<2xi32>) kernel {
+      %first = arith.constant 0 : index
+      %second = arith.constant 1 : index
+      %seven = arith.constant 7 : i32
+      memref.store %seven, %a[%first] : memref<2xi32>
+      %seen = memref.load %b[%first] : memref<2xi32>
+      memref.store %seen, %b[%second] : memref<2xi32>
+      gpu.return
+    } }"""
+    a = np.zeros(2, np.int32)
+    lowtide.run(text, kernel="k", args=[a, a[:]])
+    assert a.tolist() == [7, 7]
+
+
+def test_views_may_overlap_only_if_the_kernel_leaves_them_alone():
+    whole, out = counting(3, 3), counting()
+    add("f32", whole[1:], whole[:-1], out, 0)
+    np.testing.assert_array_equal(out, whole[1:] + whole[:-1])
+    with pytest.raises(lowtide.Error, match="argument 2, which partly overlaps argument 0"):
+        add("f32", whole[1:], out, whole[:-1], 0)
+    np.testing.assert_array_equal(whole, counting(3, 3))
+
+
+def test_a_read_only_array_can_only_be_an_input():
+    ones, out = np.broadcast_to(np.float32(1), (2, 3)), counting()
+    add("f32", ones, out, out, 0)
+    np.testing.assert_array_equal(out, counting() + 1)
+    with pytest.raises(lowtide.Error, match="argument 2, which is read-only"):
+        add("f32", out, out, ones, 0)
+
+
+def test_a_fault_leaves_the_arrays_as_they_were():
+    out = counting(2, 4)
+    with pytest.raises(lowtide.Error, match="out of bounds"):
+        add("f32", counting(), counting(), out, 1)
+    np.testing.assert_array_equal(out, counting(2, 4))
+
+
+def test_main_returns_what_it_prints():
+    text = "func.func @main() {\n %x = arith.constant 42 : i32\n vector.print %x : i32\n return\n}"
+    assert lowtide.run(text) == "42\n"
+
+
+FOREVER = """gpu.module @m { gpu.func @spin() kernel {
+  cf.br ^again
+^again:
+  cf.br ^again
+} }"""
+
+
+def test_a_step_limit_stops_a_run():
+    with pytest.raises(lowtide.Error, match="1000"):
+        lowtide.run(FOREVER, kernel="spin", max_steps=1000)
+
+
+def test_other_threads_go_on_and_ctrl_c_stops_a_run():
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        lowtide.run(FOREVER, kernel="spin", max_steps=1 << 62)
