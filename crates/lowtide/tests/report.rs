@@ -86,6 +86,20 @@ fn occupancy_on_amd_is_what_llvm_says() {
 }
 
 #[test]
+fn debug_information_of_the_sources_own_is_no_obstacle() {
+    let text = r#"#file = #llvm.di_file<"model.py" in "/">
+        #unit = #llvm.di_compile_unit<id = distinct[0]<>, sourceLanguage = DW_LANG_C, file = #file, isOptimized = true, emissionKind = Full>
+        #scope = #llvm.di_subprogram<id = distinct[1]<>, compileUnit = #unit, name = "k", file = #file, subprogramFlags = Definition, type = #llvm.di_subroutine_type<>>
+        gpu.module @m { llvm.func @k(%p: !llvm.ptr, %x: i32) attributes {gpu.kernel} {
+          llvm.intr.dbg.value #llvm.di_local_variable<scope = #scope, name = "untyped"> = %x : i32 loc("model.py":30:1)
+          llvm.store %x, %p : i32, !llvm.ptr loc("model.py":40:1)
+          llvm.return
+        } loc(fused<#scope>["model.py":10:1]) }"#;
+    let page = succeed(LOWTIDE, &["report", "--target=gfx942", "--format=html"], text);
+    assert!(page.contains(r#"<p data-line="6" tabindex="0">global_store_dword "#), "{page}");
+}
+
+#[test]
 #[ignore = "needs ptxas"]
 fn ptxas_gives_registers_and_spills() {
     let code = compile(SPILLING, &options("sm_90"));

@@ -61,7 +61,8 @@ fn expression(cx: &Context, items: &[Attr]) -> String {
 }
 
 fn variable<'a>(w: &mut Writer<'a>, op: llvm::DebugVariable<'a>) -> Result<()> {
-    if let Some(location) = w.record_location(*op, op.variable().attr()) {
+    let is_kept = op.variable().ty().is_some() || !w.module.options.drops_untyped_variables;
+    if is_kept && let Some(location) = w.record_location(*op, op.variable().attr()) {
         emit!(w, "    #", *op.row(), "(", op.value(), ", ", Hole::Node(op.variable().attr()));
         emit!(w, ", ", &expression(op.cx, op.steps()), ", ", location, ")\n");
     }

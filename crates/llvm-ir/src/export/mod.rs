@@ -47,6 +47,8 @@ pub struct ExportOptions<'a> {
     pub only: Option<&'a [OpId]>,
     /// Gives ops and attributes the meanings that they had under `--mlir-to-rocdlir`.
     pub old_rocdl: bool,
+    /// Leaves out the records of debug variables that have no type, on which LLVM's code generator crashes.
+    pub drops_untyped_variables: bool,
 }
 
 type Rule = for<'a> fn(&mut Writer<'a>, Op<'a>) -> Result<()>;

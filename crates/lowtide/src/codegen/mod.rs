@@ -112,6 +112,7 @@ impl<'a> Codegen<'a> {
             triple: Some(vendor.triple()),
             data_layout: Some(vendor.data_layout()),
             only,
+            drops_untyped_variables: true,
             ..Default::default()
         };
         lowtide_llvm_ir::export(module, options)
