@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import Literal
 
@@ -40,7 +40,7 @@ os.register_at_fork(after_in_child=lambda: _compilers.append(_native.Compiler())
 
 
 def _three_sizes(what: str, sizes: int | Sequence[int]) -> list[int]:
-    given = [operator.index(size) for size in (sizes if isinstance(sizes, Sequence) else [sizes])]
+    given = [operator.index(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
     if not 1 <= len(given) <= 3 or not all(0 <= size < 2**32 for size in given):
         raise ValueError(f"{what} must be one to three sizes of 32 bits, not {sizes}")
     return [*given, 1, 1][:3]

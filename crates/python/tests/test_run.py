@@ -150,3 +150,15 @@ def test_other_threads_go_on_and_ctrl_c_stops_a_run():
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         lowtide.run(FOREVER, kernel="spin", max_steps=1 << 62)
+
+
+def test_an_empty_array_and_a_complex_number():
+    text = """gpu.module @m {
+      gpu.func @k(%none: memref<?xf32>, %z: complex<f32>, %out: memref<complex<f32>>) kernel {
+        memref.store %z, %out[] : memref<complex<f32>>
+        gpu.return
+      }
+    }"""
+    out = np.zeros((), np.complex64)
+    lowtide.run(text, kernel="k", grid=np.array([1, 1]), args=[np.zeros(0, np.float32), 1 - 2j, out])
+    assert out == 1 - 2j
