@@ -63,6 +63,7 @@ impl TranslateOptions {
         let Self { translation, allow_unregistered_dialects, locations } = *self;
         let parsing = ParseOptions { allow_unregistered_dialects, range: None };
         run(cx, translation, &parsing, PrintOptions { locations, ..PrintOptions::default() })
+            .map(|pieces| pieces.concat())
     }
 }
 
@@ -71,13 +72,13 @@ pub fn run(
     translation: Translation,
     parsing: &ParseOptions,
     printing: PrintOptions,
-) -> Result<String> {
+) -> Result<Vec<String>> {
     if translation == Translation::LlvmIrToMlir {
         let module = lowtide_llvm_ir::import(cx, parsing.range.clone())?;
         lowtide_ir::verify(module.op(cx))?;
-        return Ok(lowtide_syntax::print(module.op(cx), &DIALECTS, printing));
+        return Ok(lowtide_syntax::print_in_pieces(module.op(cx), &DIALECTS, printing));
     }
     let module = input::parse_and_verify(cx, parsing)?;
     let old_rocdl = translation == Translation::OldRocdlToLlvmIr;
-    lowtide_llvm_ir::export(module.op(cx), ExportOptions { old_rocdl, ..ExportOptions::default() })
+    lowtide_llvm_ir::export_in_pieces(module.op(cx), ExportOptions { old_rocdl, ..ExportOptions::default() })
 }

@@ -218,3 +218,22 @@ fn a_loop_round_a_tile_of_products_is_kept_where_llvm_would_unroll_it() {
     let on_stack = "%slot = memref.alloca() : memref<i1>\n%set = arith.constant true\nmemref.store %set, %slot[] : memref<i1>";
     assert!(!is_kept("gfx942", 4, on_stack));
 }
+
+/// The command has an unwinder and an entry point of its own, which the library's tests do not use.
+#[test]
+fn the_command_outlives_a_fatal_error_in_llvm_and_a_closed_pipe() {
+    let fatal = "llvm.func @k(%p: !llvm.ptr<1>, %x: f128) attributes {gpu.kernel} {
+        %y = llvm.fdiv %x, %x : f128
+        llvm.store %y, %p : f128, !llvm.ptr<1>
+        llvm.return
+    }";
+    let output = compile_in(&std::env::temp_dir(), &["--target", "gfx942"], module("m", fatal).as_bytes());
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("has no arithmetic in f80 or f128"));
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert!(
+        Command::new(LOWTIDE).arg("opt").arg(example("gemm.mlir")).stdout(writer).status().unwrap().success()
+    );
+}

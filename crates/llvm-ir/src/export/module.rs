@@ -33,6 +33,11 @@ struct Batch {
 
 /// The LLVM IR of the ops in a `builtin.module` or a `gpu.module`, which has been verified.
 pub fn export(module: Op<'_>, options: ExportOptions<'_>) -> Result<String> {
+    export_in_pieces(module, options).map(|pieces| pieces.concat())
+}
+
+/// The same text in pieces, each of which can take the memory that the batch before it had.
+pub fn export_in_pieces(module: Op<'_>, options: ExportOptions<'_>) -> Result<Vec<String>> {
     let cx = module.cx;
     let written = |name| module.attr(name).and_then(|text| text.as_str(cx)).map(|text| text.to_str_lossy());
     let triple = options.triple.map(Cow::from).or_else(|| written("llvm.target_triple")).unwrap_or_default();
@@ -48,26 +53,28 @@ pub fn export(module: Op<'_>, options: ExportOptions<'_>) -> Result<String> {
     batches.insert(1, shared.lists()?);
     batches.push(shared.declarations(&batches)?);
 
-    let mut out = String::with_capacity(batches.iter().map(|batch| batch.text.len()).sum::<usize>() + 4096);
+    let mut out = String::new();
     shared.header(&mut out, &layout_text);
     shared.define_structs(&mut out, &batches)?;
     let mut metadata = Metadata::new(&shared);
     let mut declared = FxHashSet::default();
-    let mut functions = String::new();
+    let (mut functions, mut pieces) = (String::new(), vec![out]);
     for batch in batches {
-        let mut done = 0;
+        let (mut out, mut done) = (String::with_capacity(batch.text.capacity()), 0);
         for (at, hole) in batch.holes {
             out.push_str(&batch.text[done..at]);
             metadata.fill(hole, &mut out)?;
             done = at;
         }
         out.push_str(&batch.text[done..]);
+        pieces.push(out);
         let is_new =
             |request: &(Name, String)| shared.symbols.get(request.0).is_none() && declared.insert(request.0);
         functions.extend(batch.requests.additions.into_iter().filter(is_new).map(|request| request.1));
     }
-    out.push_str(&functions);
-    metadata.finish(&mut out).map(|()| out)
+    metadata.finish(&mut functions)?;
+    pieces.push(functions);
+    Ok(pieces)
 }
 
 impl<'a> Shared<'a> {

@@ -40,7 +40,5 @@ pub fn run(words: Vec<OsString>) -> Result<()> {
         Translation { mlir_to_rocdlir: true, .. } => lowtide::Translation::OldRocdlToLlvmIr,
         _ => lowtide::Translation::MlirToLlvmIr,
     };
-    flags
-        .inputs
-        .process(|cx, options| Ok(vec![translate::run(cx, translation, options, flags.printing.options())?]))
+    flags.inputs.process(|cx, options| translate::run(cx, translation, options, flags.printing.options()))
 }

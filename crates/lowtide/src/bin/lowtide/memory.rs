@@ -1,7 +1,7 @@
 //! The command's heap and stack, set up so that a short run makes few page faults and system calls.
 //!
-//! Blocks come from a small static arena first, and then from mimalloc. Its huge pages make long runs quick, but
-//! clearing the first of them takes longer than all the work of a short run.
+//! Blocks come from a small static arena first, and then from mimalloc. That is quicker on long runs, but
+//! it touches a page for each size of block.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
