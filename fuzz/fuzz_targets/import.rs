@@ -1,0 +1,10 @@
+//! The LLVM IR importer, and the exporter on what it makes.
+#![no_main]
+
+use lowtide::{Source, TranslateOptions, Translation};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Ok(module) = lowtide::translate(&Source::new("input", text), &TranslateOptions::new(Translation::LlvmIrToMlir)) {
+        let _ = lowtide::translate(&Source::new("imported", module), &TranslateOptions::new(Translation::MlirToLlvmIr));
+    }
+});

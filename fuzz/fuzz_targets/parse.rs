@@ -1,0 +1,11 @@
+//! The MLIR parser, verifier and printer: what is accepted prints as text that is accepted, and prints the same.
+#![no_main]
+
+use lowtide::{OptOptions, Source};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let options = OptOptions::default().allow_unregistered_dialects(true).print_generic(text.len() % 4 == 0);
+    if let Ok(printed) = lowtide::opt(&Source::new("input", text), &options) {
+        assert_eq!(lowtide::opt(&Source::new("printed", &*printed), &options).unwrap(), printed);
+    }
+});

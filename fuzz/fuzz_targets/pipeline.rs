@@ -1,0 +1,11 @@
+//! The pipeline parser and the passes. The first line is the pipeline, and the rest is the input.
+#![no_main]
+
+use lowtide::{OptOptions, Source};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    // The passes that make binaries would only fuzz LLVM.
+    if let Some((pipeline, input)) = text.split_once('\n').filter(|(passes, _)| !passes.contains("binary") && !passes.contains("pipeline")) {
+        let _ = lowtide::opt(&Source::new("input", input), &OptOptions::new(pipeline));
+    }
+});
