@@ -8,9 +8,9 @@ mod inputs;
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::Stdio;
 
-use common::{LOWTIDE, race, run};
+use common::{LOWTIDE, output, peak_megabytes, race, run};
 use inputs::{blocked_product, filter, mixture, module, rows, small, tiled_product};
 
 const ROUNDS: usize = 11;
@@ -31,19 +31,8 @@ fn to_binary(chip: &str, format: &str) -> String {
     )
 }
 
-fn output(command: &[&str], input: &Path, stdout: Stdio) -> Output {
-    let output = Command::new(command[0]).args(&command[1..]).arg(input).stdout(stdout).output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    output
-}
-
 fn printed(command: &[&str], input: &Path) -> String {
     String::from_utf8(output(command, input, Stdio::piped()).stdout).unwrap()
-}
-
-fn peak_megabytes(command: &[&str], input: &Path) -> f64 {
-    let report = output(&[&["time", "-f", "%M"], command].concat(), input, Stdio::null()).stderr;
-    String::from_utf8(report).unwrap().trim().parse::<f64>().unwrap() / 1024.0
 }
 
 fn front_end(input: &Path) {

@@ -104,7 +104,9 @@ unsafe fn put(place: *mut u8, text: &str) {
 }
 
 unsafe fn add(threads: u32, [amount, descriptor, out]: [*const u8; 3]) {
-    let from = descriptor.cast::<*const *const u8>().read_unaligned().read_unaligned();
+    let from = descriptor.cast::<*const u8>().read_unaligned();
+    // With `--cfg=direct`, the second argument is the data itself.
+    let from = if cfg!(direct) { from } else { from.cast::<*const u8>().read_unaligned() };
     let out = out.cast::<*mut u8>().read_unaligned();
     (0..threads as usize).for_each(|thread| *out.add(thread) = *from.add(thread) + *amount);
 }

@@ -1,4 +1,4 @@
-//! The faults of a run, in the order they were first seen. Repeats of one are only counted.
+//! The faults of a run. Repeats of one are only counted.
 
 use lowtide_ir::{Diagnostic, Loc};
 use rustc_hash::FxHashMap;
@@ -13,7 +13,8 @@ pub enum Kind {
     Race,
     Barrier,
     Undefined,
-    Division,
+    DivisionByZero,
+    Overflow,
     Promise,
     /// It ends the run.
     Fatal,
@@ -64,6 +65,8 @@ impl Faults {
 
     /// An error unless there was no fault.
     pub fn into_result(mut self) -> Result<(), Vec<Diagnostic>> {
+        // A missing barrier also shows as a read of what is not written yet, which is not the cause.
+        self.seen.sort_by_key(|fault| matches!(fault.0.0, Kind::Undefined | Kind::Fatal));
         let (total, mut kept) = (self.seen.len(), 0);
         self.seen.retain(|fault| {
             kept += 1;

@@ -62,6 +62,11 @@ impl Record {
         self.0 >> 62
     }
 
+    /// How likely a later block is to race with this record of the history.
+    fn worth(self) -> impl Ord {
+        (self.strength() == 3, self.0 & RELEASED == 0, self.strength())
+    }
+
     /// Threads that all write one value leave it there in any order.
     #[inline]
     fn conflicts_with(self, other: Self) -> bool {
@@ -86,7 +91,7 @@ struct Cell {
     others: [Record; 2],
 }
 
-/// What the blocks that are finished did to global memory: the strongest access to each piece.
+/// What the blocks that are finished did to global memory: for each piece, the access most worth keeping.
 pub struct History {
     shadow: Shadow<Record>,
     channels_released_on: FxHashMap<u64, u64>,
@@ -165,9 +170,12 @@ impl Accesses {
     fn compare(&self, history: &mut History, joins: Option<u64>, mut report: Option<&mut dyn FnMut(Race)>) {
         for (address, size, cell) in self.shadow.cells().filter(|cell| Space::of(cell.0) == Space::Global) {
             let records = [cell.write, cell.others[0], cell.others[1]];
-            let strongest = records.into_iter().max_by_key(|record| (record.strength(), record.0 != 0));
-            let Some(strongest) = strongest.filter(|record| record.0 != 0) else { continue };
-            let is_released = self.order.is_released(strongest.thread(), strongest.time(), true);
+            let as_kept = |record: Record| {
+                let is_released = self.order.is_released(record.thread(), record.time(), true);
+                record.at((joins.unwrap_or(0) % RELEASED) | (u64::from(is_released) * RELEASED))
+            };
+            let present = records.into_iter().filter(|record| record.0 != 0);
+            let Some(best) = present.map(as_kept).max_by_key(|record| record.worth()) else { continue };
             history.shadow.update(address, size, |address, kept| {
                 let (earlier, earlier_block) = (*kept, Some(kept.block()));
                 let conflict =
@@ -175,11 +183,8 @@ impl Accesses {
                 if let Some((later, report)) = conflict.zip(report.as_mut()) {
                     report(Race { address, earlier, earlier_block, later });
                 }
-                let is_spent = earlier.0 == 0 || earlier.0 & RELEASED != 0;
-                if let Some(block) =
-                    joins.filter(|_| strongest.strength() + u64::from(is_spent) > earlier.strength())
-                {
-                    *kept = strongest.at((block % RELEASED) | (u64::from(is_released) * RELEASED));
+                if joins.is_some() && (earlier.0 == 0 || best.worth() >= earlier.worth()) {
+                    *kept = best;
                 }
             });
         }

@@ -63,7 +63,9 @@ impl<'a> Machine<'a> {
         let (size, at) = (bytes.len() as u64, label.as_ref().map_or(Loc::UNKNOWN, |label| label.loc));
         let address = self.memory.allocate(size, false, at).ok_or_else(|| no_room(size, at))?;
         self.memory.get(address).copy_in(bytes);
-        _ = label.map(|label| self.memory.get(address).label.set(label));
+        if let Some(label) = label {
+            _ = self.memory.get(address).label.set(label);
+        }
         Ok(address)
     }
 

@@ -128,9 +128,11 @@ fn check_division(
         let undefined = step.undefined.lanes(divisor);
         for lane in step.lanes_where([dividend, divisor], fails) - undefined {
             let is_zero = step.get(divisor, lane) == 0;
-            step.report(Kind::Division, loc, lane, |who| match is_zero {
-                true => format!("division by zero, in {who}"),
-                false => format!("division overflow: {who} divides the most negative i{width} by -1"),
+            step.report(if is_zero { Kind::DivisionByZero } else { Kind::Overflow }, loc, lane, |who| {
+                match is_zero {
+                    true => format!("division by zero, in {who}"),
+                    false => format!("division overflow: {who} divides the most negative i{width} by -1"),
+                }
             });
         }
     });

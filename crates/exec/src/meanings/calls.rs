@@ -109,19 +109,21 @@ fn call<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::Call<'a>) -> Result<Registers
     Ok(results)
 }
 
-/// Assembly is known only by its first word, and only if that is all it does.
-fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<Registers> {
+/// Each statement is a call of its first word. Those that have a meaning give no result.
+fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<()> {
     let text = op.cx[op.text()].to_str_lossy();
-    let lines = text.split(['\n', ';']).filter_map(|line| line.split_whitespace().next());
-    let mut results = Registers::new();
-    for word in lines {
-        let (meaning, _) = super::external(&format!("asm {word}")).ok_or_else(|| unknown(d, word))?;
-        results = meaning(
-            d,
-            &Call { name: word.into(), variant: String::new(), arguments: Vec::new(), result: Type::NONE },
-        )?;
+    for statement in text.split(['\n', ';']) {
+        let mut words = statement.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+        let Some(name) = words.next() else { continue };
+        let argument = |word: &str| match word.strip_prefix('$') {
+            Some(number) => op.arguments().get(number.parse().ok()?).map(|value| operand(d, value)),
+            None => Some(Operand { ty: Type::I32, registers: [d.constant(word.parse().ok()?)][..].into() }),
+        };
+        let arguments = words.map_while(argument).collect();
+        let (meaning, _) = super::external(&format!("asm {name}")).ok_or_else(|| unknown(d, name))?;
+        meaning(d, &Call { name: name.into(), variant: String::new(), arguments, result: Type::NONE })?;
     }
-    Ok(results)
+    Ok(())
 }
 
 fn by_name(d: &mut Decoder<'_, '_, '_>, name: &str, arguments: Values<'_>) -> Result<Registers> {

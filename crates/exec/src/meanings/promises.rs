@@ -84,7 +84,8 @@ pub fn check_result_range(d: &mut Decoder<'_, '_, '_>, registers: &[Register], t
 
 pub fn check_parameter_ranges(d: &mut Decoder<'_, '_, '_>) {
     for (index, parameter) in d.op.region(0).arguments().iter().enumerate() {
-        check_range(d, &d.registers(parameter).to_vec(), parameter.ty(), listed_range(d, "arg_attrs", index));
+        let registers = d.registers(parameter).to_vec();
+        check_range(d, &registers, parameter.ty(), listed_range(d, "arg_attrs", index));
     }
 }
 

@@ -88,6 +88,7 @@ impl FloatFormat {
 
     /// The bits of the nearest value, ties to even. Too large a value gives infinity, or NaN if the format
     /// has no infinity, or the largest value if it has neither.
+    #[inline]
     pub fn encode(self, value: f64) -> Bits {
         match self {
             Self::F32 => (value as f32).to_bits().into(),
@@ -121,6 +122,7 @@ impl FloatFormat {
     }
 
     /// Exact, but for `f80` and `f128`.
+    #[inline]
     pub fn decode(self, bits: Bits) -> f64 {
         match self {
             Self::F32 => f32::from_bits(bits as u32).into(),

@@ -1,7 +1,9 @@
-//! Timing lowtide against upstream.
+//! Timing whole processes, and measuring their memory.
+
+#![allow(dead_code)] // Each benchmark uses only some of these.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::Instant;
 
 pub const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
@@ -11,7 +13,19 @@ pub fn run(command: &[&str], input: &Path) {
     assert!(status.is_ok_and(|status| status.success()), "{command:?} failed");
 }
 
-fn milliseconds(work: impl Fn()) -> f64 {
+pub fn output(command: &[&str], input: &Path, stdout: Stdio) -> Output {
+    let output = Command::new(command[0]).args(&command[1..]).arg(input).stdout(stdout).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output
+}
+
+/// It needs GNU `time`.
+pub fn peak_megabytes(command: &[&str], input: &Path) -> f64 {
+    let report = output(&[&["time", "-f", "%M"], command].concat(), input, Stdio::null()).stderr;
+    String::from_utf8(report).unwrap().trim().parse::<f64>().unwrap() / 1024.0
+}
+
+pub fn milliseconds(work: impl Fn()) -> f64 {
     let start = Instant::now();
     work();
     start.elapsed().as_secs_f64() * 1e3

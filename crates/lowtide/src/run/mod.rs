@@ -32,7 +32,7 @@ impl Compiler {
     /// if the run has no fault. Each fault is one of the error's diagnostics.
     ///
     /// ```
-    /// use lowtide::{Launch, RunOptions, Source};
+    /// use lowtide::{Argument, Launch, RunOptions, Source};
     ///
     /// let source = Source::new(
     ///     "fill.mlir",
@@ -45,11 +45,11 @@ impl Compiler {
     ///      }",
     /// );
     /// let (mut out, options) = ([0f32; 4], RunOptions::new().target("gfx942".parse()?));
-    /// lowtide::run(&source, &Launch::new("fill").block([3, 1, 1]), &mut [out[..].as_mut().into(), 2.5.into()], &options)?;
+    /// lowtide::run(&source, &Launch::new("fill").block([3, 1, 1]), &mut [Argument::from(&mut out[..]), 2.5.into()], &options)?;
     /// assert_eq!(out, [2.5, 2.5, 2.5, 0.0]);
     ///
     /// let too_many = Launch::new("fill").block([5, 1, 1]);
-    /// let fault = lowtide::run(&source, &too_many, &mut [out[..].as_mut().into(), 1.into()], &options).unwrap_err();
+    /// let fault = lowtide::run(&source, &too_many, &mut [Argument::from(&mut out[..]), 1.into()], &options).unwrap_err();
     /// assert!(fault.to_string().starts_with("fill.mlir:4:10: error: out of bounds: thread (4, 0, 0)"));
     /// # Ok::<(), lowtide::Error>(())
     /// ```

@@ -89,7 +89,8 @@ fn mfma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     }
     let slot = |line: usize, k: usize| (line + lines * (k / per_lane), k % per_lane);
     let a = Factor::new(a, lines, depth, |line, k| {
-        slot((line / size & !broadcast | source_block as usize & broadcast) * size + line % size, k)
+        let block = ((line / size) & !broadcast) | (source_block as usize & broadcast);
+        slot(block * size + line % size, k)
     });
     let b = Factor::new(b, lines, depth, |line, k| {
         let (lane, item) = slot(line, k);

@@ -51,7 +51,8 @@ static BLOCKS: &[External] = externals![
     "llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.all" | "llvm.nvvm.barrier.cta.sync.aligned.all"
         => |d, _| end(d, End::Barrier(Barrier::default())),
     "llvm.nvvm.barrier.cta.sync.count" | "llvm.nvvm.barrier.cta.sync.aligned.count" => |d, call| counted_barrier(d, call, false),
-    "llvm.nvvm.barrier.cta.arrive.count" | "llvm.nvvm.barrier.cta.arrive.aligned.count" => |d, call| counted_barrier(d, call, true),
+    "llvm.nvvm.barrier.cta.arrive.count" | "llvm.nvvm.barrier.cta.arrive.aligned.count" | "asm bar.arrive"
+        => |d, call| counted_barrier(d, call, true),
     "llvm.nvvm.barrier.cta.red.popc.aligned.all" | "llvm.nvvm.barrier0.popc" => vote_in_block,
     "llvm.nvvm.barrier.cta.red.or.aligned.all" | "llvm.nvvm.barrier0.or"
         => |d, call| vote_in_block(d, call).map(|ayes| d.map([ayes], |[ayes]| (ayes > 0).into())),

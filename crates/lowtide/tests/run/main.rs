@@ -1,0 +1,54 @@
+//! `lowtide run`: the values that it computes, the order that it finds, and its command line.
+
+mod arguments;
+mod matrices;
+mod ordering;
+mod packed;
+mod waves;
+
+use lowtide::{Argument, Launch, Result, RunOptions, Source};
+
+/// Runs `@k`, whose parameters and body are given, as `blocks` blocks of `threads` threads.
+///
+/// The body may use `%thread`, `%block`, the same as `i32` in `%t` and `%b`, and the indices `%c0` and `%c1`.
+fn launch(
+    chip: &str,
+    kernel: (&str, &str),
+    [blocks, threads]: [u32; 2],
+    arguments: &mut [Argument<'_>],
+) -> Result<String> {
+    let (signature, body) = kernel;
+    let text = format!(
+        "gpu.module @m {{ gpu.func @k{signature} kernel {{
+           %c0 = arith.constant 0 : index
+           %c1 = arith.constant 1 : index
+           %thread = gpu.thread_id x
+           %block = gpu.block_id x
+           %t = arith.index_cast %thread : index to i32
+           %b = arith.index_cast %block : index to i32
+           {body}
+           gpu.return
+         }} }}"
+    );
+    let launch = Launch::new("k").grid([blocks, 1, 1]).block([threads, 1, 1]);
+    lowtide::run(&Source::new("k.mlir", text), &launch, arguments, &RunOptions::new().target(chip.parse()?))
+}
+
+/// What each thread of one block computes as `%r`, which is an `i32`.
+#[track_caller]
+fn per_thread(chip: &str, threads: u32, body: &str) -> Vec<i32> {
+    let (mut out, body) =
+        (vec![0; threads as usize], format!("{body}\n memref.store %r, %out[%thread] : memref<?xi32>"));
+    let outcome =
+        launch(chip, ("(%out: memref<?xi32>)", &body), [1, threads], &mut [Argument::from(&mut out[..])]);
+    outcome.map(|_| out).unwrap_or_else(|error| panic!("{chip}: {error}"))
+}
+
+#[track_caller]
+fn assert_per_thread(chip: &str, threads: i32, body: &str, wanted: impl Fn(i32) -> i32) {
+    assert_eq!(
+        per_thread(chip, threads as u32, body),
+        (0..threads).map(wanted).collect::<Vec<_>>(),
+        "{chip}: {body}"
+    );
+}

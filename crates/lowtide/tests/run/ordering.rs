@@ -1,0 +1,211 @@
+//! Which programs have races, and that threads which wait for each other get on, alike on every run.
+
+use lowtide::Argument;
+
+use crate::launch;
+
+const CHIPS: [&str; 2] = ["gfx942", "sm_90"];
+const START: &str = "%zero = arith.constant 0 : i32
+    %one = arith.constant 1 : i32
+    %is_first = arith.cmpi eq, %t, %zero : i32
+    %flag_index = memref.extract_aligned_pointer_as_index %flags : memref<?xi32> -> index
+    %flag_number = arith.index_cast %flag_index : index to i64
+    %flag = llvm.inttoptr %flag_number : i64 to !llvm.ptr";
+
+/// Gives `%data` after the run, or else the first fault. `%data`, `%flags` and `%flag` start as zeros.
+fn outcome(chip: &str, sizes: [u32; 2], body: &str) -> Result<Vec<i32>, String> {
+    let (mut data, mut flags) = (vec![0; 256], [0; 4]);
+    let signature = "(%data: memref<?xi32>, %flags: memref<?xi32>) workgroup(%shared: memref<256xi32, 3>)";
+    let outcome = launch(
+        chip,
+        (signature, &format!("{START}\n{body}")),
+        sizes,
+        &mut [Argument::from(&mut data[..]), Argument::from(&mut flags[..])],
+    );
+    outcome.map(|_| data).map_err(|error| error.diagnostics()[0].message().into())
+}
+
+#[track_caller]
+fn assert_races(chip: &str, sizes: [u32; 2], body: &str) {
+    let fault = outcome(chip, sizes, body).expect_err(body);
+    assert!(fault.starts_with("data race"), "{fault}");
+}
+
+/// Thread 1 of each block writes its part. Whichever block arrives last adds them all up.
+const LAST_BLOCK: &str = "%is_second = arith.cmpi eq, %t, %one : i32
+    scf.if %is_second { memref.store %b, %data[%block] : memref<?xi32> }
+    BETWEEN
+    scf.if %is_first {
+      %before = ARRIVE
+      %last = arith.constant 7 : i32
+      %is_last = arith.cmpi eq, %before, %last : i32
+      scf.if %is_last {
+        %parts = vector.load %data[%c0] : memref<?xi32>, vector<8xi32>
+        %sum = vector.reduction <add>, %parts : vector<8xi32> into i32
+        memref.store %sum, %data[%c0] : memref<?xi32>
+      }
+    }";
+
+#[test]
+fn a_release_and_an_acquire_order_blocks() {
+    let (ordered, relaxed) = (
+        "memref.atomic_rmw addi %one, %flags[%c0] : (i32, memref<?xi32>) -> i32",
+        "llvm.atomicrmw add %flag, %one monotonic : !llvm.ptr, i32",
+    );
+    let body = |between, arrive| LAST_BLOCK.replace("BETWEEN", between).replace("ARRIVE", arrive);
+    for chip in CHIPS {
+        assert_eq!(outcome(chip, [8, 96], &body("gpu.barrier", ordered)).unwrap()[0], 28);
+        assert_eq!(
+            outcome(chip, [8, 96], &body("gpu.barrier\n llvm.fence acq_rel", relaxed)).unwrap()[0],
+            28
+        );
+        assert_races(chip, [8, 96], &body("", ordered));
+        assert_races(chip, [8, 96], &body("gpu.barrier", relaxed));
+    }
+}
+
+#[test]
+fn atomics_on_different_words_order_nothing() {
+    let body = "%seen = memref.load %data[%c0] : memref<?xi32>
+        %old = memref.atomic_rmw addi %seen, %flags[%block] : (i32, memref<?xi32>) -> i32
+        %is_later = arith.cmpi eq, %b, %one : i32
+        scf.if %is_later { memref.store %one, %data[%c0] : memref<?xi32> }";
+    assert_races("sm_90", [2, 1], body);
+    assert!(outcome("sm_90", [2, 1], &body.replace("%flags[%block]", "%flags[%c0]")).is_ok());
+}
+
+#[test]
+fn lanes_of_one_wave_race_unless_it_synchronises() {
+    let body = "memref.store %t, %shared[%thread] : memref<256xi32, 3>
+        BETWEEN
+        %other = arith.xori %thread, %c1 : index
+        %word = memref.load %shared[%other] : memref<256xi32, 3>
+        memref.store %word, %data[%thread] : memref<?xi32>";
+    for (chip, sync) in [
+        ("sm_90", "%all = arith.constant -1 : i32\n nvvm.bar.warp.sync %all : i32"),
+        ("gfx942", "rocdl.s.waitcnt 0"),
+    ] {
+        assert_races(chip, [1, 2], &body.replace("BETWEEN", ""));
+        assert_eq!(outcome(chip, [1, 128], &body.replace("BETWEEN", sync)).unwrap()[..4], [1, 0, 3, 2]);
+        let across = body
+            .replace("BETWEEN", &format!("{sync}\n %far = arith.constant 64 : index"))
+            .replace("%thread, %c1", "%thread, %far");
+        assert_races(chip, [1, 128], &across);
+    }
+}
+
+#[test]
+fn writes_of_one_value_and_of_neighbouring_bytes_do_not_race() {
+    assert_eq!(outcome("gfx942", [5, 70], "memref.store %one, %data[%c0] : memref<?xi32>").unwrap()[0], 1);
+    let bytes = "%at = llvm.getelementptr %flag[%b] : (!llvm.ptr, i32) -> !llvm.ptr, i8
+        %byte = arith.trunci %b : i32 to i8
+        llvm.store %byte, %at : i8, !llvm.ptr";
+    assert!(outcome("gfx942", [16, 1], bytes).is_ok());
+    assert_races(
+        "gfx942",
+        [2, 1],
+        &format!(
+            "{bytes}\n %word = memref.load %flags[%c0] : memref<?xi32>\n memref.store %word, %data[%block] : memref<?xi32>"
+        ),
+    );
+}
+
+#[test]
+fn an_atomic_races_with_a_plain_access() {
+    let add = "%old = memref.atomic_rmw addi %one, %data[%c0] : (i32, memref<?xi32>) -> i32";
+    assert_eq!(outcome("sm_90", [3, 50], add).unwrap()[0], 150);
+    let read = "%seen = memref.load %data[%c0] : memref<?xi32>\n memref.store %seen, %shared[%thread] : memref<256xi32, 3>";
+    assert_races("sm_90", [1, 64], &format!("{add}\n{read}"));
+    assert_races("sm_90", [2, 1], &format!("{add}\n{read}"));
+}
+
+#[test]
+fn a_lock_is_passed_between_blocks_waves_and_nvidias_lanes() {
+    let body = "scf.while : () -> () {
+          %held = memref.atomic_rmw assign %one, %flags[%c0] : (i32, memref<?xi32>) -> i32
+          %waits = arith.cmpi ne, %held, %zero : i32
+          scf.condition(%waits)
+        } do {
+          scf.yield
+        }
+        %count = memref.load %data[%c0] : memref<?xi32>
+        %more = arith.addi %count, %one : i32
+        memref.store %more, %data[%c0] : memref<?xi32>
+        %mine = memref.atomic_rmw assign %zero, %flags[%c0] : (i32, memref<?xi32>) -> i32";
+    assert_eq!(outcome("sm_90", [3, 40], body).unwrap()[0], 120);
+    assert_eq!(outcome("gfx942", [9, 1], body).unwrap()[0], 9);
+}
+
+#[test]
+fn an_earlier_wave_can_wait_for_a_later_one() {
+    let body = "%producer = arith.constant 127 : i32
+        %is_producer = arith.cmpi eq, %t, %producer : i32
+        scf.if %is_producer {
+          memref.store %t, %shared[%c0] : memref<256xi32, 3>
+          llvm.store %one, %flag atomic release {alignment = 4 : i64} : i32, !llvm.ptr
+        }
+        scf.if %is_first {
+          scf.while : () -> () {
+            %is_set = llvm.load %flag atomic acquire {alignment = 4 : i64} : !llvm.ptr -> i32
+            %waits = arith.cmpi eq, %is_set, %zero : i32
+            scf.condition(%waits)
+          } do {
+            scf.yield
+          }
+          %word = memref.load %shared[%c0] : memref<256xi32, 3>
+          memref.store %word, %data[%c0] : memref<?xi32>
+        }";
+    CHIPS.into_iter().for_each(|chip| assert_eq!(outcome(chip, [1, 128], body).unwrap()[0], 127));
+}
+
+#[test]
+fn a_barrier_for_some_warps_orders_only_those() {
+    let body = "%warp = gpu.subgroup_id : index
+        %lane = gpu.lane_id
+        %both = arith.constant 64 : i32
+        scf.index_switch %warp
+        case 0 {
+          nvvm.barrier id = %one number_of_threads = %both
+          %word = memref.load %shared[%lane] : memref<256xi32, 3>
+          memref.store %word, %data[%lane] : memref<?xi32>
+          scf.yield
+        }
+        case 1 {
+          memref.store %t, %shared[%lane] : memref<256xi32, 3>
+          nvvm.barrier.arrive id = %one number_of_threads = %both
+          scf.yield
+        }
+        default {
+          OTHERS
+        }";
+    assert_eq!(outcome("sm_90", [1, 96], &body.replace("OTHERS", "")).unwrap()[..2], [32, 33]);
+    assert_races(
+        "sm_90",
+        [1, 96],
+        &body.replace("OTHERS", "memref.store %t, %shared[%lane] : memref<256xi32, 3>"),
+    );
+}
+
+#[test]
+fn amds_waves_may_meet_at_different_bare_barriers() {
+    let body = "%wave = gpu.subgroup_id : index
+        %leads = arith.cmpi eq, %wave, %c0 : index
+        scf.if %leads { BARRIER }
+        amdgpu.lds_barrier
+        scf.if %leads {} else { BARRIER }";
+    assert!(outcome("gfx942", [1, 128], &body.replace("BARRIER", "rocdl.s.barrier")).is_ok());
+    let fault = outcome("gfx942", [1, 128], &body.replace("BARRIER", "amdgpu.lds_barrier")).unwrap_err();
+    assert!(fault.starts_with("divergent barrier: only 64 of 128 threads"), "{fault}");
+}
+
+#[test]
+fn global_atomics_happen_in_the_order_of_the_blocks() {
+    // Earlier blocks take longer to get to theirs.
+    let body = "%blocks = gpu.grid_dim x
+        %later = arith.subi %blocks, %block : index
+        %delay = arith.muli %later, %later : index
+        scf.for %i = %c0 to %delay step %c1 { memref.store %b, %shared[%c0] : memref<256xi32, 3> }
+        %ticket = memref.atomic_rmw addi %one, %flags[%c0] : (i32, memref<?xi32>) -> i32
+        memref.store %ticket, %data[%block] : memref<?xi32>";
+    assert_eq!(outcome("sm_90", [40, 1], body).unwrap()[..40], (0..40).collect::<Vec<_>>());
+}
