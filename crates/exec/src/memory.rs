@@ -12,6 +12,7 @@ use lowtide_ir::Loc;
 use lowtide_ir::number::truncate;
 
 use crate::Label;
+use crate::machine::Lanes;
 
 const OFFSET_BITS: u32 = 36;
 const INDEX_BITS: u32 = 26;
@@ -38,8 +39,12 @@ impl Space {
 
     #[inline]
     pub fn of(address: u64) -> Self {
-        [Self::Global, Self::Workgroup, Self::Stack, Self::Code]
-            [(address >> (INDEX_BITS + OFFSET_BITS)) as usize]
+        match address >> (INDEX_BITS + OFFSET_BITS) {
+            0 => Self::Global,
+            1 => Self::Workgroup,
+            2 => Self::Stack,
+            _ => Self::Code,
+        }
     }
 }
 
@@ -83,17 +88,29 @@ impl Bytes {
         }
     }
 
+    /// Reads aligned words.
+    #[inline]
+    pub fn word_reader(&self) -> impl Fn(usize) -> u64 {
+        let words = &*self.0;
+        move |at| words[at / 4].load(Relaxed).into()
+    }
+
     #[inline]
     pub fn write(&self, at: usize, size: usize, value: u64) {
+        match (size, at % 4) {
+            (4, 0) => self.0[at / 4].store(value as u32, Relaxed),
+            _ => self.write_other(at, size, value),
+        }
+    }
+
+    fn write_other(&self, at: usize, size: usize, value: u64) {
         // Another block may be writing the rest of the word.
         let part = |at: usize, size: usize, value: u64| {
             let change = truncate(self.read(at, size) ^ value, 8 * size as u32) as u32;
             self.0[at / 4].fetch_xor(change << (at % 4 * 8), Relaxed);
         };
         match (size, at % 4) {
-            (4 | 8, 0) => {
-                (0..size / 4).for_each(|n| self.0[at / 4 + n].store((value >> (32 * n)) as u32, Relaxed))
-            }
+            (8, 0) => (0..2).for_each(|n| self.0[at / 4 + n].store((value >> (32 * n)) as u32, Relaxed)),
             (_, skipped) if skipped + size <= 4 => part(at, size, value),
             _ => (0..size).for_each(|byte| part(at + byte, 1, value >> (8 * byte))),
         }
@@ -102,7 +119,9 @@ impl Bytes {
     /// Reads `count` bits, at most 8, from bit `at`.
     #[inline]
     fn bits(&self, at: usize, count: usize) -> u64 {
-        truncate(self.read(at / 8, (at % 8 + count).div_ceil(8)) >> (at % 8), count as u32)
+        let word = |at: usize| u64::from(self.0[at / 32].load(Relaxed));
+        let next = if at % 32 + count > 32 { word(at + 32) << 32 } else { 0 };
+        (word(at) | next) >> (at % 32) & ((1 << count) - 1)
     }
 
     fn set_bits(&self, at: usize, count: usize, value: bool) {
@@ -121,7 +140,7 @@ pub struct Allocation {
     pub bytes: Bytes,
     /// What one thread sees. It is 0 once the allocation is freed.
     pub size: u64,
-    lane_stride: u64,
+    pub lane_stride: u64,
     /// A bit for each byte, unless all of them count as written.
     written: Option<Bytes>,
     pub made_at: Loc,
@@ -163,6 +182,17 @@ impl Allocation {
         self.written.as_ref().is_none_or(|written| written.bits(at, size) != 0)
     }
 
+    /// Those of some lanes whose bytes are not written.
+    #[inline]
+    pub fn unwritten(&self, lanes: Lanes, at: impl Fn(usize) -> usize, size: usize) -> Lanes {
+        match &self.written {
+            Some(written) if lanes.into_iter().any(|lane| written.bits(at(lane), size) == 0) => {
+                lanes.having(|lane| !self.is_written(at(lane), size))
+            }
+            _ => Lanes(0),
+        }
+    }
+
     #[inline]
     pub fn set_written(&self, at: usize, size: usize, is_written: bool) {
         if let Some(written) = &self.written {
@@ -177,10 +207,11 @@ impl Allocation {
         }
     }
 
-    pub fn copy_out(&self, bytes: &mut [u8]) {
-        for (chunk, word) in bytes.chunks_mut(4).zip(&self.bytes.0) {
-            chunk.copy_from_slice(&word.load(Relaxed).to_le_bytes()[..chunk.len()]);
-        }
+    pub fn copy_out(&self) -> Vec<u8> {
+        let mut bytes: Vec<_> =
+            self.bytes.0.iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).collect();
+        bytes.truncate(self.size as usize);
+        bytes
     }
 }
 

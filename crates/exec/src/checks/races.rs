@@ -1,10 +1,12 @@
 //! Data races. A block checks its own accesses as it goes, and those of earlier blocks when its turn comes.
 
+use std::mem::{replace, take};
+
 use rustc_hash::FxHashMap;
 
 use super::order::{Order, Published};
 use super::shadow::Shadow;
-use crate::memory::Space;
+use crate::memory::{Space, index_of};
 use crate::program::Site;
 
 const TIME_BITS: u32 = 26;
@@ -110,17 +112,106 @@ pub struct Accesses {
     shadow: Shadow<Cell>,
     /// Held from the block's first global atomic on, since what follows may be ordered after earlier blocks.
     history: Option<Box<History>>,
+    put_off: PutOff,
+}
+
+/// Reads of workgroup buffers that nothing has written since the last barrier. They race with nothing so far, and
+/// mostly the next barrier comes before any write, so that they never need a cell.
+#[derive(Default)]
+struct PutOff {
+    barrier: u32,
+    /// A bit for each buffer that has been read, and for each that has been written.
+    read: u64,
+    written: u64,
+    /// Each with its size, and where its threads end in `threads`.
+    reads: Vec<(Record, u64, usize)>,
+    threads: Vec<(usize, u64)>,
+}
+
+const MOST_PUT_OFF: usize = 1 << 15;
+
+impl PutOff {
+    /// Forgets what came before `barrier`, and gives the bit for the buffer at an address.
+    fn bit_for(&mut self, address: u64, barrier: u32) -> u64 {
+        if self.barrier != barrier {
+            (self.barrier, self.read, self.written) = (barrier, 0, 0);
+            self.reads.clear();
+            self.threads.clear();
+        }
+        1 << (index_of(address) % 64)
+    }
 }
 
 impl Accesses {
     pub fn new(threads: usize, wave_size: u32) -> Self {
-        Self { order: Order::new(threads, wave_size), shadow: Shadow::default(), history: None }
+        Self {
+            order: Order::new(threads, wave_size),
+            shadow: Shadow::default(),
+            history: None,
+            put_off: PutOff::default(),
+        }
+    }
+
+    fn stamped(&self, record: Record) -> Record {
+        record.at(u64::from(self.order.now).min(TIME_MASK))
+    }
+
+    /// Takes a read of one buffer by some threads, each with its address, unless they have to be added one by one.
+    #[inline]
+    pub fn put_off(
+        &mut self,
+        buffer: u64,
+        size: u64,
+        record: Record,
+        threads: impl Iterator<Item = (usize, u64)>,
+    ) -> bool {
+        let (record, put_off) = (self.stamped(record), &mut self.put_off);
+        let bit = put_off.bit_for(buffer, self.order.barrier);
+        if Space::of(buffer) != Space::Workgroup
+            || put_off.written & bit != 0
+            || put_off.threads.len() > MOST_PUT_OFF
+        {
+            return false;
+        }
+        put_off.read |= bit;
+        put_off.threads.extend(threads);
+        put_off.reads.push((record, size, put_off.threads.len()));
+        true
+    }
+
+    #[cold]
+    fn catch_up(&mut self) {
+        let (reads, threads) = (take(&mut self.put_off.reads), take(&mut self.put_off.threads));
+        let mut start = 0;
+        for (record, size, end) in reads {
+            for &(thread, address) in &threads[replace(&mut start, end)..end] {
+                self.enter(address, size, record.by(thread, 0));
+            }
+        }
+        self.put_off.read = 0;
     }
 
     #[inline]
     pub fn add(&mut self, address: u64, size: u64, later: Record) -> Option<Race> {
+        if Space::of(address) == Space::Workgroup {
+            let bit = self.put_off.bit_for(address, self.order.barrier);
+            if self.put_off.read & bit != 0 {
+                self.catch_up();
+            }
+            self.put_off.written |= bit * u64::from(later.0 & WRITES != 0);
+        }
+        let later = self.stamped(later);
+        match self.enter(address, size, later) {
+            None if self.history.is_some() && Space::of(address) == Space::Global => {
+                self.race_with_history(address, size, later)
+            }
+            race => race,
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, address: u64, size: u64, later: Record) -> Option<Race> {
         let (order, thread, mut race) = (&self.order, later.thread(), None);
-        let later = later.at(u64::from(order.now).min(TIME_MASK));
         let is_recent = |record: Record| record.time() >= order.barrier;
         self.shadow.update(address, size, |address, cell| {
             for earlier in [cell.write, cell.others[0], cell.others[1]] {
@@ -148,9 +239,6 @@ impl Accesses {
                 cell.others[1] = later;
             }
         });
-        if race.is_none() && self.history.is_some() && Space::of(address) == Space::Global {
-            return self.race_with_history(address, size, later);
-        }
         race
     }
 

@@ -16,7 +16,7 @@ use crate::memory::{Allocation, GlobalMemory, Memories};
 use crate::program::{DYNAMIC_VARIABLE, Program};
 
 /// How many blocks a worker may get ahead by, which bounds the memory that finished ones hold.
-const LEAD: u64 = 4;
+const LEAD: u64 = 2;
 
 pub struct Grid<'g> {
     pub settings: Settings<'g>,

@@ -1,8 +1,10 @@
 //! Running a program: the host, the grid of a launch, its blocks and their waves.
 
 mod access;
+mod atomics;
 mod barrier;
 mod block;
+mod bulk;
 mod grid;
 mod host;
 mod lanes;
@@ -14,7 +16,7 @@ pub use access::{Access, Atomicity, Piece};
 pub use lanes::Lanes;
 use lowtide_ir::{Context, Diagnostic, Loc, Op};
 use lowtide_targets::chips::Chip;
-pub use step::Step;
+pub use step::{SIGN, Step};
 
 use crate::decode::Loader;
 use crate::memory::GlobalMemory;
@@ -70,8 +72,10 @@ impl<'a> Machine<'a> {
     }
 
     /// `address` is one that [`Self::add_buffer`] gave.
-    pub fn read_buffer(&self, address: u64, bytes: &mut [u8]) {
-        self.memory.get(address).copy_out(bytes);
+    pub fn take_buffer(&mut self, address: u64) -> Vec<u8> {
+        let bytes = self.memory.get(address).copy_out();
+        self.memory.free(address, Loc::UNKNOWN);
+        bytes
     }
 
     /// `arguments` has the bits of each scalar that the kernel takes.

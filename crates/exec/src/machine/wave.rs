@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::block::Block;
+use super::step::GROUP;
 use super::{Lanes, Step};
 use crate::checks::undefined::Undefined;
 use crate::memory::{Allocation, GlobalMemory, Memories, Space, index_of};
@@ -160,7 +161,7 @@ impl Wave {
             values: Cell::from_mut(&mut values[..]).as_slice_of_cells(),
             width: self.width,
             active,
-            is_dense: active == *live && active.size() * 4 > self.width,
+            is_dense: active == *live && active.size() * 4 > self.width && self.width.is_multiple_of(GROUP),
             first_thread: self.first_thread,
             undefined,
             memories: Memories::new(global, workgroup, &self.stack),
@@ -345,7 +346,7 @@ fn run_together(
             End::Jump(edge) => edge,
             End::Branch { condition, if_true, if_false } => {
                 step.require_defined(*condition, segment.loc, "to choose a branch");
-                match step.lanes_where([*condition], |[condition]| condition != 0) {
+                match step.lanes_where([*condition], |[condition]| condition & 1 != 0) {
                     Lanes(0) => if_false,
                     taken if taken == lanes => if_true,
                     taken => return part(step, [(if_true, taken), (if_false, lanes - taken)], paths),

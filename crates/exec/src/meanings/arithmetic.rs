@@ -146,15 +146,20 @@ fn wrapping(d: &mut Decoder<'_, '_, '_>, op: llvm::Wrapping<'_>) -> Result<Regis
     }
     let operands = d.all(op.operands());
     let mark = |(lane, &result): (usize, &Register)| {
-        let (sides, output) = ([operands[lane], operands[results.len() + lane]], d.register());
+        let (sides, is_constant) =
+            ([operands[lane], operands[results.len() + lane]], d.known(result).is_some());
+        let output = if is_constant { d.register() } else { result };
         let origin = Origin { loc: d.loc(), cause: Cause::Overflow };
-        // Two numbers of under half the width cannot overflow, and that is quick to see.
-        let is_large = move |[a, b]: [u64; 2]| {
-            (a | b) >> (width / 2).saturating_sub(1) != 0 || matches!(operation, IntOp::Sub | IntOp::Shl)
-        };
         d.emit(move |step| {
-            step.copy(output, result);
-            for lane in step.lanes_where(sides, is_large) - step.undefined.lanes(result) {
+            if is_constant {
+                step.copy(output, result);
+            }
+            // Two numbers of under half the width cannot overflow, and that is quick to see.
+            let are_small = step.any_bits(sides, |[a, b]| a | b) >> (width / 2).saturating_sub(1) == 0;
+            if are_small && matches!(operation, IntOp::Add | IntOp::Mul) {
+                return;
+            }
+            for lane in step.active - step.undefined.lanes(result) {
                 let [a, b] = sides.map(|side| step.get(side, lane));
                 let breaks = |(promise, is_signed)| {
                     promise && super::integers::overflows(operation, is_signed, width, a, b)

@@ -10,7 +10,7 @@ use super::Rule;
 use crate::Label;
 use crate::checks::faults::Kind;
 use crate::decode::Decoder;
-use crate::machine::{Lanes, Step};
+use crate::machine::{Lanes, SIGN, Step};
 use crate::memory::{DISCARDED, Space, offset_of, same_allocation};
 use crate::program::{DYNAMIC_VARIABLE, Register};
 
@@ -112,8 +112,15 @@ fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<
         let mut reported = Lanes(0);
         for dim in (0..indices.len()).filter(|&dim| reach[dim] > 0) {
             let last = reach[dim] as u64 - 1;
+            let sides = [indices[dim], sizes[dim], origins[dim]];
+            let room = |[index, size, origin]: [u64; 3]| {
+                index.wrapping_sub(origin) | size.wrapping_sub(last + 1).wrapping_sub(index.wrapping_sub(origin))
+            };
+            if step.any_bits(sides, room) & SIGN == 0 {
+                continue;
+            }
             let is_outside = |[index, size, origin]: [u64; 3]| index.wrapping_sub(origin) >= size.saturating_sub(last);
-            for lane in step.lanes_where([indices[dim], sizes[dim], origins[dim]], is_outside) - reported {
+            for lane in step.lanes_where(sides, is_outside) - reported {
                 let [address, size, origin] = [address, sizes[dim], origins[dim]].map(|register| step.get(register, lane));
                 // The type of the dynamic workgroup memory does not say how large it is.
                 if (size == 0 && same_allocation(address, dynamic)) || step.undefined.lanes(output).has(lane) {

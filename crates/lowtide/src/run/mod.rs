@@ -91,7 +91,7 @@ impl Compiler {
                 .buffers
                 .iter_mut()
                 .zip(addresses)
-                .for_each(|(buffer, address)| machine.read_buffer(address, &mut buffer.bytes));
+                .for_each(|(buffer, address)| buffer.bytes = machine.take_buffer(address));
             passed.hand_back(arguments);
             Ok(())
         })

@@ -257,16 +257,15 @@ impl Passed {
         Ok(self.buffers.len() - 1)
     }
 
-    /// Gives the address of each buffer. One that holds addresses comes after the buffers that they are of.
+    /// Moves each buffer, and gives its address. One that holds addresses comes after the buffers that they are of.
     pub fn upload(&mut self, machine: &mut Machine<'_>) -> Result<Vec<u64>> {
         let mut addresses: Vec<u64> = Vec::new();
         for buffer in &mut self.buffers {
             for &(at, other) in &buffer.addresses {
                 buffer.bytes[at..at + 8].copy_from_slice(&addresses[other].to_le_bytes());
             }
-            addresses.push(
-                machine.add_buffer(&buffer.bytes, (!buffer.is_declared).then(|| buffer.label.clone()))?,
-            );
+            let bytes = std::mem::take(&mut buffer.bytes);
+            addresses.push(machine.add_buffer(&bytes, (!buffer.is_declared).then(|| buffer.label.clone()))?);
         }
         Ok(addresses)
     }

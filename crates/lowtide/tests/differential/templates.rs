@@ -61,8 +61,9 @@ pub static TEMPLATES: &[Template] = &[
     any("ix", "T", "%r = arith.{divsi|divui|remsi|remui|ceildivsi|ceildivui|floordivsi} {a}, {=1|=2|=3|=8|=7} : {T}"),
     any("ix", "T", "%r = arith.{divsi|remsi|ceildivsi|floordivsi} {a}, {=-2|=-5} : {T}"),
     any("ix", "T", "%t1 = arith.remui {a}, {=width} : {T}\n %r = arith.{shli|shrsi|shrui} {a}, %t1 : {T}"),
-    any("i", "T", "%t1, %r = arith.{mulsi_extended|mului_extended} {a}, {a} : {T}"),
-    any("i", "B", "%t1, %r = arith.addui_extended {a}, {a} : {T}, {B}"),
+    // Upstream lowers these for one dimension at most.
+    shaped("", "i", "T", "%t1, %r = arith.{mulsi_extended|mului_extended} {a}, {a} : {T}"),
+    shaped("4", "i", "B", "%t1, %r = arith.addui_extended {a}, {a} : {T}, {B}"),
     any("i", "T", "%r = math.{absi|ctlz|cttz|ctpop} {a} : {T}"),
     any("ibx", "B", "%r = arith.cmpi {eq|ne|slt|sle|sgt|sge|ult|ule|ugt|uge}, {a}, {a} : {T}"),
     any("ibxf", "T", "%r = arith.select {b}, {a}, {a} : {B}, {T}"),

@@ -209,3 +209,28 @@ fn global_atomics_happen_in_the_order_of_the_blocks() {
         memref.store %ticket, %data[%block] : memref<?xi32>";
     assert_eq!(outcome("sm_90", [40, 1], body).unwrap()[..40], (0..40).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_write_races_with_any_read_since_the_last_barrier() {
+    // The last thread overwrites what only the first has read, and that only in the first round.
+    let body = |rounds: u32, between: &str| {
+        format!(
+            "memref.store %t, %shared[%thread] : memref<256xi32, 3>
+             gpu.barrier
+             %rounds = arith.constant {rounds} : index
+             scf.for %round = %c0 to %rounds step %c1 {{
+               %place = arith.maxui %thread, %round : index
+               %read = memref.load %shared[%place] : memref<256xi32, 3>
+               memref.store %read, %data[%thread] : memref<?xi32>
+             }}
+             {between}
+             %last = arith.constant 255 : i32
+             %is_last = arith.cmpi eq, %t, %last : i32
+             scf.if %is_last {{ memref.store %t, %shared[%c0] : memref<256xi32, 3> }}"
+        )
+    };
+    for (chip, rounds) in [("gfx942", 1), ("sm_90", 200)] {
+        assert_races(chip, [1, 256], &body(rounds, ""));
+        assert_eq!(outcome(chip, [1, 256], &body(rounds, "gpu.barrier")).unwrap()[0], rounds as i32 - 1);
+    }
+}

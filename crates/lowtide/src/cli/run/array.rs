@@ -83,20 +83,21 @@ impl Array {
             .format
             .filter(|_| self.element.kind != NumberKind::Complex)
             .map_or(self.element.to_string(), |format| format.name().into());
-        let (count, numbers) =
-            (self.values().count(), self.values().filter(|value| !value.as_float().is_nan()));
+        let (count, mut numbers, mut sum, mut extremes) =
+            (self.bytes.len() / self.part_bytes(), 0, 0.0, None);
+        for value in self.values().filter(|value| !value.as_float().is_nan()) {
+            let (least, most) = extremes.unwrap_or((value, value));
+            extremes =
+                Some((if value < least { value } else { least }, if value > most { value } else { most }));
+            (numbers, sum) = (numbers + 1, sum + value.as_float());
+        }
         let mut shown: Vec<_> = self.values().take(SHOWN).map(|value| value.to_string()).collect();
         shown.extend((count > SHOWN).then(|| "...".into()));
         let mut text = format!("{:?} of {name}: {}", self.shape, shown.join(" "));
-        let extreme =
-            |wanted| numbers.clone().reduce(|a, b| if b.partial_cmp(&a) == Some(wanted) { b } else { a });
-        if let Some((least, most)) =
-            extreme(std::cmp::Ordering::Less).zip(extreme(std::cmp::Ordering::Greater))
-        {
-            let mean = numbers.clone().map(Value::as_float).sum::<f64>() / numbers.clone().count() as f64;
-            text += &format!("; min {least}, max {most}, mean {}", Value::Float(mean));
+        if let Some((least, most)) = extremes {
+            text += &format!("; min {least}, max {most}, mean {}", Value::Float(sum / numbers as f64));
         }
-        match count - numbers.count() {
+        match count - numbers {
             0 => text,
             nans => format!("{text}; {nans} NaN"),
         }
