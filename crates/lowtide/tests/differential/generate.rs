@@ -253,7 +253,7 @@ impl Generator {
             };
             rest = after;
         }
-        let own = (1..5).fold(text + rest, |text, number| {
+        let own = (1..6).fold(text + rest, |text, number| {
             text.replace(&format!("%t{number}"), &format!("{name}{number}"))
         });
         writeln!(self.text, "{}", own.replace("%r", &name)).unwrap();

@@ -183,8 +183,9 @@ fn llvm_accepts_and_compiles_every_kernel() {
 #[test]
 #[ignore = "needs mlir-opt and mlir-runner"]
 fn upstream_computes_the_same_on_the_host() {
+    // By default upstream cuts the bound of a mask to 32 bits.
     let pipeline = format!(
-        "--pass-pipeline=builtin.module(func.func(lower-vector-multi-reduction,affine-expand-index-ops),{PREPARE},convert-to-llvm,reconcile-unrealized-casts)"
+        "--pass-pipeline=builtin.module(func.func(lower-vector-multi-reduction,affine-expand-index-ops),{PREPARE}{{force-32bit-vector-indices=false}},convert-to-llvm,reconcile-unrealized-casts)"
     );
     let libraries = common::succeed("sh", &["-c", "llvm-config --libdir"], "");
     let libraries = format!("--shared-libs={}/libmlir_c_runner_utils.so", libraries.trim());

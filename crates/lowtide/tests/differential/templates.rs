@@ -64,7 +64,7 @@ pub static TEMPLATES: &[Template] = &[
     // Upstream lowers these for one dimension at most.
     shaped("", "i", "T", "%t1, %r = arith.{mulsi_extended|mului_extended} {a}, {a} : {T}"),
     shaped("4", "i", "B", "%t1, %r = arith.addui_extended {a}, {a} : {T}, {B}"),
-    any("i", "T", "%r = math.{absi|ctlz|cttz|ctpop} {a} : {T}"),
+    shaped("4", "i", "T", "%r = math.{absi|ctlz|cttz|ctpop} {a} : {T}"),
     any("ibx", "B", "%r = arith.cmpi {eq|ne|slt|sle|sgt|sge|ult|ule|ugt|uge}, {a}, {a} : {T}"),
     any("ibxf", "T", "%r = arith.select {b}, {a}, {a} : {B}, {T}"),
     any("ib", "W", "%r = arith.{extsi|extui} {a} : {T} to {W}"),
@@ -74,7 +74,9 @@ pub static TEMPLATES: &[Template] = &[
     any("ib", "F", "%r = arith.{sitofp|uitofp} {a} : {T} to {F}"),
     // The index dialect and affine expressions.
     shaped("", "x", "T", "%r = index.{add|sub|mul|and|or|xor|maxs|maxu|mins|minu} {a}, {a}"),
-    shaped("", "x", "T", dividing!("%r = index.{divs|divu|rems|remu|ceildivs|ceildivu|floordivs} {a}, %t1")),
+    shaped("", "x", "T", dividing!("%r = index.{divs|divu|rems|remu|ceildivu|floordivs} {a}, %t1")),
+    // Upstream gets the sign wrong for the most negative dividend.
+    shaped("", "x", "T", dividing!("%t5 = index.or {a}, {=1}\n %r = index.ceildivs %t5, %t1")),
     shaped("", "x", "T", "%t1 = index.remu {a}, {=width}\n %r = index.{shl|shrs|shru} {a}, %t1"),
     shaped("", "x", "I", "%r = index.{casts|castu} {a} : index to {I}"),
     shaped("", "x", "T", "%t1 = arith.muli %thread, {=3|=1000|=1073741824|=-7} : index\n %r = arith.{addi|subi} %t1, {=5|=2147483647|=4294967295} : index"),
