@@ -103,8 +103,7 @@ impl Compiler {
         self.within(source, |cx| options.run(cx))
     }
 
-    #[doc(hidden)]
-    pub fn workers(&self) -> &Workers {
+    pub(crate) fn workers(&self) -> &Workers {
         &self.workers
     }
 

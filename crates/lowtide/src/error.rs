@@ -39,24 +39,20 @@ impl Error {
     }
 
     /// The fault is in how lowtide was called, and not in its input.
-    #[doc(hidden)]
-    pub fn usage(message: impl Display) -> Self {
+    pub(crate) fn usage(message: impl Display) -> Self {
         Self { is_usage: true, ..Self::new(message) }
     }
 
-    #[doc(hidden)]
-    pub fn located(cx: &Context, diagnostic: &lowtide_ir::Diagnostic) -> Self {
+    pub(crate) fn located(cx: &Context, diagnostic: &lowtide_ir::Diagnostic) -> Self {
         Self::of(vec![Diagnostic::resolve(cx, diagnostic)])
     }
 
     /// For the command, once it has shown the failure itself.
-    #[doc(hidden)]
-    pub fn reported() -> Self {
+    pub(crate) fn reported() -> Self {
         Self::of(Vec::new())
     }
 
-    #[doc(hidden)]
-    pub fn is_usage(&self) -> bool {
+    pub(crate) fn is_usage(&self) -> bool {
         self.is_usage
     }
 

@@ -22,51 +22,46 @@
 //! [`compile()`], [`run()`], [`opt()`] and [`translate()`] share one default [`Compiler`]. Make your own to choose its
 //! threads, cache or device libraries. Bad input is an [`Error`]: nothing here prints or ends the process.
 //!
-//! What these pages show stays compatible. Hidden items serve the `lowtide` command, and may change in any
-//! release.
+//! What these pages show stays compatible. Hidden items serve the command and the Python package, and may change in
+//! any release.
 
 // The command names the API as any other caller does.
 extern crate self as lowtide;
 
 mod binary;
-#[doc(hidden)]
-pub mod cli;
+mod cli;
 mod code;
 mod codegen;
 mod compile;
 mod compiler;
 mod diagnostic;
-#[doc(hidden)]
-pub mod error;
-#[doc(hidden)]
-pub mod input;
-#[doc(hidden)]
-pub mod opt;
-#[doc(hidden)]
-pub mod registry;
+mod error;
+mod input;
+mod opt;
+mod registry;
 mod report;
-#[doc(hidden)]
-pub mod run;
+mod run;
 mod source;
 mod target;
-#[doc(hidden)]
-pub mod translate;
+mod translate;
 
 pub use code::{Code, Kernel};
 pub use compile::{CompileOptions, Emit};
 pub use compiler::{Compiler, compile, opt, translate};
 pub use diagnostic::{Diagnostic, Location, Severity};
-#[doc(inline)]
 pub use error::{Error, Result};
-#[doc(inline)]
 pub use opt::OptOptions;
 pub use report::{KernelArgument, KernelReport, Limit, Occupancy, Registers};
-#[doc(inline)]
 pub use run::{Argument, Buffer, Launch, Number, RunOptions, run, run_main};
 pub use source::Source;
 pub use target::{Target, Vendor};
-#[doc(inline)]
 pub use translate::{TranslateOptions, Translation};
+
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+    pub use crate::run::{Element, NumberKind, Stream, Watcher};
+}
 
 /// Builds the manual's example as a test.
 #[cfg(doctest)]

@@ -5,10 +5,9 @@ mod common;
 use std::path::Path;
 
 use common::{LOWTIDE, succeed};
-use lowtide::input;
-use lowtide_ir::Workers;
+use lowtide_ir::{Context, Source, Workers};
 use lowtide_llvm_ir::{ExportOptions, export};
-use lowtide_syntax::ParseOptions;
+use lowtide_syntax::{ParseOptions, Registry};
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
@@ -66,8 +65,11 @@ fn a_part_of_a_module_declares_what_it_leaves_out() {
             llvm.call @helper(%p) : (!llvm.ptr) -> ()
             llvm.return
         }";
-    let cx = input::context(lowtide::Source::new("parts.mlir", mlir), Workers::default());
-    let module = input::parse_and_verify(&cx, &ParseOptions::default()).unwrap();
+    let dialects = Box::leak(Box::<Registry>::default());
+    lowtide_dialects::register(dialects);
+    lowtide_targets::register(dialects);
+    let cx = Context::new(Source::new("parts.mlir", mlir), &*dialects, Workers::default());
+    let module = lowtide_syntax::parse(&cx, dialects, &ParseOptions::default()).unwrap();
     let kernel = [module.op(&cx).children().last().unwrap().id];
     let ir =
         export(module.op(&cx), ExportOptions { only: Some(&kernel), ..ExportOptions::default() }).unwrap();

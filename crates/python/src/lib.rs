@@ -123,7 +123,7 @@ impl Code {
 
 #[pyfunction]
 fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
-    py.detach(|| lowtide::cli::main(words, false))
+    py.detach(|| lowtide::internal::main(words, false))
 }
 
 #[pymodule]

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use lowtide::run::{Element, NumberKind, Stream, Watcher};
+use lowtide::internal::{Element, NumberKind, Stream, Watcher};
 use lowtide::{Argument, Buffer, Compiler, Error, Launch, RunOptions, Source};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PySlice};

@@ -18,8 +18,7 @@ pub struct GpuRun<'a> {
 
 impl Compiler {
     /// Gives the kernel's time on the GPU.
-    #[doc(hidden)]
-    pub fn run_on_gpu(
+    pub(crate) fn run_on_gpu(
         &self,
         source: &Source,
         launch: &Launch,

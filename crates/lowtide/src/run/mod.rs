@@ -2,6 +2,9 @@
 
 mod argument;
 mod gpu;
+mod kernel;
+mod layout;
+mod lowering;
 mod options;
 mod parameter;
 mod passing;
@@ -10,21 +13,20 @@ use std::sync::{Mutex, PoisonError};
 
 pub use argument::{Argument, Buffer, Element, Number, NumberKind};
 pub use gpu::GpuRun;
-use lowtide_backend::Backend;
+use kernel::Kernel;
+use lowering::{lower, lower_program, main_of};
 use lowtide_dialects::gpu as gpu_dialect;
 use lowtide_exec::{Machine, Settings};
 pub use lowtide_exec::{Stream, Watcher, shortest_general};
-use lowtide_ir::{Context, Loc, Module, Op, SymbolTable, bail, ensure};
-use lowtide_lower::{DeviceOptions, Frontend, Purpose};
-use lowtide_passes::Anchor;
+use lowtide_ir::{Context, SymbolTable};
+use lowtide_lower::{DeviceOptions, Purpose};
 use lowtide_targets::chips::Chip;
-use lowtide_targets::{llvm, nvvm, rocdl};
+use lowtide_targets::{nvvm, rocdl};
 pub use options::{Launch, RunOptions};
 pub use parameter::{Item, Parameter, Wanted};
 use passing::{Passed, Word};
 
-use crate::codegen::{Codegen, is_kernel};
-use crate::compile::{Found, Input};
+use crate::compile::Input;
 use crate::{Compiler, Diagnostic, Error, Result, Source, Target, input};
 
 impl Compiler {
@@ -199,122 +201,4 @@ impl RunOptions {
             named.map_or(if has_amd_ops { "gfx942" } else { "sm_90" }.into(), |name| cx[name].to_string());
         self.target.map_or_else(|| name.parse(), Ok).map(|Target(chip)| chip)
     }
-}
-
-/// A kernel as the source has it.
-struct Kernel {
-    found: Found,
-    frontend: Option<&'static Frontend>,
-    name: lowtide_ir::Name,
-    /// As the caller gave it.
-    called: String,
-    loc: Loc,
-    parameters: Vec<Parameter>,
-}
-
-impl Kernel {
-    /// `wanted` is a kernel's name, or `module::kernel`.
-    fn find(
-        cx: &Context,
-        Input { mut devices, frontend, .. }: Input,
-        wanted: &str,
-    ) -> lowtide_ir::Result<Self> {
-        let all = kernels(cx, &devices);
-        let is_it = |(_, op, path): &&(usize, Op<'_>, String)| {
-            path == wanted || op.symbol_name().is_some_and(|name| cx[name] == wanted.trim_start_matches('@'))
-        };
-        let has_source_name = |(_, op, _): &&(usize, Op<'_>, String)| {
-            frontend
-                .zip(op.symbol_name())
-                .is_some_and(|(frontend, name)| (frontend.is_called)(&cx[name], wanted))
-        };
-        let mut matching: Vec<_> = all.iter().filter(is_it).collect();
-        if matching.is_empty() {
-            matching.extend(all.iter().filter(has_source_name));
-        }
-        let paths = |kernels: &[&(usize, Op<'_>, String)]| {
-            kernels.iter().map(|kernel| &*kernel.2).collect::<Vec<_>>().join(", ")
-        };
-        let (module, op) = match matching[..] {
-            [&(module, op, _)] => (module, op),
-            [] if all.is_empty() => bail!(Loc::UNKNOWN, "there is no kernel to run"),
-            [] => {
-                let error = Loc::UNKNOWN.error(format_args!("there is no kernel called '{wanted}'"));
-                return Err(error.note(format_args!("there are: {}", paths(&all.iter().collect::<Vec<_>>()))));
-            }
-            ref several => bail!(Loc::UNKNOWN, "'{wanted}' could be any of {}", paths(several)),
-        };
-        let own_width = lowtide_dialects::dlti::index_width(devices[module].module.op(cx));
-        let parameters =
-            parameter::of(op, own_width.or(devices[module].outer_index_width).unwrap_or(64), frontend);
-        let (name, loc) = (op.symbol_name().unwrap_or_else(|| cx.name("")), op.loc());
-        Ok(Self {
-            found: devices.swap_remove(module),
-            frontend,
-            name,
-            called: wanted.into(),
-            loc,
-            parameters,
-        })
-    }
-}
-
-/// Each kernel, with the number of its module and its full name.
-fn kernels<'a>(cx: &'a Context, devices: &'a [Found]) -> Vec<(usize, Op<'a>, String)> {
-    let of_module = |(number, found): (usize, &'a Found)| {
-        let module = found.module.op(cx);
-        module.children().filter(|&op| is_kernel(op)).map(move |op| {
-            let names: Vec<_> =
-                [module, op].into_iter().filter_map(|op| Some(cx[op.symbol_name()?].to_string())).collect();
-            (number, op, names.join("::"))
-        })
-    };
-    devices.iter().enumerate().flat_map(of_module).collect()
-}
-
-/// What `compile` would refuse before it called LLVM is refused here too.
-fn lower(
-    cx: &Context,
-    found: Found,
-    options: DeviceOptions,
-    frontend: Option<&'static Frontend>,
-) -> lowtide_ir::Result<Module> {
-    let mut module = found.lower(cx, options, frontend)?;
-    Codegen::new(&Backend::default(), options.chip).prepare(cx, &mut module).map(|()| module)
-}
-
-fn main_of(host: Op<'_>) -> Option<Op<'_>> {
-    let name = host.cx.name("main");
-    host.children().find(|op| op.symbol_name() == Some(name) && op.children().next().is_some())
-}
-
-/// The host's module, and those of the kernels.
-fn lower_program(
-    cx: &Context,
-    input: Input,
-    chip: &'static Chip,
-    purpose: Purpose,
-) -> lowtide_ir::Result<(Module, Vec<Module>)> {
-    let Input { host, devices, frontend } = input;
-    let Some(mut host) = host.filter(|host| main_of(host.op(cx)).is_some()) else {
-        let error = Loc::UNKNOWN.error("there is no function @main to run");
-        let names: Vec<_> = kernels(cx, &devices).into_iter().map(|kernel| kernel.2).collect();
-        return Err(if names.is_empty() {
-            error
-        } else {
-            error.note(format_args!("--kernel launches one of: {}", names.join(", ")))
-        });
-    };
-    let options = DeviceOptions { chip, bare_pointers: false, block: None, purpose };
-    let devices = devices
-        .into_iter()
-        .map(|found| lower(cx, found, options, frontend))
-        .collect::<lowtide_ir::Result<_>>()?;
-    lowtide_lower::lower_host_for_run(Anchor::new(cx, &mut host.body, host.root), purpose)?;
-    if let Some(main) = main_of(host.op(cx)) {
-        let takes_nothing =
-            main.to::<llvm::Func>().is_some_and(|main| main.signature().parameters.is_empty());
-        ensure!(takes_nothing, main.loc(), "@main must be a function that takes no arguments");
-    }
-    Ok((host, devices))
 }

@@ -41,8 +41,7 @@ impl Launch {
     }
 
     /// Passes each memref as one pointer, as [`CompileOptions::bare_pointers`](crate::CompileOptions) does.
-    #[doc(hidden)]
-    pub fn bare_pointers(self, bare_pointers: bool) -> Self {
+    pub(crate) fn bare_pointers(self, bare_pointers: bool) -> Self {
         Self { bare_pointers, ..self }
     }
 
@@ -62,8 +61,7 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    #[doc(hidden)]
-    pub const DEFAULT_MAX_STEPS: u64 = 500_000_000;
+    pub(crate) const DEFAULT_MAX_STEPS: u64 = 500_000_000;
 
     /// With checks, on the chip that the source names, else gfx942 if it has AMD's ops, else sm_90.
     pub fn new() -> Self {

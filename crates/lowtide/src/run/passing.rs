@@ -5,6 +5,7 @@ use lowtide_ir::number::truncate;
 use lowtide_ir::{DYNAMIC, Dims, Result, bail};
 use lowtide_lower::{Dummy, Passing};
 
+use super::layout::{filled_strides, for_each_run, padded};
 use super::parameter::{Item, Parameter, Wanted};
 use super::{Argument, Buffer, Kernel};
 
@@ -111,19 +112,7 @@ impl Passed {
                 {
                     return Err(format!("the array has the shape {sizes:?}"));
                 }
-                // A row of a vector is padded to a power of two.
-                let padded: Dims =
-                    lanes
-                        .iter()
-                        .enumerate()
-                        .map(|(dim, &size)| {
-                            if dim + 1 == lanes.len() {
-                                (size as u64).next_power_of_two() as i64
-                            } else {
-                                size
-                            }
-                        })
-                        .collect();
+                let padded = padded(lanes);
                 let (per_element, sizes) = (padded.iter().product::<i64>(), &sizes[..shape.len()]);
                 let (stated, offset) =
                     layout.clone().unwrap_or_else(|| (Dims::from_elem(DYNAMIC, shape.len()), 0));
@@ -278,46 +267,6 @@ impl Passed {
                 array.bytes = own_bytes;
             }
         }
-    }
-}
-
-impl Buffer<'_> {
-    fn sizes(&self) -> Dims {
-        self.shape.iter().map(|&size| size as i64).collect()
-    }
-
-    fn strides(&self) -> Dims {
-        filled_strides(&self.sizes(), Dims::from_elem(DYNAMIC, self.shape.len()), self.is_column_major)
-    }
-}
-
-/// Gives each stride that is left open the least value that keeps the elements apart.
-fn filled_strides(sizes: &[i64], mut strides: Dims, is_column_major: bool) -> Dims {
-    let stated = sizes.iter().zip(&strides).filter(|pair| *pair.1 != DYNAMIC);
-    let mut span = stated.fold(1i64, |span, (size, stride)| {
-        span.saturating_add((size - 1).max(0).saturating_mul(stride.abs()))
-    });
-    for step in 0..sizes.len() {
-        let dim = if is_column_major { step } else { sizes.len() - 1 - step };
-        if strides[dim] == DYNAMIC {
-            (strides[dim], span) = (span, span.saturating_mul(sizes[dim]));
-        }
-    }
-    strides
-}
-
-type Range = std::ops::Range<usize>;
-
-/// Gives `copy` the bytes of each part of an array, and where `layout` puts them.
-fn for_each_run(array: &Buffer<'_>, layout: &Label, mut copy: impl FnMut(Range, Range)) {
-    let (size, own) = (array.element.bytes, array.strides());
-    let count: usize = array.shape.iter().product();
-    let run = if own == layout.strides { count.max(1) } else { 1 };
-    for first in (0..count).step_by(run) {
-        let index = |dim: usize| first as i64 / own[dim] % layout.sizes[dim];
-        let at = layout.start
-            + (0..own.len()).map(|dim| index(dim) * layout.strides[dim]).sum::<i64>() * size as i64;
-        copy(first * size..(first + run) * size, at as usize..at as usize + run * size);
     }
 }
 

@@ -18,7 +18,7 @@ unsafe extern "C" fn main(count: c_int, words: *const *const c_char) -> c_int {
     prepare_streams();
     let word = |index| unsafe { CStr::from_ptr(*words.add(index)) };
     let words = (0..count as usize).map(|index| OsStr::from_bytes(word(index).to_bytes()).into());
-    std::process::exit(lowtide::cli::main(words.collect(), has_deep_stack).into())
+    std::process::exit(lowtide::internal::main(words.collect(), has_deep_stack).into())
 }
 
 /// As Rust's entry point does: a closed pipe is an error and not a signal, and no file can take the place of a
