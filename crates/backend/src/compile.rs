@@ -230,6 +230,7 @@ fn settle_linkage(symbol: &Symbol, exported: &FxHashSet<String>, options: &Optio
         symbol.define_constant(value);
     }
     if options.is_amd() && !symbol.is_kernel() && symbol.address_space() != WORKGROUP_SPACE {
+        symbol.allocate_if_common();
         symbol.protect();
     }
     Ok(())

@@ -64,10 +64,11 @@ impl<'a> Options<'a> {
         }
     }
 
-    /// The level of the code generator. At 3 it runs GVN twice more, which takes a third of the
-    /// time of a function with very many blocks.
+    /// The level of the code generator. Some of its passes take time in the square of a function's blocks:
+    /// GVN at level 3, and on AMD the forming of memory clauses and strength reduction at level 2.
     pub(crate) fn machine_level(&self) -> u8 {
-        self.level.min(if self.blocks > MANY_BLOCKS { 2 } else { 3 })
+        let for_many_blocks = if self.is_amd() { 1 } else { 2 };
+        self.level.min(if self.blocks > MANY_BLOCKS { for_many_blocks } else { 3 })
     }
 
     pub(crate) fn is_amd(&self) -> bool {

@@ -12,8 +12,12 @@ pub const NUMBER_LENGTH: usize = 10_000;
 pub const INTEGER_BITS: u32 = (1 << 24) - 1;
 /// Bits in an integer that is compiled, or that a constant has.
 pub const COMPILED_INTEGER_BITS: u32 = 4096;
-/// Elements in a vector that is compiled.
+/// Elements in a vector that is compiled, or in any other value.
 pub const VECTOR_ELEMENTS: i64 = 1 << 14;
+/// Fields in a struct that is compiled as a value. LLVM's text repeats them all wherever one is used.
+pub const STRUCT_FIELDS: usize = 1024;
+/// Bytes that a global or a function may be aligned to.
+pub const ALIGNMENT: i64 = 1 << 16;
 /// Products in one `vector.contract` that is compiled, each of which is written out.
 pub const CONTRACTION_PRODUCTS: i64 = 1 << 16;
 /// Bytes in the initial value of one global that is compiled.

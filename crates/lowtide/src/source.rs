@@ -10,6 +10,7 @@ use lowtide_ir::limits::SOURCE_BYTES;
 use crate::{Diagnostic, Error, Location, Result, Severity};
 
 const BYTECODE_MAGIC: &[u8] = b"ML\xEFR";
+const BITCODE_MAGIC: &[u8] = b"BC\xC0\xDE";
 
 /// Text to compile, with the name that diagnostics give it. A clone shares the text.
 ///
@@ -32,13 +33,16 @@ impl Source {
         Self(Arc::new(lowtide_ir::Source::new(name, text)))
     }
 
-    /// Fails for MLIR bytecode, and for anything else that is not UTF-8.
+    /// Fails for MLIR bytecode and LLVM bitcode, and for anything else that is not UTF-8.
     pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         let (name, bytes) = (name.into(), bytes.into());
         if bytes.starts_with(BYTECODE_MAGIC) {
             return Err(Error::new(format_args!(
                 "{name} is MLIR bytecode; turn it into text with upstream's mlir-opt"
             )));
+        }
+        if bytes.starts_with(BITCODE_MAGIC) {
+            return Err(Error::new(format_args!("{name} is LLVM bitcode; turn it into text with llvm-dis")));
         }
         let error = match String::from_utf8(bytes) {
             Ok(text) => return Ok(Self::new(name, text)),

@@ -17,6 +17,19 @@ impl Vendor {
         }
     }
 
+    /// Whether LLVM knows an entry of a feature string, such as `+xnack`.
+    pub fn has_llvm_feature(self, entry: &str) -> bool {
+        const PTX_VERSIONS: &str =
+            "32 40 41 42 43 50 60 61 62 63 64 65 70 71 72 73 74 75 76 77 78 80 81 82 83 84 85 86 87 88 90";
+        let name = entry.trim_start_matches(['+', '-']).to_ascii_lowercase();
+        let lists = |list: &str, name: &str| list.split_ascii_whitespace().any(|listed| listed == name);
+        match (self, name.strip_prefix("ptx")) {
+            (Self::Amd, _) => lists(include_str!("amd_features.txt"), &name),
+            (Self::Nvidia, Some(version)) => lists(PTX_VERSIONS, version),
+            (Self::Nvidia, None) => Chip::named(&name).is_some_and(|chip| chip.vendor == self),
+        }
+    }
+
     pub const fn data_layout(self) -> &'static str {
         match self {
             Self::Amd => {

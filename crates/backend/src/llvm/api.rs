@@ -1,6 +1,7 @@
 //! Loads libLLVM, once per process, and turns its fatal errors into values.
 
 use crate::{Error, Result, Stamp, search};
+use std::cell::Cell;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{self, AssertUnwindSafe};
@@ -66,6 +67,7 @@ api! {
     ParseIRInContext(Raw, Raw, *mut Raw, Message) -> c_int;
     GetBitcodeModuleInContext2(Raw, Raw, *mut Raw) -> c_int;
     VerifyModule(Raw, c_int, Message) -> c_int;
+    StripModuleDebugInfo(Raw) -> c_int;
     LinkModules2(Raw, Raw) -> c_int;
     PrintModuleToString(Raw) -> *mut c_char;
     WriteBitcodeToMemoryBuffer(Raw) -> Raw;
@@ -178,12 +180,17 @@ fn open(path: &Path) -> std::result::Result<Llvm, String> {
     // SAFETY: the version is right, and the library is never unloaded.
     let llvm = unsafe { Llvm::bind(&library, file.ok_or("its file is gone")?, version) }?;
     std::mem::forget(library);
-    // Without this, libdevice's square root is the approximate instruction.
-    let arguments = [c"lowtide".as_ptr(), c"-nvvm-reflect-add=__CUDA_PREC_SQRT=1".as_ptr()];
+    let arguments = [
+        c"lowtide".as_ptr(),
+        // Without this, libdevice's square root is the approximate instruction.
+        c"-nvvm-reflect-add=__CUDA_PREC_SQRT=1".as_ptr(),
+        // Without this, the parser verifies the module too, and prints what it finds.
+        c"-disable-auto-upgrade-debug-info".as_ptr(),
+    ];
     // SAFETY: the handler lives as long as the process. LLVM's options are global, and no compile reads them yet.
     unsafe {
         (llvm.InstallFatalErrorHandler)(unwind);
-        (llvm.ParseCommandLineOptions)(2, arguments.as_ptr(), c"".as_ptr());
+        (llvm.ParseCommandLineOptions)(arguments.len() as c_int, arguments.as_ptr(), c"".as_ptr());
     }
     Ok(llvm)
 }
@@ -196,6 +203,13 @@ fn file_holding(function: *const c_void) -> Option<Stamp> {
         (libc::dladdr(function, &mut record) != 0).then(|| CStr::from_ptr(record.dli_fname))?
     };
     Stamp::of(std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok()?)
+}
+
+thread_local!(static IS_AT_WORK: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread is inside LLVM. A signal handler may ask.
+pub fn is_at_work() -> bool {
+    IS_AT_WORK.get()
 }
 
 struct FatalError(String);
@@ -211,11 +225,12 @@ extern "C-unwind" fn unwind(reason: Text) {
 impl Llvm {
     /// Runs `work`, which must own every LLVM object that it uses, and survives a fatal error in it.
     pub fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-            match payload.downcast::<FatalError>() {
-                Ok(fatal) => Err(Error::Llvm(fatal.0)),
-                Err(other) => panic::resume_unwind(other),
-            }
+        IS_AT_WORK.set(true);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+        IS_AT_WORK.set(false);
+        outcome.unwrap_or_else(|payload| match payload.downcast::<FatalError>() {
+            Ok(fatal) => Err(Error::Llvm(fatal.0)),
+            Err(other) => panic::resume_unwind(other),
         })
     }
 

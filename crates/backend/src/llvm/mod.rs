@@ -4,6 +4,6 @@ mod api;
 mod machine;
 mod module;
 
-pub use api::{load, stamp};
+pub use api::{is_at_work, load, stamp};
 pub use machine::Machine;
 pub use module::{Context, Module, Symbol};

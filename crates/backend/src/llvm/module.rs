@@ -15,9 +15,11 @@ const VERIFIER_RETURNS_STATUS: c_int = 2;
 const FLAG_MUST_AGREE: c_int = 0;
 const LINKAGE_EXTERNAL: c_int = 0;
 const LINKAGE_LINK_ONCE_ODR: c_int = 3;
+const LINKAGE_WEAK: c_int = 5;
 const LINKAGE_WEAK_ODR: c_int = 6;
 const LINKAGE_INTERNAL: c_int = 8;
 const LINKAGE_PRIVATE: c_int = 9;
+const LINKAGE_COMMON: c_int = 14;
 const VISIBILITY_DEFAULT: c_int = 0;
 const VISIBILITY_PROTECTED: c_int = 2;
 const KIND_INTEGER: c_int = 8;
@@ -115,11 +117,17 @@ pub struct Module<'c> {
 }
 
 impl Module<'_> {
-    pub fn verify(&self) -> Result<()> {
+    /// Debug information that is not valid is dropped, as LLVM's own tools drop it.
+    pub fn verify(&mut self) -> Result<()> {
         let llvm = self.context.llvm;
-        // SAFETY: the module is alive.
-        llvm.check(|message| unsafe { (llvm.VerifyModule)(self.raw, VERIFIER_RETURNS_STATUS, message) })
-            .map_err(Error::InvalidIr)
+        // SAFETY: the module is alive, and no symbol of it is borrowed.
+        unsafe {
+            let verify =
+                || llvm.check(|message| (llvm.VerifyModule)(self.raw, VERIFIER_RETURNS_STATUS, message));
+            verify()
+                .or_else(|_| ((llvm.StripModuleDebugInfo)(self.raw), verify()).1)
+                .map_err(Error::InvalidIr)
+        }
     }
 
     /// The variables, then the functions.
@@ -236,6 +244,16 @@ impl Symbol<'_> {
     pub fn make_private(&self) {
         // SAFETY: the symbol is alive.
         unsafe { (self.llvm.SetLinkage)(self.raw, LINKAGE_INTERNAL) }
+    }
+
+    /// Gives a common variable its own space, since our linker gives none.
+    pub fn allocate_if_common(&self) {
+        // SAFETY: the symbol is alive.
+        unsafe {
+            if (self.llvm.GetLinkage)(self.raw) == LINKAGE_COMMON {
+                (self.llvm.SetLinkage)(self.raw, LINKAGE_WEAK);
+            }
+        }
     }
 
     /// Promises that no other code object replaces the symbol, so that it is reached without a table.

@@ -41,7 +41,7 @@ pub fn tokenize(source: &str, range: Range<usize>) -> Result<Vec<Token<'_>>> {
         let start = at + usize::from(has_sigil);
         let (mut kind, text) = match bytes[start] {
             b';' => {
-                at = run(at, &|byte| byte != b'\n');
+                at = run(at, &|byte| !matches!(byte, b'\n' | b'\r'));
                 continue;
             }
             byte if byte.is_ascii_whitespace() => {
@@ -68,7 +68,10 @@ pub fn tokenize(source: &str, range: Range<usize>) -> Result<Vec<Token<'_>>> {
                 at += 1;
                 (Kind::Punctuation(byte), &source[start..at])
             }
-            _ => bail!(loc, "this character cannot be in LLVM IR text; turn bitcode into text with llvm-dis"),
+            _ => {
+                let code = source[start..].chars().next().map_or(0, u32::from);
+                bail!(loc, "the character U+{code:04X} can be only in a string or a comment")
+            }
         };
         if has_sigil {
             kind = Kind::Name(first);

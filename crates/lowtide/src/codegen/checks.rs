@@ -1,15 +1,14 @@
 //! What a chip cannot do, found while the source location is still known.
 
-use lowtide_ir::number::CastOp;
-use lowtide_ir::{Op, Result, Type, ensure};
+use lowtide_dialects::function::dict_at;
+use lowtide_ir::{BStr, ByteSlice, Op, Result, Type, bail, ensure};
 use lowtide_lower::{WORKGROUP_SPACE, size_and_alignment};
 use lowtide_targets::chips::{Chip, Vendor};
-use lowtide_targets::intrinsic::Intrinsic;
 use lowtide_targets::llvm;
 
 use super::{Program, is_kernel};
 
-pub fn check(program: &Program<'_>, chip: &Chip) -> Result<()> {
+pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
     if !chip.has(program.features) {
         let mut outcome = Ok(());
         program.module.walk(&mut |op| {
@@ -18,6 +17,24 @@ pub fn check(program: &Program<'_>, chip: &Chip) -> Result<()> {
             }
         });
         outcome?;
+    }
+    check_features(program.module, chip, [features.into()])?;
+    for function in program.module.children().filter_map(Op::to::<llvm::Func>) {
+        match chip.vendor {
+            Vendor::Amd => check_features(*function, chip, own_features(function))?,
+            Vendor::Nvidia if is_kernel(*function) => check_parameters(function, chip, features)?,
+            Vendor::Nvidia => {}
+        }
+    }
+    // Following each kernel's calls is quadratic, so it is done only if the kernels do not pass together.
+    let used: Vec<_> =
+        program.closure(program.kernels()).into_iter().map(|used| &program.members[used]).collect();
+    let bytes =
+        used.iter().try_fold(0u64, |bytes, used| Ok(bytes.saturating_add(workgroup_bytes(used.op)?)))?;
+    let uses_a_kernel =
+        used.iter().flat_map(|used| &used.uses).any(|&used| is_kernel(program.members[used].op));
+    if bytes <= chip.workgroup_memory.into() && !uses_a_kernel {
+        return Ok(());
     }
     program.kernels().try_for_each(|kernel| check_kernel(program, kernel, chip))
 }
@@ -58,19 +75,50 @@ fn workgroup_bytes(op: Op<'_>) -> Result<u64> {
     Ok(size_and_alignment(op.cx, global.ty()).0)
 }
 
-/// Such numbers can be moved about, so this is only looked for once LLVM has given up.
-pub fn first_wide_float_arithmetic<'a>(program: &Program<'a>) -> Option<Op<'a>> {
-    let (cx, mut first) = (program.module.cx, None);
-    let is_wide = |ty: Type| ty.element(cx).float_format(cx).is_some_and(|format| format.width() > 64);
-    program.module.walk(&mut |op| {
-        let converts = op.to::<llvm::Cast>().is_some_and(|cast| *cast.row() != CastOp::Bitcast);
-        let computes = converts
-            || op.is::<llvm::UnsignedCast>()
-            || op.is::<llvm::FloatBinary>()
-            || op.is::<llvm::FCmp>()
-            || op.def().row::<Intrinsic>().is_some();
-        first = first
-            .or((computes && op.operands().types().chain(op.results().types()).any(is_wide)).then_some(op));
+/// The driver refuses PTX whose parameters are larger.
+fn check_parameters(kernel: llvm::Func<'_>, chip: &Chip, features: &str) -> Result<()> {
+    let cx = kernel.cx;
+    let version =
+        features.split(',').filter_map(|feature| feature.strip_prefix("+ptx")?.parse::<u32>().ok()).max();
+    let limit = if version >= Some(81) && chip.version >= 70 { 32764 } else { 4352 };
+    let bytes = kernel.signature().parameters.iter().enumerate().fold(0u64, |start, (position, &ty)| {
+        let pointee = || dict_at(*kernel, "arg_attrs", position)?.get(cx, "llvm.byval")?.as_type(cx);
+        let (size, alignment) = size_and_alignment(cx, pointee().unwrap_or(ty));
+        start.next_multiple_of(alignment).saturating_add(size).min(u32::MAX.into())
     });
-    first
+    ensure!(
+        bytes <= limit,
+        kernel.loc(),
+        "this kernel has {bytes} bytes of arguments, past the limit of {limit} on {}",
+        chip.name
+    );
+    Ok(())
+}
+
+/// LLVM would print a complaint of its own, and go on.
+fn check_features<'f>(at: Op<'_>, chip: &Chip, lists: impl IntoIterator<Item = &'f BStr>) -> Result<()> {
+    let mut features = lists.into_iter().flat_map(|list| list.split_str(",")).filter(|word| !word.is_empty());
+    match features.find(|feature| !chip.vendor.has_llvm_feature(&feature.to_str_lossy())) {
+        Some(unknown) => {
+            bail!(at.loc(), "{} chips have no target feature '{}'", chip.vendor, unknown.as_bstr())
+        }
+        None => Ok(()),
+    }
+}
+
+fn own_features(function: llvm::Func<'_>) -> impl Iterator<Item = &BStr> {
+    let cx = function.cx;
+    let listed = function.target_features().into_iter().flat_map(|listed| listed.features());
+    let passed = function.passthrough().unwrap_or_default().iter().filter_map(move |item| {
+        match item.as_array(cx)? {
+            [key, value] if key.as_str(cx)? == "target-features" => Some(value),
+            _ => None,
+        }
+    });
+    listed.chain(passed).filter_map(move |list| list.as_str(cx))
+}
+
+pub fn has_wide_floats(op: Op<'_>) -> bool {
+    let is_wide = |ty: Type| ty.element(op.cx).float_format(op.cx).is_some_and(|format| format.width() > 64);
+    op.operands().types().chain(op.results().types()).any(is_wide)
 }

@@ -9,6 +9,7 @@ use lowtide_targets::{nvvm, rocdl};
 
 const REQUIRED_SIZES: [&str; 3] = ["gpu.known_block_size", "rocdl.reqd_work_group_size", "nvvm.reqntid"];
 const FLAT_SIZE: &str = "rocdl.flat_work_group_size";
+const NVIDIA_DEPTH: i64 = 64;
 
 pub fn is_kernel(op: Op<'_>) -> bool {
     let has_convention = |function: llvm::Func<'_>| {
@@ -129,6 +130,22 @@ fn check_launch(kernel: Op<'_>, chip: &Chip) -> Result<()> {
             at,
             "{name} is {} threads, past the limit of {MOST_THREADS} on {}",
             threads(sizes),
+            chip.name
+        );
+        ensure!(
+            !is_block || chip.vendor == Vendor::Amd || sizes.get(2) <= Some(&NVIDIA_DEPTH),
+            at,
+            "{name} is {sizes:?}, past the limit of {NVIDIA_DEPTH} threads along z on {}",
+            chip.name
+        );
+    }
+    let cx = kernel.cx;
+    let in_range = || kernel.attr(FLAT_SIZE)?.as_str(cx)?.to_string().rsplit(',').next()?.trim().parse().ok();
+    let most = in_range().or_else(|| kernel.attr("rocdl.max_flat_work_group_size")?.as_int(cx));
+    if let Some(most) = most.filter(|most| chip.vendor == Vendor::Amd && !(1..=MOST_THREADS).contains(most)) {
+        bail!(
+            at,
+            "this kernel allows {most} threads, outside the limit of 1 to {MOST_THREADS} on {}",
             chip.name
         );
     }

@@ -1,10 +1,12 @@
 //! From a module in the llvm and vendor dialects to LLVM IR, assembly or a binary.
 
 mod checks;
+mod culprit;
 mod kernels;
 mod lines;
 mod names;
 mod program;
+mod values;
 
 use std::path::PathBuf;
 
@@ -13,6 +15,7 @@ pub use lines::add_line_tables;
 use lowtide_backend::{self as backend, Backend, Output};
 use lowtide_ir::{Context, Diagnostic, Module, Op, OpId, Result};
 use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::llvm;
 pub use names::{is_seen_by_host, rename_symbols};
 use program::Program;
 
@@ -54,7 +57,9 @@ impl<'a> Codegen<'a> {
     pub fn prepare(&self, cx: &Context, module: &mut Module) -> Result<()> {
         kernels::mark(cx, module, self.chip, self.block)?;
         names::respell(cx, module, self.chip)?;
-        checks::check(&Program::new(module.op(cx)), self.chip)
+        values::check(module.op(cx), self.chip)?;
+        let program = Program::new(module.op(cx));
+        checks::check(&program, self.chip, &self.features(&program))
     }
 
     /// The module must have been prepared.
@@ -73,29 +78,58 @@ impl<'a> Codegen<'a> {
         let chunks = if joins_chunks { program.chunks() } else { vec![None] };
         let features = self.features(&program);
         let compile = |(chunk, members): (usize, Option<Vec<OpId>>)| {
-            let Self { level, abi_version, math, .. } = *self;
-            let base = backend::Options::new(vendor.triple(), self.chip.name, &features);
             let blocks = program.most_blocks(members.as_deref());
-            let options =
-                backend::Options { level, blocks, abi_version, math, link: &self.link, chunk, ..base };
-            let text = self.export(module, members.as_deref())?;
-            self.backend.compile(&text, &options, output).map_err(|error| locate(&program, self.chip, error))
+            let options = backend::Options { blocks, chunk, ..self.options(&features) };
+            Ok(self.backend.compile(&self.export(module, members.as_deref())?, &options, output))
         };
         let parts = module.cx.workers.map_heavy(chunks.into_iter().enumerate().collect(), compile);
-        let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+        let checked =
+            |part: Result<backend::Result<_>>| part?.map_err(|error| self.explain(&program, output, error));
+        let mut parts = parts.into_iter().map(checked).collect::<Result<Vec<_>>>()?;
         let joined = match output {
             Output::Object => backend::link(&parts),
             _ if parts.len() > 1 => backend::merge_ptx(&parts),
             _ => Ok(parts.swap_remove(0)),
         };
-        let code = joined.map_err(|error| locate(&program, self.chip, error))?;
+        let code = joined.map_err(|error| locate(&program, error))?;
         if product == Product::Cubin { Ok(self.assemble(module, &code)?.bytes) } else { Ok(code) }
     }
 
     /// Runs ptxas on the PTX of `module`.
     pub fn assemble(&self, module: Op<'_>, ptx: &[u8]) -> Result<backend::Cubin> {
         backend::cubin(ptx, self.chip.name, self.level, &self.ptxas_arguments, self.backend.folders())
-            .map_err(|error| locate(&Program::new(module), self.chip, error))
+            .map_err(|error| locate(&Program::new(module), error))
+    }
+
+    fn options<'b>(&'b self, features: &'b str) -> backend::Options<'b> {
+        let Self { level, abi_version, math, .. } = *self;
+        let base = backend::Options::new(self.chip.vendor.triple(), self.chip.name, features);
+        backend::Options { level, abi_version, math, link: &self.link, ..base }
+    }
+
+    /// Where LLVM itself has failed, this looks for the op that it fails on.
+    fn explain(&self, program: &Program<'_>, output: Output, error: backend::Error) -> Diagnostic {
+        let Some(kind) = error.first_word() else { return locate(program, error) };
+        let features = self.features(program);
+        let options = backend::Options { allow_undefined: true, ..self.options(&features) };
+        let attempt = |module: Op<'_>, members: &[OpId]| {
+            let failure =
+                self.backend.compile(&self.export(module, Some(members)).ok()?, &options, output).err();
+            failure.filter(|failure| failure.first_word() == Some(kind))
+        };
+        let Some((op, error)) = culprit::find(program.module, &attempt) else {
+            return locate(program, error);
+        };
+        let chip = self.chip.name;
+        match error {
+            backend::Error::Llvm(_) if checks::has_wide_floats(op) => {
+                blame(op, format_args!("{chip} has no arithmetic in f80 or f128"))
+            }
+            _ if error.is_lack_of_an_instruction() && !op.is::<llvm::Func>() => {
+                blame(op, format_args!("{chip} has no instruction for it"))
+            }
+            _ => blame(op, error),
+        }
     }
 
     /// Of two features that set the same thing, the one that was asked for stays.
@@ -120,23 +154,19 @@ impl<'a> Codegen<'a> {
 }
 
 /// Puts an error of the back end at the op that caused it, where that can be told.
-fn locate(program: &Program<'_>, chip: &Chip, error: backend::Error) -> Diagnostic {
+fn locate(program: &Program<'_>, error: backend::Error) -> Diagnostic {
     let user = match &error {
         backend::Error::MissingLibrary { symbol, .. } => program.first_use(symbol),
         backend::Error::Undefined(names) => names.first().and_then(|symbol| program.first_use(symbol)),
         backend::Error::NoLlvm(_) | backend::Error::MissingPtxas => {
             return lowtide_ir::Loc::UNKNOWN.error(error);
         }
-        backend::Error::Llvm(_) => match checks::first_wide_float_arithmetic(program) {
-            Some(op) => return blame(op, format_args!("{} has no arithmetic in f80 or f128", chip.name)),
-            None => None,
-        },
         _ => None,
     };
     user.map_or_else(|| program.module.loc().error(&error), |user| blame(user, &error))
 }
 
 fn blame(user: Op<'_>, error: impl std::fmt::Display) -> Diagnostic {
-    let name = user.loc().op_name(user.cx).unwrap_or_default();
+    let name = user.loc().op_name(user.cx).unwrap_or(user.def().name);
     user.loc().error(format_args!("'{name}' op cannot be compiled: {error}"))
 }

@@ -26,13 +26,15 @@ fn is_ptx_identifier(name: &[u8]) -> bool {
     starts_well && name.iter().copied().all(is_plain) && name != b"WARP_SZ"
 }
 
-/// AMD's assembly can quote a name, and its metadata holds any text.
+/// AMD's assembly can quote a name, and its metadata holds any text. Sections and kernel descriptors have names too.
 fn suits_amd(name: &[u8]) -> bool {
     let is_ordinary = |text: &str| !text.contains(|c: char| c.is_control() || matches!(c, '"' | '\\'));
     !name.is_empty()
         && name.to_str().is_ok_and(is_ordinary)
         && !name.starts_with(b"llvm.")
         && !name.starts_with(b".L")
+        && !name.ends_with(b".kd")
+        && ![".text", ".data", ".rodata", ".bss", ".note"].iter().any(|section| section.as_bytes() == name)
 }
 
 pub fn respell(cx: &Context, module: &mut Module, chip: &Chip) -> Result<()> {

@@ -25,7 +25,7 @@ pub struct Member<'a> {
     pub op: Op<'a>,
     ops: usize,
     /// The members that it refers to.
-    uses: Vec<usize>,
+    pub uses: Vec<usize>,
 }
 
 impl<'a> Program<'a> {

@@ -140,6 +140,7 @@ fn a_file_that_does_not_fit_is_named_with_the_reason() {
         (npy("|O", "False", "2, 2", &[]), "it holds '|O', which is no kind of number"),
         (npy("<f4", "False", "99999999999, 99999999999", &[]), "its shape is too large"),
         (npy("<f4", "False", "2, 2", &[])[..20].to_vec(), "it ends inside its header"),
+        (npy("<f4", "False", "-2, 2", &[0; 16]), "its header has no shape"),
         (b"PK\x03\x04".to_vec(), "it is an .npz archive"),
         (b"1,2\n3,4\n".to_vec(), "it is not a .npy file"),
     ];

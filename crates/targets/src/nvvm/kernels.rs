@@ -6,19 +6,26 @@ use lowtide_ir::{Attr, ByteSlice, Op, Result, ensure};
 use super::{KERNEL, Target};
 use crate::chips::{Chip, Features};
 
-/// The ops that MLIR refuses as soon as it reads them for too old a chip, by the start of their names.
-/// All the others are checked when they are compiled.
-const EARLY_CHECKS: [(&str, Features); 10] = [
-    ("nvvm.cluster.arrive.relaxed", Features::SM_90),
-    ("nvvm.cluster.wait", Features::SM_90),
-    ("nvvm.clusterlaunchcontrol.", Features::SM_100),
-    ("nvvm.cp.async.bulk.tensor.shared.cluster.global", Features::SM_90),
-    ("nvvm.cp.async.bulk.wait_group", Features::SM_90),
-    ("nvvm.mapa", Features::SM_90),
-    ("nvvm.read.ptx.sreg.cluster", Features::SM_90),
-    ("nvvm.redux.sync", Features::SM_80),
-    ("nvvm.tcgen05.", Features::SM_100A),
-    ("nvvm.wgmma.", Features::SM_90A),
+/// The ops that MLIR refuses as soon as it reads them for too old a chip: what they need, the start that their
+/// names share, and the rest of each. All the others are checked when they are compiled.
+const EARLY_CHECKS: [(Features, &str, &str); 7] = [
+    (Features::SM_80, "nvvm.", "redux.sync"),
+    (Features::SM_90, "nvvm.", "cluster.arrive.relaxed cluster.wait mapa"),
+    (Features::SM_90, "nvvm.cp.async.bulk.", "tensor.shared.cluster.global wait_group"),
+    (
+        Features::SM_90,
+        "nvvm.read.ptx.sreg.",
+        "aggr.smem.size cluster.ctaid.x cluster.ctaid.y cluster.ctaid.z cluster.ctarank cluster.nctaid.x \
+         cluster.nctaid.y clusterid.x",
+    ),
+    (Features::SM_90A, "nvvm.wgmma.", "commit.group.sync.aligned fence.aligned wait.group.sync.aligned"),
+    (Features::SM_100, "nvvm.clusterlaunchcontrol.", "query.cancel try.cancel"),
+    (
+        Features::SM_100A,
+        "nvvm.tcgen05.",
+        "alloc commit cp dealloc fence ld mma mma.block_scale mma.sp mma.sp.block_scale mma.ws mma.ws.sp \
+         relinquish_alloc_permit shift st wait",
+    ),
 ];
 
 /// Checks a `gpu.module` against one of its targets. A chip that is not known is refused when compiling.
@@ -29,7 +36,10 @@ pub(super) fn verify_for_target(module: Op<'_>, target: Target<'_>) -> Result<()
         let name = op.def().name;
         // The `f` variants have all of tcgen05 but this.
         (name == "nvvm.tcgen05.shift" && chip.name.ends_with('f'))
-            || EARLY_CHECKS.iter().any(|&(start, needed)| !chip.has(needed) && name.starts_with(start))
+            || EARLY_CHECKS.iter().any(|&(needed, start, ends)| {
+                !chip.has(needed)
+                    && name.strip_prefix(start).is_some_and(|end| ends.split(' ').any(|listed| listed == end))
+            })
     };
     let mut culprit = None;
     module.walk(&mut |op| culprit = culprit.or_else(|| Some(op).filter(|&op| is_missing(op))));
@@ -49,4 +59,15 @@ pub(crate) fn verify_grid_constants(function: Op<'_>, arguments: usize) -> Resul
         );
     }
     Ok(())
+}
+
+#[test]
+fn the_early_checks_name_ops_that_need_what_they_say() {
+    for (needed, start, ends) in EARLY_CHECKS {
+        for name in ends.split(' ').map(|end| format!("{start}{end}")) {
+            let def = super::DIALECT.ops().find(|def| def.name == name).expect(&name);
+            let needs = def.row::<crate::intrinsic::Intrinsic>().map_or(needed, |row| row.needs);
+            assert!(Chip::having(needs | Features::NVIDIA).all(|chip| chip.has(needed)), "{name}");
+        }
+    }
 }

@@ -38,7 +38,7 @@ pub fn read(mut bytes: Vec<u8>) -> Result<Array, String> {
     let (mut descr, order, shape) = (
         field("descr", r#"'[^']*'|"[^"]*"|\[.*\]"#)?,
         field("fortran_order", "True|False")?,
-        field("shape", r"\([^)]*\)")?,
+        field("shape", r"\([\d\sL,]*\)")?,
     );
     let sizes =
         shape.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()).map(str::parse);

@@ -1,0 +1,80 @@
+//! Types and accesses in the llvm dialect on which LLVM crashes, or takes all but for ever.
+
+use lowtide_ir::{Context, Op, Result, Type, TypeData, bail, ensure, limits};
+use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::llvm;
+use rustc_hash::FxHashSet;
+
+use super::blame;
+
+/// AMD's buffer resources, and its pointers with a stride.
+const BUFFER_SPACES: [u32; 2] = [8, 9];
+
+pub fn check(module: Op<'_>, chip: &Chip) -> Result<()> {
+    let (cx, mut sound) = (module.cx, FxHashSet::default());
+    let mut check_type = |op: Op<'_>, ty: Type| match sound.insert(ty).then(|| scalars(cx, ty)) {
+        Some(Err(reason)) => Err(blame(op, reason)),
+        _ => Ok(()),
+    };
+    for member in module.children() {
+        let alignment = member.prop_labelled("alignment").and_then(|alignment| alignment.as_int(cx));
+        let limit = limits::ALIGNMENT;
+        ensure!(alignment <= Some(limit), member.loc(), "this alignment is past the limit of {limit} bytes");
+        for block in member.to::<llvm::Func>().into_iter().flat_map(|function| function.body().blocks()) {
+            block.arguments().types().try_for_each(|ty| check_type(member, ty))?;
+            for op in block.ops() {
+                op.results().types().try_for_each(|ty| check_type(op, ty))?;
+                if let Some(space) = accessed_space(op)
+                    && chip.vendor == Vendor::Amd
+                    && BUFFER_SPACES.contains(&space)
+                {
+                    bail!(op.loc(), "address space {space} can be reached only by the buffer ops");
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn accessed_space(op: Op<'_>) -> Option<u32> {
+    let address = if op.is::<llvm::Store>() {
+        1
+    } else if op.is::<llvm::Load>() || op.is::<llvm::AtomicRmw>() || op.is::<llvm::CmpXchg>() {
+        0
+    } else {
+        return None;
+    };
+    llvm::address_space(op.cx, op.operands().at(address).ty())
+}
+
+/// How many numbers and pointers a value holds, or why there can be no such value.
+fn scalars(cx: &Context, ty: Type) -> Result<u64, String> {
+    let count = if let Some((length, element)) = llvm::as_array(cx, ty) {
+        length.saturating_mul(scalars(cx, element)?.max(1))
+    } else if let Some(structure) = llvm::as_struct(cx, ty) {
+        if structure.fields.len() > limits::STRUCT_FIELDS {
+            return Err(format!("a struct has more than the limit of {} fields", limits::STRUCT_FIELDS));
+        }
+        structure.fields.iter().map(|&field| scalars(cx, field)).sum::<Result<_, _>>()?
+    } else {
+        let is_foreign =
+            |def| [&llvm::TARGET_TYPE, &llvm::X86_AMX_TYPE, &llvm::PPC_FP128_TYPE].contains(&def);
+        match &cx[ty] {
+            TypeData::Vector(vector) if vector.scalable == 0 => {
+                (vector.shape[0] as u64).saturating_mul(scalars(cx, vector.element)?)
+            }
+            TypeData::Vector(_) => return Err(format!("'{}' is scalable, which no GPU is", ty.show(cx))),
+            TypeData::Dialect(data) if is_foreign(data.def) => {
+                return Err(format!("no GPU has values of type '{}'", ty.show(cx)));
+            }
+            TypeData::Int(width, _) if *width > limits::COMPILED_INTEGER_BITS => {
+                return Err(format!("i{width} is past the limit of {} bits", limits::COMPILED_INTEGER_BITS));
+            }
+            _ => 1,
+        }
+    };
+    if count > limits::VECTOR_ELEMENTS as u64 {
+        return Err(format!("a value has more than the limit of {} elements", limits::VECTOR_ELEMENTS));
+    }
+    Ok(count)
+}
