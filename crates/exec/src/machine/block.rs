@@ -17,6 +17,8 @@ use crate::program::Request;
 pub const SLICE: u64 = 1 << 21;
 /// What NVIDIA allows a thread.
 const MOST_STACK_BYTES: u64 = 512 << 10;
+/// Those of all the threads of a block, which take 1 GiB.
+const MOST_REGISTERS: usize = 1 << 27;
 
 /// Frames that are not in use, by function and wave width.
 pub type SpareFrames = FxHashMap<(usize, usize), Vec<Frame>>;
@@ -115,6 +117,19 @@ impl<'g> Block<'g> {
         self.stop(loc.error(format_args!("{} {what}", self.grid.thread_name(self.index, thread))));
     }
 
+    /// Stops the block unless each of its threads can have this many registers.
+    pub fn has_room_for(&mut self, registers: usize, loc: Loc, thread: usize) -> bool {
+        let most = MOST_REGISTERS / self.grid.launch.threads().max(64);
+        if registers > most {
+            self.trap(
+                loc,
+                thread,
+                &format!("holds more numbers than the limit of {most} for a block of this size"),
+            );
+        }
+        registers <= most
+    }
+
     /// Waits until all earlier blocks have ended, so that global atomics happen in one order on every run.
     pub fn take_turn(&mut self, memories: Memories<'_>) {
         if std::mem::replace(&mut self.has_turn, true) {
@@ -129,6 +144,10 @@ impl<'g> Block<'g> {
 
     pub fn run(&mut self, memory: (&GlobalMemory, &[Allocation]), function: usize, arguments: &[u64]) {
         let (threads, wave_size) = (self.grid.launch.threads(), self.grid.settings.chip.wave_size as usize);
+        let kernel = &self.grid.program.functions[function];
+        if !self.has_room_for(kernel.registers, kernel.segments[0].loc, 0) {
+            return;
+        }
         let (mut waves, mut barriers) = (Vec::new(), Barriers::default());
         loop {
             let mut is_busy = false;

@@ -39,6 +39,8 @@ pub struct Frame {
     /// The segment of the caller that made the call.
     called_from: usize,
     stack_depth: usize,
+    /// Those of one thread, in this call and the ones that led to it.
+    registers: usize,
 }
 
 pub struct Wave {
@@ -82,11 +84,12 @@ impl Frame {
                 live: lanes,
                 called_from,
                 stack_depth: 0,
+                registers: *registers,
             }
         });
         frame.undefined.clear();
         frame.paths.push(Path { segment: 0, lanes, state: State::Ready });
-        Self { live: lanes, called_from, stack_depth: 0, ..frame }
+        Self { live: lanes, called_from, stack_depth: 0, registers: *registers, ..frame }
     }
 
     /// Takes the lanes that go next: those at the earliest place, and on one that waits for others last of all.
@@ -266,11 +269,13 @@ impl Wave {
                     let message =
                         format!("overflows its stack, with calls past the limit of {DEEPEST_CALLS} deep");
                     block.trap(segment.loc, self.first_thread + first, &message);
-                } else {
+                } else if let registers = self.frame().registers + functions[function].registers
+                    && block.has_room_for(registers, segment.loc, self.first_thread + first)
+                {
                     let (mut new, caller) = (Frame::new(block, function, width, callers, at), self.frame());
                     new.receive(&functions[function].parameters, caller, arguments, width, callers);
                     caller.add(at, lanes - callers, State::Ready);
-                    self.frames.push(Frame { stack_depth: self.stack.len(), ..new });
+                    self.frames.push(Frame { stack_depth: self.stack.len(), registers, ..new });
                 }
             }
             End::Return(values) => {
