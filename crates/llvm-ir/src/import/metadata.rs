@@ -30,7 +30,7 @@ type Key<'t> = (&'t str, &'static str);
 
 #[derive(Default)]
 pub struct Nodes<'t> {
-    converted: FxHashMap<Key<'t>, Option<Attr>>,
+    converted: FxHashMap<Key<'t>, (Option<Attr>, u32)>,
     /// How many times each node is being converted at this moment.
     pub open: FxHashMap<Key<'t>, u8>,
     distinct: u64,
@@ -112,14 +112,16 @@ impl<'t> Importer<'t> {
         let Node::Reference(token) = node else { return self.nested(|this| convert(this, node)) };
         let key = (token.text, role);
         let open = self.nodes.open.get(&key).copied().unwrap_or_default();
-        if let Some(known) = self.nodes.converted.get(&key).copied().or((open > 1).then_some(None)) {
-            return Ok(known);
+        if let Some((known, levels)) =
+            self.nodes.converted.get(&key).copied().or((open > 1).then_some((None, 0)))
+        {
+            return self.reach(levels).map(|()| known);
         }
         self.nodes.open.insert(key, open + 1);
-        let converted = self.nested(|this| convert(this, node))?;
+        let converted = self.measured(|this| this.nested(|this| convert(this, node)))?;
         self.nodes.open.insert(key, open);
         self.nodes.converted.insert(key, converted);
-        Ok(converted)
+        Ok(converted.0)
     }
 
     pub fn new_identity(&mut self) -> Attr {

@@ -26,10 +26,11 @@ struct Importer<'t> {
     tokens: Vec<Token<'t>>,
     position: usize,
     depth: u32,
+    deepest: u32,
     /// Where the definition of each `%type`, `!node`, `#group`, `$comdat` and `@global` starts.
     definitions: FxHashMap<(u8, &'t str), usize>,
-    /// Each named type, with about how many types are spelt out inside it.
-    named_types: FxHashMap<&'t str, (Type, usize)>,
+    /// Each named type, with about how many types are spelt out inside it, and in how many levels.
+    named_types: FxHashMap<&'t str, (Type, usize, u32)>,
     types_read: usize,
     nodes: metadata::Nodes<'t>,
     /// The symbols that ops refer to.
@@ -52,6 +53,7 @@ pub fn import(cx: &Context, range: Option<Range<usize>>) -> Result<Module> {
         tokens: tokens::tokenize(text, range.unwrap_or(0..text.len()))?,
         position: 0,
         depth: 0,
+        deepest: 0,
         definitions: FxHashMap::default(),
         named_types: FxHashMap::default(),
         types_read: 0,

@@ -224,11 +224,25 @@ impl<'t> Importer<'t> {
 
     /// Any function that can call itself must go through this.
     pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let limit = limits::NESTING;
-        ensure!(self.depth < limit, self, "this is nested more deeply than the limit of {limit} levels");
+        self.reach(1)?;
         self.depth += 1;
         let found = read(self);
         self.depth -= 1;
         found
+    }
+
+    /// Also gives the levels that `read` went down, for [`Self::reach`] wherever its result is used again.
+    pub fn measured<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, u32)> {
+        let outer = std::mem::replace(&mut self.deepest, self.depth);
+        let (found, levels) = (read(self)?, self.deepest - self.depth);
+        self.deepest = self.deepest.max(outer);
+        Ok((found, levels))
+    }
+
+    pub fn reach(&mut self, levels: u32) -> Result<()> {
+        let (depth, limit) = (self.depth + levels, limits::NESTING);
+        ensure!(depth <= limit, self, "this is nested more deeply than the limit of {limit} levels");
+        self.deepest = self.deepest.max(depth);
+        Ok(())
     }
 }

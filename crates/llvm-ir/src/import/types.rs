@@ -113,21 +113,20 @@ impl<'t> Importer<'t> {
 
     /// MLIR spells a struct out wherever it is used, so structs that repeat each other could take up all memory.
     fn named_type(&mut self, token: Token<'t>) -> Result<Type> {
-        if let Some(&(ty, weight)) = self.named_types.get(token.text) {
+        if let Some(&(ty, weight, levels)) = self.named_types.get(token.text) {
             self.types_read += weight;
-            return Ok(ty);
+            return self.reach(levels).map(|()| ty);
         }
         let (before, name, limit) =
             (self.types_read, self.cx.name(unescape(token.text)), limits::ALIAS_EXPANSION);
-        let ty = self.elsewhere(self.definition(token)?, |this| {
-            this.expect_word("type").and_then(|()| this.struct_type(Some(name)))
-        })?;
+        let body = |this: &mut Self| this.expect_word("type").and_then(|()| this.struct_type(Some(name)));
+        let (ty, levels) = self.measured(|this| this.elsewhere(this.definition(token)?, body))?;
         ensure!(
             self.types_read - before <= limit,
             token.loc,
             "this struct holds more than the limit of {limit} types"
         );
-        self.named_types.insert(token.text, (ty, self.types_read - before));
+        self.named_types.insert(token.text, (ty, self.types_read - before, levels));
         Ok(ty)
     }
 }
