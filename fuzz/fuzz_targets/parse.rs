@@ -9,3 +9,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(lowtide::opt(&Source::new("printed", &*printed), &options).unwrap(), printed);
     }
 });
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    lowtide_fuzz::mutate(data, size, most, seed)
+});

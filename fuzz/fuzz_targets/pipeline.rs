@@ -5,7 +5,13 @@ use lowtide::{OptOptions, Source};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // The passes that make binaries would only fuzz LLVM.
-    if let Some((pipeline, input)) = text.split_once('\n').filter(|(passes, _)| !passes.contains("binary") && !passes.contains("pipeline")) {
+    if let Some((pipeline, input)) =
+        text.split_once('\n').filter(|(passes, _)| !passes.contains("binary") && !passes.contains("pipeline"))
+    {
         let _ = lowtide::opt(&Source::new("input", input), &OptOptions::new(pipeline));
     }
+});
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    lowtide_fuzz::mutate(data, size, most, seed)
 });
