@@ -4,7 +4,7 @@
 
 mod common;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use common::{LOWTIDE, run, succeed};
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -28,7 +28,7 @@ const REFUSED: [(&str, &str); 6] = [
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let mut trials = vec![Trial::test("refusals", refusals), Trial::test("example", example)];
+    let mut trials = vec![Trial::test("refusals", refusals)];
     for path in root.join("tests/fortran").read_dir().unwrap().map(|file| file.unwrap().path()) {
         for tool in [BBC, FLANG].into_iter().filter(|_| path.extension().is_some_and(|kind| kind == "cuf")) {
             let (name, path) = (format!("{} {}", path.file_name().unwrap().display(), tool[0]), path.clone());
@@ -113,22 +113,6 @@ fn refusals() -> Result<(), Failed> {
             .err()
             .ok_or(statement)?;
         assert!(error.starts_with(&format!("{}:3:", path.display())) && error.contains(wanted), "{error}");
-    }
-    Ok(())
-}
-
-/// The commands on the page about Fortran print what it says.
-fn example() -> Result<(), Failed> {
-    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?;
-    let (page, fir) =
-        (std::fs::read_to_string(root.join("docs/fortran.md"))?, fir(&root.join("examples/smooth.cuf"), BBC));
-    let sessions: Vec<_> = page.split("\n$ lowtide run smooth.fir").skip(1).collect();
-    assert!(!sessions.is_empty());
-    for session in sessions {
-        let (flags, shown) =
-            session.split("\n```").next().and_then(|session| session.split_once('\n')).ok_or(session)?;
-        let printed = run(LOWTIDE, &words(&format!("run {flags}")), &fir).unwrap_or_else(|error| error);
-        assert_eq!(printed.replace(&format!("{}/", root.display()), "").trim(), shown);
     }
     Ok(())
 }

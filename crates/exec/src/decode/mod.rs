@@ -31,7 +31,7 @@ pub struct Decoder<'d, 'a, 'm> {
     pub stack_mark: Option<Register>,
     pub function: Function,
     values: Vec<Option<Registers>>,
-    uses_left: Vec<u32>,
+    uses: Vec<u32>,
     constants: FxHashMap<u64, Register>,
     known: Vec<Option<u64>>,
     instructions: Vec<Instruction>,
@@ -52,11 +52,8 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
         initializes: Option<u64>,
     ) -> Function {
         let (region, settings) = (owner.region(0), loader.settings);
-        let mut uses_left = vec![0; region.body.value_count()];
-        owner
-            .children()
-            .flat_map(|op| op.operands().iter())
-            .for_each(|operand| uses_left[index(operand)] += 1);
+        let mut uses = vec![0; region.body.value_count()];
+        owner.children().flat_map(|op| op.operands().iter()).for_each(|operand| uses[index(operand)] += 1);
         let decoder = Self {
             cx: settings.cx,
             is_host: loader.is_host(module) || initializes.is_some(),
@@ -67,8 +64,8 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             initializes,
             stack_mark: None,
             function: Function::default(),
-            values: vec![None; uses_left.len()],
-            uses_left,
+            values: vec![None; uses.len()],
+            uses,
             constants: FxHashMap::default(),
             known: Vec::new(),
             instructions: Vec::new(),
@@ -82,6 +79,8 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
     fn decode(mut self, region: Region<'a>) -> Function {
         let blocks = self.order.blocks.clone();
         for argument in blocks.iter().flat_map(|block| block.arguments().iter()) {
+            // A branch back to the block needs its registers after any other use.
+            self.uses[index(argument)] += 1;
             match self.count(argument.ty()) {
                 Ok(count) => self.values[index(argument)] = Some(self.fresh(count)),
                 Err(error) => self.end(End::Unmodelled(error)),
@@ -143,7 +142,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
 
     /// For a value that is about to be changed a little. A long chain of changes then copies nothing.
     pub fn take(&mut self, value: Value<'_>) -> Registers {
-        match (self.uses_left[index(value)], &mut self.values[index(value)]) {
+        match (self.uses[index(value)], &mut self.values[index(value)]) {
             (1, Some(registers)) => std::mem::take(registers),
             _ => self.registers(value).into(),
         }

@@ -46,7 +46,6 @@ pub const INT: Constraint = Is("an integer", |cx, ty| ty.is_int(cx));
 pub const SIGNLESS_INT: Constraint = Is("a signless integer", |cx, ty| ty.is_signless(cx));
 pub const INT_OR_INDEX: Constraint =
     Is("a signless integer or an index", |cx, ty| ty == Type::INDEX || ty.is_signless(cx));
-pub const FLOAT: Constraint = Is("a float", |cx, ty| ty.is_float(cx));
 pub const BOOL_LIKE: Constraint = Is("i1, or a vector of i1", |cx, ty| lane(cx, ty) == Type::I1);
 pub const INT_LIKE: Constraint =
     Is("a signless integer, or a vector of them", |cx, ty| lane(cx, ty).is_signless(cx));

@@ -180,6 +180,28 @@ fn llvm_accepts_and_compiles_every_kernel() {
     }
 }
 
+/// A flag or a range that is not true lets LLVM change a value.
+#[test]
+#[ignore = "needs LLVM's opt"]
+fn llvms_optimiser_changes_no_value() {
+    for (seed, body) in seeds(12).map(|seed| (seed, body(seed))) {
+        let (source, chip) =
+            (saved("unoptimised", seed, &kernel(&body)), ["gfx942", "sm_90"][seed as usize % 2]);
+        let ir = lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap()).emit(Emit::LlvmIr))
+            .unwrap();
+        let ir = common::succeed("opt", &["-O3", "-S"], str::from_utf8(ir.bytes()).unwrap());
+        let optimised =
+            saved("optimised", seed, &common::succeed(common::LOWTIDE, &["translate", "--import-llvm"], &ir));
+        assert_same(
+            seed,
+            "LLVM",
+            &body,
+            &run(&optimised, chip, &body, true),
+            &run(&source, chip, &body, false),
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs mlir-opt and mlir-runner"]
 fn upstream_computes_the_same_on_the_host() {

@@ -258,3 +258,19 @@ fn nvidia_votes_and_matches() {
         .into_iter()
         .for_each(|(body, wanted)| assert_per_thread("sm_90", 40, &format!("{start}\n{body}"), wanted));
 }
+
+#[test]
+fn a_loop_of_one_block_carries_values_that_it_uses_once() {
+    let body = "%zero = arith.constant 0 : i32
+        %one = arith.constant 1 : i32
+        %start = arith.constant 0.5 : f32
+        cf.br ^loop(%start, %zero : f32, i32)
+      ^loop(%number: f32, %turn: i32):
+        %negated = arith.negf %number : f32
+        %next = arith.addi %turn, %one : i32
+        %goes_on = arith.cmpi ult, %turn, %t : i32
+        cf.cond_br %goes_on, ^loop(%negated, %next : f32, i32), ^end
+      ^end:
+        %r = arith.bitcast %negated : f32 to i32";
+    assert_per_thread("sm_90", 8, body, |thread| [-0.5f32, 0.5][thread as usize % 2].to_bits() as i32);
+}

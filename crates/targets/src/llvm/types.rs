@@ -177,7 +177,6 @@ fn is_loadable(cx: &Context, ty: Type) -> bool {
 pub const VALUE: Constraint = Is("a type that LLVM has", is_llvm_kind);
 pub const LOADABLE: Constraint = Is("an LLVM type with a size", is_loadable);
 pub const POINTER: Constraint = Is("an LLVM pointer", is_pointer);
-pub const STRUCT: Constraint = Is("an LLVM struct", |cx, ty| as_struct(cx, ty).is_some());
 pub const AGGREGATE: Constraint = Is("an LLVM array or struct", is_aggregate);
 pub const NON_AGGREGATE: Constraint =
     Is("an LLVM type that is no array or struct", |cx, ty| is_llvm_kind(cx, ty) && !is_aggregate(cx, ty));
