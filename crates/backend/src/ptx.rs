@@ -99,6 +99,9 @@ pub fn cubin(ptx: &[u8], cpu: &str, level: u8, arguments: &[String], folders: &[
     let failed = |error: std::io::Error| Error::Ptxas(format!("{}: {error}", ptxas.display()));
     let scratch = tempfile::tempdir().map_err(failed)?;
     std::fs::write(scratch.path().join("module.ptx"), ptx).map_err(failed)?;
+    // ptxas refuses to optimise code that has full debug info.
+    let is_debug = |line: &[u8]| line.starts_with(b".target") && line.ends_with(b"debug");
+    let level = if ptx.split(|&byte| byte == b'\n').any(is_debug) { 0 } else { level };
     // The names are relative because ptxas may record them in the cubin.
     let run = Command::new(std::path::absolute(&ptxas).map_err(failed)?)
         .current_dir(scratch.path())

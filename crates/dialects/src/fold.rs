@@ -1,6 +1,6 @@
 //! Folders for any op whose row is an `IntOp`, a `FloatOp` or a `CastOp`, and for comparisons.
 
-use lowtide_ir::number::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, truncate};
+use lowtide_ir::number::{CastOp, FloatFormat, FloatOp, FloatPredicate, IntOp, IntPredicate, truncate};
 use lowtide_ir::{Attr, Builder, Context, Folded, Op, OpDef, Type, Value, ValueId, limits};
 
 use crate::{arith, index, ub};
@@ -130,8 +130,19 @@ pub fn cast_operation(operation: CastOp, input: Value<'_>, ty: Type) -> Option<F
     let (cx, constant) = (input.cx, input.constant()?);
     let (from, to) = (input.ty().element(cx), ty.element(cx));
     let same_lanes = input.ty().ranked_shape(cx) == ty.ranked_shape(cx);
-    lanes(cx, ty, [constant], |[bits]| operation.apply(cx, from, to, bits).filter(|_| same_lanes))
-        .map(Into::into)
+    let apply = |[bits]: [u64; 1]| {
+        let result = operation.apply(cx, from, to, bits).filter(|_| same_lanes)?;
+        let is_certain = match (from, to.float_format(cx)) {
+            (Type::INDEX, _) => operation.apply(cx, Type::I32, to, truncate(bits, 32)) == Some(result),
+            // A literal is rounded to a power of two, where a cast drops the mantissa.
+            (_, Some(FloatFormat::F8E8M0FNU)) => {
+                CastOp::FloatResize.apply(cx, to, from, result) == Some(bits)
+            }
+            _ => true,
+        };
+        is_certain.then_some(result)
+    };
+    lanes(cx, ty, [constant], apply).map(Into::into)
 }
 
 pub fn int_comparison(predicate: IntPredicate, lhs: Value<'_>, rhs: Value<'_>) -> Option<Folded> {

@@ -2,7 +2,7 @@
 
 use lowtide_dialects::gpu;
 use lowtide_ir::def::PropType;
-use lowtide_ir::{Attr, Context, Type, TypeData, VectorType, element_count, limits};
+use lowtide_ir::{Attr, Context, DYNAMIC, Type, TypeData, VectorType, element_count, limits};
 use lowtide_targets::llvm;
 
 use crate::standard::small_floats::is_small;
@@ -23,7 +23,16 @@ pub fn convert(cx: &Context, options: &Options, ty: Type) -> Result<Type, String
         TypeData::Vector(vector) => convert_vector(cx, options, vector)?,
         TypeData::MemRef(memref) => {
             convert(cx, options, memref.element).map_err(|reason| format!("holds a type that {reason}"))?;
-            memref.strides_and_offset(cx).ok_or("has a layout that is not strided")?;
+            let (strides, offset) =
+                memref.strides_and_offset(cx).ok_or("has a layout that is not strided")?;
+            if options.index_width < 64
+                && reach(&memref.shape, &strides, offset) >> (options.index_width - 1) > 0
+            {
+                return Err(format!(
+                    "has elements beyond the reach of an index of {} bits",
+                    options.index_width
+                ));
+            }
             let pointer = llvm::pointer(cx, address_space(cx, options, memref.space)?);
             let list = llvm::array(cx, memref.shape.len() as u64, index);
             llvm::structure(
@@ -44,6 +53,13 @@ pub fn convert(cx: &Context, options: &Options, ty: Type) -> Result<Type, String
                 .ok_or("has no counterpart in LLVM")?
         }
     })
+}
+
+/// How many elements from its pointer a memref's furthest is, as far as its type says.
+fn reach(shape: &[i64], strides: &[i64], offset: i64) -> u64 {
+    let known = |number: i64| if number == DYNAMIC { 0 } else { number.unsigned_abs() };
+    let along = |(&size, &stride)| known(size).saturating_sub(1).saturating_mul(known(stride));
+    shape.iter().zip(strides).map(along).fold(known(offset), u64::saturating_add)
 }
 
 /// A vector of several dimensions is nested arrays of its rows. One of no dimensions has one lane.

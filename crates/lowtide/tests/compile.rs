@@ -73,7 +73,7 @@ fn the_output_is_named_after_the_input() {
         (&["gfx942"], "gemm.hsaco", b"\x7fELF"),
         (&["sm_90"], "gemm.ptx", b"//"),
         (&["gfx1100", "--emit=asm"], "gemm.s", b"\t.amdgcn_target"),
-        (&["sm_80", "--emit=mlir"], "gemm.lowered.mlir", b"gpu.module"),
+        (&["sm_80", "--emit=mlir"], "gemm.lowered.mlir", b"#loop_"),
         (&["sm_80", "--emit=llvm-ir"], "gemm.ll", b"; ModuleID"),
         (&["gfx90a", "--emit=llvm-opt", "-O1"], "gemm.opt.ll", b"; ModuleID"),
         (&["gfx90a", "--emit=bitcode", "-O0"], "gemm.bc", b"BC\xc0\xde"),

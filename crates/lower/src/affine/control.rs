@@ -6,7 +6,7 @@ use lowtide_dialects::{affine, scf};
 use lowtide_ir::number::{IntOp, IntPredicate};
 use lowtide_ir::{Op, Region, RegionId, Result, Type, Types, ValueId};
 
-use super::expressions::{extreme, results};
+use super::expressions::{exact_index, extreme, results};
 use crate::emit::Count;
 use crate::standard::scf::{branch_on, keep_loop_annotation, loop_nest};
 use crate::vector::Combiner;
@@ -31,7 +31,7 @@ fn result_types(op: Op<'_>) -> Types {
 pub fn for_loop(op: affine::For<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let start = extreme(out, IntOp::MaxS, &op.lower().results, op.lower(), op.lower_operands())?;
     let end = extreme(out, IntOp::MinS, &op.upper().results, op.upper(), op.upper_operands())?;
-    let (step, initial) = (out.index(op.step()), out.values(op.inits()));
+    let (step, initial) = (exact_index(out, op.step())?, out.values(op.inits()));
     if !out.emits_llvm() {
         let body = yielding_region(out, op.body())?;
         let new = out.op(scf::For::def()).operands(&[start, end, step]).operands(&initial).regions(&[body]);

@@ -2,7 +2,7 @@
 
 use lowtide_dialects::affine;
 use lowtide_dialects::arith::Overflow;
-use lowtide_ir::number::{IntOp, IntPredicate};
+use lowtide_ir::number::{IntOp, IntPredicate, sign_extend};
 use lowtide_ir::{AffineExpr, AffineMap, AffineOp, Result, ValueId, Values, ensure};
 
 use crate::emit::Promises;
@@ -20,7 +20,7 @@ pub fn evaluate(
 ) -> Result<ValueId> {
     let (operation, [lhs, rhs]) = match expr {
         AffineExpr::Binary(operation, sides) => (*operation, &**sides),
-        AffineExpr::Constant(value) => return Ok(out.index(*value)),
+        AffineExpr::Constant(value) => return exact_index(out, *value),
         leaf => return Ok(out.value(inputs.at(map.input_position(leaf).unwrap_or_default()))),
     };
     let divides = !matches!(operation, AffineOp::Add | AffineOp::Mul);
@@ -39,6 +39,17 @@ pub fn evaluate(
         AffineOp::FloorDiv => divide_down(out, lhs, rhs),
         AffineOp::CeilDiv => out.rounded_division(IntOp::CeilDivS, lhs, rhs),
     })
+}
+
+/// Affine arithmetic does not wrap round, so a number cannot be cut to fit.
+pub fn exact_index(out: &mut Lowering<'_>, value: i64) -> Result<ValueId> {
+    let width = out.options.index_width;
+    ensure!(
+        sign_extend(value as u64, width) == value,
+        out.loc,
+        "{value} does not fit in an index of {width} bits"
+    );
+    Ok(out.index(value))
 }
 
 pub fn results(out: &mut Lowering<'_>, map: &AffineMap, inputs: Values<'_>) -> Result<Outputs> {

@@ -20,6 +20,9 @@ const CHECK_NOTHING: i64 = 2 << 28;
 /// In the stride field.
 const CACHE_SWIZZLE: i64 = 1 << 14;
 
+/// Before gfx1250 a descriptor has 32 bits for the size.
+const MOST_BYTES: i64 = u32::MAX as i64;
+
 struct Buffer {
     base: ValueId,
     /// An `i64`.
@@ -44,7 +47,16 @@ impl Buffer {
             }
             None => out.int(Type::I16, 0),
         };
-        let operands = [self.base, stride, self.bytes, out.i32(flags)];
+        let bytes = match out.constant_int(self.bytes) {
+            _ if chip.has(Features::GFX1250) => self.bytes,
+            Some(bytes @ 0..) if bytes > MOST_BYTES => {
+                bail!(op, "can reach 4 GiB on {}, but its buffer has {bytes} bytes", chip.name)
+            }
+            // The descriptor would keep the low bits, and hide elements that are within reach.
+            None if out.options.lean => out.int_op_by(IntOp::MinU, self.bytes, MOST_BYTES),
+            _ => self.bytes,
+        };
+        let operands = [self.base, stride, bytes, out.i32(flags)];
         Ok(out.op(rocdl::MakeBuffer::def()).operands(&operands).result(llvm::pointer(op.cx, space.number())))
     }
 }

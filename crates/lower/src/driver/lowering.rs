@@ -1,6 +1,5 @@
 //! The state that a rule works with: where it emits, and what the old values have become.
 
-use std::cell::OnceCell;
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 
@@ -14,6 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::module::Requests;
+use super::uses::Uses;
 use super::{Conversion, Outputs};
 use crate::Options;
 use crate::emit::{Ranges, Tally};
@@ -36,7 +36,7 @@ pub struct Lowering<'a> {
     /// Old values that were used before they were converted, and what stands for them meanwhile.
     placeholders: Vec<(ValueId, ValueId)>,
     converted_types: Vec<Option<Type>>,
-    used: OnceCell<Vec<bool>>,
+    pub(super) uses: Uses,
     pub(crate) ranges: Ranges,
     pub(crate) tally: Tally,
 }
@@ -76,7 +76,7 @@ impl<'a> Lowering<'a> {
             casts: FxHashMap::default(),
             placeholders: Vec::new(),
             converted_types: Vec::new(),
-            used: OnceCell::new(),
+            uses: Uses::default(),
             ranges: Ranges::default(),
             tally: Tally::default(),
         };
@@ -98,10 +98,10 @@ impl<'a> Lowering<'a> {
     pub fn inside_isolated<T>(&mut self, op: Op<'_>, inline: impl FnOnce(&mut Self) -> T) -> T {
         use std::mem::{replace, take};
         let values = replace(&mut self.values, vec![None; op.nested().map_or(0, Body::value_count)]);
-        let outer = (values, take(&mut self.blocks), take(&mut self.placeholders), take(&mut self.used));
+        let outer = (values, take(&mut self.blocks), take(&mut self.placeholders), take(&mut self.uses));
         let result = inline(self);
         self.replace_placeholders();
-        (self.values, self.blocks, self.placeholders, self.used) = outer;
+        (self.values, self.blocks, self.placeholders, self.uses) = outer;
         result
     }
 
@@ -219,16 +219,6 @@ impl<'a> Lowering<'a> {
     pub fn bind(&mut self, old: Values<'_>, new: &[ValueId]) {
         debug_assert_eq!(old.len(), new.len());
         old.ids.iter().zip(new).for_each(|(old, &new)| self.values[old.index()] = Some(new));
-    }
-
-    pub fn is_used(&self, old: Value<'_>) -> bool {
-        let find_uses = || {
-            let mut used = vec![false; old.body.value_count()];
-            let operands = old.body.linked_ops().flat_map(|op| old.body.op(old.cx, op).operands().ids);
-            operands.for_each(|operand| used[operand.index()] = true);
-            used
-        };
-        self.used.get_or_init(find_uses)[old.id.index()]
     }
 
     /// Converts one op at the current place.

@@ -6,6 +6,7 @@
 mod lowering;
 mod module;
 mod regions;
+mod uses;
 
 pub use lowering::Lowering;
 use lowtide_dialects::cf;

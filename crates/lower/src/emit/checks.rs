@@ -15,6 +15,11 @@ impl Lowering<'_> {
         self.options.purpose == Purpose::CheckedRun
     }
 
+    /// Whether the hardware defines what an access outside the memref does.
+    pub fn has_range_check(&self, memref: Value<'_>) -> bool {
+        self.address_space(memref.ty()).is_ok_and(|space| space == FAT_BUFFER_SPACE)
+    }
+
     /// `address` is that of the element at `indices`. `reach` says how far the access runs along a dimension.
     pub fn checked_address(
         &mut self,
@@ -23,9 +28,7 @@ impl Lowering<'_> {
         indices: &[ValueId],
         reach: impl Fn(usize) -> i64,
     ) -> ValueId {
-        let is_buffer =
-            |out: &Self| out.address_space(memref.ty()).is_ok_and(|space| space == FAT_BUFFER_SPACE);
-        if !self.is_checked() || indices.is_empty() || is_buffer(self) {
+        if !self.is_checked() || indices.is_empty() || self.has_range_check(memref) {
             return address;
         }
         let sizes: Vec<_> = (0..indices.len()).map(|dim| self.size(memref, dim)).collect();

@@ -1,10 +1,12 @@
 //! Branches, and the loops and conditions that rules build from them.
 
 use lowtide_dialects::cf;
-use lowtide_ir::number::{CastOp, IntPredicate};
+use lowtide_ir::number::{CastOp, IntPredicate, truncate};
 use lowtide_ir::{Attr, BlockId, OpId, Result, Type, Types, ValueId};
 use lowtide_targets::llvm::{self, Edge};
 
+use crate::interval::Interval;
+use crate::standard::scf::annotate_loop;
 use crate::{Lowering, Outputs};
 
 /// From `start` up to but not including `end`.
@@ -80,40 +82,92 @@ impl Lowering<'_> {
         body: impl FnOnce(&mut Self, ValueId, &[ValueId]) -> Result<Outputs>,
     ) -> Result<(Outputs, OpId)> {
         let (ty, interval, tally) = (self.type_of(count.start), self.counter_interval(count), self.tally);
-        let count = self.narrowed_count(count).unwrap_or(count);
+        let (may_wrap, count) = (self.may_wrap(count), self.narrowed_count(count).unwrap_or(count));
         let entering: Outputs = [count.start].iter().chain(initial).copied().collect();
-        let (header, inside, after) = (self.block_for(&entering), self.new_block(&[]), self.new_block(&[]));
-        self.branch(header, &entering);
-        let state = self.start(header);
-        let goes_on = self.compare(
-            if count.unsigned { IntPredicate::Ult } else { IntPredicate::Slt },
-            state[0],
-            count.end,
-        );
-        self.branch_if(goes_on, (inside, &[]), (after, &[]));
-
-        self.start(inside);
+        let is_before_end = |out: &mut Self, counter| {
+            out.compare(
+                if count.unsigned { IntPredicate::Ult } else { IntPredicate::Slt },
+                counter,
+                count.end,
+            )
+        };
+        let header = self.block_for(&entering);
+        let (state, after);
+        if may_wrap {
+            after = self.block_for(initial);
+            let turns = is_before_end(self, count.start);
+            self.branch_if(turns, (header, &entering), (after, initial));
+            state = self.start(header);
+        } else {
+            let inside = self.new_block(&[]);
+            after = self.new_block(&[]);
+            self.branch(header, &entering);
+            state = self.start(header);
+            let goes_on = is_before_end(self, state[0]);
+            self.branch_if(goes_on, (inside, &[]), (after, &[]));
+            self.start(inside);
+        }
         // From here on the counter is only used in the body.
         self.bounded(state[0], interval);
         let counter = self.cast(CastOp::UnsignedResize, state[0], ty);
         let mut next = body(self, counter, &state[1..])?;
         next.insert(0, self.add(state[0], count.step));
-        let latch = self.branch(header, &next);
-        self.keep_tiled_loop_rolled(latch, tally);
-        self.start(after);
-        Ok((state[1..].into(), latch))
+        let latch = if may_wrap {
+            let goes_on = self.has_another_turn(count, state[0], next[0]);
+            self.branch_if(goes_on, (header, &next), (after, &next[1..]))
+        } else {
+            self.branch(header, &next)
+        };
+        self.keep_rolled(latch, tally, may_wrap);
+        let results = self.start(after);
+        Ok((if may_wrap { results } else { state[1..].into() }, latch))
     }
 
-    /// A loop round a tile of products is unrolled already. Our expansion is so short that LLVM would unroll the
-    /// loop again, which multiplies the code and the time to compile it. It must stay free to do so where that
-    /// can bring an array from the stack into registers. A loop's own annotation replaces this one.
-    fn keep_tiled_loop_rolled(&mut self, latch: OpId, before: Tally) {
+    /// Whether the step after the last turn may pass the end of the counter's type, and so seem to be in range.
+    ///
+    /// A pass keeps upstream's text for a counter of 64 bits, unless its constants show that to be wrong.
+    fn may_wrap(&self, count: Count) -> bool {
+        let width = self.type_of(count.start).bit_width(self.cx).unwrap_or(64);
+        match (self.constant_int(count.end), self.constant_int(count.step)) {
+            (_, Some(1)) => false,
+            (Some(end), Some(step @ 1..)) if width <= 64 => {
+                let end = if count.unsigned { truncate(end as u64, width).into() } else { i128::from(end) };
+                end + i128::from(step) > 1 << (width - u32::from(!count.unsigned))
+            }
+            _ if self.options.lean => self.next_counter_interval(count).is_none(),
+            _ => width < 64,
+        }
+    }
+
+    /// `counter + step < end`, for a counter that is before the end, in a way that cannot wrap round.
+    fn has_another_turn(&mut self, count: Count, counter: ValueId, next: ValueId) -> ValueId {
+        if !count.unsigned && self.interval(count.start).is_some_and(Interval::is_natural) {
+            // Neither term has its top bit set, so the sum is exact if it is read as unsigned.
+            return self.compare(IntPredicate::Ult, next, count.end);
+        }
+        let left = self.sub(count.end, counter);
+        self.compare(IntPredicate::Ugt, left, count.step)
+    }
+
+    /// Keeps LLVM from multiplying the code of a loop, and the time to compile it, for no gain. A loop's own
+    /// annotation replaces this one.
+    ///
+    /// A loop round a tile of products is unrolled already, but our expansion is so short that LLVM would unroll it
+    /// again. It must stay free to do so where that can bring an array from the stack into registers. A loop that may
+    /// wrap has an unknown end and a stride, as when threads take turns: there is nothing in it to vectorise.
+    fn keep_rolled(&mut self, latch: OpId, before: Tally, may_wrap: bool) {
         let (cx, is_tiled) = (self.cx, self.tally.products - before.products >= TILE_PRODUCTS);
-        if is_tiled && self.tunes_machine_code() && !self.tally.uses_stack {
-            let unroll = llvm::LoopUnroll::build(cx).set(llvm::LoopUnroll::SLOT.disable, true).finish();
-            let hints =
-                llvm::LoopAnnotation::build(cx).set_attr(llvm::LoopAnnotation::SLOT.unroll, Some(unroll));
-            self.body.set_prop(latch, llvm::Br::SLOT.loop_annotation, Some(hints.finish()));
+        let is_unrolled = is_tiled && self.tunes_machine_code() && !self.tally.uses_stack;
+        let is_strided = may_wrap && self.options.lean;
+        if is_unrolled || is_strided {
+            let (unroll, slot) = (llvm::LoopUnroll::SLOT, llvm::LoopAnnotation::SLOT);
+            let unroll = llvm::LoopUnroll::build(cx)
+                .set(if is_unrolled { unroll.disable } else { unroll.no_runtime }, true);
+            let vectorize = is_strided.then(|| {
+                llvm::LoopVectorize::build(cx).set(llvm::LoopVectorize::SLOT.disable, true).finish()
+            });
+            let hints = llvm::LoopAnnotation::build(cx).set_attr(slot.unroll, Some(unroll.finish()));
+            annotate_loop(Some(hints.set_attr(slot.vectorize, vectorize).finish()), latch, self);
         }
     }
 

@@ -6,6 +6,9 @@ use lowtide_targets::llvm::{self, Access, GepIndex, NoWrap};
 
 use crate::Lowering;
 
+/// Enough for the widest access that either vendor has.
+pub const WIDEST_ALIGNMENT: i64 = 16;
+
 impl Lowering<'_> {
     /// `pointer` moved on by `count` values of the type `element`.
     pub fn advance(&mut self, pointer: ValueId, element: Type, count: ValueId, no_wrap: NoWrap) -> ValueId {
@@ -60,10 +63,20 @@ impl Lowering<'_> {
         self.store(stored, address, access);
     }
 
+    /// The alignment of a new buffer of `length` elements, if it is not to be left to LLVM.
+    ///
+    /// `memref.view` may read bytes as any type that fits in them, and a GPU faults on a misaligned access.
+    pub fn buffer_alignment(&self, element: Type, length: Option<i64>, asked: Option<i64>) -> Option<i64> {
+        let length =
+            length.filter(|length| (1..WIDEST_ALIGNMENT).contains(length)).unwrap_or(WIDEST_ALIGNMENT);
+        asked.or((element == Type::I8 && self.options.target.is_some()).then(|| 1 << length.ilog2()))
+    }
+
     /// Room on the stack for `count` values, as a pointer in `space`.
     pub fn alloca(&mut self, element: Type, count: ValueId, space: u32, alignment: Option<i64>) -> ValueId {
         self.tally.uses_stack = true;
         let stack = self.options.target.map_or(space, |target| target.stack_space);
+        let alignment = self.buffer_alignment(element, self.constant_int(count), alignment);
         let pointer = llvm::Alloca::build(self, element, count, stack, alignment);
         self.to_address_space(pointer, space)
     }

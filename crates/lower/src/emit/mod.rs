@@ -17,6 +17,7 @@ pub use lanes::positions;
 pub use lanes::rows_of;
 use lowtide_ir::number::Int;
 use lowtide_ir::{Attr, AttrData, Context, Dense, Type};
+pub use memory::WIDEST_ALIGNMENT;
 pub use ranges::Ranges;
 
 /// The same numbers with the converted element type. A float that becomes an integer keeps its bits.

@@ -148,21 +148,24 @@ impl Lowering<'_> {
         }
     }
 
-    /// The interval of a loop's counter in its body, if stepping it can never wrap round.
+    /// The interval of a loop's counter in its body.
     pub(super) fn counter_interval(&self, count: Count) -> Option<Interval> {
-        let (start, end, step) =
-            (self.interval(count.start)?, self.interval(count.end)?, self.interval(count.step)?);
-        let is_ordered = step.is_natural() && (!count.unsigned || start.union(end).is_natural());
-        let inside = Interval::new(start.low, end.high.saturating_sub(1).max(start.low));
-        inside.apply(IntOp::Add, step, self.analysed_width(self.type_of(count.start))?)?;
-        is_ordered.then_some(inside)
+        let (start, end) = (self.interval(count.start)?, self.interval(count.end)?);
+        let is_ordered =
+            self.interval(count.step)?.is_natural() && (!count.unsigned || start.union(end).is_natural());
+        is_ordered.then(|| Interval::new(start.low, end.high.saturating_sub(1).max(start.low)))
+    }
+
+    /// The same after a step, if that can never wrap round.
+    pub(super) fn next_counter_interval(&self, count: Count) -> Option<Interval> {
+        let width = self.analysed_width(self.type_of(count.start))?;
+        self.counter_interval(count)?.apply(IntOp::Add, self.interval(count.step)?, width)
     }
 
     /// The same count in 32 bits, if it is in 64 and every value of its counter fits.
     pub(super) fn narrowed_count(&mut self, count: Count) -> Option<Count> {
-        let (inside, step) = (self.counter_interval(count)?, self.interval(count.step)?);
-        let all = inside
-            .apply(IntOp::Add, step, 64)?
+        let all = self
+            .next_counter_interval(count)?
             .union(self.interval(count.start)?)
             .union(self.interval(count.end)?);
         (self.may_narrow(count.start) && all.is_within(FITS_U31)).then(|| {

@@ -99,6 +99,7 @@ impl Lowering<'_> {
     /// A new array in workgroup memory, named after the current function.
     pub fn workgroup_array(&mut self, element: Type, length: u64, alignment: Option<i64>) -> ValueId {
         let (cx, ty) = (self.cx, llvm::array(self.cx, length, element));
+        let alignment = self.buffer_alignment(element, length.try_into().ok(), alignment);
         let function = self.owner.symbol_name().map_or(&b""[..], |name| &cx[name]);
         let name = self.define_unique(&[b"__wg_", function, b"_"].concat(), |b, name| {
             let global = llvm::Global::build(b, name, ty, Linkage::Internal, WORKGROUP_SPACE);

@@ -4,16 +4,13 @@ use lowtide_dialects::{function, gpu};
 use lowtide_ir::{Result, Type, Value, ValueId};
 use lowtide_targets::llvm::{self, Linkage};
 
-use crate::emit::Extent;
+use crate::emit::{Extent, WIDEST_ALIGNMENT};
 use crate::memref::descriptor::Layout;
 use crate::memref::static_length;
 use crate::standard::func::{Definition, define};
 use crate::target::Launch;
 use crate::types::WORKGROUP_SPACE;
 use crate::{Lowering, Outputs};
-
-/// Enough for the widest access that either vendor has.
-const DYNAMIC_MEMORY_ALIGNMENT: i64 = 16;
 
 pub fn func(op: gpu::Func<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let cx = op.cx;
@@ -73,7 +70,7 @@ impl Lowering<'_> {
         let ty = llvm::array(self.cx, 0, Type::I8);
         let name = self.define(b"__dynamic_shmem__", b"", |b, name| {
             let global = llvm::Global::build(b, name, ty, Linkage::External, WORKGROUP_SPACE);
-            global.set(llvm::Global::SLOT.alignment, DYNAMIC_MEMORY_ALIGNMENT).emit()
+            global.set(llvm::Global::SLOT.alignment, WIDEST_ALIGNMENT).emit()
         });
         self.start_of((name, ty), WORKGROUP_SPACE)
     }

@@ -7,6 +7,9 @@ use lowtide_ir::{Result, Type, ValueId, bail};
 use crate::standard::small_floats;
 use crate::{Lowering, Outputs};
 
+/// The most arguments that CUDA's `printf` takes. For any more it prints the conversion itself.
+pub const MOST_ARGUMENTS: usize = 32;
+
 /// A format, and each argument with the type that it has in the source.
 #[derive(Clone, Copy)]
 pub struct Message<'m> {

@@ -100,6 +100,19 @@ pub fn segment_bits(out: &mut Lowering<'_>, shuffle: Shuffle) -> Option<ValueId>
     }
 }
 
+/// Whether this lane is among those that a `gpu.shuffle` is between, or `None` if all are.
+pub fn takes_part(out: &mut Lowering<'_>, shuffle: Shuffle) -> Option<ValueId> {
+    if !shuffle.segmented || out.constant_int(shuffle.width).is_some_and(|width| width.count_ones() == 1) {
+        return None;
+    }
+    let mut lane = (out.target().lane_id)(out, None);
+    if let Some(bits) = segment_bits(out, shuffle) {
+        let first = out.and(lane, bits);
+        lane = out.sub(lane, first);
+    }
+    Some(out.compare(IntPredicate::Ult, lane, shuffle.width))
+}
+
 /// No more lanes can take part than the wave has.
 fn clamp_width(out: &mut Lowering<'_>, width: ValueId) -> ValueId {
     if out.constant_int(width).is_some_and(|width| (1..=32).contains(&width)) {
@@ -115,8 +128,11 @@ fn clamp_width(out: &mut Lowering<'_>, width: ValueId) -> ValueId {
 pub fn shuffle(op: gpu::Shuffle<'_>, out: &mut Lowering<'_>) -> Result<[ValueId; 2]> {
     let [value, offset, width] = [op.value(), op.offset(), op.width()].map(|operand| out.value(operand));
     let (width, wants_validity) = (clamp_width(out, width), out.is_used(op.results().at(1)));
-    let (value, validity) =
-        exchange(out, value, Shuffle { mode: op.mode(), offset, width, segmented: true, wants_validity })?;
+    let shuffle = Shuffle { mode: op.mode(), offset, width, segmented: true, wants_validity };
+    let (value, mut validity) = exchange(out, value, shuffle)?;
+    if let Some(valid) = validity.filter(|_| wants_validity) {
+        validity = Some(takes_part(out, shuffle).map_or(valid, |takes_part| out.and(valid, takes_part)));
+    }
     // What stands for a result that nothing uses does not matter.
     Ok([value, validity.unwrap_or(value)])
 }
@@ -131,7 +147,9 @@ pub fn rotate(op: gpu::Rotate<'_>, out: &mut Lowering<'_>) -> Result<[ValueId; 2
         value,
         Shuffle { mode: ShuffleMode::Idx, offset, width, segmented: true, wants_validity: false },
     )?;
-    Ok([value, out.compare(IntPredicate::Ult, lane, width)])
+    // A rotation that is wider than the wave has lanes to read that are not there.
+    let furthest = if op.width() > 32 { out.or(lane, offset) } else { lane };
+    Ok([value, out.compare(IntPredicate::Ult, furthest, width)])
 }
 
 pub fn broadcast(op: gpu::SubgroupBroadcast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {

@@ -2,11 +2,12 @@
 
 use lowtide_dialects::arith::FastMath;
 use lowtide_dialects::math::{self, Function};
-use lowtide_ir::number::{CastOp, FloatOp, IntOp, IntPredicate};
+use lowtide_ir::number::{CastOp, FloatFormat, FloatOp, FloatPredicate, IntOp, IntPredicate};
 use lowtide_ir::{Attr, Op, OpDef, Result, Type, ValueId};
 use lowtide_targets::llvm::{self, intr};
 
 use super::fastmath;
+use crate::standard::small_floats::is_small;
 use crate::{Lowering, Outputs, Rule, rules};
 
 pub static MATH: &[Rule] = rules![
@@ -79,8 +80,24 @@ pub(super) fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outpu
     if matches!(function, Acosh | Asinh | Atanh | Cbrt | Erf | Erfc) {
         return out.leave(op, "LLVM has no intrinsic for it");
     }
-    let result = out.float_elementwise(op, |out, rows| Ok(apply(out, function, rows, flags)))?;
+    let format = op.operands().at(0).ty().element(op.cx).float_format(op.cx);
+    let result = out.float_elementwise(op, |out, rows| {
+        Ok(match format.filter(|&format| function == IsNormal && is_small(format)) {
+            Some(format) => is_normal_in(out, format, rows[0]),
+            None => apply(out, function, rows, flags),
+        })
+    })?;
     Ok([result][..].into())
+}
+
+/// For a small float that is held as an `f32`, in which its subnormal numbers are normal.
+fn is_normal_in(out: &mut Lowering<'_>, format: FloatFormat, value: ValueId) -> ValueId {
+    let least = format.decode(if format.mantissa_bits() == 0 { 0 } else { 1 << format.mantissa_bits() });
+    let (size, least) =
+        (apply(out, Function::AbsF, &[value], FastMath::NONE), out.float(out.type_of(value), least));
+    let is_large = out.compare_floats(FloatPredicate::Oge, size, least, FastMath::NONE);
+    let is_finite = apply(out, Function::IsFinite, &[value], FastMath::NONE);
+    out.and(is_large, is_finite)
 }
 
 /// One row of a function that [`float_function`] accepts.
@@ -159,7 +176,10 @@ fn int_power(op: math::IPowI<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         let state = out.while_loop(&[one, base, magnitude], has_bits_left, |out, state| {
             let (is_odd, multiplied) =
                 (out.cast(CastOp::UnsignedResize, state[2], Type::I1), out.mul(state[0], state[1]));
-            let halved = out.int_op_by(IntOp::ShrU, state[2], 1);
+            let halved = match out.type_of(power) {
+                Type::I1 => out.int_like(power, 0),
+                _ => out.int_op_by(IntOp::ShrU, state[2], 1),
+            };
             Ok([out.select(is_odd, multiplied, state[0]), out.mul(state[1], state[1]), halved][..].into())
         })?;
         let size = out.count_or_abs(Function::AbsI, base);

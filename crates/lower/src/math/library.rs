@@ -116,7 +116,12 @@ fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     if let Some(left) = leave_if_too_wide(op, out) {
         return left;
     }
-    let Some((symbol, computed)) = find(out, function.c_name(), element_of(op), flags) else {
+    // Going through a wider type would round twice.
+    let is_exact = |&(_, computed): &(String, Type)| {
+        function != Function::Fma || computed == element_of(op) || !out.options.lean
+    };
+    let Some((symbol, computed)) = find(out, function.c_name(), element_of(op), flags).filter(is_exact)
+    else {
         // An intrinsic such as `exp` is only selected for the types that the chip has it for.
         let needs_f32 = matches!(function, Function::Exp | Function::Log) && element_of(op) != Type::F32;
         return match needs_f32 {

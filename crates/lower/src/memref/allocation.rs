@@ -3,7 +3,7 @@
 use lowtide_dialects::memref;
 use lowtide_ir::number::{CastOp, IntOp};
 use lowtide_ir::{
-    Attr, Body, Builder, Op, Result, Type, ValueId, Values, bail, element_count, ensure, limits,
+    Attr, Body, Builder, Op, Result, Traits, Type, ValueId, Values, bail, element_count, ensure, limits,
 };
 use lowtide_targets::llvm::{self, Linkage, NoWrap, intr};
 
@@ -55,9 +55,18 @@ pub fn alloca(op: memref::Alloca<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
         let count = out.extent_value(count);
         out.alloca(element, count, space, op.alignment())
     };
-    let is_fixed = matches!(count, Extent::Static(_)) && out.options.target.is_some();
+    let is_fixed =
+        matches!(count, Extent::Static(_)) && out.options.target.is_some() && !may_outlive_its_turn(op, out);
     let pointer = if is_fixed { out.in_entry_block(make) } else { make(out) };
     Ok([out.new_buffer(ty, [pointer; 2], &layout, op.loc())?][..].into())
+}
+
+/// Whether one buffer may still be in use when a loop comes round and makes the next. A counted loop frees its own.
+fn may_outlive_its_turn(op: memref::Alloca<'_>, out: &Lowering<'_>) -> bool {
+    let mut up_to_scope =
+        std::iter::successors(Some(*op), |op| op.parent()).take_while(|op| !op.has(Traits::ALLOCATION_SCOPE));
+    let may_repeat = |op: Op<'_>| op.has(Traits::LOOP) || op.block().is_some_and(|block| !block.is_entry());
+    up_to_scope.any(may_repeat) && out.is_forwarded(op.memref())
 }
 
 pub fn alloca_scope(op: memref::AllocaScope<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
@@ -144,9 +153,18 @@ pub fn dealloc(op: memref::Dealloc<'_>, out: &mut Lowering<'_>) -> Result<Output
     Ok(Outputs::new())
 }
 
+/// LLVM misplaces the initial values of an `i24` and its like in PTX, so a global has the type that they are padded to.
+fn stored_element(out: &mut Lowering<'_>, memref: Type) -> Result<Type> {
+    let element = out.convert_type(memref.element(out.cx))?;
+    Ok(match element.int_width(out.cx).filter(|_| out.options.target.is_some()) {
+        Some(width @ 9..128) => out.cx.int_type(width.next_power_of_two()),
+        _ => element,
+    })
+}
+
 /// Nested arrays of the elements.
 fn global_type(out: &mut Lowering<'_>, memref: Type) -> Result<Type> {
-    let (cx, element) = (out.cx, out.convert_type(memref.element(out.cx))?);
+    let (cx, element) = (out.cx, stored_element(out, memref)?);
     if memref.as_memref(cx).is_some_and(|memref| memref.layout.is_some()) {
         return Ok(llvm::array(cx, static_length(out, memref)? as u64, element));
     }
@@ -169,10 +187,14 @@ pub fn global(op: memref::Global<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
         Linkage::External
     };
 
-    let (slot, loc) = (llvm::Global::SLOT, out.loc);
+    let (slot, loc, (element, length)) = (llvm::Global::SLOT, out.loc, llvm::flatten(cx, ty));
+    // What is defined elsewhere has the alignment that it was given there.
+    let is_ours = is_defined || space == WORKGROUP_SPACE;
+    let alignment =
+        if is_ours { out.buffer_alignment(element, length, op.alignment()) } else { op.alignment() };
     let global =
         llvm::Global::build(out, op.sym_name(), ty, linkage, space).set(slot.constant, op.constant());
-    let global = global.set_maybe(slot.value, value).set_maybe(slot.alignment, op.alignment()).emit();
+    let global = global.set_maybe(slot.value, value).set_maybe(slot.alignment, alignment).emit();
     if is_defined && value.is_none() {
         let mut body = Body::default();
         let mut initializer = Builder { loc, ..Builder::new(cx, &mut body) };
@@ -196,7 +218,7 @@ fn initial_value(op: memref::Global<'_>, out: &mut Lowering<'_>, elements: Attr,
     ensure!(is_plain, op, "cannot have an initial value as well as a layout");
     let element = op.ty().element(cx);
     let elements = if element.bit_width(cx).is_some() {
-        with_element_type(cx, elements, out.convert_type(element)?)
+        with_element_type(cx, elements, stored_element(out, op.ty())?)
     } else {
         elements
     };

@@ -117,6 +117,7 @@ pub fn view(op: memref::ViewBytes<'_>, out: &mut Lowering<'_>) -> Result<ValueId
 
 pub fn dim(op: memref::Dim<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let (source, rank) = (op.source(), op.source().ty().rank(op.cx));
+    out.require_sizes(*op, source)?;
     if let Some(dim) = op.index().constant_int().filter(|dim| (0..rank as i64).contains(dim)) {
         let size = out.size(source, dim as usize);
         return Ok(out.extent_value(size));

@@ -3,8 +3,9 @@
 //! An unranked memref is `{rank, pointer to such a struct}`. What a type states is never read from the struct.
 
 use lowtide_dialects::arith::Overflow;
+use lowtide_dialects::gpu;
 use lowtide_ir::number::IntOp;
-use lowtide_ir::{Context, DYNAMIC, Dims, Result, Type, Types, Value, ValueId, bail, ensure};
+use lowtide_ir::{Context, DYNAMIC, Dims, Op, Result, Type, Types, Value, ValueId, bail, ensure};
 use lowtide_targets::llvm::{self, NoWrap};
 
 use crate::emit::{Extent, Extents, Promises};
@@ -86,6 +87,17 @@ impl Lowering<'_> {
 
     pub fn size(&mut self, memref: Value<'_>, dim: usize) -> Extent {
         Extent::or_else(memref.ty().shape(self.cx)[dim], || self.field(memref, &[SIZES, dim as i64]))
+    }
+
+    /// For an op that needs the sizes of a memref. The descriptor of dynamic workgroup memory does not have them.
+    pub fn require_sizes(&self, op: Op<'_>, memref: Value<'_>) -> Result<()> {
+        let is_unknown = memref.defined_by::<gpu::DynamicSharedMemory>().is_some();
+        ensure!(
+            !is_unknown,
+            op,
+            "needs the size of dynamic workgroup memory, which only the launch knows; use a memref.view"
+        );
+        Ok(())
     }
 
     pub fn stride(&mut self, memref: Value<'_>, dim: usize) -> Extent {

@@ -1,15 +1,20 @@
 //! `printf` and `assert`, through the functions that the CUDA driver supplies.
 
 use lowtide_dialects::cf;
-use lowtide_ir::{Location, Result, Type, Types};
+use lowtide_ir::{Location, Result, Type, Types, ensure};
 use lowtide_targets::llvm::{self, Access, FunctionType};
 
 use crate::Lowering;
-use crate::gpu::printf::{Message, format, promoted_arguments};
+use crate::gpu::printf::{MOST_ARGUMENTS, Message, format, promoted_arguments};
 use crate::standard::cf::on_failure;
 
 /// `vprintf` takes the arguments in memory, each at its natural alignment.
 pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
+    ensure!(
+        call.arguments.len() <= MOST_ARGUMENTS,
+        out.loc,
+        "CUDA's printf takes at most {MOST_ARGUMENTS} arguments"
+    );
     let (format, arguments) = (format(call, out, 0), promoted_arguments(call, out));
     let ty =
         llvm::structure(out.cx, &arguments.iter().map(|&argument| out.type_of(argument)).collect::<Types>());

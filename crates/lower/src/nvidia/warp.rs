@@ -7,7 +7,7 @@ use lowtide_targets::llvm;
 use lowtide_targets::nvvm::{self, ReduxKind, ShuffleKind};
 
 use crate::gpu::read_register;
-use crate::gpu::shuffles::segment_bits;
+use crate::gpu::shuffles::{segment_bits, takes_part};
 use crate::target::{Shuffle, Shuffled};
 use crate::{Lowering, Outputs};
 
@@ -39,6 +39,12 @@ pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> S
         let (first, bits) = (out.and(lane, bits), out.int_op_by(IntOp::And, bits, LANES - 1));
         let bits = out.int_op_by(IntOp::Shl, bits, 8);
         (members, bounds) = (out.int_op(IntOp::Shl, members, first), out.or(bounds, bits));
+    }
+    if let Some(takes_part) = takes_part(out, shuffle) {
+        // A lane must be in the mask that it gives.
+        let lane = lane_id(out, None);
+        let alone = out.int_op(IntOp::Shl, one, lane);
+        members = out.select(takes_part, members, alone);
     }
     let kind = match shuffle.mode {
         ShuffleMode::Xor => ShuffleKind::Butterfly,

@@ -6,6 +6,7 @@ use lowtide_ir::number::{CastOp, FloatOp, IntOp, IntPredicate};
 use lowtide_ir::{Op, Result, Type, ValueId};
 use lowtide_targets::llvm;
 
+use super::rounding;
 use super::small_floats::{self, is_small};
 use crate::emit::Promises;
 use crate::{Lowering, Outputs, Rule, rules};
@@ -26,8 +27,8 @@ pub static ARITH: &[Rule] = rules![
     arith::TruncI => truncate_int,
     arith::ExtF => cast,
     arith::TruncF => truncate_float,
-    arith::ScalingExtF => |op: Op<'_>, out| scale(op, out, FloatOp::Mul),
-    arith::ScalingTruncF => |op: Op<'_>, out| scale(op, out, FloatOp::Div),
+    arith::ScalingExtF => |op: Op<'_>, out| scale(op, out, FloatOp::Mul, None),
+    arith::ScalingTruncF => scale_down,
 ];
 
 pub static INDEX: &[Rule] = rules![
@@ -163,20 +164,41 @@ fn truncate_int(op: arith::TruncI<'_>, out: &mut Lowering<'_>) -> Result<ValueId
     })
 }
 
-fn truncate_float(op: arith::TruncF<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let Some(rounding) = op.rounding().filter(|&rounding| rounding != Rounding::ToNearestEven) else {
-        return cast(*op, out);
-    };
-    if op.result().ty().element(op.cx).float_format(op.cx).is_some_and(is_small) {
-        return out.leave(*op, "floats of 8 bits or fewer can only be rounded to nearest even");
+/// Has `narrow` emit an op that rounds a float, and gives it the direction unless that is to nearest even.
+fn rounded(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    rounding: Option<Rounding>,
+    narrow: impl FnOnce(&mut Lowering<'_>, Option<Rounding>) -> Result<ValueId>,
+) -> Result<Outputs> {
+    let rounding = rounding.filter(|&rounding| rounding != Rounding::ToNearestEven);
+    if rounding.is_some() && op.results().at(0).ty().element(op.cx).float_format(op.cx).is_some_and(is_small)
+    {
+        return out.leave(op, "floats of 8 bits or fewer can only be rounded to nearest even");
     }
-    let value =
-        out.elementwise(*op, |out, ty, rows| Ok(super::rounding::truncate(out, rows[0], ty, rounding)))?;
-    Ok([value][..].into())
+    Ok([narrow(out, rounding)?][..].into())
+}
+
+fn truncate_float(op: arith::TruncF<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    rounded(*op, out, op.rounding(), |out, rounding| match rounding {
+        Some(rounding) => {
+            out.elementwise(*op, |out, ty, rows| Ok(rounding::truncate(out, rows[0], ty, rounding)))
+        }
+        None => Ok(cast(*op, out)?[0]),
+    })
+}
+
+fn scale_down(op: arith::ScalingTruncF<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    rounded(*op, out, op.rounding(), |out, rounding| scale(*op, out, FloatOp::Div, rounding))
 }
 
 /// Only the exponent of the scale counts.
-fn scale(op: Op<'_>, out: &mut Lowering<'_>, operation: FloatOp) -> Result<ValueId> {
+fn scale(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    operation: FloatOp,
+    rounding: Option<Rounding>,
+) -> Result<ValueId> {
     use lowtide_ir::number::FloatFormat::F8E8M0FNU;
     let cx = op.cx;
     let [from, scale, to] =
@@ -193,6 +215,9 @@ fn scale(op: Op<'_>, out: &mut Lowering<'_>, operation: FloatOp) -> Result<Value
         let [value, factor] =
             [value, factor].map(|value| out.cast_lanes(CastOp::FloatResize, value, computed));
         let scaled = out.float_op(operation, value, factor, FastMath::NONE);
-        Ok(cast_row(out, CastOp::FloatResize, scaled, computed, to, ty))
+        Ok(match rounding {
+            Some(rounding) => rounding::truncate(out, scaled, ty, rounding),
+            None => cast_row(out, CastOp::FloatResize, scaled, computed, to, ty),
+        })
     })
 }

@@ -12,12 +12,12 @@ use crate::Lowering;
 use crate::emit::positions;
 use crate::standard::small_floats::{narrow, widen};
 
+/// The op promises one rounding. Upstream's text has the intrinsic that allows two.
 pub fn fma(op: vector::Fma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    out.float_elementwise(*op, |out, rows| Ok(multiply_add(out, rows)))
-}
-
-fn multiply_add(out: &mut Lowering<'_>, rows: &[ValueId]) -> ValueId {
-    out.with_fastmath(&intr::FMULADD, rows, out.type_of(rows[0]), FastMath::NONE)
+    let def = if out.options.lean { &intr::FMA } else { &intr::FMULADD };
+    out.float_elementwise(*op, |out, rows| {
+        Ok(out.with_fastmath(def, rows, out.type_of(rows[0]), FastMath::NONE))
+    })
 }
 
 /// An operand, and how far a step of each iterator moves in it.
@@ -119,19 +119,21 @@ impl Contraction<'_> {
         so_far: Option<ValueId>,
     ) -> ValueId {
         if let Some(so_far) = so_far.filter(|_| self.kind == Kind::Add && computed.is_float(out.cx)) {
-            return multiply_add(out, &[lhs, rhs, so_far]);
+            return out.with_fastmath(&intr::FMULADD, &[lhs, rhs, so_far], out.type_of(lhs), FastMath::NONE);
         }
         let product = Combiner::new(Kind::Mul, computed).combine(out, lhs, rhs);
         so_far.map_or(product, |so_far| Combiner::new(self.kind, computed).combine(out, so_far, product))
     }
 }
 
-/// Factors are brought to the type of the result before they are multiplied. Integers count as signed.
+/// Factors are brought to the type of the result before they are multiplied. Signless integers count as signed.
 fn promote(out: &mut Lowering<'_>, row: ValueId, from: Type, to: Type) -> ValueId {
     let operation = match (from.is_float(out.cx), to.is_float(out.cx)) {
         (true, true) => CastOp::FloatResize,
         (true, false) => CastOp::FloatToSigned,
+        (false, true) if from.is_unsigned(out.cx) => CastOp::UnsignedToFloat,
         (false, true) => CastOp::SignedToFloat,
+        (false, false) if from.is_unsigned(out.cx) => CastOp::UnsignedResize,
         (false, false) => CastOp::SignedResize,
     };
     let mut row = widen(out, from, row);

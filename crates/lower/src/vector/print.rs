@@ -5,12 +5,9 @@ use lowtide_ir::number::CastOp;
 use lowtide_ir::{ByteSlice, Result, Type, ValueId};
 
 use super::tile::Tile;
-use crate::gpu::printf::Message;
+use crate::gpu::printf::{MOST_ARGUMENTS, Message};
 use crate::standard::small_floats::widen;
 use crate::{Lowering, Outputs};
-
-/// The most arguments that CUDA's `printf` takes.
-const ARGUMENTS_PER_CALL: usize = 32;
 
 #[derive(Clone, Copy)]
 enum Piece {
@@ -96,7 +93,7 @@ fn print_on_host(out: &mut Lowering<'_>, element: Type, pieces: &[Piece]) -> Res
 
 fn print_on_device(out: &mut Lowering<'_>, element: Type, pieces: &[Piece]) -> Result<()> {
     // A mark stands between any two numbers.
-    pieces.chunks(2 * ARGUMENTS_PER_CALL).try_for_each(|pieces| {
+    pieces.chunks(2 * MOST_ARGUMENTS).try_for_each(|pieces| {
         let (mut format, mut arguments) = (String::new(), Vec::new());
         for &piece in pieces {
             match piece {

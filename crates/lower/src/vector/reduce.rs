@@ -40,17 +40,18 @@ impl Combiner {
     /// The scalar that leaves whatever it is combined with as it is.
     pub fn neutral(self, out: &mut Lowering<'_>) -> Result<ValueId> {
         let cx = out.cx;
-        if self.element.is_float(cx) {
-            return out.constant(cx.float(
-                self.element,
-                match self.kind {
-                    Kind::Add => -0.0,
-                    Kind::Mul => 1.0,
-                    Kind::MinimumF => f64::INFINITY,
-                    Kind::MaximumF => f64::NEG_INFINITY,
-                    _ => f64::NAN,
-                },
-            ));
+        if let Some(format) = self.element.float_format(cx) {
+            // A small float may have no NaN or no infinity.
+            let holds = |value: f64| format.decode(format.encode(value)).classify() == value.classify();
+            let greatest = if holds(f64::INFINITY) { f64::INFINITY } else { format.largest() };
+            let value = match self.kind {
+                Kind::Add => -0.0,
+                Kind::Mul => 1.0,
+                Kind::MinNumF | Kind::MaxNumF if holds(f64::NAN) => f64::NAN,
+                Kind::MinimumF | Kind::MinNumF => greatest,
+                _ => -greatest,
+            };
+            return out.constant(cx.float(self.element, value));
         }
         let ty = out.convert_type(self.element)?;
         Ok(match self.kind {

@@ -95,9 +95,15 @@ impl Plan {
             })
         };
         let room: SmallVec<_> = axes.iter().map(room).collect();
+        if room.iter().any(Option::is_some) {
+            out.require_sizes(op, base)?;
+        }
         let masks: Vec<_> =
             transfer.mask.into_iter().chain(outer_mask).map(|mask| Tile::of(out, mask).rows(out)).collect();
-        let in_bounds = out.options.lean && masks.is_empty() && room.iter().all(Option::is_none);
+        let in_bounds = out.options.lean
+            && masks.is_empty()
+            && room.iter().all(Option::is_none)
+            && !out.has_range_check(base);
         let mut window = Window::new(out, base, &indices, axes.iter().map(|axis| axis.memref), in_bounds)?;
         if masks.is_empty() {
             let reach = |dim| match axes.iter().zip(&room).find(|(axis, _)| axis.memref == dim) {

@@ -3,10 +3,10 @@
 use lowtide_dialects::function::dict_at;
 use lowtide_ir::{BStr, ByteSlice, Op, Result, Type, bail, ensure};
 use lowtide_lower::{WORKGROUP_SPACE, size_and_alignment};
-use lowtide_targets::chips::{Chip, Vendor};
-use lowtide_targets::llvm;
+use lowtide_targets::chips::{Chip, Features, Vendor};
+use lowtide_targets::{llvm, rocdl};
 
-use super::{Program, is_kernel};
+use super::{Program, blame, is_kernel};
 
 pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
     if !chip.has(program.features) {
@@ -19,6 +19,9 @@ pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
         outcome?;
     }
     check_features(program.module, chip, [features.into()])?;
+    if features.contains("+wavefrontsize64") && chip.has(Features::GFX10 | Features::BEFORE_GFX12) {
+        check_wide_waves(program.module, chip)?;
+    }
     for function in program.module.children().filter_map(Op::to::<llvm::Func>) {
         match chip.vendor {
             Vendor::Amd => check_features(*function, chip, own_features(function))?,
@@ -37,6 +40,16 @@ pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
         return Ok(());
     }
     program.kernels().try_for_each(|kernel| check_kernel(program, kernel, chip))
+}
+
+/// In a wave of 64 on gfx10 and gfx11, the instruction that shuffles become only reads from a lane's own half.
+fn check_wide_waves(module: Op<'_>, chip: &Chip) -> Result<()> {
+    let mut shuffle = None;
+    module.walk(&mut |op| {
+        let is_from_gpu = || op.loc().op_name(op.cx).is_some_and(|name| name.starts_with("gpu."));
+        shuffle = shuffle.or((op.is::<rocdl::DsBpermute>() && is_from_gpu()).then_some(op));
+    });
+    shuffle.map_or(Ok(()), |op| Err(blame(op, format_args!("{} needs waves of 32 for it", chip.name))))
 }
 
 fn check_kernel(program: &Program<'_>, kernel: usize, chip: &Chip) -> Result<()> {
@@ -75,9 +88,13 @@ fn workgroup_bytes(op: Op<'_>) -> Result<u64> {
     Ok(size_and_alignment(op.cx, global.ty()).0)
 }
 
-/// The driver refuses PTX whose parameters are larger.
+/// The driver refuses PTX whose parameters are too large, or have a type that LLVM has made up, such as `.u4`.
 fn check_parameters(kernel: llvm::Func<'_>, chip: &Chip, features: &str) -> Result<()> {
     let cx = kernel.cx;
+    let mut widths = kernel.signature().parameters.iter().filter_map(|ty| ty.int_width(cx));
+    if let Some(width) = widths.find(|width| !matches!(width, 1 | 8 | 16 | 32 | 64 | 128..)) {
+        bail!(kernel.loc(), "a kernel for {} cannot take {width} bits; pass 8, 16, 32 or 64", chip.name);
+    }
     let version =
         features.split(',').filter_map(|feature| feature.strip_prefix("+ptx")?.parse::<u32>().ok()).max();
     let limit = if version >= Some(81) && chip.version >= 70 { 32764 } else { 4352 };

@@ -1,9 +1,14 @@
 //! `lowtide run`: the values that it computes, the order that it finds, and its command line.
 
 mod arguments;
+mod exchanges;
+mod floats;
+mod integers;
+mod layouts;
 mod matrices;
 mod ordering;
 mod packed;
+mod routes;
 mod waves;
 
 use lowtide::{Argument, Launch, Result, RunOptions, Source};

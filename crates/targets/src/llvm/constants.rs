@@ -1,8 +1,7 @@
 //! Ops that stand for constants.
 
-use lowtide_dialects::fold;
 use lowtide_ir::def::*;
-use lowtide_ir::{Attr, AttrData, Context, Op, Result, Traits, Type, TypeData, element_count};
+use lowtide_ir::{Attr, AttrData, Context, Folded, Op, Result, Traits, Type, TypeData, element_count};
 
 use super::*;
 
@@ -26,7 +25,7 @@ ops! {
         traits: Traits::CONSTANT,
         effects: PURE,
         verify: |op: Constant<'_>| holds_its_type(*op, op.value(), op.result().ty()),
-        fold: fold::constant,
+        fold: held_value,
     }
 
     BlankValue: Blank = [
@@ -61,6 +60,17 @@ pub fn flatten(cx: &Context, mut ty: Type) -> (Type, Option<i64>) {
         (ty, count) = (element, count.and_then(|count| count.checked_mul(length as i64)));
     }
     (ty.element(cx), count.and_then(|count| count.checked_mul(element_count(ty.shape(cx))?)))
+}
+
+/// An integer that is written with another width than the result's stands for what is left of it in that.
+fn held_value(op: Constant<'_>) -> Option<Folded> {
+    let (cx, value, ty) = (op.cx, op.value(), op.result().ty());
+    let Some(written) = value.ty(cx).filter(|&written| written != ty) else { return Some(value.into()) };
+    match &cx[value] {
+        _ if written.element(cx).bit_width(cx) == flatten(cx, ty).0.bit_width(cx) => Some(value.into()),
+        AttrData::Int(_, number) if written != Type::I1 => Some(cx.int(ty, number.clone()).into()),
+        _ => None,
+    }
 }
 
 fn holds_its_type(op: Op<'_>, value: Attr, ty: Type) -> Result<()> {
