@@ -1,4 +1,4 @@
-//! NaN, signed zero, rounding and neutral elements, against Rust's `f64` .
+//! NaN, signed zero, rounding and neutral elements, against Rust's `f64`.
 
 use std::sync::LazyLock;
 
