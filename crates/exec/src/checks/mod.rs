@@ -3,6 +3,7 @@
 pub mod faults;
 pub mod label;
 pub mod order;
+mod put_off;
 pub mod races;
 mod shadow;
 pub mod undefined;

@@ -1,12 +1,11 @@
 //! Data races. A block checks its own accesses as it goes, and those of earlier blocks when its turn comes.
 
-use std::mem::{replace, take};
-
 use rustc_hash::FxHashMap;
 
 use super::order::{Order, Published};
+use super::put_off::PutOff;
 use super::shadow::Shadow;
-use crate::memory::{Space, index_of};
+use crate::memory::Space;
 use crate::program::Site;
 
 const TIME_BITS: u32 = 26;
@@ -95,7 +94,7 @@ struct Cell {
 
 /// What the blocks that are finished did to global memory: for each piece, the access most worth keeping.
 pub struct History {
-    shadow: Shadow<Record>,
+    shadow: Shadow<Record, 512>,
     channels_released_on: FxHashMap<u64, u64>,
     published: Published,
 }
@@ -109,37 +108,11 @@ impl History {
 /// The accesses of one block.
 pub struct Accesses {
     pub order: Order,
-    shadow: Shadow<Cell>,
+    /// Its pages are small, since a block takes short rows from far apart.
+    shadow: Shadow<Cell, 64>,
     /// Held from the block's first global atomic on, since what follows may be ordered after earlier blocks.
     history: Option<Box<History>>,
     put_off: PutOff,
-}
-
-/// Reads of workgroup buffers that nothing has written since the last barrier. They race with nothing so far, and
-/// mostly the next barrier comes before any write, so that they never need a cell.
-#[derive(Default)]
-struct PutOff {
-    barrier: u32,
-    /// A bit for each buffer that has been read, and for each that has been written.
-    read: u64,
-    written: u64,
-    /// Each with its size, and where its threads end in `threads`.
-    reads: Vec<(Record, u64, usize)>,
-    threads: Vec<(usize, u64)>,
-}
-
-const MOST_PUT_OFF: usize = 1 << 15;
-
-impl PutOff {
-    /// Forgets what came before `barrier`, and gives the bit for the buffer at an address.
-    fn bit_for(&mut self, address: u64, barrier: u32) -> u64 {
-        if self.barrier != barrier {
-            (self.barrier, self.read, self.written) = (barrier, 0, 0);
-            self.reads.clear();
-            self.threads.clear();
-        }
-        1 << (index_of(address) % 64)
-    }
 }
 
 impl Accesses {
@@ -165,40 +138,18 @@ impl Accesses {
         record: Record,
         threads: impl Iterator<Item = (usize, u64)>,
     ) -> bool {
-        let (record, put_off) = (self.stamped(record), &mut self.put_off);
-        let bit = put_off.bit_for(buffer, self.order.barrier);
-        if Space::of(buffer) != Space::Workgroup
-            || put_off.written & bit != 0
-            || put_off.threads.len() > MOST_PUT_OFF
-        {
-            return false;
-        }
-        put_off.read |= bit;
-        put_off.threads.extend(threads);
-        put_off.reads.push((record, size, put_off.threads.len()));
-        true
-    }
-
-    #[cold]
-    fn catch_up(&mut self) {
-        let (reads, threads) = (take(&mut self.put_off.reads), take(&mut self.put_off.threads));
-        let mut start = 0;
-        for (record, size, end) in reads {
-            for &(thread, address) in &threads[replace(&mut start, end)..end] {
-                self.enter(address, size, record.by(thread, 0));
-            }
-        }
-        self.put_off.read = 0;
+        let record = self.stamped(record);
+        Space::of(buffer) == Space::Workgroup
+            && self.put_off.since(self.order.barrier).take(buffer, size, record, threads)
     }
 
     #[inline]
     pub fn add(&mut self, address: u64, size: u64, later: Record) -> Option<Race> {
-        if Space::of(address) == Space::Workgroup {
-            let bit = self.put_off.bit_for(address, self.order.barrier);
-            if self.put_off.read & bit != 0 {
-                self.catch_up();
-            }
-            self.put_off.written |= bit * u64::from(later.0 & WRITES != 0);
+        if Space::of(address) == Space::Workgroup
+            && let Some(reads) =
+                self.put_off.since(self.order.barrier).due_before(address, later.0 & WRITES != 0)
+        {
+            reads.for_each(|(address, size, read)| _ = self.enter(address, size, read));
         }
         let later = self.stamped(later);
         match self.enter(address, size, later) {

@@ -2,10 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-const PAGE_BITS: u32 = 7;
-const PAGE_BYTES: u64 = 1 << PAGE_BITS;
-
-pub struct Shadow<C> {
+pub struct Shadow<C, const PAGE_BYTES: u64> {
     /// In the order they were first accessed.
     pages: Vec<Page<C>>,
     positions: FxHashMap<u64, u32>,
@@ -19,13 +16,13 @@ struct Page<C> {
     cells: Box<[C]>,
 }
 
-impl<C> Default for Shadow<C> {
+impl<C, const PAGE_BYTES: u64> Default for Shadow<C, PAGE_BYTES> {
     fn default() -> Self {
         Self { pages: Vec::new(), positions: FxHashMap::default(), last: 0 }
     }
 }
 
-impl<C: Copy + Default> Shadow<C> {
+impl<C: Copy + Default, const PAGE_BYTES: u64> Shadow<C, PAGE_BYTES> {
     /// Visits each cell of a range, with its address.
     #[inline]
     pub fn update(&mut self, mut address: u64, size: u64, mut visit: impl FnMut(u64, &mut C)) {
@@ -65,7 +62,7 @@ impl<C: Copy + Default> Shadow<C> {
 
 #[test]
 fn a_finer_access_splits_cells_and_keeps_what_they_hold() {
-    let mut shadow = Shadow::<u8>::default();
+    let mut shadow = Shadow::<u8, 128>::default();
     shadow.update(120, 16, |_, cell| *cell = 1);
     shadow.update(126, 1, |_, cell| *cell += 1);
     let marked: Vec<_> = shadow.cells().filter(|cell| cell.2 > 0).collect();

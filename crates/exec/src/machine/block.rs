@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::Step;
 use super::barrier::Barriers;
+use super::frame::Frame;
 use super::grid::Grid;
-use super::wave::{Frame, Pause, Wave};
+use super::wave::{Pause, Wave};
 use crate::checks::faults::{Faults, Kind};
 use crate::checks::races::Accesses;
 use crate::checks::undefined::Origin;

@@ -5,6 +5,7 @@ mod atomics;
 mod barrier;
 mod block;
 mod bulk;
+mod frame;
 mod grid;
 mod host;
 mod lanes;
