@@ -11,6 +11,8 @@ use crate::{Anchor, Rewriter, ops_in, sweep};
 pub type Pattern = fn(&mut Rewriter<'_>, OpId) -> Option<()>;
 
 pub(crate) const ROUNDS: usize = 10;
+/// New ops past so many wait for the next round.
+const NEW_OPS_PER_OP: usize = 16;
 
 /// What upstream's greedy driver does with no patterns, to everything inside the op.
 pub fn fold_and_sweep(anchor: &mut Anchor<'_>) {
@@ -45,11 +47,14 @@ pub(crate) fn round(cx: &Context, body: &mut Body, regions: &[RegionId], pattern
             pending = ops_in(cx, body, &[region]);
         }
         pending.reverse();
+        // In a module's own region an op may use its own result, and a pattern could follow that for ever.
+        let last_to_visit = (body.op_count() + NEW_OPS_PER_OP * pending.len()) as u32;
         let (mut rewriter, mut constants) = (Rewriter::new(cx, body), Constants::new(entry));
         while let Some(op) = pending.pop() {
             let first_new = rewriter.body.op_count() as u32;
             if rewriter.get(op).block().is_some() && simplify(&mut rewriter, &mut constants, op, patterns) {
-                pending.extend((first_new..rewriter.body.op_count() as u32).rev().map(OpId::from_u32));
+                let new = first_new..last_to_visit.min(rewriter.body.op_count() as u32);
+                pending.extend(new.rev().map(OpId::from_u32));
                 changed = true;
             }
         }
