@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::process::{Command, Stdio};
+
 use common::{LOWTIDE, run, succeed};
 use lowtide_targets::chips::Vendor;
 
@@ -28,6 +30,7 @@ const BEFORE_LLVM: &[Case] = &[
     (BOTH, "%r = llvm.load volatile %p : !llvm.ptr -> vector<[4]xf32>", "is scalable"),
     (BOTH, r#"%r = llvm.load volatile %p : !llvm.ptr -> !llvm.target<"spirv.Image">"#, "no GPU has values"),
     (BOTH, "%r = llvm.load volatile %p : !llvm.ptr -> !llvm.array<100000 x i64>", "limit of 16384 elements"),
+    (AMD, "%r = llvm.load volatile %p : !llvm.ptr -> !llvm.ptr<9>", "pointers to address space 9"),
     (BOTH, "%r = llvm.load volatile %p : !llvm.ptr -> i100000", "4096 bits"),
     (
         AMD,
@@ -143,6 +146,8 @@ fn what_a_kernel_needs_as_a_whole_is_checked() {
             assert_refused(&command, &plain.replace("@k", "@k.kd"), 3, "cannot spell");
         }
     }
+    let nothing = plain.replace("%n: i32", "%n: i32, %block: !llvm.label");
+    assert_refused(&compiling("sm_80")[0], &nothing, 3, "no GPU has values of type '!llvm.label'");
     let many_bytes = plain.replace("%n: i32", "%n: i32, %table: !llvm.array<2000 x i64>");
     assert_refused(
         &compiling("sm_80")[0],
@@ -193,11 +198,40 @@ fn a_common_variable_has_space_in_a_code_object() {
     assert_eq!(succeed(LOWTIDE, &["compile", "--target", "gfx942", "-o", "/dev/null"], &text), "");
 }
 
+/// The command waits to read a pipe, which is its input or a library that LLVM links, and gets the signal there.
+#[test]
+fn a_crash_is_an_error_only_inside_llvm() {
+    let folder = tempfile::tempdir().unwrap();
+    let start = |program: &str, words: &str| {
+        Command::new(program)
+            .args(words.split(' '))
+            .current_dir(&folder)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    std::fs::write(folder.path().join("k.mlir"), module("").0).unwrap();
+    start("mkfifo", "pipe").wait().unwrap();
+    let crash = |words: &str| {
+        let child = start(LOWTIDE, words);
+        let _held_open = std::fs::File::create(folder.path().join("pipe")).unwrap();
+        start("sh", &format!("-c kill\t-SEGV\t{}", child.id())).wait().unwrap();
+        child.wait_with_output().unwrap()
+    };
+    let inside =
+        crash("opt k.mlir --mlir-disable-threading --rocdl-attach-target --gpu-module-to-binary=l=pipe");
+    assert!(
+        inside.status.code() == Some(1) && inside.stderr.starts_with(b"error: LLVM crashed"),
+        "{inside:?}"
+    );
+    assert_eq!(crash("opt pipe").status.code(), None);
+}
+
 #[test]
 #[ignore = "needs llc"]
 fn the_target_features_are_llvms() {
     for vendor in [Vendor::Amd, Vendor::Nvidia] {
-        let mut llc = std::process::Command::new("llc");
+        let mut llc = Command::new("llc");
         let help = llc.args(["-mtriple", vendor.triple(), "-mattr=help"]).output().unwrap().stderr;
         let help = String::from_utf8(help).unwrap();
         let rows =

@@ -1,14 +1,15 @@
 //! Types and accesses in the llvm dialect on which LLVM crashes, or takes all but for ever.
 
-use lowtide_ir::{Context, Op, Result, Type, TypeData, bail, ensure, limits};
+use lowtide_ir::{Context, Op, Result, Type, TypeData, ensure, limits};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm;
 use rustc_hash::FxHashSet;
 
 use super::blame;
 
-/// AMD's buffer resources, and its pointers with a stride.
-const BUFFER_SPACES: [u32; 2] = [8, 9];
+/// Two of AMD's address spaces.
+const BUFFER_RESOURCE: u32 = 8;
+const STRIDED_BUFFER: u32 = 9;
 
 pub fn check(module: Op<'_>, chip: &Chip) -> Result<()> {
     let (cx, mut sound) = (module.cx, FxHashSet::default());
@@ -24,12 +25,11 @@ pub fn check(module: Op<'_>, chip: &Chip) -> Result<()> {
             block.arguments().types().try_for_each(|ty| check_type(member, ty))?;
             for op in block.ops() {
                 op.results().types().try_for_each(|ty| check_type(op, ty))?;
-                if let Some(space) = accessed_space(op)
-                    && chip.vendor == Vendor::Amd
-                    && BUFFER_SPACES.contains(&space)
-                {
-                    bail!(op.loc(), "address space {space} can be reached only by the buffer ops");
-                }
+                ensure!(
+                    chip.vendor != Vendor::Amd || accessed_space(op) != Some(BUFFER_RESOURCE),
+                    op.loc(),
+                    "address space {BUFFER_RESOURCE} can be reached only by the buffer ops"
+                );
             }
         }
     }
@@ -57,18 +57,19 @@ fn scalars(cx: &Context, ty: Type) -> Result<u64, String> {
         }
         structure.fields.iter().map(|&field| scalars(cx, field)).sum::<Result<_, _>>()?
     } else {
-        let is_foreign =
-            |def| [&llvm::TARGET_TYPE, &llvm::X86_AMX_TYPE, &llvm::PPC_FP128_TYPE].contains(&def);
         match &cx[ty] {
             TypeData::Vector(vector) if vector.scalable == 0 => {
                 (vector.shape[0] as u64).saturating_mul(scalars(cx, vector.element)?)
             }
             TypeData::Vector(_) => return Err(format!("'{}' is scalable, which no GPU is", ty.show(cx))),
-            TypeData::Dialect(data) if is_foreign(data.def) => {
+            TypeData::Dialect(data) if ![&llvm::POINTER_TYPE, &llvm::TOKEN_TYPE].contains(&data.def) => {
                 return Err(format!("no GPU has values of type '{}'", ty.show(cx)));
             }
             TypeData::Int(width, _) if *width > limits::COMPILED_INTEGER_BITS => {
                 return Err(format!("i{width} is past the limit of {} bits", limits::COMPILED_INTEGER_BITS));
+            }
+            _ if llvm::address_space(cx, ty) == Some(STRIDED_BUFFER) => {
+                return Err(format!("LLVM cannot compile pointers to address space {STRIDED_BUFFER}"));
             }
             _ => 1,
         }
