@@ -1,16 +1,15 @@
-//! The LLVM IR importer, and the exporter on what it makes.
+//! The LLVM IR importer, whose output must be valid, and the exporter on that.
 #![no_main]
 
-use lowtide::{Source, TranslateOptions, Translation};
+use lowtide::{OptOptions, Source, TranslateOptions, Translation};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Ok(module) =
-        lowtide::translate(&Source::new("input", text), &TranslateOptions::new(Translation::LlvmIrToMlir))
-    {
-        let _ = lowtide::translate(
-            &Source::new("imported", module),
-            &TranslateOptions::new(Translation::MlirToLlvmIr),
-        );
+    let translate =
+        |source: &Source, translation| lowtide::translate(source, &TranslateOptions::new(translation));
+    if let Ok(module) = translate(&Source::new("input", text), Translation::LlvmIrToMlir) {
+        let imported = Source::new("imported", module);
+        lowtide::opt(&imported, &OptOptions::default()).unwrap();
+        let _ = translate(&imported, Translation::MlirToLlvmIr);
     }
 });
 

@@ -4,7 +4,9 @@
 use lowtide::{OptOptions, Source};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let options = OptOptions::default().allow_unregistered_dialects(true).print_generic(text.len() % 4 == 0);
+    let options = OptOptions::default().allow_unregistered_dialects(true);
+    let options =
+        options.print_generic(text.len().is_multiple_of(4)).print_locations(text.len().is_multiple_of(3));
     if let Ok(printed) = lowtide::opt(&Source::new("input", text), &options) {
         assert_eq!(lowtide::opt(&Source::new("printed", &*printed), &options).unwrap(), printed);
     }

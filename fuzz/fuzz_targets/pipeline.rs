@@ -8,7 +8,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Some((pipeline, input)) =
         text.split_once('\n').filter(|(passes, _)| !passes.contains("binary") && !passes.contains("pipeline"))
     {
-        let _ = lowtide::opt(&Source::new("input", input), &OptOptions::new(pipeline));
+        let printed = lowtide::opt(&Source::new("input", input), &OptOptions::new(pipeline));
+        let _ =
+            printed.map(|text| lowtide::opt(&Source::new("printed", text), &OptOptions::default()).unwrap());
     }
 });
 
