@@ -71,7 +71,7 @@ fn property(cx: &Context, prop: &PropDef, constant: Attr) -> Option<Attr> {
 impl<'t> Importer<'t> {
     pub fn call(&mut self, tail: Option<TailCall>, flags: &Flags) -> Result<Option<Instruction<'t>>> {
         let (cx, convention, result_attrs) = (self.cx, self.calling_convention()?, self.parameter_attrs()?);
-        let (space, written) = (self.address_space()?, self.result_type()?);
+        let (space, written) = (self.address_space()?, Some(self.ty()?).filter(|&ty| ty != llvm::void(cx)));
         let signature = written.and_then(|ty| llvm::as_function(cx, ty));
         let result = signature.map_or(written, |signature| signature.result);
         let (loc, name) = (self.peek().loc, self.eat_kind(Kind::Name(b'@')));

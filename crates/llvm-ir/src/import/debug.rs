@@ -1,6 +1,6 @@
 //! Reading debug info. Nodes that the dialect lacks, such as enumerators and template parameters, are left out.
 
-use lowtide_ir::def::{Form, PropDef};
+use lowtide_ir::def::{Form, PropDef, PropType};
 use lowtide_ir::{Attr, FilePosition, Loc, Location, Result, Type};
 use lowtide_targets::llvm::{self, DiCompositeType, DiExpression, DiFile, DiSubprogram};
 
@@ -38,14 +38,21 @@ impl<'t> Importer<'t> {
     fn special(&mut self, name: &str, fields: &[(&'t str, Node<'t>)]) -> Result<Option<Attr>> {
         let cx = self.cx;
         if name == "DIExpression" {
+            let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+            let is_operation = |item: Attr| {
+                item.as_str(cx).is_some_and(|word| word.starts_with(b"DW_OP_") && word.iter().all(is_name))
+            };
+            let is_encoding = |item| (llvm::Encoding::KIND.accepts)(cx, item);
             let item = |(_, item): &(_, Node<'_>)| {
-                Some(item.number().map_or(cx.string(item.word()?), |number| cx.int(Type::I64, number)))
+                let word =
+                    || Some(cx.string(item.word()?)).filter(|&word| is_operation(word) || is_encoding(word));
+                item.number().map(|number| cx.int(Type::I64, number)).or_else(word)
             };
             let items = fields
                 .iter()
                 .map(item)
                 .collect::<Option<Vec<_>>>()
-                .filter(|items| items.first().is_none_or(|first| first.as_name(cx).is_some()));
+                .filter(|items| items.first().is_none_or(|&first| is_operation(first)));
             return Ok(
                 items.map(|items| DiExpression::build(cx).set(DiExpression::SLOT.items, &items).finish())
             );

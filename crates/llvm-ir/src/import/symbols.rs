@@ -136,7 +136,8 @@ impl<'t> Importer<'t> {
         self.function_attachments(&mut op, &mut loc)?;
         self.linkage().0.into_iter().for_each(|(label, value)| op.set(label, value));
         op.set("CConv", self.calling_convention()?);
-        let (result_attrs, result) = (self.parameter_attrs()?, self.result_type()?);
+        let (result_attrs, result) = (self.parameter_attrs()?, self.inner_type(llvm::Role::RESULT)?);
+        let result = Some(result).filter(|&result| result != llvm::void(self.cx));
         let name = self.take(Kind::Name(b'@'), "the name of a function")?;
         let ((mut region, entry), mut is_variadic) = (self.open_scope(), false);
         self.expect(b'(')?;
@@ -183,7 +184,8 @@ impl<'t> Importer<'t> {
     }
 
     fn parameter(&mut self, entry: BlockId) -> Result<(Type, Vec<lowtide_ir::NamedAttr>)> {
-        let (loc, ty, attrs): (Loc, _, _) = (self.peek().loc, self.ty()?, self.parameter_attrs()?);
+        let (loc, ty, attrs): (Loc, _, _) =
+            (self.peek().loc, self.inner_type(llvm::Role::PARAMETER)?, self.parameter_attrs()?);
         let (name, argument) =
             (self.eat_kind(Kind::Name(b'%')), self.scope.body.add_argument(entry, ty, loc));
         self.define(name, argument, loc).map(|()| (ty, attrs))

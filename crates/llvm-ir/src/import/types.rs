@@ -1,7 +1,7 @@
 //! Reading types.
 
 use lowtide_ir::{Result, Type, TypeData, VectorType, bail, ensure, limits};
-use lowtide_targets::llvm::{self, FunctionType, StructForm, StructType};
+use lowtide_targets::llvm::{self, FunctionType, Role, StructForm, StructType};
 
 use super::Importer;
 use super::tokens::{Kind, Token, unescape};
@@ -10,7 +10,7 @@ use crate::keywords::FLOAT_TYPES;
 impl<'t> Importer<'t> {
     pub fn ty(&mut self) -> Result<Type> {
         self.types_read += 1;
-        let ty = self.nested(Self::plain_type)?;
+        let (loc, ty) = (self.peek().loc, self.nested(Self::plain_type)?);
         ensure!(
             !self.at(b'*'),
             self,
@@ -22,20 +22,21 @@ impl<'t> Importer<'t> {
         let mut is_variadic = false;
         let parameters = self.list(b')', |this| {
             is_variadic = this.eat_word("...");
-            (!is_variadic).then(|| this.nested(Self::ty)).transpose()
+            (!is_variadic).then(|| this.nested(|this| this.inner_type(Role::PARAMETER))).transpose()
         })?;
         let parameters: Vec<_> = parameters.into_iter().flatten().collect();
-        Ok(FunctionType { result: Some(ty), parameters: &parameters, is_variadic }.intern(self.cx))
+        let result = Some(Role::RESULT.check(self.cx, loc, ty)?);
+        Ok(FunctionType { result, parameters: &parameters, is_variadic }.intern(self.cx))
     }
 
-    /// `None` stands for `void`.
-    pub fn result_type(&mut self) -> Result<Option<Type>> {
-        Ok(Some(self.ty()?).filter(|&ty| ty != llvm::void(self.cx)))
+    pub fn inner_type(&mut self, role: Role) -> Result<Type> {
+        role.check(self.cx, self.peek().loc, self.ty()?)
     }
 
     /// `addrspace(3)`, or nothing for 0.
     pub fn address_space(&mut self) -> Result<u32> {
-        if self.eat_word("addrspace") { self.parenthesized(Self::number) } else { Ok(0) }
+        let space = |this: &mut Self| llvm::check_address_space(this.peek().loc, this.number()?);
+        if self.eat_word("addrspace") { self.parenthesized(space) } else { Ok(0) }
     }
 
     fn plain_type(&mut self) -> Result<Type> {
@@ -81,7 +82,7 @@ impl<'t> Importer<'t> {
         let (loc, length) = (self.peek().loc, self.number()?);
         ensure!(length >= 0, loc, "a length cannot be negative");
         self.expect_word("x")?;
-        let element = self.ty()?;
+        let element = self.inner_type(Role::ELEMENT)?;
         self.expect(close).map(|()| (length, element))
     }
 
@@ -90,7 +91,7 @@ impl<'t> Importer<'t> {
             (self.expect(b'(').and_then(|()| self.string())?, Vec::new(), Vec::new());
         while self.eat(b',') {
             if self.peek().kind == Kind::Number {
-                numbers.push(self.number()?)
+                numbers.push(self.number::<u32>()?.into())
             } else {
                 types.push(self.ty()?)
             }
@@ -104,7 +105,7 @@ impl<'t> Importer<'t> {
         }
         let form = if self.eat(b'<') { StructForm::Packed } else { StructForm::Plain };
         self.expect(b'{')?;
-        let fields = self.list(b'}', Self::ty)?;
+        let fields = self.list(b'}', |this| this.inner_type(Role::FIELD))?;
         if form == StructForm::Packed {
             self.expect(b'>')?;
         }

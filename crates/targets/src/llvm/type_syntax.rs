@@ -1,13 +1,10 @@
 //! The text of the llvm dialect's types.
 
-use lowtide_ir::{DialectType, Result, Type, TypeDef, Types, ensure};
+use lowtide_ir::{DialectType, Result, Type, Types, ensure};
 use lowtide_syntax::{Parser, Printer, TypeSyntax};
 
 use super::DIALECT;
 use super::types::*;
-
-/// The most that LLVM's 24 bits for an address space can hold.
-const LAST_ADDRESS_SPACE: u32 = (1 << 24) - 1;
 
 macro_rules! word {
     ($def:ident) => {
@@ -29,13 +26,9 @@ pub(super) static TYPES: &[TypeSyntax] = &[
     word!(X86_AMX_TYPE),
 ];
 
-static NEVER_STORED: [&TypeDef; 5] = [&VOID_TYPE, &LABEL_TYPE, &METADATA_TYPE, &FUNCTION_TYPE, &TOKEN_TYPE];
-
-/// A type inside another. `role` says where it stands, and `refused` what cannot stand there.
-fn inner(p: &mut Parser<'_>, role: &str, refused: &[&TypeDef]) -> Result<Type> {
+fn inner(p: &mut Parser<'_>, role: Role) -> Result<Type> {
     let (loc, ty) = (p.loc(), p.type_within(&DIALECT)?);
-    ensure!(!is_one_of(p.cx, ty, refused), loc, "'{}' cannot be {role}", ty.show(p.cx));
-    Ok(ty)
+    role.check(p.cx, loc, ty)
 }
 
 fn print_inner(p: &mut Printer<'_>, &ty: &Type) {
@@ -47,8 +40,7 @@ fn parse_pointer(p: &mut Parser<'_>) -> Result<Type> {
         return Ok(pointer(p.cx, 0));
     }
     ensure!(p.at_number(), p, "expected an address space; pointers no longer name what they point to");
-    let (loc, space) = (p.loc(), p.integer()?);
-    ensure!(space <= LAST_ADDRESS_SPACE, loc, "an address space cannot be above {LAST_ADDRESS_SPACE}");
+    let space = check_address_space(p.loc(), p.integer()?)?;
     p.expect(b'>').map(|()| pointer(p.cx, space))
 }
 
@@ -61,7 +53,7 @@ fn print_pointer(p: &mut Printer<'_>, ty: &DialectType) {
 fn parse_array(p: &mut Parser<'_>) -> Result<Type> {
     let length = p.size()?;
     p.expect(b'x')?;
-    Ok(array(p.cx, length as u64, inner(p, "the element of an array", &NEVER_STORED)?))
+    Ok(array(p.cx, length as u64, inner(p, Role::ELEMENT)?))
 }
 
 fn print_array(p: &mut Printer<'_>, ty: &DialectType) {
@@ -79,7 +71,7 @@ fn parse_struct(p: &mut Parser<'_>) -> Result<Type> {
     };
     let fields: Types = match form {
         StructForm::Recursive | StructForm::Opaque => Types::new(),
-        _ => p.collect(b'(', b')', |p| inner(p, "a field of a struct", &NEVER_STORED))?,
+        _ => p.collect(b'(', b')', |p| inner(p, Role::FIELD))?,
     };
     Ok(StructType { name, form, fields: &fields }.intern(p.cx))
 }
@@ -99,13 +91,13 @@ fn print_struct(p: &mut Printer<'_>, ty: &DialectType) {
 }
 
 fn parse_func(p: &mut Parser<'_>) -> Result<Type> {
-    let result = inner(p, "the result of a function", &[&FUNCTION_TYPE, &METADATA_TYPE, &LABEL_TYPE])?;
+    let result = inner(p, Role::RESULT)?;
     let (mut parameters, mut is_variadic) = (Types::new(), false);
     p.list(b'(', b')', |p| {
         ensure!(!is_variadic, p, "'...' must come last");
         is_variadic = p.eat_str("...");
         if !is_variadic {
-            parameters.push(inner(p, "a parameter", &[&VOID_TYPE, &FUNCTION_TYPE])?);
+            parameters.push(inner(p, Role::PARAMETER)?);
         }
         Ok(())
     })?;

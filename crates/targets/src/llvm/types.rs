@@ -2,7 +2,7 @@
 
 use lowtide_ir::def::{Constraint, Is};
 use lowtide_ir::number::FloatFormat;
-use lowtide_ir::{AttrData, Context, Name, Signedness, Type, TypeData, TypeDef};
+use lowtide_ir::{AttrData, Context, Loc, Name, Result, Signedness, Type, TypeData, TypeDef, ensure};
 
 /// Its number is the address space.
 pub static POINTER_TYPE: TypeDef = TypeDef { name: "llvm.ptr" };
@@ -42,6 +42,31 @@ pub struct FunctionType<'a> {
     pub result: Option<Type>,
     pub parameters: &'a [Type],
     pub is_variadic: bool,
+}
+
+/// Where a type stands inside another, and what cannot stand there.
+#[derive(Clone, Copy)]
+pub struct Role(&'static str, &'static [&'static TypeDef]);
+
+const NEVER_STORED: &[&TypeDef] = &[&VOID_TYPE, &LABEL_TYPE, &METADATA_TYPE, &FUNCTION_TYPE, &TOKEN_TYPE];
+
+impl Role {
+    pub const ELEMENT: Self = Self("the element of an array", NEVER_STORED);
+    pub const FIELD: Self = Self("a field of a struct", NEVER_STORED);
+    pub const RESULT: Self = Self("the result of a function", &[&FUNCTION_TYPE, &METADATA_TYPE, &LABEL_TYPE]);
+    pub const PARAMETER: Self = Self("a parameter", &[&VOID_TYPE, &FUNCTION_TYPE]);
+
+    pub fn check(self, cx: &Context, loc: Loc, ty: Type) -> Result<Type> {
+        ensure!(!is_one_of(cx, ty, self.1), loc, "'{}' cannot be {}", ty.show(cx), self.0);
+        Ok(ty)
+    }
+}
+
+pub fn check_address_space(loc: Loc, space: u32) -> Result<u32> {
+    /// The most that LLVM's 24 bits for it can hold.
+    const LAST: u32 = (1 << 24) - 1;
+    ensure!(space <= LAST, loc, "an address space cannot be above {LAST}");
+    Ok(space)
 }
 
 impl StructType<'_> {

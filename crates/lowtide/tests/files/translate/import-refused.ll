@@ -25,3 +25,11 @@ next:
 }
 // -----
 module { }
+// -----
+@g = external global { i32, metadata }
+// -----
+@g = external global [2 x void]
+// -----
+declare void @f(void)
+// -----
+declare void @f(ptr addrspace(16777216))
