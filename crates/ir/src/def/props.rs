@@ -21,6 +21,8 @@ pub enum Presence {
     Maybe,
     /// An empty slot means the default, which the generic form prints.
     Defaulted(fn(&Context) -> Attr),
+    /// An empty slot means the default, which both forms print.
+    Shown(fn(&Context) -> Attr),
     /// An empty slot means the default, which no form prints.
     Implied(fn(&Context) -> Attr),
 }
@@ -32,7 +34,9 @@ impl PropDef {
 
     pub fn default(&self, cx: &Context) -> Option<Attr> {
         match self.presence {
-            Presence::Defaulted(default) | Presence::Implied(default) => Some(default(cx)),
+            Presence::Defaulted(default) | Presence::Shown(default) | Presence::Implied(default) => {
+                Some(default(cx))
+            }
             _ => None,
         }
     }

@@ -181,8 +181,9 @@ impl<'a> Printer<'a> {
     fn unnamed_props(&self, op: Op<'a>) -> impl Iterator<Item = (&'a [u8], Attr)> + use<'a> {
         let named = self.named_props;
         op.def().props.iter().zip(op.props()).enumerate().filter_map(move |(index, (def, &value))| {
-            (named >> index & 1 == 0 && def.is_worth_printing(op.cx, value))
-                .then_some((def.label.as_bytes(), value?))
+            let is_shown = matches!(def.presence, Presence::Shown(_));
+            let prints = named >> index & 1 == 0 && (is_shown || def.is_worth_printing(op.cx, value));
+            prints.then(|| Some((def.label.as_bytes(), value.or_else(|| def.default(op.cx))?)))?
         })
     }
 
@@ -269,7 +270,9 @@ fn generic_entries(op: Op<'_>, loose: bool) -> impl Iterator<Item = (&[u8], Attr
     let props = op.def().props.iter().zip(op.props()).zip(0..);
     let chosen = props.filter(move |(_, index)| op.def().loose_props.contains(&Slot::Prop(*index)) == loose);
     chosen.filter_map(move |((def, value), _)| {
-        let default = || matches!(def.presence, Presence::Defaulted(_)).then(|| def.default(op.cx))?;
+        let default = || {
+            matches!(def.presence, Presence::Defaulted(_) | Presence::Shown(_)).then(|| def.default(op.cx))?
+        };
         Some((def.label.as_bytes(), value.or_else(default)?))
     })
 }

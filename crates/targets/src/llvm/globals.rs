@@ -26,7 +26,7 @@ ops! {
             constant: Flag(Unit),
             value: Maybe(AnyAttr),
             alignment: Maybe(Int64),
-            addr_space: Maybe(Int32),
+            addr_space: Shown(Int32),
             visibility "visibility_": Defaulted(Visibility),
             unnamed_addr: Implied(UnnamedAddr),
             dso_local: Flag(Unit),
@@ -148,7 +148,7 @@ ops! {
 
 impl Global<'_> {
     pub fn space(self) -> u32 {
-        self.addr_space().unwrap_or_default() as u32
+        self.addr_space() as u32
     }
 }
 
@@ -198,7 +198,6 @@ fn parse_linkage<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -
 /// The type of a string goes without saying.
 fn parse_global_type<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
     let (cx, slots) = (p.cx, Global::SLOT);
-    op.set_attr(slots.addr_space, op.prop(slots.addr_space).or(Some(cx.int(Type::I32, 0))));
     match op.prop(slots.value).and_then(|value| value.as_str(cx)).filter(|_| p.peek() != b':') {
         Some(text) => op.set(slots.ty, array(cx, text.len() as u64, Type::I8)),
         None => op.set(slots.ty, p.colon_type()?),
@@ -242,7 +241,7 @@ fn verify_global(op: Global<'_>) -> Result<()> {
             "needs the type '!llvm.array<{length} x i8>'"
         );
     }
-    ensure!(op.addr_space().is_none_or(|space| space >= 0), op, "cannot have a negative 'addr_space'");
+    ensure!(op.addr_space() >= 0, op, "cannot have a negative 'addr_space'");
     let is_aligned = op.alignment().is_none_or(|bytes| bytes.count_ones() == 1);
     ensure!(is_aligned, op, "needs an alignment that is a power of two");
     let is_nonzero =
