@@ -9,6 +9,7 @@ mod shapes;
 mod tile;
 mod transfers;
 mod unroll;
+mod window;
 
 use lowtide_dialects::vector;
 pub use memory::{read, write};

@@ -6,8 +6,8 @@ use lowtide_ir::{Attr, Dims, Result, Type, Value, ValueId, ensure};
 use smallvec::SmallVec;
 
 use super::masks::{all_of, first_lanes};
-use super::memory::{Window, guarded};
 use super::tile::{Tile, repeat, row_major, shape_of, split};
+use super::window::{Window, guarded};
 use crate::emit::positions;
 use crate::{IntoOutputs, Lowering, Outputs};
 
