@@ -2,8 +2,10 @@
 //!
 //! An unranked memref is `{rank, pointer to such a struct}`. What a type states is never read from the struct.
 
+use std::iter::successors;
+
 use lowtide_dialects::arith::Overflow;
-use lowtide_dialects::gpu;
+use lowtide_dialects::{gpu, memref};
 use lowtide_ir::number::IntOp;
 use lowtide_ir::{Context, DYNAMIC, Dims, Op, Result, Type, Types, Value, ValueId, bail, ensure};
 use lowtide_targets::llvm::{self, NoWrap};
@@ -91,7 +93,9 @@ impl Lowering<'_> {
 
     /// For an op that needs the sizes of a memref. The descriptor of dynamic workgroup memory does not have them.
     pub fn require_sizes(&self, op: Op<'_>, memref: Value<'_>) -> Result<()> {
-        let is_unknown = memref.defined_by::<gpu::DynamicSharedMemory>().is_some();
+        // Bounded, so that a long chain of casts takes no quadratic time.
+        let mut aliases = successors(Some(memref), |&alias| source_of_cast(alias)).take(16);
+        let is_unknown = aliases.any(|alias| alias.defined_by::<gpu::DynamicSharedMemory>().is_some());
         ensure!(
             !is_unknown,
             op,
@@ -220,4 +224,9 @@ impl Lowering<'_> {
         let element = self.convert_type(memref.ty().element(cx))?;
         Ok(total.map_or(first, |total| self.advance(first, element, total, no_wrap)))
     }
+}
+
+fn source_of_cast(value: Value<'_>) -> Option<Value<'_>> {
+    let source = value.defined_by::<memref::Cast>().map(memref::Cast::source);
+    source.or_else(|| value.defined_by::<memref::MemorySpaceCast>().map(memref::MemorySpaceCast::source))
 }

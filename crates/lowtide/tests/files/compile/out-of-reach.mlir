@@ -35,7 +35,8 @@ gpu.module @large_buffer {
 gpu.module @dynamic_size {
   gpu.func @measures(%size: memref<index>, %dim: index) kernel {
     %bytes = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
-    %found = memref.dim %bytes, %dim : memref<?xi8, #gpu.address_space<workgroup>>
+    %flat = memref.memory_space_cast %bytes : memref<?xi8, #gpu.address_space<workgroup>> to memref<?xi8>
+    %found = memref.dim %flat, %dim : memref<?xi8>
     memref.store %found, %size[] : memref<index>
     gpu.return
   }
