@@ -44,6 +44,8 @@ impl<'a> Printer<'a> {
 
     fn affine(&mut self, expr: &AffineExpr, tight: bool, inputs: Inputs<'a>) {
         match (expr, inputs) {
+            // The sign is an operator here, and no literal is as large as 2^63.
+            (AffineExpr::Constant(i64::MIN), _) => write!(self, "({} - 1)", -i64::MAX),
             (AffineExpr::Constant(value), _) => self.int(*value),
             (AffineExpr::Dim(dim), None) => write!(self, "d{dim}"),
             (AffineExpr::Symbol(symbol), None) => write!(self, "s{symbol}"),
@@ -75,17 +77,18 @@ impl<'a> Printer<'a> {
 
     /// Adding something negative is shown as a subtraction.
     fn affine_sum(&mut self, [lhs, rhs]: &[AffineExpr; 2], inputs: Inputs<'a>) {
+        const NEGATABLE: i64 = i64::MIN + 1;
         self.affine(lhs, false, inputs);
         match (rhs.as_constant(), rhs.as_constant_operation()) {
-            (Some(value @ ..0), _) => write!(self, " - {}", value.unsigned_abs()),
+            (Some(value @ NEGATABLE..0), _) => write!(self, " - {}", -value),
             (_, Some((AffineOp::Mul, term, -1))) => {
                 self.text(" - ");
                 self.affine(term, matches!(term, AffineExpr::Binary(AffineOp::Add, _)), inputs);
             }
-            (_, Some((AffineOp::Mul, term, factor @ ..0))) => {
+            (_, Some((AffineOp::Mul, term, factor @ NEGATABLE..0))) => {
                 self.text(" - ");
                 self.affine(term, true, inputs);
-                write!(self, " * {}", factor.unsigned_abs());
+                write!(self, " * {}", -factor);
             }
             _ => {
                 self.text(" + ");
