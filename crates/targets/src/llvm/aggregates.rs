@@ -31,7 +31,7 @@ ops! {
         results { result: One(ANY_VECTOR) }
         syntax: "{first}, {second} {mask}{attrs} : {type first}{@shuffled_type}",
         effects: PURE,
-        verify: splats_if_scalable,
+        verify: verify_shuffle,
         fold: fold_shuffle,
     }
 
@@ -93,7 +93,10 @@ fn is_member(op: Op<'_>, position: &[i64], ty: Type) -> Result<()> {
     Ok(())
 }
 
-fn splats_if_scalable(op: ShuffleVector<'_>) -> Result<()> {
+fn verify_shuffle(op: ShuffleVector<'_>) -> Result<()> {
+    let (lanes, result) = (op.mask().len(), op.result().ty());
+    let fits = shuffled_type(op.cx, op.first().ty(), lanes) == Some(result);
+    ensure!(fits, op, "cannot make '{}' from its operands and a mask of {lanes}", result.show(op.cx));
     let is_scalable = op.first().ty().as_vector(op.cx).is_some_and(|vector| vector.scalable != 0);
     ensure!(!is_scalable || op.mask().iter().all(|&lane| lane == 0), op, "can only splat a scalable vector");
     Ok(())

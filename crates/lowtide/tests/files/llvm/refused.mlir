@@ -62,3 +62,10 @@ llvm.mlir.global @text("abc") : !llvm.array<4 x i8>
 llvm.func @f() attributes {nvvm.maxntid = array<i32: 1, 2, 3, 4>}
 // -----
 #type = #llvm.di_basic_type<tag = DW_TAG_unheard_of, name = "x">
+// -----
+"llvm.func"() <{function_type = !llvm.func<void (ui8)>, sym_name = "f"}> ({}) : () -> ()
+// -----
+llvm.func @f(%v: vector<4xf16>) {
+  %0 = "llvm.shufflevector"(%v, %v) <{mask = array<i32: 3, 1>}> : (vector<4xf16>, vector<4xf16>) -> vector<7xf16>
+  llvm.return
+}
