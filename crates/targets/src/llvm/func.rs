@@ -3,7 +3,7 @@
 use lowtide_dialects::func::FUNCTION_TRAITS;
 use lowtide_dialects::function;
 use lowtide_ir::def::*;
-use lowtide_ir::{Attr, Context, Loc, Op, Result, Slot, Type};
+use lowtide_ir::{Attr, Context, Op, Result, Slot, Type};
 use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
 use super::globals::check_comdat;
@@ -172,7 +172,6 @@ fn parse_func<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Resul
     let (cx, slots, loc) = (p.cx, Func::SLOT, p.loc());
     let signature = function::parse_signature(p, op, true)?;
     ensure!(signature.results.len() <= 1, loc, "an llvm.func has at most one result");
-    check_types(cx, loc, &signature.inputs, &signature.results)?;
     let (result, is_variadic) = (signature.results.first().copied(), signature.is_variadic);
     op.set(
         slots.function_type,
@@ -210,16 +209,13 @@ fn print_func<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     function::print_body(p, op);
 }
 
-fn check_types(cx: &Context, loc: Loc, inputs: &[Type], results: &[Type]) -> Result<()> {
-    if let Some(ty) = inputs.iter().chain(results).find(|&&ty| !is_compatible(cx, ty)) {
-        bail!(loc, "an llvm.func cannot take or return '{}', which LLVM does not have", ty.show(cx));
-    }
-    Ok(())
-}
-
 fn verify_func(op: Func<'_>) -> Result<()> {
     let (signature, linkage) = (op.signature(), op.linkage());
-    check_types(op.cx, op.loc(), signature.parameters, signature.result.as_slice())?;
+    if let Some(ty) =
+        signature.parameters.iter().chain(&signature.result).find(|&&ty| !is_compatible(op.cx, ty))
+    {
+        bail!(op, "cannot take or return '{}', which LLVM does not have", ty.show(op.cx));
+    }
     function::verify_function(*op, signature.parameters, signature.result.as_slice(), 0)?;
     crate::nvvm::verify_grid_constants(*op, signature.parameters.len())?;
     ensure!(linkage != Linkage::Common, op, "cannot have 'common' linkage");
