@@ -28,7 +28,7 @@ static ALLOCATOR: Allocator =
 #[cfg(target_os = "linux")]
 pub fn prepare() -> bool {
     /// Every run uses about this much of the arena, and one call maps it for half the cost of the faults.
-    const SURELY_USED: usize = 192 << 10;
+    const SURELY_USED: usize = 128 << 10;
     let mut stack = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the advice changes no byte of the arena, and `stack` outlives the calls.
     unsafe {
