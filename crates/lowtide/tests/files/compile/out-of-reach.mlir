@@ -10,6 +10,7 @@
 // lowtide compile %s --target sm_90 --module wide_cast -o -
 // lowtide compile %s --target sm_90 --module odd_argument -o -
 // lowtide compile %s --target sm_90 --module hidden_global -o -
+// lowtide compile %s --target gfx942 --module uncast_dynamic_size -o -
 gpu.module @far_bound attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
   gpu.func @counts(%last: memref<index>) kernel {
     affine.for %i = 0 to 2147483648 {
@@ -89,6 +90,14 @@ gpu.module @odd_argument {
 gpu.module @hidden_global {
   memref.global @scale_param_0 : memref<f32> = dense<2.0>
   gpu.func @scale(%by: f32) kernel {
+    gpu.return
+  }
+}
+gpu.module @uncast_dynamic_size {
+  gpu.func @measures(%size: memref<index>, %dim: index) kernel {
+    %bytes = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
+    %found = memref.dim %bytes, %dim : memref<?xi8, #gpu.address_space<workgroup>>
+    memref.store %found, %size[] : memref<index>
     gpu.return
   }
 }
