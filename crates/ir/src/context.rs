@@ -1,14 +1,15 @@
 //! What the workers of one compilation share: its source text and everything interned.
 
+use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::ops::Index;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bstr::{BStr, ByteSlice};
 use rustc_hash::FxHashMap;
 
 use crate::intern::Interner;
-use crate::{Attr, AttrData, NamedAttr, Op, Result, Scope, Source, Type, TypeData, Workers};
+use crate::{Attr, AttrData, Loc, NamedAttr, Op, Result, Scope, Source, Type, TypeData, Workers};
 
 /// An interned byte string. MLIR's strings and symbols need not be UTF-8.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -31,6 +32,8 @@ pub struct Context {
     types: Interner<TypeData>,
     attrs: Interner<AttrData>,
     resources: Mutex<FxHashMap<Name, Arc<[u8]>>>,
+    /// What the input calls its values and symbols, by the offset of their definition.
+    kept_names: OnceLock<Mutex<FxHashMap<u32, Name>>>,
 }
 
 impl Context {
@@ -43,6 +46,7 @@ impl Context {
             types: Interner::default(),
             attrs: Interner::default(),
             resources: Mutex::default(),
+            kept_names: OnceLock::new(),
         };
         cx.intern_well_known_types();
         cx.intern_well_known_attrs();
@@ -73,6 +77,29 @@ impl Context {
 
     pub fn set_resource(&self, key: Name, blob: Arc<[u8]>) {
         self.resources.lock().unwrap_or_else(PoisonError::into_inner).insert(key, blob);
+    }
+
+    /// Has readers store the names of values from now on. Only reports need them, and they slow reading down.
+    pub fn keep_names(&self) {
+        self.kept_names.get_or_init(Mutex::default);
+    }
+
+    #[inline]
+    pub fn keeps_names(&self) -> bool {
+        self.kept_names.get().is_some()
+    }
+
+    /// Stores the name of what is defined at `loc`, for [`Loc::name`].
+    #[inline]
+    pub fn keep_name(&self, loc: Loc, name: impl Display) {
+        if let Some((names, offset)) = self.kept_names.get().zip(loc.offset()) {
+            let name = self.name(name.to_string());
+            names.lock().unwrap_or_else(PoisonError::into_inner).insert(offset, name);
+        }
+    }
+
+    pub(crate) fn kept_name(&self, loc: Loc) -> Option<Name> {
+        self.kept_names.get()?.lock().unwrap_or_else(PoisonError::into_inner).get(&loc.offset()?).copied()
     }
 }
 

@@ -3,15 +3,26 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::{Attr, AttrData, Context, Name};
+use crate::{Attr, AttrData, Context, Name, OpDef};
 
 /// Most ops have only an offset, so parsing them interns nothing.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Loc {
     offset: u32,
     /// A location attribute that stands in for the offset wherever locations are printed.
     pub written: Option<Attr>,
+    /// The op that was first made here. Those that it is lowered to inherit this with the rest.
+    pub source_op: Option<&'static OpDef>,
 }
+
+/// Locations are equal if they are the same place.
+impl PartialEq for Loc {
+    fn eq(&self, other: &Self) -> bool {
+        self.offset == other.offset && self.written == other.written
+    }
+}
+
+impl Eq for Loc {}
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum Location {
@@ -45,11 +56,11 @@ pub struct FilePosition {
 }
 
 impl Loc {
-    pub const UNKNOWN: Loc = Loc { offset: u32::MAX, written: None };
+    pub const UNKNOWN: Loc = Loc { offset: u32::MAX, written: None, source_op: None };
 
     #[inline]
     pub fn at(offset: usize) -> Self {
-        Self { offset: offset as u32, written: None }
+        Self { offset: offset as u32, ..Self::UNKNOWN }
     }
 
     #[inline]
@@ -97,12 +108,13 @@ impl Loc {
         None
     }
 
-    /// The name of the op that the text has here, which an op that was lowered from it no longer knows.
-    pub fn op_name(self, cx: &Context) -> Option<&str> {
-        let text = cx.source.text.get(self.offset()? as usize..)?.trim_start_matches('"');
-        text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c))
-            .next()
-            .filter(|name| !name.is_empty())
+    /// What the input calls the value or symbol that it defines here: its name in the text, if the context
+    /// [keeps names](Context::keep_names), or else the name in its written location.
+    pub fn name(self, cx: &Context) -> Option<Name> {
+        cx.kept_name(self).or_else(|| match self.written?.as_location(cx)? {
+            Location::Named { name, .. } => Some(*name),
+            _ => None,
+        })
     }
 
     /// The location without names, call sites and debug scopes, which mean nothing outside their function.

@@ -1,10 +1,10 @@
-//! A long input is read and printed by several threads, and its repeated lines are recognised. None of that may show.
+//! A long input is read and printed by several threads, which must not show.
 
 mod common;
 
 const FUNCTIONS: usize = 600;
 
-/// Many lines recur with other names, with the same name twice, or with another line after them.
+/// Has aliases, forward references, and ops that run over several lines.
 fn function(n: usize) -> String {
     let (first, second) = if n.is_multiple_of(3) { ("%i", "%i") } else { ("%i", "%j") };
     let location = if n.is_multiple_of(5) { format!("\n    loc(#place{})", n % 2) } else { String::new() };
@@ -44,10 +44,9 @@ fn program() -> String {
     )
 }
 
-/// The output or the first error, from the usual run and from one that can take no short cut.
+/// The output or the first error, with threads and without.
 fn both_ways(flags: &[&str], text: &str) -> [Result<String, String>; 2] {
-    let unique: String = text.lines().enumerate().map(|(n, line)| format!("{line} // {n}\n")).collect();
-    [(text, "--verify-each"), (&unique, "--mlir-disable-threading")].map(|(text, flag)| {
+    ["--verify-each", "--mlir-disable-threading"].map(|flag| {
         let output = common::run(common::LOWTIDE, &[&["opt", flag], flags].concat(), text);
         // Each run has a file of its own.
         let without_path = |text: &str| {
@@ -59,7 +58,7 @@ fn both_ways(flags: &[&str], text: &str) -> [Result<String, String>; 2] {
 }
 
 #[test]
-fn short_cuts_change_no_output() {
+fn threads_change_no_output() {
     let text = program();
     assert!(text.len() > 1 << 18, "too short for threads");
     for flags in [&[][..], &["--mlir-print-debuginfo"], &["--mlir-print-op-generic"]] {
@@ -70,7 +69,7 @@ fn short_cuts_change_no_output() {
 }
 
 #[test]
-fn short_cuts_change_no_error() {
+fn threads_change_no_error() {
     let text = program();
     for (from, to, expected) in [
         ("%d, %c : f32", "%d, %i : f32", "is used as 'f32'"),

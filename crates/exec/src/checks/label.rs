@@ -36,19 +36,6 @@ impl Label {
     }
 }
 
-/// The `%name` that is at a place or that the op there defines, or else the `@name` that follows.
-fn name_at(cx: &Context, loc: Loc) -> Option<&str> {
-    let (before, after) = cx.source.text.split_at_checked(loc.offset()? as usize)?;
-    let (before, after) = (before.rsplit('\n').next()?.trim(), after.lines().next()?);
-    let text = match before.strip_suffix('=') {
-        _ if after.starts_with('%') => after,
-        Some(results) => &results[results.find('%')?..],
-        None => &after[after.find('@').filter(|_| after.contains("global"))?..],
-    };
-    let length = text[1..].find(|c: char| !c.is_ascii_alphanumeric() && !"_.$-".contains(c));
-    Some(&text[..length.map_or(text.len(), |length| length + 1)]).filter(|name| name.len() > 1)
-}
-
 /// An address, with what is known of the allocation that it belongs to.
 pub struct Target<'a> {
     cx: &'a Context,
@@ -72,9 +59,10 @@ impl<'a> Target<'a> {
     }
 
     fn name(&self) -> Option<&'a str> {
-        let in_text =
-            name_at(self.cx, self.loc()).filter(|_| self.label().is_none_or(|label| label.origins.is_none()));
-        in_text.or_else(|| self.label()?.fallback.as_deref())
+        let name =
+            self.loc().name(self.cx).filter(|_| self.label().is_none_or(|label| label.origins.is_none()));
+        name.and_then(|name| str::from_utf8(&self.cx[name]).ok())
+            .or_else(|| self.label()?.fallback.as_deref())
     }
 
     pub fn buffer(&self) -> &'a str {

@@ -128,10 +128,10 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
 
     /// `detail` follows the op's name.
     pub fn unmodelled(&self, detail: impl std::fmt::Display) -> Diagnostic {
-        let (name, source) = (self.op.name(), self.loc().op_name(self.cx));
+        let name = self.op.name();
         let error = self.loc().error(format_args!("'{name}'{detail} is not modelled on the CPU"));
-        match source.filter(|source| name != *source) {
-            Some(source) => error.note(format_args!("it is what '{source}' was lowered to")),
+        match self.loc().source_op.filter(|&source| source != self.op.def()) {
+            Some(source) => error.note(format_args!("it is what '{}' was lowered to", source.name)),
             None => error,
         }
     }

@@ -36,7 +36,7 @@ fn require(
 }
 
 pub fn check_assumption(d: &mut Decoder<'_, '_, '_>, condition: Register) {
-    let what = if d.loc().op_name(d.cx).is_some_and(|name| name.contains("align")) {
+    let what = if d.loc().source_op == Some(lowtide_dialects::memref::AssumeAlignment::def()) {
         "alignment"
     } else {
         "condition"

@@ -37,6 +37,8 @@ pub struct OpDef {
     pub parents: &'static [&'static str],
     /// The properties that the generic form shows among the discardable attributes, where MLIR keeps them.
     pub loose_props: &'static [Slot],
+    /// The properties that came after MLIR 22.
+    pub later_props: &'static [Slot],
     /// The dialect whose prefix may be left out inside the op's regions.
     pub default_dialect: &'static str,
     /// Runs once counts, types and the form of the regions have been checked.
@@ -74,6 +76,7 @@ impl OpDef {
         milder_effects: |_| None,
         parents: &[],
         loose_props: &[],
+        later_props: &[],
         default_dialect: "",
         verify: |_| Ok(()),
         verify_in_scope: |_, _| Ok(()),

@@ -218,9 +218,11 @@ impl NewOp<'_> {
         {
             extra.regions.iter().for_each(|&region| body.regions[region].parent = op.into());
         }
+        let mut loc = self.loc;
+        loc.source_op.get_or_insert(self.def);
         body.ops.push(OpData {
             def: self.def,
-            loc: self.loc,
+            loc,
             operands: Span::between(self.first_operand, first_result),
             results: Span::between(first_result, body.value_pool.len()),
             first_prop: self.first_prop as u32,

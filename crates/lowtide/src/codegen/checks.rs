@@ -46,7 +46,7 @@ pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
 fn check_wide_waves(module: Op<'_>, chip: &Chip) -> Result<()> {
     let mut shuffle = None;
     module.walk(&mut |op| {
-        let is_from_gpu = || op.loc().op_name(op.cx).is_some_and(|name| name.starts_with("gpu."));
+        let is_from_gpu = || op.loc().source_op.is_some_and(|source| source.dialect() == "gpu");
         shuffle = shuffle.or((op.is::<rocdl::DsBpermute>() && is_from_gpu()).then_some(op));
     });
     shuffle.map_or(Ok(()), |op| Err(blame(op, format_args!("{} needs waves of 32 for it", chip.name))))

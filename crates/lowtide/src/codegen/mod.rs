@@ -167,6 +167,6 @@ fn locate(program: &Program<'_>, error: backend::Error) -> Diagnostic {
 }
 
 fn blame(user: Op<'_>, error: impl std::fmt::Display) -> Diagnostic {
-    let name = user.loc().op_name(user.cx).unwrap_or(user.def().name);
+    let name = user.loc().source_op.unwrap_or(user.def()).name;
     user.loc().error(format_args!("'{name}' op cannot be compiled: {error}"))
 }

@@ -136,7 +136,9 @@ impl Compiler {
     ) -> Result<String> {
         let printed = Printed::default();
         let watcher = options.watcher.as_deref().unwrap_or(&printed);
-        input::guarded(|| work(&input::context(source.clone(), self.workers().clone()), watcher))?;
+        let cx = input::context(source.clone(), self.workers().clone());
+        cx.keep_names();
+        input::guarded(|| work(&cx, watcher))?;
         Ok(String::from_utf8_lossy(&printed.0.into_inner().unwrap_or_else(PoisonError::into_inner)).into())
     }
 }

@@ -5,7 +5,6 @@ mod attrs;
 mod dense;
 mod early;
 mod lexer;
-mod lines;
 mod locations;
 mod numbers;
 mod op;
@@ -56,7 +55,6 @@ pub struct Parser<'c> {
     attr_aliases: Arc<FxHashMap<&'c str, (Attr, Cost)>>,
     known_types: types::KnownTypes<'c>,
     known_ops: FxHashMap<Box<str>, Option<&'c Entry>>,
-    known_lines: lines::KnownLines<'c>,
     early: early::Functions,
     /// By name, the ways that a long type has been written, each with the depth that it was read at.
     named_types: FxHashMap<&'c str, Vec<(&'c str, u32, Type)>>,
@@ -106,7 +104,6 @@ impl<'c> Parser<'c> {
             attr_aliases: Arc::default(),
             known_types: Default::default(),
             known_ops: FxHashMap::default(),
-            known_lines: Default::default(),
             early: Default::default(),
             named_types: FxHashMap::default(),
             has_forward_locations: false,

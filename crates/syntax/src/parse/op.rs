@@ -44,7 +44,12 @@ impl<'c> Parser<'c> {
             })?;
             self.expect(b'=')?;
         }
-        let op = self.remembered_op(block)?;
+        let mut state = self.op_state()?;
+        let op = self.build(&mut state, block)?;
+        self.spare_states.push(state);
+        if self.cx.keeps_names() {
+            self.keep_name(op, names.first().map(|name| name.0));
+        }
 
         let Some((first_name, _)) = names.first() else { return Ok(()) };
         let (results, named) =
@@ -63,8 +68,17 @@ impl<'c> Parser<'c> {
         Ok(())
     }
 
+    fn keep_name(&self, op: OpId, first_result: Option<Use<'c>>) {
+        let op = self.frame.body.op(self.cx, op);
+        match (first_result, op.symbol_name()) {
+            (Some(result), _) => self.cx.keep_name(op.loc(), result),
+            (None, Some(symbol)) => self.cx.keep_name(op.loc(), format_args!("@{}", &self.cx[symbol])),
+            (None, None) => {}
+        }
+    }
+
     /// Reads an op from its name on, but not its location. Give the state back to `spare_states`.
-    pub(super) fn op_state(&mut self) -> Result<Box<OpState<'c>>> {
+    fn op_state(&mut self) -> Result<Box<OpState<'c>>> {
         let mut state = self.spare_states.pop().unwrap_or_else(|| Box::new(OpState::new(self.cx)));
         if self.peek() == b'"' {
             self.generic_form(&mut state)?

@@ -144,6 +144,7 @@ impl<'c> Parser<'c> {
 
     fn declare(&mut self, block: BlockId, argument: Argument<'c>) -> Result<()> {
         let value = self.frame.body.add_argument(block, argument.ty, argument.loc);
+        self.cx.keep_name(argument.loc, argument.name);
         self.define(argument.name, value, 1)
     }
 
