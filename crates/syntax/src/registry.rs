@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use lowtide_ir::def::{EnumDef, Form};
+use lowtide_ir::def::{EnumDef, Form, Later};
 use lowtide_ir::{
-    Attr, AttrDef, ByteSlice, Catalog, Context, DialectType, NamedAttr, Op, OpDef, Result, Scope, Slot, Type,
-    TypeDef,
+    Attr, AttrDef, Builder, ByteSlice, Catalog, Context, DialectType, NamedAttr, Op, OpDef, Result, Scope,
+    Slot, Type, TypeDef, ValueId,
 };
 
 use crate::template::Template;
@@ -26,6 +26,10 @@ pub struct Dialect {
     pub records: &'static [&'static AttrDef],
     /// Attributes with a syntax of their own.
     pub attrs: &'static [AttrSyntax],
+    /// The later names of attributes, each with its name here. Neither has the dialect's prefix.
+    pub renamed_attrs: &'static [(&'static str, &'static str)],
+    /// Makes the operand that a [`Later::Immediate`] stands for.
+    pub constant: Option<fn(&mut Builder<'_>, Attr) -> ValueId>,
     /// Any template may use any registered hook, whatever its dialect.
     pub hooks: &'static [&'static [Hook]],
     /// Checks a discardable attribute whose name starts with this dialect's.
@@ -42,6 +46,8 @@ impl Dialect {
         enums: &[],
         records: &[],
         attrs: &[],
+        renamed_attrs: &[],
+        constant: None,
         hooks: &[],
         verify_attribute: |_, _, _| Ok(()),
     };
@@ -123,6 +129,11 @@ impl Registry {
             if let Err(mistake) = Template::compile(def, self) {
                 report(&mistake);
             }
+            let has_immediates = def.later.iter().any(|later| matches!(later, Later::Immediate(..)));
+            if has_immediates && self.dialect(def.dialect()).is_none_or(|dialect| dialect.constant.is_none())
+            {
+                report("has immediates, but its dialect makes no constants");
+            }
             for prop in def.props.iter().filter(|prop| !self.knows_form(prop.kind.form)) {
                 report(&format!("the attribute of '{}' is not registered", prop.name));
             }
@@ -157,7 +168,10 @@ impl Registry {
     }
 
     pub(crate) fn entry(&self, name: &str) -> Option<&Entry> {
-        self.entries_beside(name).iter().find(|entry| entry.def.name == name)
+        let entries = self.entries_beside(name);
+        let is_renamed = |later: &Later| matches!(later, Later::Name(later) if *later == name);
+        let renamed = || entries.iter().find(|entry| entry.def.later.iter().any(is_renamed));
+        entries.iter().find(|entry| entry.def.name == name).or_else(renamed)
     }
 
     #[inline]

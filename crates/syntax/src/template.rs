@@ -21,6 +21,7 @@
 
 use std::borrow::Cow;
 
+use lowtide_ir::def::{Later, PropKind};
 use lowtide_ir::{OpDef, Slot};
 use smallvec::SmallVec;
 
@@ -31,19 +32,35 @@ pub(crate) struct Template {
     /// Bit `n` is set if a hole names property `n`.
     pub named_props: u64,
     pub is_generic: bool,
+    /// The op's other templates, which are only read.
+    pub later: Vec<Template>,
 }
 
 pub(crate) enum Piece {
-    Text { printed: Cow<'static, str>, tokens: Box<[&'static str]> },
+    Text {
+        printed: Cow<'static, str>,
+        tokens: Box<[&'static str]>,
+    },
     Values(Group),
     Types(Group),
     Signature(Group, Group),
-    Prop { index: usize, full: bool },
+    Prop {
+        index: usize,
+        full: bool,
+    },
+    /// A property of later releases that the op holds in another way.
+    ForeignProp(&'static str, &'static PropKind),
     Region(usize),
     Successor(usize),
-    Attrs { keyword: bool },
+    Attrs {
+        keyword: bool,
+    },
     Props,
-    If { anchor: Slot, then: Vec<Piece>, otherwise: Vec<Piece> },
+    If {
+        anchor: Slot,
+        then: Vec<Piece>,
+        otherwise: Vec<Piece>,
+    },
     AnyOrder(Vec<Piece>),
     Hook(&'static Hook, Vec<Slot>),
 }
@@ -57,19 +74,38 @@ pub(crate) enum Group {
 
 impl Template {
     pub fn compile(def: &'static OpDef, registry: &Registry) -> Result<Self, String> {
-        if def.syntax == lowtide_ir::def::GENERIC_ONLY {
-            return Ok(Self { pieces: Vec::new(), named_props: 0, is_generic: true });
+        let mut template = Self::of(def, def.syntax, false, registry)?;
+        for later in def.later {
+            if let Later::Syntax(syntax) = later {
+                // A region defines names as it is read, which a failed attempt could not take back.
+                if !def.regions.is_empty() {
+                    return Err("has regions and several templates".into());
+                }
+                template.later.push(Self::of(def, syntax, true, registry)?);
+            }
+        }
+        Ok(template)
+    }
+
+    fn of(
+        def: &'static OpDef,
+        syntax: &'static str,
+        is_later: bool,
+        registry: &Registry,
+    ) -> Result<Self, String> {
+        if syntax == lowtide_ir::def::GENERIC_ONLY {
+            return Ok(Self { pieces: Vec::new(), named_props: 0, is_generic: true, later: Vec::new() });
         }
         if def.props.len() > 64 {
             return Err("has more than 64 properties".into());
         }
-        let mut compiler = Compiler { def, registry, rest: def.syntax, named_props: 0 };
+        let mut compiler = Compiler { def, registry, rest: syntax, is_later, named_props: 0 };
         let (mut pieces, closer) = compiler.sequence()?;
         if !closer.is_empty() {
             return Err(format!("has a stray {{{closer}}}"));
         }
         match pieces.first_mut() {
-            _ if def.syntax.starts_with(" {@") => {}
+            _ if syntax.starts_with(" {@") => {}
             Some(Piece::Text { printed, .. }) if !printed.starts_with('(') => printed.to_mut().insert(0, ' '),
             Some(Piece::Values(_) | Piece::Types(_) | Piece::Signature(..))
             | Some(Piece::Prop { .. } | Piece::Region(_) | Piece::Successor(_)) => {
@@ -77,7 +113,7 @@ impl Template {
             }
             _ => {}
         }
-        Ok(Self { pieces, named_props: compiler.named_props, is_generic: false })
+        Ok(Self { pieces, named_props: compiler.named_props, is_generic: false, later: Vec::new() })
     }
 }
 
@@ -85,6 +121,7 @@ struct Compiler<'r> {
     def: &'static OpDef,
     registry: &'r Registry,
     rest: &'static str,
+    is_later: bool,
     named_props: u64,
 }
 
@@ -153,6 +190,7 @@ impl Compiler<'_> {
                 let slots = names.iter().map(|name| self.slot(name)).collect::<Result<_, _>>()?;
                 Piece::Hook(found.ok_or_else(|| format!("there is no hook {hook}"))?, slots)
             }
+            [name] if let Some((label, kind)) = self.foreign_prop(name) => Piece::ForeignProp(label, kind),
             [name] => match self.slot(name) {
                 Ok(Slot::Prop(index)) => Piece::Prop { index: index.into(), full: false },
                 Ok(Slot::Region(index)) => Piece::Region(index.into()),
@@ -161,6 +199,10 @@ impl Compiler<'_> {
             },
             _ => return Err(format!("has the unknown hole {{{}}}", words.join(" "))),
         })
+    }
+
+    fn foreign_prop(&self, name: &str) -> Option<(&'static str, &'static PropKind)> {
+        self.def.later.iter().filter_map(Later::foreign_prop).find(|prop| self.is_later && prop.0 == name)
     }
 
     fn group(&mut self, name: &str) -> Result<Group, String> {

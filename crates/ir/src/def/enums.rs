@@ -20,6 +20,9 @@ pub enum Spelling {
     Bracketed(&'static str),
     /// `#gpu<dim x>`, and `x`.
     Bare(&'static str),
+    /// Later releases' names for numbers, which are only read: `#rocdl.name<a|b>`, and `keyword<a|b>` or, if that
+    /// is empty, `a|b`.
+    Number { name: &'static str, keyword: &'static str, ty: Type },
 }
 
 impl EnumDef {
@@ -27,7 +30,7 @@ impl EnumDef {
     pub fn attr_name(&self) -> Option<&'static str> {
         match self.spelling {
             Spelling::Integer(_) => None,
-            Spelling::Bracketed(name) | Spelling::Bare(name) => Some(name),
+            Spelling::Bracketed(name) | Spelling::Bare(name) | Spelling::Number { name, .. } => Some(name),
         }
     }
 
@@ -57,7 +60,9 @@ impl EnumDef {
     #[inline]
     pub fn read(&'static self, cx: &Context, attr: Attr) -> Option<u64> {
         match (self.spelling, &cx[attr]) {
-            (Spelling::Integer(ty), _) => super::int_of_type(cx, attr, ty).map(|value| value as u64),
+            (Spelling::Integer(ty) | Spelling::Number { ty, .. }, _) => {
+                super::int_of_type(cx, attr, ty).map(|value| value as u64)
+            }
             (_, AttrData::Enum(def, value)) if *def == self => Some(*value),
             _ => None,
         }
@@ -65,7 +70,7 @@ impl EnumDef {
 
     pub fn attr(&'static self, cx: &Context, value: u64) -> Attr {
         match self.spelling {
-            Spelling::Integer(ty) => cx.int(ty, value as i64),
+            Spelling::Integer(ty) | Spelling::Number { ty, .. } => cx.int(ty, value as i64),
             _ => cx.attr(AttrData::Enum(self, value)),
         }
     }

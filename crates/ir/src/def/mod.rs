@@ -4,6 +4,7 @@
 
 mod constraint;
 mod enums;
+mod later;
 mod macros;
 mod props;
 mod record;
@@ -14,6 +15,7 @@ pub use Constraint::{Built, Derived, Exactly, Is, SameAs};
 pub use Effect::{Allocates, Frees, MayTrap, Nested, Reads, Unknown, Writes};
 pub use constraint::*;
 pub use enums::{EnumDef, Spelling};
+pub use later::Later;
 pub use props::*;
 pub use record::{NewRecord, Record};
 
@@ -39,6 +41,8 @@ pub struct OpDef {
     pub loose_props: &'static [Slot],
     /// The properties that came after MLIR 22.
     pub later_props: &'static [Slot],
+    /// What else later releases spell differently.
+    pub later: &'static [Later],
     /// The dialect whose prefix may be left out inside the op's regions.
     pub default_dialect: &'static str,
     /// Runs once counts, types and the form of the regions have been checked.
@@ -77,6 +81,7 @@ impl OpDef {
         parents: &[],
         loose_props: &[],
         later_props: &[],
+        later: &[],
         default_dialect: "",
         verify: |_| Ok(()),
         verify_in_scope: |_, _| Ok(()),

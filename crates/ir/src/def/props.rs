@@ -64,6 +64,8 @@ pub enum Form {
     Unit,
     /// A number without its type.
     Number(Type),
+    /// The same, which may also be written with the names that these enums give it.
+    NamedNumber(Type, &'static [&'static EnumDef]),
     /// A string, which no `: type` follows.
     String,
     /// A string, without its quotes if it is one word.

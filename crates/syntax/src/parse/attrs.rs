@@ -1,6 +1,5 @@
 //! The builtin attributes, attribute aliases, and the way into a dialect's attributes.
 
-use lowtide_ir::def::Spelling;
 use lowtide_ir::number::sign_extend;
 use lowtide_ir::{Attr, AttrData, Dims, NamedAttr, Result, SymbolPath, Type, bail, ensure};
 use rustc_hash::FxHashSet;
@@ -173,15 +172,16 @@ impl Parser<'_> {
             }
             Prefixed::Known { dialect, mnemonic, wrapped } => (dialect, mnemonic, wrapped),
         };
+        let renamed = dialect.renamed_attrs.iter().find(|names| names.0 == mnemonic);
+        let mnemonic = renamed.map_or(mnemonic, |names| names.1);
         let is_it = |name: &str| name.get(dialect.name.len() + 1..) == Some(mnemonic);
         let attr = if let Some(def) = dialect.enums.iter().find(|def| def.attr_name().is_some_and(is_it)) {
-            ensure!(
-                wrapped || !matches!(def.spelling, Spelling::Bare(_)),
-                loc,
-                "write #{}<{mnemonic} ...>",
-                dialect.name
-            );
-            self.enum_attr(def)?
+            let value = match self.peek() {
+                b'<' => self.between(b'<', b'>', |p| p.enum_words(def))?,
+                _ if wrapped => self.enum_words(def)?,
+                _ => return Err(self.expected("'<'")),
+            };
+            def.attr(self.cx, value)
         } else if let Some(syntax) = dialect.attrs.iter().find(|syntax| is_it(syntax.def.name)) {
             (syntax.parse)(self)?
         } else if let Some(def) = dialect.records.iter().find(|def| is_it(def.name)) {

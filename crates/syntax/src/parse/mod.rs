@@ -4,6 +4,7 @@ mod affine;
 mod attrs;
 mod dense;
 mod early;
+mod labels;
 mod lexer;
 mod locations;
 mod numbers;

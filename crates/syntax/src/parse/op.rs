@@ -1,15 +1,16 @@
 //! One operation: its results, its name, the generic form, and its making.
 
 use cranelift_entity::EntityRef;
-use lowtide_ir::def::{Arity, UNREGISTERED};
+use lowtide_ir::def::{Arity, Later, UNREGISTERED};
 use lowtide_ir::{
-    Attr, BlockId, Builder, ByteSlice, Diagnostic, Loc, NamedAttr, OpId, Result, Slot, Type, ValueId, bail,
-    check_structure, ensure,
+    Attr, BlockId, Builder, ByteSlice, Diagnostic, Loc, OpDef, OpId, Result, ValueId, bail, check_structure,
+    ensure,
 };
 use smallvec::SmallVec;
 
 use super::{OpState, Parser, Use};
 use crate::registry::Entry;
+use crate::template::Template;
 use crate::{SEGMENT_SIZES, nearest};
 
 /// Upstream's dialects that come before the ones we read, and the passes that lower them.
@@ -44,7 +45,7 @@ impl<'c> Parser<'c> {
             })?;
             self.expect(b'=')?;
         }
-        let mut state = self.op_state()?;
+        let mut state = self.op_state(!names.is_empty())?;
         let op = self.build(&mut state, block)?;
         self.spare_states.push(state);
         if self.cx.keeps_names() {
@@ -78,8 +79,9 @@ impl<'c> Parser<'c> {
     }
 
     /// Reads an op from its name on, but not its location. Give the state back to `spare_states`.
-    fn op_state(&mut self) -> Result<Box<OpState<'c>>> {
+    fn op_state(&mut self, names_results: bool) -> Result<Box<OpState<'c>>> {
         let mut state = self.spare_states.pop().unwrap_or_else(|| Box::new(OpState::new(self.cx)));
+        state.names_results = names_results;
         if self.peek() == b'"' {
             self.generic_form(&mut state)?
         } else {
@@ -96,13 +98,61 @@ impl<'c> Parser<'c> {
             return Err(self.unknown_op(loc, name));
         };
         let template = registry.template(entry);
-        ensure!(!template.is_generic, loc, "'{name}' has only the generic form, with its name in quotes");
-        state.reset(entry.def, loc);
+        let has_custom_form = !template.is_generic || !template.later.is_empty();
+        ensure!(has_custom_form, loc, "'{name}' has only the generic form, with its name in quotes");
+        if template.later.is_empty() {
+            return self.templated(state, entry.def, loc, template);
+        }
+        self.best_spelling(state, entry.def, loc, template)
+    }
+
+    #[inline]
+    fn templated(
+        &mut self,
+        state: &mut OpState<'c>,
+        def: &'static OpDef,
+        loc: Loc,
+        template: &Template,
+    ) -> Result<()> {
+        state.reset(def, loc);
+        state.named_props = template.named_props;
         self.pieces(state, &template.pieces)?;
-        while state.regions.len() < entry.def.regions.iter().filter(|def| def.arity == Arity::One).count() {
+        while state.regions.len() < def.regions.iter().filter(|def| def.arity == Arity::One).count() {
             self.empty_region(state)?;
         }
         state.flatten()
+    }
+
+    /// Takes the first template that reads a whole op. Failing that, the one that got furthest gives the error.
+    fn best_spelling(
+        &mut self,
+        state: &mut OpState<'c>,
+        def: &'static OpDef,
+        loc: Loc,
+        first: &Template,
+    ) -> Result<()> {
+        let start = self.mark();
+        let mut furthest = (0, first);
+        for template in std::iter::once(first).chain(&first.later).filter(|template| !template.is_generic) {
+            if self.templated(state, def, loc, template).is_ok() && self.at_end_of_op() {
+                return Ok(());
+            }
+            if self.position > furthest.0 {
+                furthest = (self.position, template);
+            }
+            self.rewind(start);
+        }
+        self.templated(state, def, loc, furthest.1)
+    }
+
+    /// Whether what comes next can only follow an op, and not continue one.
+    fn at_end_of_op(&mut self) -> bool {
+        let is_on_new_line = self.text[self.last_end..self.position].contains('\n');
+        match self.peek_keyword() {
+            "" => matches!(self.peek(), b'}' | b'^' | 0) || is_on_new_line && b"%\"#!".contains(&self.peek()),
+            "loc" => true,
+            word => word.contains('.') || self.entry(&[self.default_dialect, word].join(".")).is_some(),
+        }
     }
 
     #[inline]
@@ -156,7 +206,7 @@ impl<'c> Parser<'c> {
         if self.peek() == b'(' {
             self.list(b'(', b')', |p| p.generic_region(state))?;
         }
-        self.attr_dict(state)?;
+        self.plain_attr_dict(state)?;
         self.expect(b':')?;
         let type_loc = self.loc();
         let signature = if self.peek() == b'(' {
@@ -172,66 +222,15 @@ impl<'c> Parser<'c> {
         Ok(())
     }
 
-    /// `<{...}>`, if it comes next. As in MLIR, an entry that is no property of the op is dropped.
-    pub(super) fn prop_dict(&mut self, state: &mut OpState<'c>) -> Result<()> {
-        if self.peek() != b'<' {
-            return Ok(());
-        }
-        if *state.def == UNREGISTERED {
-            state.props[1] = Some(self.between(b'<', b'>', Self::attr)?);
-            return Ok(());
-        }
-        for entry in self.between(b'<', b'>', Self::dict_entries)? {
-            let index = state.def.prop_index(&self.cx[entry.0]);
-            if !index.is_some_and(|index| state.def.loose_props.contains(&Slot::Prop(index as u8))) {
-                self.take_as_prop(state, entry)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// `{...}`, if it comes next. Entries that name properties set those.
-    #[inline]
-    pub fn attr_dict(&mut self, state: &mut OpState<'c>) -> Result<()> {
-        if self.peek() == b'{' && self.peek_at(1) != b'-' {
-            for entry in self.dict_entries()? {
-                if *state.def == UNREGISTERED || !self.take_as_prop(state, entry)? {
-                    state.attrs.push(entry);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// `attributes {...}`, if it comes next.
-    pub fn keyword_attr_dict(&mut self, state: &mut OpState<'c>) -> Result<()> {
-        match self.eat_keyword("attributes") {
-            true if self.peek() != b'{' => Err(self.expected("'{'")),
-            true => self.attr_dict(state),
-            false => Ok(()),
-        }
-    }
-
-    fn take_as_prop(&self, state: &mut OpState<'c>, (name, value): NamedAttr) -> Result<bool> {
-        let label = &self.cx[name];
-        if let Some(index) = state.def.prop_index(label) {
-            state.props[index] = Some(value);
-        } else if state.def.is_segmented() && (label == SEGMENT_SIZES || label == "operand_segment_sizes") {
-            let sizes =
-                value.as_dense_array(self.cx, Type::I32).filter(|sizes| sizes.iter().all(|&size| size >= 0));
-            let Some(sizes) = sizes else { bail!(state, "needs an array<i32> of sizes in '{label}'") };
-            state.segments = sizes.iter().map(|&size| size as u32).collect();
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
-    }
-
     pub(super) fn build(&mut self, state: &mut OpState<'c>, block: BlockId) -> Result<OpId> {
         let (cx, loc) = (self.cx, self.trailing_location(state.loc)?);
         state.resolved.clear();
         for (&used, &ty) in state.operands.iter().zip(&state.operand_types) {
             state.resolved.push(self.resolve(used, ty)?);
+        }
+        if !state.def.later.is_empty() {
+            self.add_immediates(state, block, loc)?;
+            state.def.widen_segments(&mut state.segments, state.resolved.len());
         }
         let attrs: Option<Attr> = (!state.attrs.is_empty()).then(|| cx.dict(&state.attrs));
         let (groups, given) = (state.def.operands.len(), state.segments.len());
@@ -250,5 +249,23 @@ impl<'c> Parser<'c> {
             .nested(state.nested.take())
             .finish(&state.result_types);
         check_structure(self.frame.body.op(cx, op)).map(|()| op)
+    }
+
+    /// Makes a constant for each property that is an operand in MLIR 22.
+    fn add_immediates(&mut self, state: &mut OpState<'c>, block: BlockId, loc: Loc) -> Result<()> {
+        if state.immediates.is_empty() {
+            return Ok(());
+        }
+        let constant = self.registry.dialect(state.def.dialect()).and_then(|dialect| dialect.constant);
+        let constant = constant.expect("a test finds immediates in a dialect that has no constants");
+        for later in state.def.later {
+            let Later::Immediate(label, position, _) = *later else { continue };
+            let value = state.immediates.iter().rfind(|given| given.0 == position).map(|given| given.1);
+            let Some(value) = value else { bail!(state, "requires attribute '{label}'") };
+            ensure!(usize::from(position) <= state.resolved.len(), state, "has too few operands");
+            let value = constant(&mut Builder { block: Some(block), loc, ..self.builder() }, value);
+            state.resolved.insert(position.into(), value);
+        }
+        Ok(())
     }
 }

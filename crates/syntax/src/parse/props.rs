@@ -13,6 +13,7 @@ impl Parser<'_> {
             Form::Attribute => self.at_attr(),
             Form::Unit => false,
             Form::Number(_) => self.at_number(),
+            Form::NamedNumber(_, names) => self.at_number() || self.names_at_hand(names).is_some(),
             Form::String => self.peek() == b'"',
             Form::Keyword => self.peek() == b'"' || !self.peek_keyword().is_empty(),
             Form::SymbolName => self.peek() == b'@',
@@ -30,11 +31,19 @@ impl Parser<'_> {
     pub fn prop(&mut self, kind: &PropKind) -> Result<Attr> {
         let (cx, loc) = (self.cx, self.loc());
         let attr = match kind.form {
-            Form::Several(item) => self.several_attrs(item)?,
+            Form::Several(item) if self.peek() != b'[' => self.several_attrs(item)?,
             _ if self.peek() == b'#' => self.attr()?,
+            Form::Several(_) => self.attr()?,
+            Form::List(_) if self.peek() != b'[' && self.at_attr() => self.attr()?,
             Form::Attribute | Form::Unit => self.attr()?,
             Form::Number(Type::I1) if !self.at_number() => self.attr()?,
-            Form::Number(ty) => self.number(ty)?,
+            Form::NamedNumber(ty, names) if let Some(def) = self.names_at_hand(names) => {
+                if def.value(self.peek_keyword()).is_none() {
+                    self.keyword()?;
+                }
+                cx.int(ty, self.enum_value(def)? as i64)
+            }
+            Form::Number(ty) | Form::NamedNumber(ty, _) => self.number(ty)?,
             Form::String => cx.string(self.string()?),
             Form::Keyword => cx.string(self.keyword_or_string()?),
             Form::SymbolName => cx.attr(AttrData::String(self.symbol_name()?)),
@@ -42,7 +51,7 @@ impl Parser<'_> {
             Form::List(element) => {
                 cx.dense_array(element, &self.collect::<_, Dims>(b'[', b']', |p| p.array_element(element))?)
             }
-            Form::Enum(def) => self.enum_attr(def)?,
+            Form::Enum(def) => def.attr(cx, self.enum_value(def)?),
             Form::Dialect(def) => self.nested(|p| match p.registry.attr_syntax(def) {
                 Some(syntax) => (syntax.parse)(p),
                 None => p.record(def),
@@ -68,12 +77,22 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn enum_attr(&mut self, def: &'static EnumDef) -> Result<Attr> {
-        let value = match def.spelling {
-            Spelling::Bracketed(_) => self.between(b'<', b'>', |p| p.enum_words(def))?,
-            _ => self.enum_words(def)?,
-        };
-        Ok(def.attr(self.cx, value))
+    /// The enum whose keyword, or one of whose cases, comes next.
+    fn names_at_hand(&self, names: &[&'static EnumDef]) -> Option<&'static EnumDef> {
+        let word = self.peek_keyword();
+        names.iter().copied().find(|def| match def.spelling {
+            Spelling::Number { keyword, .. } if !keyword.is_empty() => keyword == word,
+            _ => def.value(word).is_some(),
+        })
+    }
+
+    /// Releases differ in whether they put brackets around the words.
+    fn enum_value(&mut self, def: &EnumDef) -> Result<u64> {
+        if self.peek() == b'<' {
+            self.between(b'<', b'>', |p| p.enum_words(def))
+        } else {
+            self.enum_words(def)
+        }
     }
 
     /// One case, bare or quoted, or flags with their separator between.
@@ -87,10 +106,20 @@ impl Parser<'_> {
                 bail!(loc, "expected one of: {}", words.join(", "));
             };
             value |= case;
-            if !def.separator.is_some_and(|separator| self.eat_str(separator.trim())) {
+            let mark = self.mark();
+            if !def.separator.is_some_and(|separator| self.eat_str(separator.trim())) || self.at_clause() {
+                self.rewind(mark);
                 return Ok(value);
             }
         }
+    }
+
+    /// Whether `name =` comes next.
+    fn at_clause(&mut self) -> bool {
+        let mark = self.mark();
+        let found = self.keyword().is_ok() && self.peek() == b'=';
+        self.rewind(mark);
+        found
     }
 
     /// `<name = value, ...>`, in any order. The brackets may be left out with all the fields.

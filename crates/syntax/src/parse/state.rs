@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use lowtide_ir::def::{Arity, Constraint, Layout, Prop, PropType, UNREGISTERED, ValueDef};
+use lowtide_ir::def::{Arity, Constraint, Form, Later, Layout, Prop, PropType, UNREGISTERED, ValueDef};
 use lowtide_ir::{
     Attr, BlockId, Body, Context, Diagnostic, Loc, NamedAttr, OpDef, RegionId, Result, Slot, Type, ValueId,
     bail, ensure,
@@ -27,6 +27,12 @@ pub struct OpState<'c> {
     pub(super) result_types: Vec<Type>,
     /// What `operands` name, once the op is complete.
     pub(super) resolved: Vec<ValueId>,
+    /// Constants that were written as properties, with the positions of the operands that they stand for.
+    pub(super) immediates: Vec<(u8, Attr)>,
+    /// Bit `n` is set if the template names property `n`.
+    pub(super) named_props: u64,
+    /// Whether the op has `%name =` ahead of it.
+    pub(super) names_results: bool,
     /// The operand groups, then the result groups.
     groups: Vec<Group<'c>>,
 }
@@ -53,6 +59,9 @@ impl<'c> OpState<'c> {
             operand_types: Vec::new(),
             result_types: Vec::new(),
             resolved: Vec::new(),
+            immediates: Vec::new(),
+            named_props: 0,
+            names_results: false,
             groups: Vec::new(),
         }
     }
@@ -63,6 +72,7 @@ impl<'c> OpState<'c> {
         self.attrs.clear();
         self.props.clear();
         self.props.extend(def.props.iter().map(|_| None));
+        self.immediates.clear();
         self.regions.clear();
         self.segments.clear();
         self.operands.clear();
@@ -149,9 +159,24 @@ impl<'c> OpState<'c> {
     /// Sets the property with this label, or else a discardable attribute.
     pub fn set_labelled(&mut self, label: &str, attr: Attr) {
         match self.def.prop_index(label) {
-            Some(index) => self.props[index] = Some(attr),
+            Some(index) => self.set_prop(index, attr),
             None => self.attrs.push((self.cx.name(label), attr)),
         }
+    }
+
+    /// Releases differ in whether a flag is a unit attribute or a boolean, so each is taken for the other.
+    pub(super) fn set_prop(&mut self, index: usize, value: Attr) {
+        let kind = self.def.props[index].kind;
+        self.props[index] = match value.as_bool() {
+            Some(is_set) if matches!(kind.form, Form::Unit) => is_set.then_some(Attr::UNIT),
+            None if value == Attr::UNIT
+                && !(kind.accepts)(self.cx, value)
+                && (kind.accepts)(self.cx, Attr::TRUE) =>
+            {
+                Some(Attr::TRUE)
+            }
+            _ => Some(value),
+        };
     }
 
     /// Brings a custom form to what the generic form gives directly: flat lists, with every type known.
@@ -271,8 +296,13 @@ impl<'c> OpState<'c> {
     fn infer(&mut self, slot: Slot, depth: u8) -> Result<()> {
         let (cx, def, position) = (self.cx, self.group_def(slot), self.position(slot));
         let is_operand = matches!(slot, Slot::Operand(_));
-        let mut count =
-            if is_operand { self.groups[position].uses.len() } else { (def.arity == Arity::One).into() };
+        let is_named =
+            || self.names_results && self.def.later.iter().any(|later| matches!(later, Later::NamedResult));
+        let mut count = if is_operand {
+            self.groups[position].uses.len()
+        } else {
+            (def.arity == Arity::One || is_named()).into()
+        };
         if !self.groups[position].types.is_empty() || (is_operand && count == 0) {
             return Ok(());
         }

@@ -29,6 +29,10 @@ impl<'c> Parser<'c> {
                 }
                 Piece::Prop { index, full: true } => op.props[*index] = Some(self.attr()?),
                 Piece::Prop { index, .. } => op.props[*index] = Some(self.prop(op.def.props[*index].kind)?),
+                Piece::ForeignProp(label, kind) => {
+                    let value = self.prop(kind)?;
+                    self.take_as_prop(op, label.as_bytes(), value)?;
+                }
                 Piece::Region(index) => self.regions_from(op, *index)?,
                 Piece::Successor(index) => drop(self.successor(op, op.def.successors[*index].operands)?),
                 Piece::Attrs { keyword: true } => self.keyword_attr_dict(op)?,
@@ -96,6 +100,7 @@ impl<'c> Parser<'c> {
             Some(Piece::Types(_) | Piece::Signature(..)) => self.at_type(),
             Some(Piece::Prop { full: true, .. }) => self.at_attr(),
             Some(Piece::Prop { index, .. }) => self.at_prop(op.def.props[*index].kind.form),
+            Some(Piece::ForeignProp(_, kind)) => self.at_prop(kind.form),
             Some(Piece::Region(_)) => self.peek() == b'{',
             Some(Piece::Successor(_)) => self.peek() == b'^',
             _ => false,

@@ -145,7 +145,7 @@ impl Printer<'_> {
     pub fn prop(&mut self, def: &PropDef, attr: Attr) {
         let cx = self.cx;
         match (def.kind.form, &cx[attr]) {
-            (Form::Number(_), _) => self.attr_without_type(attr),
+            (Form::Number(_) | Form::NamedNumber(..), _) => self.attr_without_type(attr),
             (Form::SymbolName, AttrData::String(name)) => self.symbol_name(*name),
             (Form::List(element), AttrData::DenseArray(_, values)) => {
                 self.enclosed("[", "]", values, |p, &value| p.array_element(element, value));

@@ -154,8 +154,9 @@ impl<'a> Printer<'a> {
 
     fn generic_props(&mut self, op: Op<'a>) {
         let mut entries: Entries = generic_entries(op, false).collect();
-        if op.def().is_segmented() {
-            let sizes: SmallVec<[i64; 8]> = op.segments().iter().map(|&size| size.into()).collect();
+        let sizes = op.def().segments_in_22(op.segments()).unwrap_or_else(|| op.segments().into());
+        if !sizes.is_empty() {
+            let sizes: SmallVec<[i64; 8]> = sizes.iter().map(|&size| size.into()).collect();
             entries.push((SEGMENT_SIZES.as_bytes(), op.cx.dense_array(Type::I32, &sizes)));
         }
         self.entries(" <{", "}>", entries);

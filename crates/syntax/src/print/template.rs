@@ -27,6 +27,7 @@ impl<'a> Printer<'a> {
                         if *full { self.attr(attr) } else { self.prop(def, attr) }
                     }
                 }
+                Piece::ForeignProp(..) => unreachable!("only later templates have these"),
                 Piece::Region(index) => self.regions_from(op, *index),
                 Piece::Successor(index) => {
                     self.list(op.branches().nth(*index), |p, (block, operands)| p.successor(block, operands));
