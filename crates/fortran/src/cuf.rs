@@ -75,7 +75,10 @@ ops! {
 
     Allocate = "cuf.allocate" {
         operands { variable: One(ANY), message: Maybe(ANY), stream: Maybe(ANY), pinned: Maybe(ANY), source: Maybe(ANY) }
-        props { data_attr: Maybe(Memory) }
+        props {
+            data_attr: Maybe(Memory), has_stat "hasStat": Flag(Unit), is_doubled "hasDoubleDescriptor": Flag(Unit),
+            pointer: Flag(Unit), device_source: Flag(Unit),
+        }
         results { status: One(ANY) }
         syntax: "{variable} : {type variable}{if source} source({source} : {type source}){end}\
                  {if message} errmsg({message} : {type message}){end}{if stream} stream({stream} : {type stream}){end}\
@@ -84,7 +87,10 @@ ops! {
 
     Deallocate = "cuf.deallocate" {
         operands { variable: One(ANY), message: Maybe(ANY) }
-        props { data_attr: Maybe(Memory) }
+        props {
+            data_attr: One(Memory), has_stat "hasStat": Flag(Unit), is_doubled "hasDoubleDescriptor": Flag(Unit),
+            pointer: Flag(Unit),
+        }
         results { status: One(ANY) }
         syntax: "{variable} : {type variable}{if message} errmsg({message} : {type message}){end}{attrs} -> {type status}",
     }
@@ -111,7 +117,7 @@ ops! {
             grid_x: One(I32), grid_y: One(I32), grid_z: One(I32), block_x: One(I32), block_y: One(I32), block_z: One(I32),
             bytes: Maybe(I32), stream: Maybe(ANY), arguments: Many(ANY),
         }
-        props { callee: One(Symbol) }
+        props { callee: One(Symbol), arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts) }
         syntax: "{callee}<<<{grid_x}, {grid_y}, {grid_z}, {block_x}, {block_y}, {block_z}\
                  {if bytes}, {bytes}{if stream}, {stream} : {type stream}{end}{end}>>>({arguments})\
                  {if arguments} : ({type arguments}){end}{attrs}",

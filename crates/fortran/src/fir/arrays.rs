@@ -58,7 +58,7 @@ ops! {
 
     Embox = "fir.embox" {
         operands { memory: One(ADDRESS), shape: Maybe(ANY), slice: Maybe(ANY), lengths: Many(ANY), mold: Maybe(ANY) }
-        props { allocator_idx: Maybe(Int32) }
+        props { allocator_idx: Maybe(Int32), map "accessMap": Maybe(Map) }
         results { result: One(DESCRIPTOR) }
         syntax: "{memory}{if shape}({shape}){end}{if slice} [{slice}]{end}{if lengths} typeparams {lengths}{end}\
                  {if mold} source_box {mold}{end}{attrs} : {signature operands results}",
@@ -133,7 +133,10 @@ ops! {
     /// With `-frepack-arrays`: the array, or a contiguous copy of it.
     Pack = "fir.pack_array" {
         operands { array: One(DESCRIPTOR), lengths: Many(ANY) }
-        props { stack: Flag(Unit), innermost: Flag(Unit), no_copy: Flag(Unit) }
+        props {
+            stack: Flag(Unit), innermost: Flag(Unit), no_copy: Flag(Unit), heuristics: Maybe(AnyAttr),
+            is_safe: Maybe(Array), max_element_size: Maybe(AnyAttr), max_size: Maybe(AnyAttr), min_stride: Maybe(AnyAttr),
+        }
         results { result: One(SameAs(array)) }
         syntax: "{array} {if stack}stack{else}heap{end} {if innermost}innermost{else}whole{end}{if no_copy} no_copy{end}\
                  {if lengths} typeparams {lengths}{end}{attrs} : {signature operands results}",
@@ -141,7 +144,7 @@ ops! {
 
     Unpack = "fir.unpack_array" {
         operands { copy: One(SameAs(array)), array: One(DESCRIPTOR) }
-        props { stack: Flag(Unit), no_copy: Flag(Unit) }
+        props { stack: Flag(Unit), no_copy: Flag(Unit), is_safe: Maybe(Array) }
         syntax: "{copy} to {array} {if stack}stack{else}heap{end}{if no_copy} no_copy{end}{attrs} : {type array}",
     }
 

@@ -60,6 +60,7 @@ ops! {
             reducers "reduce_syms": Maybe(Array),
             reductions "reduce_attrs": Maybe(Array),
             by_reference "reduce_byref": Maybe(AnyAttr),
+            annotation "loopAnnotation": Maybe(AnyAttr),
         }
         regions { body: One(YIELDING) }
         syntax: " {@fir_concurrent recipes reducers reductions by_reference}{attrs}",

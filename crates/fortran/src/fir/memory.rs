@@ -21,7 +21,7 @@ ops! {
     /// The row says whether the memory is on the heap.
     Allocation: bool = [
         ALLOCA = "fir.alloca", false;
-        ALLOCMEM = "fir.allocmem", true, results: ON_HEAP;
+        ALLOCMEM = "fir.allocmem", true, results: ON_HEAP, loose_props: &[Slot::Prop(Allocation::SLOT.pinned.0)];
     ] {
         operands { lengths: Many(ANY), sizes: Many(INDEX) }
         props { ty "in_type": One(AnyType), uniq_name: Maybe(Str), bindc_name: Maybe(Str), pinned: Flag(Unit) }
@@ -38,6 +38,7 @@ ops! {
 
     Load = "fir.load" {
         operands { address: One(ADDRESS) }
+        props { groups "accessGroups": Maybe(Array), nontemporal: Flag(Unit), tbaa: Maybe(Array) }
         results { result: One(Derived(address, types::pointee)) }
         syntax: "{address}{attrs} : {type address}",
         milder_effects: |op| (!types::is_volatile(op.cx, Load(op).address().ty())).then_some(&[Reads(address)]),
@@ -45,14 +46,15 @@ ops! {
 
     Store = "fir.store" {
         operands { value: One(Derived(address, types::pointee)), address: One(ADDRESS) }
+        props { groups "accessGroups": Maybe(Array), nontemporal: Flag(Unit), tbaa: Maybe(Array) }
         syntax: "{value} to {address}{attrs} : {type address}",
         effects: &[Writes(address)],
     }
 
     Prefetch = "fir.prefetch" {
         operands { address: One(ANY) }
-        props { write "rw": Flag(Unit), data "cacheType": Flag(Unit) }
-        syntax: "{address} {{{if write}write{else}read{end}, {if data}data{else}instruction{end}{@fir_locality} : {type address}",
+        props { write "rw": Flag(Unit), data "cacheType": Flag(Unit), locality "localityHint": One(Int32) }
+        syntax: "{address} {{{if write}write{else}read{end}, {if data}data{else}instruction{end}{@fir_locality locality} : {type address}",
     }
 
     CopyAll = "fir.copy" {
@@ -98,7 +100,7 @@ ops! {
     /// The address of a component or of an element. Subscripts start at 0.
     Coordinate = "fir.coordinate_of" {
         operands { base: One(ANY), indices: Many(ANY) }
-        props { base_type "baseType": Maybe(AnyType), fields "field_indices": Maybe(I32Array) }
+        props { base_type "baseType": One(AnyType), fields "field_indices": Maybe(I32Array) }
         results { result: One(ADDRESS) }
         syntax: "{base}{@fir_path base_type fields}",
         effects: PURE,
@@ -140,7 +142,7 @@ fn parse_locality<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> R
 }
 
 fn print_locality<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
-    p.enclosed(", localityHint = ", "}", op.attr("localityHint"), Printer::attr);
+    p.enclosed(", localityHint = ", "}", op.prop(Prefetch::SLOT.locality), Printer::attr);
 }
 
 /// Follows a path through a type. `component` is asked at each step for the position in the record, if it is in one.

@@ -16,7 +16,11 @@ ops! {
     /// With no callee, the first argument is the function.
     Call = "fir.call" {
         operands { arguments: Many(ANY) }
-        props { callee: Maybe(Symbol), purity "procedure_attrs": Maybe(Purity), fastmath: Defaulted(FastMath) }
+        props {
+            callee: Maybe(Symbol), purity "procedure_attrs": Maybe(Purity), fastmath: Defaulted(FastMath),
+            arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts), inline_attr: Maybe(AnyAttr),
+            groups "accessGroups": Maybe(Array),
+        }
         results { values: Many(ANY) }
         syntax: " {@fir_callee callee}{if purity} proc_attrs{purity}{end}{if fastmath} fastmath{fastmath}{end}\
                  {attrs} : {@fir_signature}",
@@ -29,7 +33,10 @@ ops! {
 
     Dispatch = "fir.dispatch" {
         operands { object: One(ANY), arguments: Many(ANY) }
-        props { method: One(Str), passed "pass_arg_pos": Maybe(Int32), purity "procedure_attrs": Maybe(Purity) }
+        props {
+            method: One(Str), passed "pass_arg_pos": Maybe(Int32), purity "procedure_attrs": Maybe(Purity),
+            arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts),
+        }
         results { values: Many(ANY) }
         syntax: "{method}({object} : {type object}){if arguments} ({arguments} : {type arguments}){end}\
                  {if values} -> {type values}{end}{if purity} proc_attrs {purity}{end}{attrs}",
@@ -57,6 +64,8 @@ ops! {
         regions { initializer: One(AT_MOST_ONE_BLOCK) }
         syntax: "{if linkage} {linkage}{end} {sym_name}{if value}({value}){end}{attrs}{if constant} constant{end}\
                  {if target} target{end} : {ty}{if initializer} {initializer}{end}",
+        // flang's generic form repeats the name as a reference.
+        later: &[Later::Converted("symref", Symbol::KIND, |_, _| Some(Vec::new()))],
         traits: ISOLATED_SYMBOL,
     }
 
@@ -116,7 +125,7 @@ ops! {
     }
 
     Reducer = "fir.declare_reduction" {
-        props { sym_name: One(SymbolName), ty "type": One(AnyType) }
+        props { sym_name: One(SymbolName), ty "type": One(AnyType), byref_element_type: Maybe(AnyType) }
         regions {
             alloc: One(ANY_BLOCKS),
             init: One(ANY_BLOCKS),

@@ -43,6 +43,7 @@ ops! {
         props { value: One(AnyAttr), size: One(Int64) }
         results { result: One(ANY) }
         syntax: "{value}({size}){attrs} : {type result}",
+        loose_props: &[value, size],
         effects: PURE,
     }
 
@@ -78,7 +79,7 @@ ops! {
         SUBC = "fir.subc", "sub";
         MULC = "fir.mulc", "mul";
         DIVC = "fir.divc", "div";
-        NEGC = "fir.negc", "neg", operands: &[ValueDef::one("lhs", COMPLEX)];
+        NEGC = "fir.negc", "neg", operands: &[ValueDef::one("lhs", COMPLEX)], loose_props: &[Slot::Prop(0)];
     ] {
         operands { lhs: One(COMPLEX), rhs: One(SameAs(lhs)) }
         props { fastmath: Defaulted(FastMath) }
@@ -92,6 +93,7 @@ ops! {
         props { predicate: One(FloatPredicate), fastmath: Defaulted(FastMath) }
         results { result: One(I1) }
         syntax: " {@fir_predicate predicate}, {lhs}, {rhs}{attrs} : {type lhs}",
+        loose_props: &[predicate],
         effects: PURE,
     }
 }

@@ -121,6 +121,7 @@ fn replace_addresses(cx: &Context, body: &mut Body, regions: &[RegionId]) {
             let place = rewriter
                 .op(fir::Coordinate::def())
                 .operand(copy)
+                .set(fir::Coordinate::SLOT.base_type, types::reference(cx, ty))
                 .set(fir::Coordinate::SLOT.fields, &[axis as i64]);
             let place = place.result(types::reference(cx, Type::I32));
             rewriter.op(fir::Store::def()).operands(&[value, place]).emit();
