@@ -77,15 +77,15 @@ impl Diagnostic {
             loc.origin(cx).map(|(file, line, column)| format!("{}:{line}:{column}", printable(&file)))
         };
         let origin = origin_of(loc);
-        if loc.offset().is_none() {
+        if loc.text_offset(cx).is_none() {
             let _ = write!(text, "{}: ", origin.as_ref().unwrap_or(&cx.source.name));
         }
         render_entry(&mut text, cx, loc, "error", self.message());
-        if let Some(origin) = origin.filter(|_| loc.offset().is_some()) {
+        if let Some(origin) = origin.filter(|_| loc.text_offset(cx).is_some()) {
             let _ = writeln!(text, "{origin}: note: {ORIGIN_NOTE}");
         }
         for (loc, note) in self.notes() {
-            if let Some(origin) = origin_of(*loc).filter(|_| loc.offset().is_none()) {
+            if let Some(origin) = origin_of(*loc).filter(|_| loc.text_offset(cx).is_none()) {
                 let _ = write!(text, "{origin}: ");
             }
             render_entry(&mut text, cx, *loc, "note", note);
@@ -96,7 +96,7 @@ impl Diagnostic {
 
 fn render_entry(text: &mut String, cx: &Context, loc: Loc, severity: &str, message: &str) {
     let message = printable(message);
-    let Some(offset) = loc.offset() else {
+    let Some(offset) = loc.text_offset(cx) else {
         let _ = writeln!(text, "{severity}: {message}");
         return;
     };

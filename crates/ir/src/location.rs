@@ -68,6 +68,11 @@ impl Loc {
         (self.offset != u32::MAX).then_some(self.offset)
     }
 
+    /// The offset, if it is one into text. One into bytecode has no line to name or to quote.
+    pub fn text_offset(self, cx: &Context) -> Option<u32> {
+        self.offset().filter(|_| !cx.source.is_bytecode())
+    }
+
     /// Equal for equal places, also where they have only a written location. It varies from run to run.
     pub fn identity(self) -> u64 {
         let written = self.written.filter(|_| self.offset().is_none()).map_or(0, |written| written.0.get());
@@ -91,7 +96,7 @@ impl Loc {
     /// The first file, line and column inside the location.
     pub fn file_position(self, cx: &Context) -> Option<FilePosition> {
         let Some(written) = self.written else {
-            let (line, column) = cx.source.position(self.offset()?);
+            let (line, column) = cx.source.position(self.text_offset(cx)?);
             return Some(FilePosition { file: cx.name(&cx.source.name), line, column });
         };
         // Aliases let locations share parts, so a plain walk could take exponential time.

@@ -1,16 +1,31 @@
-//! The input text, and the way from a byte offset to a line and column.
+//! The input, and the way from a byte offset to a line and column.
 
 use std::sync::OnceLock;
 
 pub struct Source {
     pub name: String,
+    /// Empty if the input is bytecode.
     pub text: String,
+    bytecode: Option<Vec<u8>>,
     line_starts: OnceLock<Vec<u32>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), bytecode: None, line_starts: OnceLock::new() }
+    }
+
+    pub fn of_bytecode(name: impl Into<String>, bytes: Vec<u8>) -> Self {
+        Self { bytecode: Some(bytes), ..Self::new(name, "") }
+    }
+
+    pub fn is_bytecode(&self) -> bool {
+        self.bytecode.is_some()
+    }
+
+    /// The whole input, in either form.
+    pub fn bytes(&self) -> &[u8] {
+        self.bytecode.as_deref().unwrap_or(self.text.as_bytes())
     }
 
     /// The line and the column of an offset. Both count from 1, and the column counts bytes.

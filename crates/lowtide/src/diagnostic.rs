@@ -68,7 +68,7 @@ impl Diagnostic {
 
     pub(crate) fn resolve(cx: &Context, error: &lowtide_ir::Diagnostic) -> Self {
         let place = |loc: Loc| {
-            let (line, column) = cx.source.position(loc.offset()?);
+            let (line, column) = cx.source.position(loc.text_offset(cx)?);
             Some(Location { file: cx.source.name.clone(), line, column })
         };
         // A written location stands in for a place in the source, or else is noted beside it.

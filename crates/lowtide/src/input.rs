@@ -6,15 +6,30 @@ use lowtide_ir::{Context, Module, Workers, limits};
 use lowtide_syntax::ParseOptions;
 
 use crate::registry::DIALECTS;
-use crate::{Error, Result, Source};
+use crate::{Compiler, Error, OptOptions, Result, Source};
 
 pub fn context(source: Source, workers: Workers) -> Context {
     Context::new(source.0, &*DIALECTS, workers)
 }
 
+/// Reads MLIR, as text or as bytecode.
+pub fn parse(cx: &Context, options: &ParseOptions) -> lowtide_ir::Result<Module> {
+    let read = if cx.source.is_bytecode() { lowtide_bytecode::read } else { lowtide_syntax::parse };
+    read(cx, &DIALECTS, options)
+}
+
 pub fn parse_and_verify(cx: &Context, options: &ParseOptions) -> lowtide_ir::Result<Module> {
-    let module = lowtide_syntax::parse(cx, &DIALECTS, options)?;
+    let module = parse(cx, options)?;
     lowtide_ir::verify(module.op(cx)).map(|()| module)
+}
+
+/// The source in a form that people can read: bytecode is printed, with its locations.
+pub fn as_text(compiler: &Compiler, source: &Source) -> Result<Source> {
+    if !source.0.is_bytecode() {
+        return Ok(source.clone());
+    }
+    let options = OptOptions::default().allow_unregistered_dialects(true).print_locations(true);
+    Ok(Source::new(source.name(), compiler.opt(source, &options)?))
 }
 
 /// Runs `work` on a stack that has room for input nested as deeply as the limit allows, and catches its panics.

@@ -7,7 +7,7 @@ use lowtide_passes::{Dumps, Pipeline, Run};
 use lowtide_syntax::{ParseOptions, PrintOptions};
 
 use crate::registry::{DIALECTS, PASSES};
-use crate::{Error, Result};
+use crate::{Error, Result, input};
 
 /// The passes to run, and how to read and print. By default no pass runs.
 ///
@@ -108,7 +108,7 @@ impl Steps<'_> {
         options: &ParseOptions,
         times: &mut Times,
     ) -> lowtide_ir::Result<Vec<String>> {
-        let mut module = timed(&mut times.parser, || lowtide_syntax::parse(cx, &DIALECTS, options))?;
+        let mut module = timed(&mut times.parser, || input::parse(cx, options))?;
         timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
         let printing = self.printing;
         let print = |op: Op<'_>| lowtide_syntax::print(op, &DIALECTS, printing);

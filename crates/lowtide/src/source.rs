@@ -1,4 +1,4 @@
-//! The input: from a string, bytes or a file to text with a name.
+//! The input: from a string, bytes or a file to text or bytecode with a name.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -9,10 +9,9 @@ use lowtide_ir::limits::SOURCE_BYTES;
 
 use crate::{Diagnostic, Error, Location, Result, Severity};
 
-const BYTECODE_MAGIC: &[u8] = b"ML\xEFR";
 const BITCODE_MAGIC: &[u8] = b"BC\xC0\xDE";
 
-/// Text to compile, with the name that diagnostics give it. A clone shares the text.
+/// Text or MLIR bytecode to compile, with the name that diagnostics give it. A clone shares the contents.
 ///
 /// ```
 /// use lowtide::Source;
@@ -33,13 +32,11 @@ impl Source {
         Self(Arc::new(lowtide_ir::Source::new(name, text)))
     }
 
-    /// Fails for MLIR bytecode and LLVM bitcode, and for anything else that is not UTF-8.
+    /// Takes MLIR bytecode or UTF-8 text. Fails for LLVM bitcode, and for anything else.
     pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         let (name, bytes) = (name.into(), bytes.into());
-        if bytes.starts_with(BYTECODE_MAGIC) {
-            return Err(Error::new(format_args!(
-                "{name} is MLIR bytecode; turn it into text with upstream's mlir-opt"
-            )));
+        if bytes.starts_with(lowtide_bytecode::MAGIC) {
+            return Ok(Self(Arc::new(lowtide_ir::Source::of_bytecode(name, bytes))));
         }
         if bytes.starts_with(BITCODE_MAGIC) {
             return Err(Error::new(format_args!("{name} is LLVM bitcode; turn it into text with llvm-dis")));
@@ -74,7 +71,7 @@ impl Source {
         &self.0.name
     }
 
-    /// The text that lines and columns refer to.
+    /// The text that lines and columns refer to. Bytecode has none, so this is empty.
     pub fn text(&self) -> &str {
         &self.0.text
     }

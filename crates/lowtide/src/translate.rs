@@ -1,6 +1,6 @@
 //! Between MLIR text and LLVM IR text.
 
-use lowtide_ir::{Context, Result};
+use lowtide_ir::{Context, Loc, Result, ensure};
 use lowtide_llvm_ir::ExportOptions;
 use lowtide_syntax::{ParseOptions, PrintOptions};
 
@@ -74,6 +74,7 @@ pub fn run(
     printing: PrintOptions,
 ) -> Result<Vec<String>> {
     if translation == Translation::LlvmIrToMlir {
+        ensure!(!cx.source.is_bytecode(), Loc::UNKNOWN, "this is MLIR bytecode, not LLVM IR");
         let module = lowtide_llvm_ir::import(cx, parsing.range.clone())?;
         lowtide_ir::verify(module.op(cx))?;
         return Ok(lowtide_syntax::print_in_pieces(module.op(cx), &DIALECTS, printing));

@@ -111,7 +111,7 @@ fn what_is_not_text_is_named_by_every_command() {
     let inputs: [(&[u8], &str); 4] = [
         (b"\n// caf\xE9", "it:2:7: error: this is not UTF-8"),
         (&utf16, "it:1:1: error: this is not UTF-8"),
-        (b"ML\xEFR\x0d", "is MLIR bytecode; turn it into text"),
+        (b"ML\xEFR\x0dMLIR24.0.0git\0", "bytecode"),
         (b"BC\xC0\xDE", "is LLVM bitcode; turn it into text"),
     ];
     let folder = tempfile::tempdir().unwrap();

@@ -1,6 +1,6 @@
 """A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
 
-Each function takes MLIR text, releases the GIL while it works, and raises `Error` for bad input.
+Each function takes MLIR text or bytecode, releases the GIL while it works, and raises `Error` for bad input.
 `name` is what diagnostics call the text.
 """
 
@@ -47,7 +47,7 @@ def _three_sizes(what: str, sizes: int | Sequence[int]) -> list[int]:
 
 
 def compile(
-    text: str,
+    text: str | bytes,
     *,
     target: str,
     opt_level: int = 3,
@@ -75,7 +75,7 @@ def compile(
 
 
 def run(
-    text: str,
+    text: str | bytes,
     *,
     kernel: str | None = None,
     target: str | None = None,
@@ -113,7 +113,7 @@ def run(
 
 
 def opt(
-    text: str,
+    text: str | bytes,
     pipeline: str = "",
     *,
     allow_unregistered_dialects: bool = False,
@@ -126,7 +126,12 @@ def opt(
     return _compilers[-1].opt((name, text), pipeline, flags)
 
 
-def translate(text: str, *, to: Literal["llvm-ir", "mlir"] = "llvm-ir", name: str = "<string>") -> str:
+def translate(
+    text: str | bytes,
+    *,
+    to: Literal["llvm-ir", "mlir"] = "llvm-ir",
+    name: str = "<string>",
+) -> str:
     """Turns the llvm, rocdl and nvvm dialects into LLVM IR, or the LLVM IR of device code into them."""
     if to not in ("llvm-ir", "mlir"):
         raise ValueError(f"to must be 'llvm-ir' or 'mlir', not {to!r}")

@@ -6,12 +6,20 @@ use std::ffi::OsString;
 
 use lowtide::{CompileOptions, Diagnostic, Emit, OptOptions, Source, TranslateOptions, Translation};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// A name and its text.
-type Named = (String, String);
+/// A name, and a `str` or `bytes`.
+type Named<'py> = (String, Bound<'py, PyAny>);
+
+fn source_of((name, contents): Named<'_>) -> PyResult<Source> {
+    match contents.cast::<PyBytes>().map(|bytes| bytes.as_bytes()) {
+        Ok(bytes) => detached(contents.py(), || Source::from_bytes(name, bytes)),
+        Err(_) => Ok(Source::new(name, contents.extract::<String>()?)),
+    }
+}
 
 fn diagnostics<'py>(py: Python<'py>, all: &[Diagnostic]) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let module = py.import("lowtide._errors")?;
@@ -59,7 +67,8 @@ impl Compiler {
         Self(lowtide::Compiler::new())
     }
 
-    fn compile(&self, py: Python<'_>, source: Named, choices: Choices, emit: &str) -> PyResult<Code> {
+    fn compile(&self, py: Python<'_>, source: Named<'_>, choices: Choices, emit: &str) -> PyResult<Code> {
+        let source = source_of(source)?;
         let emit = match emit {
             "assembly" => Emit::Assembly,
             "llvm_ir" => Emit::LlvmOpt,
@@ -70,34 +79,32 @@ impl Compiler {
                 CompileOptions::new(choices.target.parse()?).emit(emit).opt_level(choices.opt_level);
             let options = choices.block.into_iter().fold(options, CompileOptions::block_size);
             let options = choices.module.iter().fold(options, CompileOptions::module);
-            self.0
-                .compile(&Source::new(source.0, source.1), &options.bare_pointers(choices.bare_pointers))
-                .map(Code)
+            self.0.compile(&source, &options.bare_pointers(choices.bare_pointers)).map(Code)
         })
     }
 
-    fn opt(&self, py: Python<'_>, source: Named, pipeline: String, flags: [bool; 3]) -> PyResult<String> {
+    fn opt(&self, py: Python<'_>, source: Named<'_>, pipeline: String, flags: [bool; 3]) -> PyResult<String> {
+        let source = source_of(source)?;
         let [unregistered, generic, locations] = flags;
         let options = OptOptions::new(pipeline).allow_unregistered_dialects(unregistered);
         let options = options.print_generic(generic).print_locations(locations);
-        detached(py, || self.0.opt(&Source::new(source.0, source.1), &options))
+        detached(py, || self.0.opt(&source, &options))
     }
 
-    fn translate(&self, py: Python<'_>, source: Named, to_mlir: bool) -> PyResult<String> {
+    fn translate(&self, py: Python<'_>, source: Named<'_>, to_mlir: bool) -> PyResult<String> {
+        let source = source_of(source)?;
         let translation = if to_mlir { Translation::LlvmIrToMlir } else { Translation::MlirToLlvmIr };
-        detached(py, || {
-            self.0.translate(&Source::new(source.0, source.1), &TranslateOptions::new(translation))
-        })
+        detached(py, || self.0.translate(&source, &TranslateOptions::new(translation)))
     }
 
     fn run(
         &self,
         py: Python<'_>,
-        source: Named,
+        source: Named<'_>,
         choices: run::Choices,
         arguments: Vec<run::Given<'_>>,
     ) -> PyResult<String> {
-        run::run(py, &self.0, &Source::new(source.0, source.1), &choices, &arguments)
+        run::run(py, &self.0, &source_of(source)?, &choices, &arguments)
     }
 }
 

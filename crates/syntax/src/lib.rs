@@ -8,8 +8,8 @@ mod print;
 mod registry;
 pub mod template;
 
-pub use parse::{Argument, Mark, OpState, ParseOptions, Parser, Use, parse};
-pub use print::{PrintOptions, Printer, RegionStyle, print, print_in_pieces};
+pub use parse::{Argument, Fragments, Mark, OpState, ParseOptions, Parser, Use, parse};
+pub use print::{PrintOptions, Printer, RegionStyle, alias_stem, print, print_in_pieces};
 pub use registry::{AttrSyntax, Dialect, Hook, Registry, TypeSyntax, nearest};
 
 /// The name under which the generic form shows the sizes of an op's operand groups.

@@ -99,7 +99,9 @@ impl<'a> Target<'a> {
     /// Adds a note that shows the buffer.
     pub fn shown_in(&self, diagnostic: Diagnostic) -> Diagnostic {
         match self.loc() {
-            loc if loc.offset().is_none() && loc.origin(self.cx).is_none() || loc == diagnostic.loc() => {
+            loc if loc.text_offset(self.cx).is_none() && loc.origin(self.cx).is_none()
+                || loc == diagnostic.loc() =>
+            {
                 diagnostic
             }
             loc => diagnostic.note_at(loc, format_args!("{} is declared here", self.buffer())),

@@ -134,7 +134,7 @@ ops! {
     Pack = "fir.pack_array" {
         operands { array: One(DESCRIPTOR), lengths: Many(ANY) }
         props {
-            stack: Flag(Unit), innermost: Flag(Unit), no_copy: Flag(Unit), heuristics: Maybe(AnyAttr),
+            stack: Flag(Unit), innermost: Flag(Unit), no_copy: Flag(Unit), heuristics: Defaulted(super::attrs::Heuristics),
             is_safe: Maybe(Array), max_element_size: Maybe(AnyAttr), max_size: Maybe(AnyAttr), min_stride: Maybe(AnyAttr),
         }
         results { result: One(SameAs(array)) }

@@ -20,6 +20,7 @@ flags! {
     Inlining = Spelling::Bracketed("fir.inline_attrs"), ", " => {
         NONE "none" = 0, NEVER "no_inline" = 1, ALWAYS "always_inline" = 2, HINT "inline_hint" = 4,
     }
+    Heuristics = Spelling::Bracketed("fir.pack_array_heuristics"), ", " => { NONE "none" = 0, LOOP_ONLY "loop_only" = 1 }
 }
 
 enums! {
@@ -33,7 +34,7 @@ enums! {
 }
 
 pub(super) static ENUMS: &[&EnumDef] =
-    &[Variable::DEF, Purity::DEF, Inlining::DEF, Reduction::DEF, Locality::DEF];
+    &[Variable::DEF, Purity::DEF, Inlining::DEF, Heuristics::DEF, Reduction::DEF, Locality::DEF];
 
 records! {
     Point = "fir.point" {}

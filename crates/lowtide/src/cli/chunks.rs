@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use lowtide::error::{Error, Result};
 use lowtide::input;
-use lowtide_ir::{Context, Workers};
+use lowtide_ir::{Context, Source, Workers};
 use lowtide_syntax::{ParseOptions, PrintOptions};
 
 use crate::cli::{expectations, files, messages};
@@ -68,8 +68,7 @@ impl Inputs {
         let threads = self.mlir_disable_threading.then_some(NonZeroUsize::MIN);
         let cx = input::context(files::read(&self.input)?, Workers::new(threads));
         let (mut output, mut failed) = (Vec::new(), false);
-        for (index, range) in split(&cx.source.text, self.split_input_file.as_deref()).into_iter().enumerate()
-        {
+        for (index, range) in split(&cx.source, self.split_input_file.as_deref()).into_iter().enumerate() {
             if index > 0 && !self.output_split_marker.is_empty() {
                 output.push(format!("{}\n", self.output_split_marker));
             }
@@ -93,9 +92,14 @@ impl Inputs {
     }
 }
 
-fn split(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
+fn split(source: &Source, marker: Option<&str>) -> Vec<Range<usize>> {
+    let marker = marker.filter(|marker| !marker.is_empty());
+    if let Some(marker) = marker.filter(|_| source.is_bytecode()) {
+        return lowtide_bytecode::split(source.bytes(), marker);
+    }
+    let text = &source.text;
     let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
-    if let Some(marker) = marker.filter(|marker| !marker.is_empty()) {
+    if let Some(marker) = marker {
         for line in text.split_inclusive(['\n', '\r']) {
             if line
                 .trim_start()
@@ -108,6 +112,6 @@ fn split(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
             end += line.len();
         }
     }
-    parts.push(start..text.len());
+    parts.push(start..source.bytes().len());
     parts
 }

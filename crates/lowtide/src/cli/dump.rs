@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lowtide::{CompileOptions, Compiler, Emit, Result, Source, Vendor};
+use lowtide::{CompileOptions, Compiler, Emit, Result, Source, Vendor, input};
 
 use super::files;
 
@@ -20,7 +20,11 @@ pub fn stages(compiler: &Compiler, source: &Source, options: &CompileOptions, fo
         Vendor::Nvidia => [("5-assembly.ptx", Emit::Loadable), ("6-binary.cubin", Emit::Cubin)],
     });
     files::make_folder(folder)?;
-    files::write(&folder.join("0-input.mlir"), source.text().as_bytes())?;
+    let first = folder.join("0-input.mlir");
+    match input::as_text(compiler, source) {
+        Ok(source) => files::write(&first, source.text().as_bytes())?,
+        Err(_) => _ = std::fs::remove_file(first),
+    }
     let mut has_failed = false;
     for (name, emit) in stages {
         let code =

@@ -9,7 +9,8 @@ const WORD: &str = "expected-error";
 /// Checks the outcome of one part of the input. `strict` also refuses an error where none is expected.
 pub fn check(cx: &Context, part: Range<usize>, error: Option<Diagnostic>, strict: bool) -> Result<()> {
     let expected = expected_lines(cx, part);
-    let line = error.as_ref().and_then(|error| Some(i64::from(cx.source.position(error.loc().offset()?).0)));
+    let line =
+        error.as_ref().and_then(|error| Some(i64::from(cx.source.position(error.loc().text_offset(cx)?).0)));
     let is_met = error.is_some() && expected.iter().any(|(_, wanted)| wanted.is_none() || *wanted == line);
     match (error, expected.first()) {
         _ if is_met => Ok(()),
@@ -25,7 +26,13 @@ pub fn check(cx: &Context, part: Range<usize>, error: Option<Diagnostic>, strict
 fn expected_lines(cx: &Context, part: Range<usize>) -> Vec<(Loc, Option<i64>)> {
     let holds_comment =
         |line: i64| u32::try_from(line).is_ok_and(|line| cx.source.line(line).contains("expected-"));
-    let found = cx.source.text[part.clone()].match_indices(WORD).map(|(at, _)| part.start + at);
+    let found = cx
+        .source
+        .text
+        .get(part.clone())
+        .unwrap_or_default()
+        .match_indices(WORD)
+        .map(|(at, _)| part.start + at);
     let comment = |at: usize| {
         let own = i64::from(cx.source.position(at as u32).0);
         let rest = cx.source.text[at + WORD.len()..].lines().next()?;

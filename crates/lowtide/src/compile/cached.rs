@@ -15,8 +15,13 @@ pub fn through_cache(
     compile: impl FnOnce() -> Result<Compiled>,
 ) -> Result<Output> {
     // The name reaches the output through assertions and debug information.
-    let request =
-        Key::of((env!("CARGO_PKG_VERSION"), env!("LOWTIDE_SOURCES"), options, source.name(), source.text()));
+    let request = Key::of((
+        env!("CARGO_PKG_VERSION"),
+        env!("LOWTIDE_SOURCES"),
+        options,
+        source.name(),
+        source.0.bytes(),
+    ));
     // Searching for the libraries is slow, so they are in the key only of code that calls them.
     let key = |calls_libraries: bool| {
         let llvm =

@@ -94,7 +94,7 @@ impl Parser<'_> {
                 let number = self.between(b'[', b']', Self::integer)?;
                 let inner =
                     self.between(b'<', b'>', |p| if p.peek() == b'>' { Ok(Attr::UNIT) } else { p.attr() })?;
-                AttrData::Distinct(number, inner)
+                AttrData::Distinct(self.first_distinct.wrapping_add(number), inner)
             }
         };
         Ok(self.cx.attr(data))

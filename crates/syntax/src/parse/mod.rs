@@ -4,6 +4,7 @@ mod affine;
 mod attrs;
 mod dense;
 mod early;
+mod fragments;
 mod labels;
 mod lexer;
 mod locations;
@@ -24,6 +25,7 @@ use lowtide_ir::{
 };
 use rustc_hash::FxHashMap;
 
+pub use fragments::Fragments;
 pub use lexer::Mark;
 pub use regions::Argument;
 pub use state::OpState;
@@ -60,6 +62,8 @@ pub struct Parser<'c> {
     /// By name, the ways that a long type has been written, each with the depth that it was read at.
     named_types: FxHashMap<&'c str, Vec<(&'c str, u32, Type)>>,
     has_forward_locations: bool,
+    /// The number that `distinct[0]` gets.
+    first_distinct: u64,
     default_dialect: &'static str,
     names: values::Names<'c>,
     frame: values::Frame<'c>,
@@ -108,6 +112,7 @@ impl<'c> Parser<'c> {
             early: Default::default(),
             named_types: FxHashMap::default(),
             has_forward_locations: false,
+            first_distinct: 0,
             default_dialect: "builtin",
             names: values::Names::default(),
             frame: values::Frame::default(),

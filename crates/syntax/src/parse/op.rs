@@ -164,7 +164,7 @@ impl<'c> Parser<'c> {
     }
 
     #[cold]
-    fn unknown_op(&self, loc: Loc, name: &str) -> Diagnostic {
+    pub(super) fn unknown_op(&self, loc: Loc, name: &str) -> Diagnostic {
         if let Some((_, passes)) = EARLIER_STAGES.iter().find(|stage| name.split('.').next() == Some(stage.0))
         {
             return loc.error(format_args!(

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Printer;
 
 /// What the aliases of such an attribute start with, if it gets one.
-pub(crate) fn alias_stem(cx: &Context, attr: Attr) -> Option<&'static str> {
+pub fn alias_stem(cx: &Context, attr: Attr) -> Option<&'static str> {
     match &cx[attr] {
         AttrData::AffineMap(_) => Some("map"),
         AttrData::IntegerSet(_) => Some("set"),

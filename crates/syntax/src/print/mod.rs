@@ -13,7 +13,7 @@ mod types;
 use std::fmt::{self, Write};
 use std::mem::take;
 
-pub(crate) use aliases::alias_stem;
+pub use aliases::alias_stem;
 use lowtide_ir::{Context, Name, Op, OpDef};
 pub use op::RegionStyle;
 use rustc_hash::FxHashMap;

@@ -63,7 +63,10 @@ pub fn run(flags: Flags) -> Result<()> {
             let kernels: Value = reports.iter().map(|report| report.json()).collect();
             format!("{:#}\n", json!({"target": target.name(), "kernels": kernels}))
         }
-        Format::Html => page::of(&source, target, &reports, &listing::of(&compiler, &source, &options)?),
+        Format::Html => {
+            let source = lowtide::input::as_text(&compiler, &source)?;
+            page::of(&source, target, &reports, &listing::of(&compiler, &source, &options)?)
+        }
     };
     files::write(&flags.output, text.as_bytes())
 }
