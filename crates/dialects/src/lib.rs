@@ -5,6 +5,7 @@ pub mod arith;
 pub mod builtin;
 pub mod carried;
 pub mod cf;
+pub mod complex;
 pub mod dlti;
 pub mod fold;
 pub mod func;
@@ -35,4 +36,5 @@ pub fn register(registry: &mut Registry) {
     registry.add(&memref::DIALECT);
     registry.add(&gpu::DIALECT);
     registry.add(&dlti::DIALECT);
+    registry.add(&complex::DIALECT);
 }

@@ -2,7 +2,6 @@
 //!
 //! Host code is only read. [`FRONTEND`] gathers the device code, and lowers it for either vendor.
 
-mod complex;
 mod cuf;
 mod dummies;
 mod fir;
@@ -19,7 +18,6 @@ use lowtide_syntax::Registry;
 
 pub fn register(registry: &mut Registry) {
     registry.add(&fir::DIALECT);
-    registry.add(&complex::DIALECT);
     registry.add(&cuf::DIALECT);
 }
 

@@ -7,7 +7,7 @@ use lowtide_targets::chips::{Chip, Features, Vendor};
 
 use crate::standard::{arith, cf, func, scf};
 use crate::{
-    Conversion, Frontend, Options, Purpose, Rule, Target, affine, amd, math, memref, nvidia, vector,
+    Conversion, Frontend, Options, Purpose, Rule, Target, affine, amd, complex, math, memref, nvidia, vector,
 };
 
 #[derive(Clone, Copy)]
@@ -25,6 +25,8 @@ pub static STANDARD: &[&[Rule]] = &[
     arith::INDEX,
     arith::UB,
     cf::CF,
+    complex::ARITHMETIC,
+    complex::PARTS,
     func::FUNC,
     math::MATH,
     memref::MEMREF,
@@ -34,7 +36,7 @@ pub static STANDARD: &[&[Rule]] = &[
 
 /// The rules for a vendor's device code. They come after [`STANDARD`], some of which they replace.
 pub fn device_rules(target: &Target) -> Vec<&'static [Rule]> {
-    [&[crate::gpu::GPU, math::LIBRARY_MATH], target.rules].concat()
+    [&[crate::gpu::GPU, math::LIBRARY_MATH, complex::FUNCTIONS], target.rules].concat()
 }
 
 /// What passes of their own lower upstream, ahead of [`STANDARD`].
@@ -83,6 +85,10 @@ pub fn lower_for_chip(
     rules.extend((purpose != Purpose::Compile).then_some(nvidia::ASSERT));
     rules.extend(frontend.into_iter().flat_map(|frontend| (frontend.rules)(chip.vendor)));
     Conversion::to_llvm(&rules, options).refusing(is_not_final).apply(cx, body, module)?;
+    if chip.vendor == Vendor::Nvidia {
+        // The rules for nvgpu emit the same ops as its pass does, and some of those have no intrinsic.
+        Conversion::to_llvm(&[nvidia::INLINE_PTX], options).apply(cx, body, module)?;
+    }
     sweep_functions(cx, body, module);
     Ok(())
 }
@@ -130,8 +136,10 @@ mod tests {
         for target in [&amd::AMD, &nvidia::NVIDIA] {
             let lowered: Vec<_> =
                 all_rules(target).into_iter().flatten().flat_map(|rule| rule.defs).collect();
-            let dialects =
-                ["affine", "arith", "cf", "func", "gpu", "index", "math", "memref", "scf", "ub", "vector"];
+            let dialects = [
+                "affine", "arith", "cf", "complex", "func", "gpu", "index", "math", "memref", "scf", "ub",
+                "vector",
+            ];
             for def in dialects.into_iter().flat_map(|name| registry.dialect(name).unwrap().ops()) {
                 let (dialect, short) = def.name.split_once('.').unwrap();
                 let row =

@@ -4,15 +4,18 @@
 
 mod affine;
 mod amd;
+pub mod complex;
 mod device;
 mod driver;
 mod emit;
+pub mod formula;
 mod frontend;
 mod gpu;
 mod host;
 mod interval;
 mod math;
 mod memref;
+mod nvgpu;
 mod nvidia;
 mod options;
 mod outline;

@@ -49,6 +49,7 @@ pub fn convert(cx: &Context, options: &Options, ty: Type) -> Result<Type, String
         _ => {
             let converted = options.target.and_then(|target| (target.convert_type)(cx, options, ty));
             converted
+                .or_else(|| crate::nvgpu::convert_type(cx, ty))
                 .or_else(|| (options.frontend?.convert_type)(cx, ty))
                 .ok_or("has no counterpart in LLVM")?
         }

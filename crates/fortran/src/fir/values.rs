@@ -1,13 +1,13 @@
 //! Conversions, complex arithmetic, and values that are put together from parts.
 
 use lowtide_dialects::arith::FastMath;
+use lowtide_dialects::complex::{COMPLEX, Function};
 use lowtide_ir::def::*;
 use lowtide_ir::number::FloatPredicate;
 use lowtide_ir::{Attr, Dims, Op, Result, Slot, TensorType, Type, TypeData, Value};
 use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
 use super::{SIMPLE, types};
-use crate::complex::COMPLEX;
 
 ops! {
     Convert: () = [
@@ -74,12 +74,12 @@ ops! {
     }
 
     /// The row names the operation.
-    ComplexArithmetic: &'static str = [
-        ADDC = "fir.addc", "add";
-        SUBC = "fir.subc", "sub";
-        MULC = "fir.mulc", "mul";
-        DIVC = "fir.divc", "div";
-        NEGC = "fir.negc", "neg", operands: &[ValueDef::one("lhs", COMPLEX)], loose_props: &[Slot::Prop(0)];
+    ComplexArithmetic: Function = [
+        ADDC = "fir.addc", Function::Add;
+        SUBC = "fir.subc", Function::Sub;
+        MULC = "fir.mulc", Function::Mul;
+        DIVC = "fir.divc", Function::Div;
+        NEGC = "fir.negc", Function::Neg, operands: &[ValueDef::one("lhs", COMPLEX)], loose_props: &[Slot::Prop(0)];
     ] {
         operands { lhs: One(COMPLEX), rhs: One(SameAs(lhs)) }
         props { fastmath: Defaulted(FastMath) }

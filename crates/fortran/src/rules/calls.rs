@@ -3,11 +3,11 @@
 use lowtide_dialects::arith::FastMath;
 use lowtide_dialects::function::signature_of;
 use lowtide_ir::{ByteSlice, Result, Type, Types, bail, ensure};
+use lowtide_lower::formula::evaluate;
 use lowtide_lower::{Lowering, Outputs, Rule, rules};
 use lowtide_targets::chips::Vendor;
 use lowtide_targets::llvm::intr;
 
-use super::formula::evaluate;
 use super::values::convert;
 use super::{intrinsics, runtime};
 use crate::{fir, names};

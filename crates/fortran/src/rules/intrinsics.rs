@@ -1,15 +1,16 @@
 //! The calls on scalars that flang leaves to libm, to its own runtime and to libdevice, for both vendors.
 
 use lowtide_dialects::arith::FastMath;
+use lowtide_dialects::complex::Function as ComplexFunction;
 use lowtide_dialects::math::Function::{self, *};
 use lowtide_ir::Type;
 use lowtide_ir::number::FloatPredicate::{Oeq, Olt, One};
 use lowtide_ir::number::{CastOp, IntOp, IntPredicate};
+use lowtide_lower::complex::{self, Complex};
+use lowtide_lower::formula::Number::{self, Integer as I, Other, Real as R};
+use lowtide_lower::formula::{Integer, Real};
 use lowtide_targets::llvm::{Access, intr};
 
-use super::complex::{self, Complex};
-use super::formula::Number::{self, Integer as I, Other, Real as R};
-use super::formula::{Integer, Real};
 use crate::names;
 
 /// The functions of C that both vendors' libraries have, and the math dialect has not.
@@ -33,7 +34,7 @@ pub fn apply<'p>(symbol: &str, arguments: &[Number<'p>], result: Type) -> Option
 fn c_function<'p>(name: &str, arguments: &[Number<'p>], result: Type, flags: FastMath) -> Option<Number<'p>> {
     let for_any_type = |name: &str| match (name, arguments) {
         ("__divsc3" | "__divdc3", &[R(a), R(b), R(c), R(d)]) => {
-            Some(Number::Complex(Complex(a, b) / Complex(c, d)))
+            complex::apply(ComplexFunction::Div, &[Complex(a, b), Complex(c, d)].map(Number::Complex))
         }
         ("lround" | "llround", &[R(x)]) => Some(I(x.math(Round).cast(CastOp::FloatToSigned, result))),
         ("jn" | "yn", &[I(n), R(x)]) => {
@@ -45,7 +46,7 @@ fn c_function<'p>(name: &str, arguments: &[Number<'p>], result: Type, flags: Fas
         ("sincospi", &[R(x), Other(sine), Other(cosine)]) => {
             Some(store_pair([sine, cosine], ["sinpi", "cospi"].map(|name| x.library(name, &[x.id], flags))))
         }
-        (_, [Number::Complex(_), ..]) => complex::function(name.strip_prefix('c')?, arguments),
+        (_, [Number::Complex(_), ..]) => complex::apply(ComplexFunction::from_c_name(name)?, arguments),
         (_, &[R(x)]) => real_function(name, x, &[x.id], flags),
         (_, &[R(x), R(y)]) => real_function(name, x, &[x.id, y.id], flags),
         _ => None,

@@ -2,10 +2,8 @@
 
 mod array;
 mod calls;
-mod complex;
 mod control;
 mod descriptors;
-mod formula;
 mod intrinsics;
 mod memory;
 mod reductions;

@@ -1,14 +1,15 @@
 //! `sum`, `maxloc`, `matmul` and the other intrinsics that combine elements, where flang calls its runtime for them.
 
 use lowtide_dialects::arith::FastMath;
+use lowtide_dialects::complex::Function;
 use lowtide_ir::number::{CastOp, FloatPredicate, IntOp, IntPredicate};
 use lowtide_ir::{Result, Type, ValueId};
+use lowtide_lower::complex;
+use lowtide_lower::formula::{Number, evaluate};
 use lowtide_lower::{Lowering, Outputs};
 use lowtide_targets::llvm::Access;
 
 use super::array::Array;
-use super::complex::{self, Complex};
-use super::formula::{Number, evaluate};
 use super::runtime::Call;
 use super::storage_type;
 use super::values::convert;
@@ -110,18 +111,23 @@ fn place(call: Call<'_>, out: &mut Lowering<'_>, reduction: Reduction) -> Result
     call.give(out, &result)
 }
 
-/// `add`, `mul`, or `conjugate` of the first. The operands have one type.
-fn arithmetic(call: Call<'_>, out: &mut Lowering<'_>, name: &str, operands: [ValueId; 2]) -> Result<ValueId> {
-    let result = evaluate(out, call.0.fastmath(), &operands, |operands| match (name, operands) {
-        ("conjugate", &[Number::Complex(Complex(re, im)), _]) => Some(Number::Complex(Complex(re, -im))),
-        ("conjugate", _) => operands.first().copied(),
+/// `Add`, `Mul`, or `Conj` of the first. The operands have one type.
+fn arithmetic(
+    call: Call<'_>,
+    out: &mut Lowering<'_>,
+    function: Function,
+    operands: [ValueId; 2],
+) -> Result<ValueId> {
+    let result = evaluate(out, call.0.fastmath(), &operands, |operands| match (function, operands) {
+        (Function::Conj, &[Number::Complex(z), _]) => Some(Number::Complex(z.conj())),
+        (Function::Conj, _) => operands.first().copied(),
         (_, &[Number::Integer(a), Number::Integer(b)]) => {
-            Some(Number::Integer(if name == "add" { a + b } else { a * b }))
+            Some(Number::Integer(if function == Function::Add { a + b } else { a * b }))
         }
         (_, &[Number::Real(a), Number::Real(b)]) => {
-            Some(Number::Real(if name == "add" { a + b } else { a * b }))
+            Some(Number::Real(if function == Function::Add { a + b } else { a * b }))
         }
-        _ => complex::function(name, operands),
+        _ => complex::apply(function, operands),
     });
     result?.ok_or_else(|| call.unsupported())
 }
@@ -175,8 +181,8 @@ fn reduce(
             let element = array.get(out, offsets)?;
             let as_truth = |out: &mut Lowering<'_>| convert(out, element, array.element, Type::I1);
             let next = match reduction {
-                Reduction::Sum => arithmetic(call, out, "add", [state[0], element])?,
-                Reduction::Product => arithmetic(call, out, "mul", [state[0], element])?,
+                Reduction::Sum => arithmetic(call, out, Function::Add, [state[0], element])?,
+                Reduction::Product => arithmetic(call, out, Function::Mul, [state[0], element])?,
                 Reduction::Norm => out
                     .c_function("hypot", &[state[0], element], FastMath::NONE)?
                     .ok_or_else(|| call.unsupported())?,
@@ -259,10 +265,10 @@ fn dot_product(
     let sum = lhs.fold(out, &[zero], |out, offsets, sum| {
         let mut factors = [lhs.get(out, offsets)?, rhs.get(out, offsets)?];
         if conjugates {
-            factors[0] = arithmetic(call, out, "conjugate", factors)?;
+            factors[0] = arithmetic(call, out, Function::Conj, factors)?;
         }
-        let product = arithmetic(call, out, "mul", factors)?;
-        Ok([arithmetic(call, out, "add", [sum[0], product])?][..].into())
+        let product = arithmetic(call, out, Function::Mul, factors)?;
+        Ok([arithmetic(call, out, Function::Add, [sum[0], product])?][..].into())
     })?;
     Ok(sum[0])
 }

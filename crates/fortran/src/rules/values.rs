@@ -1,14 +1,15 @@
 //! Rules for conversions, complex arithmetic, and the parts of a value.
 
 use lowtide_dialects::arith::FastMath;
+use lowtide_dialects::complex::Function;
 use lowtide_ir::number::{CastOp, FloatPredicate, IntPredicate};
 use lowtide_ir::{Attr, Op, Result, Type, TypeData, Value, ValueId, bail};
+use lowtide_lower::complex;
+use lowtide_lower::formula::evaluate;
 use lowtide_lower::{Lowering, Rule, rules};
 use lowtide_targets::checks::CheckedAddress;
 use lowtide_targets::llvm;
 
-use super::complex::{self, Complex};
-use super::formula::{Number, evaluate};
 use crate::fir::{self, types};
 use crate::layout;
 
@@ -27,8 +28,7 @@ pub static RULES: &[Rule] = rules![
         let (position, whole, part) = (position(*op, op.position(), op.part())?, out.value(op.whole()), out.value(op.part()));
         Ok(out.insert(whole, part, &position))
     },
-    fir::ComplexArithmetic => |op: fir::ComplexArithmetic<'_>, out| complex_function(*op, out, op.row(), op.fastmath()),
-    crate::complex::Function => |op: crate::complex::Function<'_>, out| complex_function(*op, out, op.row(), op.fastmath()),
+    fir::ComplexArithmetic => |op: fir::ComplexArithmetic<'_>, out| complex_function(*op, out, *op.row(), op.fastmath()),
     fir::CompareComplex => compare_complex,
 ];
 
@@ -128,22 +128,22 @@ pub fn convert(out: &mut Lowering<'_>, mut value: ValueId, from: Type, to: Type)
     Ok(out.cast(cast, value, wanted))
 }
 
-fn complex_function(op: Op<'_>, out: &mut Lowering<'_>, name: &str, flags: FastMath) -> Result<ValueId> {
+fn complex_function(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    function: Function,
+    flags: FastMath,
+) -> Result<ValueId> {
     let operands = out.values(op.operands());
-    evaluate(out, flags, &operands, |operands| complex::function(name, operands))?
+    evaluate(out, flags, &operands, |operands| complex::apply(function, operands))?
         .ok_or_else(|| out.cannot_lower(op))
 }
 
 fn compare_complex(op: fir::CompareComplex<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (operands, predicate) = (out.values(op.operands()), op.predicate());
-    let compared = evaluate(out, op.fastmath(), &operands, |operands| {
-        let &[Number::Complex(Complex(a, b)), Number::Complex(Complex(c, d))] = operands else { return None };
-        let (re, im) = (a.compare(predicate, c), b.compare(predicate, d));
-        match predicate {
-            FloatPredicate::Oeq => Some(Number::Integer(re & im)),
-            FloatPredicate::Une => Some(Number::Integer(re | im)),
-            _ => None,
-        }
-    });
-    compared?.ok_or_else(|| op.error("can only compare for equality"))
+    let function = match op.predicate() {
+        FloatPredicate::Oeq => Function::Equal,
+        FloatPredicate::Une => Function::NotEqual,
+        _ => bail!(op, "can only compare for equality"),
+    };
+    complex_function(*op, out, function, op.fastmath())
 }

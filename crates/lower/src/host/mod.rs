@@ -11,7 +11,7 @@ use lowtide_ir::{Mapping, Op, Result};
 use lowtide_passes::{Action, Anchor, Pass, PassOption, fold_and_sweep};
 
 use crate::device::{STANDARD, STRUCTURED, index_width, is_not_final, sweep_functions};
-use crate::{Conversion, Lowering, Options, Purpose, Rule, math, nvidia, rules};
+use crate::{Conversion, Lowering, Options, Purpose, Rule, complex, math, nvgpu, nvidia, rules};
 
 pub static PASSES: [Pass; 4] = [GPU_TO_LLVM, async_region::PASS, pipelines::NVVM, pipelines::ROCDL];
 
@@ -42,7 +42,7 @@ static RUNTIME: &[Rule] = rules![
 pub fn lower_host_for_run(anchor: Anchor<'_>, purpose: Purpose) -> Result<()> {
     let host_library = Some(nvidia::NVIDIA.library);
     let options = Options { lean: true, purpose, host_library, ..Options::DEFAULT };
-    let own = [RUNTIME, launch::WITH_DESCRIPTORS, math::LIBRARY_MATH, nvidia::ASSERT];
+    let own = [RUNTIME, launch::WITH_DESCRIPTORS, math::LIBRARY_MATH, complex::FUNCTIONS, nvidia::ASSERT];
     let Anchor { cx, body, id, .. } = anchor;
     sweep_functions(cx, body, id);
     let conversion = Conversion::to_llvm(&[STANDARD, STRUCTURED, &own].concat(), options);
@@ -74,7 +74,7 @@ fn convert(mut anchor: Anchor<'_>, given: &lowtide_passes::Options) -> Result<()
         ..Options::DEFAULT
     };
     fold_and_sweep(&mut anchor);
-    let conversion = Conversion::to_llvm(&[STANDARD, &[RUNTIME, launches]].concat(), options);
+    let conversion = Conversion::to_llvm(&[STANDARD, &[RUNTIME, launches, nvgpu::HOST]].concat(), options);
     conversion.refusing(|op| gpu::can_be_async(op) && !op.is::<gpu::Launch>()).apply(
         anchor.cx,
         anchor.body,

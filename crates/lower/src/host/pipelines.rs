@@ -76,10 +76,13 @@ fn pipeline(given: &Options, dialect: &str, target: &str, device: &str, format: 
             ("use-bare-pointers-for-kernels", BARE_KERNELS.name),
         ],
     );
+    // Once more, for the nvvm ops that nvgpu has become by then.
+    let inline_ptx = if dialect == "nvvm" { "convert-nvvm-to-llvm, " } else { "" };
     format!(
         "gpu-kernel-outlining, convert-vector-to-scf, lower-affine, convert-scf-to-cf, expand-strided-metadata, \
          lower-affine, {dialect}-attach-target{{O={level}{target}}}, canonicalize, cse, \
          gpu.module(convert-gpu-to-{dialect}{{{width}{kernels}{device}}}, canonicalize, cse, reconcile-unrealized-casts), \
+         {inline_ptx}\
          gpu-to-llvm{{{host}}}, gpu-module-to-binary{{format={{{format}}}}}, canonicalize, cse, \
          reconcile-unrealized-casts"
     )

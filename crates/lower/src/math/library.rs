@@ -5,7 +5,7 @@
 use lowtide_dialects::arith::{self, FastMath};
 use lowtide_dialects::math::{self, Function};
 use lowtide_ir::number::{CastOp, FloatOp, IntPredicate};
-use lowtide_ir::{Op, Result, Type, ValueId};
+use lowtide_ir::{Op, Result, Type, ValueId, View};
 
 use lowtide_targets::llvm::intr;
 
@@ -46,6 +46,11 @@ fn find(out: &Lowering<'_>, name: &'static str, element: Type, flags: FastMath) 
 impl Lowering<'_> {
     /// A function from scalars to a float, for rules that build a formula.
     pub fn math(&mut self, function: Function, arguments: &[ValueId]) -> Result<ValueId> {
+        if !self.emits_llvm() {
+            let mut defs = math::Unary::DEFS.iter().chain(math::Binary::DEFS);
+            let def = defs.find(|def| def.row() == Some(&function)).expect("a formula's function has an op");
+            return Ok(self.with_fastmath(def, arguments, self.type_of(arguments[0]), FastMath::NONE));
+        }
         let called = self.c_function(function.c_name(), arguments, FastMath::NONE)?;
         Ok(called.unwrap_or_else(|| intrinsics::apply(self, function, arguments, FastMath::NONE)))
     }

@@ -9,6 +9,6 @@ use lowtide_dialects::arith::FastMath;
 use lowtide_ir::Op;
 use lowtide_ir::def::PropType;
 
-fn fastmath(op: Op<'_>) -> FastMath {
+pub fn fastmath(op: Op<'_>) -> FastMath {
     op.prop_labelled("fastmath").and_then(|flags| FastMath::read(op.cx, flags)).unwrap_or_default()
 }

@@ -34,7 +34,7 @@ pub static NVIDIA: Target = Target {
     active_lanes: warp::active_lanes,
     shuffle: warp::shuffle,
     read_lane: warp::read_lane,
-    rules: &[RULES, ASSERT, matrices::RULES],
+    rules: &[RULES, ASSERT, matrices::RULES, crate::nvgpu::DEVICE],
 };
 
 static RULES: &[Rule] = rules![gpu::SubgroupReduce => warp::subgroup_reduce];

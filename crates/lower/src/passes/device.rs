@@ -11,13 +11,13 @@ use crate::amd::{AMD, AMDGPU};
 use crate::device::{STANDARD, device_rules};
 use crate::nvidia::{INLINE_PTX, NVIDIA};
 use crate::outline::sink_index_computations;
-use crate::{Conversion, Options, Outlining, Rule, Target, math, outline_launches};
+use crate::{Conversion, Options, Outlining, Rule, Target, math, nvgpu, outline_launches};
 
 const CHIPSET: PassOption = PassOption::text("chipset", "gfx000", "The AMD chip; gfx000 stands for any");
 const ALLOWED: PassOption =
     PassOption::list("allowed-dialects", "Lowers only these dialects besides gpu and the vendor's");
 
-pub static PASSES: [Pass; 7] = [
+pub static PASSES: [Pass; 8] = [
     Pass {
         name: "convert-gpu-to-rocdl",
         summary: "Lowers a module of kernels to llvm and rocdl",
@@ -64,6 +64,16 @@ pub static PASSES: [Pass; 7] = [
         anchor: "",
         options: &[CHIPSET],
         action: Action::Run(|anchor, given| only_for_amd(anchor, given, AMDGPU)),
+    },
+    Pass {
+        name: "convert-nvgpu-to-nvvm",
+        summary: "Lowers nvgpu to nvvm, and makes tensor maps with calls of the runtime",
+        anchor: "",
+        options: &[],
+        action: Action::Run(|anchor, given| {
+            let options = Options { target: Some(&NVIDIA), ..common_options(&anchor, given)? };
+            Conversion::to_llvm(&[nvgpu::DEVICE, nvgpu::HOST], options).run(anchor)
+        }),
     },
     Pass {
         name: "convert-nvvm-to-llvm",
@@ -119,9 +129,8 @@ fn to_rocdl(anchor: Anchor<'_>, given: &Given) -> Result<()> {
 /// The ops of [`STANDARD`] that a list of dialects leaves out. An empty list leaves out none.
 fn not_among<'n>(anchor: &Anchor<'_>, dialects: &'n [&str]) -> Result<impl Fn(&OpDef) -> bool + use<'n>> {
     let lowered = || STANDARD.iter().copied().flatten().flat_map(|rule| rule.defs).map(|def| def.dialect());
-    if let Some(unknown) = dialects
-        .iter()
-        .find(|&&name| !lowered().any(|known| known == name) && !matches!(name, "nvvm" | "complex"))
+    if let Some(unknown) =
+        dialects.iter().find(|&&name| !lowered().any(|known| known == name) && name != "nvvm")
     {
         bail!(anchor.op().loc(), "the dialect '{unknown}' has no conversion to llvm");
     }

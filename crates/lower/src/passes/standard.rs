@@ -7,7 +7,7 @@ use lowtide_passes::{Action, Anchor, Options as Given, Pass, PassOption};
 use super::{BARE_POINTERS, INDEX_WIDTH, ROLLBACK, common_options};
 use crate::options::Allocator;
 use crate::standard::{arith, cf, expand, func, scf};
-use crate::{Conversion, Options, Rule, math, memref};
+use crate::{Conversion, Options, Rule, complex, math, memref};
 
 pub(super) const fn pass(
     name: &'static str,
@@ -18,7 +18,7 @@ pub(super) const fn pass(
     Pass { name, summary, anchor: "", options, action: Action::Run(run) }
 }
 
-pub static PASSES: [Pass; 11] = [
+pub static PASSES: [Pass; 13] = [
     pass("convert-arith-to-llvm", "Lowers arith to llvm", &[INDEX_WIDTH], |at, given| {
         to_llvm(at, given, &[arith::ARITH])
     }),
@@ -35,6 +35,17 @@ pub static PASSES: [Pass; 11] = [
         to_llvm(at, given, &[func::FUNC])
     }),
     pass("convert-math-to-llvm", "Lowers math to LLVM's intrinsics", &[APPROXIMATE_LOG1P], math_to_llvm),
+    pass(
+        "convert-complex-to-standard",
+        "Turns complex into arith and math",
+        &[COMPLEX_RANGE],
+        |at, given| {
+            Conversion::expansion(&[complex::ARITHMETIC, complex::FUNCTIONS, division(given)]).run(at)
+        },
+    ),
+    pass("convert-complex-to-llvm", "Lowers complex arithmetic to llvm", &[COMPLEX_RANGE], |at, given| {
+        to_llvm(at, given, &[complex::PARTS, complex::ARITHMETIC, division(given)])
+    }),
     pass("finalize-memref-to-llvm", "Lowers memref to llvm", MEMREF_OPTIONS, memref_to_llvm),
     pass(
         "convert-to-llvm",
@@ -53,6 +64,12 @@ pub static PASSES: [Pass; 11] = [
 
 const APPROXIMATE_LOG1P: PassOption =
     PassOption::flag("approximate-log1p", "Computes log1p(x) as log(1 + x)").or("true");
+
+const COMPLEX_RANGE: PassOption = PassOption::one_of(
+    "complex-range",
+    &["improved", "basic", "none"],
+    "With basic or none, a division uses the textbook formula, which overflows early",
+);
 
 const MEMREF_OPTIONS: &[PassOption] = &[
     INDEX_WIDTH,
@@ -74,6 +91,10 @@ const EXPAND_OPTIONS: &[PassOption] = &[
 
 pub(super) fn to_llvm(anchor: Anchor<'_>, given: &Given, sets: &[&[Rule]]) -> Result<()> {
     Conversion::to_llvm(sets, common_options(&anchor, given)?).run(anchor)
+}
+
+fn division(given: &Given) -> &'static [Rule] {
+    if given.text(COMPLEX_RANGE.name) == "improved" { &[] } else { complex::TEXTBOOK_DIVISION }
 }
 
 fn math_to_llvm(anchor: Anchor<'_>, given: &Given) -> Result<()> {

@@ -5,6 +5,6 @@ mod c_interface;
 pub mod cf;
 pub mod expand;
 pub mod func;
-mod rounding;
+pub mod rounding;
 pub mod scf;
 pub mod small_floats;

@@ -14,13 +14,11 @@ use crate::template::Template;
 use crate::{SEGMENT_SIZES, nearest};
 
 /// Upstream's dialects that come before the ones we read, and the passes that lower them.
-const EARLIER_STAGES: [(&str, &str); 12] = [
+const EARLIER_STAGES: [(&str, &str); 10] = [
     ("async", "--async-to-async-runtime --convert-async-to-llvm"),
     ("bufferization", "--one-shot-bufferize --convert-bufferization-to-memref"),
-    ("complex", "--convert-complex-to-standard --convert-complex-to-llvm"),
     ("linalg", "--one-shot-bufferize --convert-linalg-to-parallel-loops"),
     ("ml_program", "--one-shot-bufferize"),
-    ("nvgpu", "--convert-nvgpu-to-nvvm"),
     ("quant", "--lower-quant-ops --strip-func-quant-types"),
     ("shape", "--convert-shape-to-std"),
     ("sparse_tensor", "--sparsification-and-bufferization"),

@@ -1,28 +1,34 @@
 //! Numbers whose operators emit ops, so that a formula reads as one.
 
 use std::cell::RefCell;
-use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Shl, Shr, Sub};
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
-use lowtide_dialects::arith::FastMath;
-use lowtide_dialects::math::Function;
+use lowtide_dialects::arith::{self, FastMath};
+use lowtide_dialects::math::{self, Function};
 use lowtide_ir::number::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate};
-use lowtide_ir::{Diagnostic, Result, Type, ValueId};
-use lowtide_lower::Lowering;
+use lowtide_ir::{Diagnostic, OpDef, Result, Type, ValueId};
 use lowtide_targets::llvm;
 
-use super::complex::{Complex, part_type};
+use crate::Lowering;
+use crate::complex::{Complex, part_type};
 
 type Step<'s> = &'s mut dyn FnMut(&mut Lowering<'_>, FastMath) -> Result<ValueId>;
 
 /// Where a formula is being written. It keeps the first error, so that operators need not return one.
 trait Page {
     fn write(&self, step: Step<'_>) -> Option<ValueId>;
+    fn keep_flags(&self, kept: FastMath) -> FastMath;
 }
 
 impl Page for RefCell<(&mut Lowering<'_>, FastMath, Option<Diagnostic>)> {
     fn write(&self, step: Step<'_>) -> Option<ValueId> {
         let (out, flags, error) = &mut *self.borrow_mut();
         error.is_none().then(|| step(out, *flags).map_err(|new| *error = Some(new)).ok())?
+    }
+
+    fn keep_flags(&self, kept: FastMath) -> FastMath {
+        let flags = &mut self.borrow_mut().1;
+        std::mem::replace(flags, *flags & kept)
     }
 }
 
@@ -56,7 +62,8 @@ pub fn evaluate(
     let page = RefCell::new((out, flags, None));
     let number = |(&id, ty): (&ValueId, Type)| match (Real { page: &page, id, ty }, part_type(cx, ty)) {
         (pair, Some(_)) => {
-            Number::Complex(Complex::from([0, 1].map(|part| pair.emit(|out| out.extract(id, &[part])))))
+            let [re, im] = [0, 1].map(|position| pair.emit(|out| out.complex_part(id, position)));
+            Number::Complex(Complex(re, im))
         }
         (real, _) if ty.is_float(cx) => Number::Real(real),
         _ if ty.is_int(cx) => Number::Integer(Integer { page: &page, id, ty }),
@@ -90,6 +97,11 @@ impl<'p, const IS_REAL: bool> Term<'p, IS_REAL> {
     /// Anything that the lowering can emit, as a term of the same formula.
     pub fn emit<const R: bool>(self, step: impl FnOnce(&mut Lowering<'_>) -> ValueId) -> Term<'p, R> {
         self.try_emit(|out, _| Ok(step(out)))
+    }
+
+    /// Drops all other fast-math flags from the rest of the formula, and gives those that it had.
+    pub(crate) fn keep_flags(self, kept: FastMath) -> FastMath {
+        self.page.keep_flags(kept)
     }
 
     pub fn cast<const R: bool>(self, operation: CastOp, ty: Type) -> Term<'p, R> {
@@ -127,11 +139,27 @@ impl<'p> Real<'p> {
 
     /// Needs no library.
     pub fn abs(self) -> Self {
-        self.emit(|out| out.op(&llvm::intr::FABS).operand(self.id).result(self.ty))
+        self.on_sign([&math::ABSF, &llvm::intr::FABS], &[self.id])
     }
 
     pub fn with_sign_of(self, other: Self) -> Self {
-        self.emit(|out| out.op(&llvm::intr::COPYSIGN).operands(&[self.id, other.id]).result(self.ty))
+        self.on_sign([&math::COPYSIGN, &llvm::intr::COPYSIGN], &[self.id, other.id])
+    }
+
+    /// Emits the first op in an expansion, and otherwise the second.
+    fn on_sign(self, defs: [&'static OpDef; 2], operands: &[ValueId]) -> Self {
+        self.emit(|out| {
+            let def = defs[usize::from(out.emits_llvm())];
+            out.op(def).operands(operands).result(self.ty)
+        })
+    }
+
+    pub fn is_infinite(self) -> Integer<'p> {
+        self.abs().is(FloatPredicate::Oeq, f64::INFINITY)
+    }
+
+    pub fn is_finite(self) -> Integer<'p> {
+        self.abs().is(FloatPredicate::Olt, f64::INFINITY)
     }
 
     pub fn compare(self, predicate: FloatPredicate, other: Self) -> Integer<'p> {
@@ -173,7 +201,14 @@ impl<'p> Integer<'p> {
 impl Neg for Real<'_> {
     type Output = Self;
     fn neg(self) -> Self {
-        self.emit(|out| out.op(llvm::FNeg::def()).operand(self.id).result(self.ty))
+        self.on_sign([arith::NegF::def(), llvm::FNeg::def()], &[self.id])
+    }
+}
+
+impl Not for Integer<'_> {
+    type Output = Self;
+    fn not(self) -> Self {
+        self.apply(IntOp::Xor, self.constant(-1))
     }
 }
 
