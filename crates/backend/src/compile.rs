@@ -43,6 +43,12 @@ impl Backend {
         llvm::load().map(|llvm| (llvm.file.path(), llvm.version))
     }
 
+    /// Sets one of LLVM's own flags, such as `--enable-post-misched=false`, and says whether LLVM took it. It holds for
+    /// the whole process, and must be set before any compile starts.
+    pub fn set_llvm_flag(flag: &str) -> Result<bool> {
+        llvm::load()?.set_flag(flag)
+    }
+
     /// The file that a compile would link for `library`.
     pub fn library(&self, library: Library) -> Option<&Path> {
         self.found(library).map(|found| found.stamp.path())

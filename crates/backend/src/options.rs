@@ -4,6 +4,16 @@ use std::path::PathBuf;
 
 const MANY_BLOCKS: usize = 2000;
 
+/// The member of each family whose library code runs on all the others.
+const GENERIC_TARGETS: [(&str, &str); 6] = [
+    ("gfx9-generic", "gfx900"),
+    ("gfx9-4-generic", "gfx942"),
+    ("gfx10-1-generic", "gfx1010"),
+    ("gfx10-3-generic", "gfx1030"),
+    ("gfx11-generic", "gfx1103"),
+    ("gfx12-generic", "gfx1200"),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
     /// LLVM IR text, linked with the device libraries and optimised.
@@ -56,7 +66,7 @@ impl<'a> Options<'a> {
             features,
             level: 3,
             blocks: 0,
-            abi_version: 600,
+            abi_version: 500,
             math: Math::default(),
             link: &[],
             allow_undefined: false,
@@ -77,7 +87,11 @@ impl<'a> Options<'a> {
 
     /// The number that ROCm's libraries know the chip by: 9010 for gfx90a.
     pub(crate) fn isa_version(&self) -> Option<u64> {
-        let digits = self.cpu.strip_prefix("gfx")?;
+        let member = GENERIC_TARGETS
+            .iter()
+            .find(|generic| generic.0 == self.cpu)
+            .map_or(self.cpu, |generic| generic.1);
+        let digits = member.strip_prefix("gfx")?;
         let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
         let rest = u64::from_str_radix(rest, 16).ok()?;
         Some(major.parse::<u64>().ok()? * 1000 + rest / 16 * 100 + rest % 16)
@@ -109,7 +123,13 @@ mod tests {
 
     #[test]
     fn isa_versions_are_rocms() {
-        for (cpu, version) in [("gfx90a", 9010), ("gfx942", 9402), ("gfx1036", 10306), ("gfx1250", 12500)] {
+        for (cpu, version) in [
+            ("gfx90a", 9010),
+            ("gfx942", 9402),
+            ("gfx1036", 10306),
+            ("gfx1250", 12500),
+            ("gfx11-generic", 11003),
+        ] {
             assert_eq!(Options::new("", cpu, "").control_constant("__oclc_ISA_version"), Some(version));
         }
     }

@@ -6,8 +6,8 @@ use crate::{Context, Loc};
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
-/// What is said of a diagnostic's [origin](Diagnostic::origin).
-pub const ORIGIN_NOTE: &str = "the op comes from here";
+/// What is said of the place in the source, after a message that leads with the op's [origin](Loc::origin).
+pub const SOURCE_NOTE: &str = "in the input, that is here";
 
 /// The most characters of a source line that are shown on each side of the caret.
 const EXCERPT_REACH: usize = 120;
@@ -72,22 +72,11 @@ impl Diagnostic {
 
     pub fn render(&self, cx: &Context) -> String {
         let mut text = String::new();
-        let loc = self.loc();
-        let origin_of = |loc: Loc| {
-            loc.origin(cx).map(|(file, line, column)| format!("{}:{line}:{column}", printable(&file)))
-        };
-        let origin = origin_of(loc);
-        if loc.text_offset(cx).is_none() {
-            let _ = write!(text, "{}: ", origin.as_ref().unwrap_or(&cx.source.name));
+        if self.loc().text_offset(cx).is_none() && self.loc().origin(cx).is_none() {
+            let _ = write!(text, "{}: ", cx.source.name);
         }
-        render_entry(&mut text, cx, loc, "error", self.message());
-        if let Some(origin) = origin.filter(|_| loc.text_offset(cx).is_some()) {
-            let _ = writeln!(text, "{origin}: note: {ORIGIN_NOTE}");
-        }
+        render_entry(&mut text, cx, self.loc(), "error", self.message());
         for (loc, note) in self.notes() {
-            if let Some(origin) = origin_of(*loc).filter(|_| loc.text_offset(cx).is_none()) {
-                let _ = write!(text, "{origin}: ");
-            }
             render_entry(&mut text, cx, *loc, "note", note);
         }
         text
@@ -96,10 +85,17 @@ impl Diagnostic {
 
 fn render_entry(text: &mut String, cx: &Context, loc: Loc, severity: &str, message: &str) {
     let message = printable(message);
-    let Some(offset) = loc.text_offset(cx) else {
-        let _ = writeln!(text, "{severity}: {message}");
-        return;
-    };
+    match (loc.origin(cx), loc.text_offset(cx)) {
+        (Some((file, line, column)), offset) => {
+            let _ = writeln!(text, "{}:{line}:{column}: {severity}: {message}", printable(&file));
+            offset.into_iter().for_each(|offset| render_excerpt(text, cx, offset, "note", SOURCE_NOTE));
+        }
+        (None, Some(offset)) => render_excerpt(text, cx, offset, severity, &message),
+        (None, None) => _ = writeln!(text, "{severity}: {message}"),
+    }
+}
+
+fn render_excerpt(text: &mut String, cx: &Context, offset: u32, severity: &str, message: &str) {
     let (line, column) = cx.source.position(offset);
     let _ = writeln!(text, "{}:{line}:{column}: {severity}: {message}", cx.source.name);
 

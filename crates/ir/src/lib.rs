@@ -28,7 +28,7 @@ pub use cfg::{Cfg, reverse_postorder};
 pub use context::{Catalog, Context, Name};
 pub use def::{Effect, Folded, OpDef, Slot, Traits, View};
 pub use dense::Dense;
-pub use diagnostic::{Diagnostic, ORIGIN_NOTE, Result};
+pub use diagnostic::{Diagnostic, Result, SOURCE_NOTE};
 pub use location::{FilePosition, Loc, Location};
 pub use source::Source;
 pub use storage::{

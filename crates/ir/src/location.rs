@@ -79,10 +79,24 @@ impl Loc {
         u64::from(written) << 32 | u64::from(self.offset)
     }
 
-    /// The file, line and column that its written location names.
+    /// The file, line and column that its written location names. Of inlined calls it is the innermost in the file of
+    /// the outermost, since the others are likely to be in the front end's own library.
     pub fn origin(self, cx: &Context) -> Option<(String, u32, u32)> {
-        let origin = self.written.and_then(|_| self.file_position(cx)).filter(|origin| origin.line > 0)?;
-        Some((cx[origin.file].to_string(), origin.line, origin.column))
+        let (mut frames, mut pending, mut seen) = (Vec::new(), vec![self.written?], FxHashSet::default());
+        while let Some(attr) = pending.pop() {
+            match attr.as_location(cx).filter(|_| seen.insert(attr)) {
+                Some(Location::CallSite { callee, caller }) => pending.extend([caller, callee]),
+                Some(Location::Named { child, .. }) => pending.extend(child),
+                Some(Location::Fused { parts, .. }) if parts.len() == 1 => pending.push(parts[0]),
+                Some(_) => {
+                    frames.extend(self.with_written(attr).file_position(cx).filter(|frame| frame.line > 0))
+                }
+                None => {}
+            }
+        }
+        let file = frames.last()?.file;
+        let origin = frames.iter().find(|frame| frame.file == file)?;
+        Some((cx[file].to_string(), origin.line, origin.column))
     }
 
     pub fn with_written(self, written: Attr) -> Self {

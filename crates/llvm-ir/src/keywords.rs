@@ -81,6 +81,15 @@ pub fn bare_attr(name: &[u8]) -> Option<&'static str> {
 pub const MEMORY_KINDS: [&str; 6] =
     ["", "argmem", "inaccessiblemem", "errnomem", "target_mem0", "target_mem1"];
 
+/// Where each of those has its two bits when LLVM packs them in a number.
+pub const MEMORY_PLACES: [u64; 6] = [3, 0, 1, 2, 4, 5];
+
+/// What starts the name of an attribute for metadata that no property stands for. It lists numbers and strings.
+pub const OTHER_METADATA: &str = "llvm.metadata.";
+
+/// The attribute of a call for those of LLVM's that no property stands for, in the form of `passthrough`.
+pub const OTHER_CALL_ATTRS: &str = "llvm.call_attrs";
+
 /// The rocdl attributes of an instruction, and the empty metadata that each stands for.
 pub const ROCDL_MARKS: [(&str, &str); 4] = [
     ("rocdl.ignore_denormal_mode", "amdgpu.ignore.denormal.mode"),

@@ -6,4 +6,4 @@ mod import;
 mod keywords;
 
 pub use export::{ExportOptions, export, export_in_pieces};
-pub use import::import;
+pub use import::{import, is_llvm_ir};

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use lowtide_backend::{Backend, Math};
 use lowtide_dialects::gpu::{self, ObjectFormat};
-use lowtide_ir::{Attr, Body, Builder, Context, Mapping, Module, Name, NamedAttr, Op, Result, Type, bail};
+use lowtide_ir::{
+    Attr, Body, Builder, Context, Mapping, Module, Name, NamedAttr, Op, Result, Type, bail, ensure,
+};
 use lowtide_passes::{Action, Anchor, Options, Pass, PassOption};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::{nvvm, rocdl};
@@ -100,15 +102,15 @@ impl<'a> Settings<'a> {
 
     fn codegen<'b>(&self, module: Op<'_>, backend: &'b Backend, given: &Options) -> Result<Codegen<'b>> {
         let cx = module.cx;
-        let Some(chip) = Chip::named(&self.chip).filter(|chip| chip.vendor == self.vendor) else {
-            bail!(
-                module,
-                "has the unknown {} chip '{}'; did you mean '{}'?",
-                self.vendor,
-                self.chip,
-                Chip::nearest(&self.chip).name
-            );
-        };
+        let (chip, modes) = Chip::parse(&self.chip)
+            .map_err(|reason| module.error(format_args!("has a wrong target: {reason}")))?;
+        ensure!(
+            chip.vendor == self.vendor,
+            module,
+            "has a target for {}, but {} is no such chip",
+            self.vendor,
+            chip.name
+        );
         let flag = |name: &str| self.flags.iter().find(|flag| cx[flag.0] == name).map(|flag| flag.1);
         let relaxed = |name| flag(name).or(flag("fast")).is_some();
         let texts = |items: &[Attr]| {
@@ -118,8 +120,9 @@ impl<'a> Settings<'a> {
         let mut codegen = Codegen::new(backend, chip);
         codegen.level = self.level.clamp(0, 3) as u8;
         codegen.features = self.features.map(|features| cx[features].to_string()).unwrap_or_default();
-        codegen.abi_version =
-            self.abi.and_then(|abi| cx[abi].to_string().parse().ok()).unwrap_or(codegen.abi_version);
+        codegen.modes = modes;
+        // To MLIR, a target that writes no `abi` asks for 600.
+        codegen.abi_version = Some(self.abi.and_then(|abi| cx[abi].to_string().parse().ok()).unwrap_or(600));
         codegen.math = Math {
             flush_denormals: flag("daz").or(flag("ftz")).is_some(),
             finite_only: relaxed("finite_only"),
@@ -157,7 +160,7 @@ fn object(module: gpu::Module<'_>, target: Attr, backend: &Backend, given: &Opti
     let mut body = Body::default();
     let mut copy =
         Module { root: Builder::new(cx, &mut body).clone_op(*module, &mut Mapping::default()), body };
-    let codegen = settings.codegen(*module, backend, given)?;
+    let mut codegen = settings.codegen(*module, backend, given)?;
     codegen.prepare(cx, &mut copy)?;
     let bytes = codegen.generate(copy.op(cx), product)?;
 

@@ -71,17 +71,18 @@ impl Diagnostic {
             let (line, column) = cx.source.position(loc.text_offset(cx)?);
             Some(Location { file: cx.source.name.clone(), line, column })
         };
-        // A written location stands in for a place in the source, or else is noted beside it.
+        // The user's own file leads, and the place in the source is noted beside it.
         let written = |loc: Loc| loc.origin(cx).map(|(file, line, column)| Location { file, line, column });
-        let mut origin = written(error.loc());
-        let location = place(error.loc()).or_else(|| origin.take());
-        let origin = origin.map(|origin| Self::new(Severity::Note, Some(origin), lowtide_ir::ORIGIN_NOTE));
+        let mut in_source = place(error.loc());
+        let location = written(error.loc()).or_else(|| in_source.take());
+        let in_source =
+            in_source.map(|place| Self::new(Severity::Note, Some(place), lowtide_ir::SOURCE_NOTE));
         let notes = error
             .notes()
             .iter()
-            .map(|(loc, note)| Self::new(Severity::Note, place(*loc).or_else(|| written(*loc)), note));
+            .map(|(loc, note)| Self::new(Severity::Note, written(*loc).or_else(|| place(*loc)), note));
         Self {
-            notes: origin.into_iter().chain(notes).collect(),
+            notes: in_source.into_iter().chain(notes).collect(),
             rendered: Some(error.render(cx)),
             ..Self::new(Severity::Error, location, error.message())
         }
@@ -89,7 +90,7 @@ impl Diagnostic {
 }
 
 impl Location {
-    /// The name of the [`Source`](crate::Source), or of a file that one of its `loc(...)` names.
+    /// The file that the op's `loc(...)` or debug info names, or else the name of the [`Source`](crate::Source).
     pub fn file(&self) -> &str {
         &self.file
     }

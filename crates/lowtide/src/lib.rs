@@ -36,6 +36,7 @@ mod compile;
 mod compiler;
 mod diagnostic;
 mod error;
+mod front_ends;
 mod input;
 mod opt;
 mod registry;

@@ -6,13 +6,15 @@ use lowtide_lower::Frontend;
 use lowtide_passes::Passes;
 use lowtide_syntax::Registry;
 
-pub static DIALECTS: LazyLock<Registry> = LazyLock::new(|| {
+pub static DIALECTS: LazyLock<Registry> = LazyLock::new(dialects);
+
+pub fn dialects() -> Registry {
     let mut registry = Registry::default();
     lowtide_dialects::register(&mut registry);
     lowtide_targets::register(&mut registry);
     lowtide_fortran::register(&mut registry);
     registry
-});
+}
 
 pub static PASSES: LazyLock<Passes> = LazyLock::new(|| {
     let mut passes = Passes::default();

@@ -4,11 +4,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use lowtide_targets::chips::{self, CHIPS, Chip};
+use lowtide_targets::chips::{self, CHIPS, Chip, Modes};
 
 use crate::{Error, Result};
 
-/// A chip, parsed from a name such as `gfx942` or `sm_90`.
+/// A chip, parsed from a name such as `gfx942`, `gfx942:sramecc+:xnack-`, `gfx11-generic` or `sm_90`.
 ///
 /// ```
 /// use lowtide::{Target, Vendor};
@@ -20,7 +20,7 @@ use crate::{Error, Result};
 /// # Ok::<(), lowtide::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Target(pub(crate) &'static Chip);
+pub struct Target(pub(crate) &'static Chip, pub(crate) Modes);
 
 /// Who makes a chip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,10 +35,10 @@ pub enum Vendor {
 impl Target {
     /// Every chip that lowtide compiles for.
     pub fn all() -> impl Iterator<Item = Self> {
-        CHIPS.iter().map(Self)
+        CHIPS.iter().map(|chip| Self(chip, Modes::default()))
     }
 
-    /// The name that it is parsed from, and displays as.
+    /// The name of the chip. It displays with any `:sramecc` and `:xnack` after that.
     pub fn name(self) -> &'static str {
         self.0.name
     }
@@ -61,24 +61,19 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Chip::named(name).map(Self).ok_or_else(|| {
-            let (name, nearest) = (name.escape_debug(), Chip::nearest(name).name);
-            Error::new(format_args!(
-                "there is no chip '{name}'; did you mean '{nearest}'? `lowtide list targets` shows them all"
-            ))
-        })
+        Chip::parse(name).map(|(chip, modes)| Self(chip, modes)).map_err(Error::new)
     }
 }
 
 impl Hash for Target {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name().hash(state);
+        (self.name(), self.1).hash(state);
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        f.pad(&format!("{}{}", self.name(), self.1))
     }
 }
 

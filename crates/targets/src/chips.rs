@@ -95,6 +95,10 @@ bitflags! {
         const BUFFER_MAX_F64 = 1 << 23;
         const BEFORE_GFX1250 = 1 << 24;
 
+        /// The two [`Modes`].
+        const SRAMECC = 1 << 30;
+        const XNACK = 1 << 31;
+
         /// That compute capability or a later one; likewise up to `SM_120`.
         const SM_72 = 1 << 32;
         const SM_75 = 1 << 33;
@@ -125,6 +129,9 @@ bitflags! {
     }
 }
 
+/// The last version that LLVM 22 can write, times ten.
+pub const LATEST_PTX: u32 = 90;
+
 const LATER_PTX: [(Features, u32); 6] = [
     (Features::PTX_81, 81),
     (Features::PTX_83, 83),
@@ -142,7 +149,8 @@ pub struct Chip {
     pub wave_size: u32,
     /// The most bytes of workgroup memory that a kernel may declare statically.
     pub workgroup_memory: u32,
-    /// AMD's `major * 1000 + minor * 100 + stepping` (9010 for gfx90a), or NVIDIA's SM number.
+    /// AMD's `major * 1000 + minor * 100 + stepping` (9010 for gfx90a), or NVIDIA's SM number. A chip that
+    /// repeats an earlier one has that one's, and a generic target has that of its weakest member.
     pub version: u32,
     /// The PTX version to emit, times ten. Zero for AMD.
     pub ptx_version: u32,
@@ -154,14 +162,57 @@ impl Chip {
         CHIPS.iter().find(|chip| chip.name == name)
     }
 
-    /// The chip that a misspelt name most likely means.
-    pub fn nearest(name: &str) -> &'static Chip {
-        let name = name.to_ascii_lowercase();
-        let distance = |chip: &&Chip| {
-            let shared = chip.name.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
-            (strsim::damerau_levenshtein(chip.name, &name), usize::MAX - shared)
+    /// Reads a chip as ROCm's tools write it, such as `amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-`.
+    pub fn parse(text: &str) -> Result<(&'static Chip, Modes), String> {
+        let mut parts = text.strip_prefix("amdgcn-amd-amdhsa--").unwrap_or(text).split(':');
+        let name = parts.next().unwrap_or_default();
+        let Some(chip) = Self::named(name) else {
+            let hint =
+                Self::respelt(name).map(|chip| format!("did you mean '{}'? ", chip.name)).unwrap_or_default();
+            return Err(format!(
+                "there is no chip '{}'; {hint}`lowtide list targets` shows them all",
+                name.escape_debug()
+            ));
         };
-        CHIPS.iter().min_by_key(distance).unwrap_or(&CHIPS[0])
+        let mut modes = Modes::default();
+        for part in parts {
+            let (mode, name, needed) = match part.strip_suffix(['+', '-']) {
+                Some(name @ "sramecc") => (&mut modes.sramecc, name, Features::SRAMECC),
+                Some(name @ "xnack") => (&mut modes.xnack, name, Features::XNACK),
+                _ => {
+                    return Err(format!(
+                        "'{}' after a chip is not sramecc or xnack, with + or -",
+                        part.escape_debug()
+                    ));
+                }
+            };
+            if !chip.has(needed) {
+                return Err(format!("{} has no setting for {name}", chip.name));
+            }
+            if mode.replace(part.ends_with('+')).is_some() {
+                return Err(format!("{name} is given twice after {}", chip.name));
+            }
+        }
+        Ok((chip, modes))
+    }
+
+    /// The same chip in another spelling. A near number is no guess: gfx940's code does not run on gfx942.
+    fn respelt(name: &str) -> Option<&'static Chip> {
+        let plain = |name: &str| {
+            let letters: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
+            letters.to_ascii_lowercase().replace("compute", "sm")
+        };
+        CHIPS.iter().find(|chip| plain(chip.name) == plain(name))
+    }
+
+    /// Whether it stands for a family of AMD chips, all of which run its code.
+    pub fn is_generic(&self) -> bool {
+        self.name.ends_with("-generic")
+    }
+
+    /// The version of AMD code objects, times 100, unless another is asked for. ROCm 6.1 and older load none above 5.
+    pub fn code_object_version(&self) -> u32 {
+        if self.is_generic() { 600 } else { 500 }
     }
 
     pub const fn has(&self, needed: Features) -> bool {
@@ -198,12 +249,37 @@ impl Chip {
         later.fold(self.ptx_version, |version, (_, needed)| version.max(*needed))
     }
 
-    /// LLVM's feature string for a module whose ops need `used` between them.
-    pub fn llvm_features(&self, used: Features) -> String {
+    /// LLVM's feature string for a module whose ops need `used` between them, and whose assembly needs `ptx_version`.
+    pub fn llvm_features(&self, used: Features, ptx_version: u32) -> String {
         match self.vendor {
             Vendor::Amd => format!("+wavefrontsize{}", self.wave_size),
-            Vendor::Nvidia => format!("+ptx{}", self.ptx_version_for(used)),
+            Vendor::Nvidia => format!("+ptx{}", self.ptx_version_for(used).max(ptx_version)),
         }
+    }
+}
+
+/// The settings of an AMD GPU that code is compiled for. Code for neither setting runs under both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Modes {
+    sramecc: Option<bool>,
+    xnack: Option<bool>,
+}
+
+impl Modes {
+    fn chosen(self) -> impl Iterator<Item = (&'static str, char)> {
+        let modes = [("sramecc", self.sramecc), ("xnack", self.xnack)];
+        modes.into_iter().filter_map(|(name, is_on)| Some((name, if is_on? { '+' } else { '-' })))
+    }
+
+    pub fn llvm_features(self) -> String {
+        self.chosen().map(|(name, sign)| format!("{sign}{name}")).collect::<Vec<_>>().join(",")
+    }
+}
+
+/// As they follow the name of a chip.
+impl fmt::Display for Modes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.chosen().try_for_each(|(name, sign)| write!(f, ":{name}{sign}"))
     }
 }
 
@@ -230,7 +306,9 @@ const fn amd(name: &'static str, version: u32) -> Chip {
         (Features::MAI, matches!(version, 9008..10000)),
         (Features::MAI_BEFORE_GFX942, matches!(version, 9008 | 9010)),
         (Features::GFX90A, matches!(version, 9010..10000)),
-        (Features::GFX942, matches!(version, 9402..10000)),
+        (Features::GFX942, matches!(version, 9400..10000)),
+        (Features::SRAMECC, matches!(version, 9006..10000 | 12500..)),
+        (Features::XNACK, matches!(version, ..10300 | 12500..)),
         (Features::GFX950, version == 9500),
         (Features::XF32, version == 9402),
         (Features::WMMA, matches!(version, 11000..12500)),
@@ -279,9 +357,13 @@ const fn nvidia(name: &'static str, version: u32, ptx_version: u32) -> Chip {
 /// Before sm_90 the PTX version is 7.8 (CUDA 11.8), which has the bulk of those chips' instructions.
 pub static CHIPS: &[Chip] = &[
     amd("gfx900", 9000),
+    amd("gfx902", 9002),
+    amd("gfx904", 9004),
     amd("gfx906", 9006),
     amd("gfx908", 9008),
+    amd("gfx909", 9002),
     amd("gfx90a", 9010),
+    amd("gfx90c", 9002),
     amd("gfx942", 9402),
     amd("gfx950", 9500),
     amd("gfx1010", 10100),
@@ -307,6 +389,13 @@ pub static CHIPS: &[Chip] = &[
     amd("gfx1201", 12001),
     amd("gfx1250", 12500),
     amd("gfx1251", 12501),
+    amd("gfx9-generic", 9000),
+    // It lacks the 8-bit floats, whose formats differ between gfx942 and gfx950.
+    amd("gfx9-4-generic", 9400),
+    amd("gfx10-1-generic", 10100),
+    amd("gfx10-3-generic", 10300),
+    amd("gfx11-generic", 11003),
+    amd("gfx12-generic", 12000),
     // Upstream's default target is sm_50.
     nvidia("sm_50", 50, 60),
     nvidia("sm_52", 52, 60),
@@ -349,17 +438,40 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_misspelt_chip_finds_its_neighbour() {
-        for (typed, meant) in [("gfx940", "gfx942"), ("sm90", "sm_90"), ("GFX90A", "gfx90a")] {
-            assert_eq!(Chip::named(typed), None);
-            assert_eq!(Chip::nearest(typed).name, meant);
+    fn a_hint_names_only_the_same_chip() {
+        let hint = |typed| Chip::respelt(typed).map(|chip| chip.name);
+        for (typed, meant) in [
+            ("sm90", "sm_90"),
+            ("GFX90A", "gfx90a"),
+            ("compute_90a", "sm_90a"),
+            ("gfx11_generic", "gfx11-generic"),
+        ] {
+            assert_eq!(hint(typed), Some(meant));
         }
+        assert_eq!(["gfx940", "gfx9420", "sm_91", "gfx803"].map(hint), [None; 4]);
+    }
+
+    #[test]
+    fn modes_follow_a_chip_that_has_them() {
+        let read = |text| {
+            Chip::parse(text).map(|(chip, modes)| format!("{}{modes} {}", chip.name, modes.llvm_features()))
+        };
+        assert_eq!(
+            read("amdgcn-amd-amdhsa--gfx942:xnack-:sramecc+").unwrap(),
+            "gfx942:sramecc+:xnack- +sramecc,-xnack"
+        );
+        assert_eq!(read("gfx1100:xnack-").unwrap_err(), "gfx1100 has no setting for xnack");
+        assert!(
+            ["gfx942:xnack", "gfx942:", "gfx942:xnack+:xnack-", "sm_90:xnack+"]
+                .iter()
+                .all(|text| read(text).is_err())
+        );
     }
 
     #[test]
     fn features_follow_the_generations() {
         let names = |needed| Chip::having(needed).map(|chip| chip.name).collect::<Vec<_>>();
-        assert_eq!(names(Features::MAI), ["gfx908", "gfx90a", "gfx942", "gfx950"]);
+        assert_eq!(names(Features::MAI), ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx9-4-generic"]);
         assert_eq!(names(Features::SM_90A), ["sm_90a"]);
         assert!(names(Features::AMD | Features::PTX_88).is_empty());
     }
@@ -367,7 +479,7 @@ mod tests {
     #[test]
     fn a_late_instruction_raises_the_ptx_version() {
         let hopper = Chip::named("sm_90").unwrap();
-        assert_eq!(hopper.llvm_features(Features::SM_90), "+ptx80");
-        assert_eq!(hopper.llvm_features(Features::PTX_83 | Features::PTX_86), "+ptx86");
+        assert_eq!(hopper.llvm_features(Features::SM_90, 0), "+ptx80");
+        assert_eq!(hopper.llvm_features(Features::PTX_83 | Features::PTX_86, 84), "+ptx86");
     }
 }

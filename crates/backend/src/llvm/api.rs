@@ -22,6 +22,7 @@ macro_rules! api {
         pub struct Llvm {
             pub file: Stamp,
             pub version: [u32; 3],
+            flags: Option<FlagParser>,
             $(pub(super) $name: unsafe extern "C-unwind" fn($($argument),*) $(-> $result)?,)*
         }
 
@@ -36,6 +37,8 @@ macro_rules! api {
                 Ok(Self {
                     file,
                     version,
+                    // SAFETY: as the caller promises.
+                    flags: unsafe { FlagParser::bind(library) },
                     // SAFETY: each signature is that of LLVM 22's header.
                     $($name: *unsafe { library.get(concat!("LLVM", stringify!($name), "\0")) }
                         .map_err(|_| concat!("it lacks LLVM", stringify!($name)))?,)*
@@ -125,6 +128,46 @@ api! {
     PassBuilderOptionsSetLoopVectorization(Raw, c_int);
     PassBuilderOptionsSetSLPVectorization(Raw, c_int);
     RunPasses(Raw, Text, Raw, Raw) -> Raw;
+}
+
+#[repr(C)]
+struct StringRef(Text, usize);
+
+/// The C API's parser does not say whether it knew a flag, so this is `llvm::cl::ParseCommandLineOptions` itself.
+struct FlagParser {
+    parse: unsafe extern "C-unwind" fn(c_int, *const Text, StringRef, Raw, Raw, Text, bool) -> bool,
+    /// `llvm::nulls`. Given a stream for its complaints, the parser returns where it would exit.
+    silent_stream: unsafe extern "C-unwind" fn() -> Raw,
+}
+
+impl FlagParser {
+    /// # Safety
+    /// `library` is LLVM 22, and stays loaded.
+    unsafe fn bind(library: &libloading::Library) -> Option<Self> {
+        let parse = "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamEPNS_3vfs10FileSystemES2_b\0";
+        // SAFETY: a mangled name spells out the parameters.
+        unsafe {
+            Some(Self {
+                parse: *library.get(parse).ok()?,
+                silent_stream: *library.get("_ZN4llvm5nullsEv\0").ok()?,
+            })
+        }
+    }
+}
+
+impl Llvm {
+    pub fn set_flag(&self, flag: &str) -> Result<bool> {
+        let Some(FlagParser { parse, silent_stream }) = self.flags else {
+            return Err(Error::Llvm(format!("{} does not let its flags be set", self.file.path().display())));
+        };
+        let flag = c_string(flag)?;
+        let words = [c"lowtide".as_ptr(), flag.as_ptr()];
+        let overview = StringRef(c"".as_ptr(), 0);
+        // SAFETY: the strings outlive the call, the file system and the variable may be null, and no compile has started.
+        Ok(unsafe {
+            parse(2, words.as_ptr(), overview, silent_stream(), std::ptr::null_mut(), std::ptr::null(), false)
+        })
+    }
 }
 
 static LOADED: OnceLock<Result<Llvm>> = OnceLock::new();

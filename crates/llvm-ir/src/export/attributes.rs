@@ -12,7 +12,7 @@ use lowtide_targets::llvm::{
 use super::TRANSLATIONS;
 use super::metadata::Hole;
 use super::writer::{Writer, quoted};
-use crate::keywords::{FLAG_ATTRS, MEMORY_KINDS, STRING_ATTRS, bare_attr};
+use crate::keywords::{FLAG_ATTRS, MEMORY_KINDS, MEMORY_PLACES, OTHER_CALL_ATTRS, STRING_ATTRS, bare_attr};
 
 #[derive(Default)]
 pub struct FunctionAttrs {
@@ -64,6 +64,14 @@ impl FunctionAttrs {
         }
     }
 
+    /// Those of a call, or of inline assembly.
+    pub fn of_call(op: Op<'_>) -> Result<Self> {
+        let mut attrs = Self::default();
+        attrs.add_properties(op, false);
+        let others = op.attr(OTHER_CALL_ATTRS).and_then(|list| list.as_array(op.cx));
+        attrs.add_passthrough(op, others.unwrap_or_default()).map(|()| attrs)
+    }
+
     fn unwind_table(&mut self, kind: u64) {
         if kind != 0 {
             self.known.insert("uwtable", if kind == 1 { "uwtable(sync)" } else { "uwtable" }.into());
@@ -109,12 +117,9 @@ impl FunctionAttrs {
                     };
                     self.known.insert("allocsize", format!("allocsize({}{count})", indices >> 32));
                 }
-                // LLVM packs two bits for each kind of memory, with "other" in the fourth place.
                 (b"memory", Ok(bits), _) => {
                     self.memory(
-                        [3, 0, 1, 2, 4, 5]
-                            .iter()
-                            .filter_map(|place| ModRef::from_bits(bits >> (2 * place) & 3)),
+                        MEMORY_PLACES.iter().filter_map(|place| ModRef::from_bits(bits >> (2 * place) & 3)),
                     );
                 }
                 (b"readnone", ..) => self.memory([ModRef::None].into_iter()),

@@ -89,9 +89,7 @@ impl<'a> Writer<'a> {
             None => emit!(self, " ", self.bare(op.operands().at(0))),
         }
         self.arguments(op, arguments);
-        let mut attrs = FunctionAttrs::default();
-        attrs.add_properties(op, false);
-        emit!(self, attrs.group());
+        emit!(self, FunctionAttrs::of_call(op)?.group());
         self.bundles(op);
         Ok(())
     }
@@ -334,7 +332,7 @@ fn inline_asm<'a>(w: &mut Writer<'a>, op: llvm::InlineAsm<'a>) -> Result<()> {
         let element = attrs.and_then(|attrs| attrs.get(cx, "elementtype")?.as_type(cx));
         emit!(w, value.ty(), " ", element.map(|ty| ("elementtype(", ty, ") ")), w.bare(value));
     });
-    emit!(w, ")");
+    emit!(w, ")", FunctionAttrs::of_call(*op)?.group());
     w.end(*op);
     Ok(())
 }

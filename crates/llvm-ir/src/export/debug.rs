@@ -217,6 +217,13 @@ impl Metadata<'_> {
     fn debug_value(&mut self, def: &PropDef, name: &str, value: Attr) -> Result<String> {
         let cx = self.cx;
         Ok(match (&cx[value], def.kind.form) {
+            (AttrData::String(word), _)
+                if name == "emissionKind"
+                    && cx[*word] == "LineTablesOnly"
+                    && self.module.options.lines_as_directives =>
+            {
+                "DebugDirectivesOnly".into()
+            }
             (AttrData::String(word), _) if name == "emissionKind" => EMISSION_KINDS
                 .iter()
                 .find(|kind| cx[*word] == kind.0)

@@ -82,6 +82,7 @@ impl<'a> Writer<'a> {
             let personality = op.personality().filter(|&name| self.module.symbols.get(name).is_some());
             emit!(self, personality.map(|name| (" personality ptr ", Symbol(name))));
             attachments.for_each(|(kind, node)| emit!(self, " !", kind, " ", node));
+            self.other_metadata(*op, " !");
             emit!(self, " {\n");
             self.report(*op)?;
             self.body(op.body())?;

@@ -133,6 +133,7 @@ impl<'a> Writer<'a> {
         for &variable in op.dbg_exprs().filter(|_| !declare_only).unwrap_or_default() {
             emit!(self, ", !dbg ", Hole::Node(variable));
         }
+        self.other_metadata(*op, ", !");
         let mut attrs = FunctionAttrs::default();
         attrs.add_passthrough(*op, op.target_specific_attrs().unwrap_or_default())?;
         emit!(self, attrs.group(), "\n");

@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::TRANSLATIONS;
 use super::module::Shared;
-use super::writer::{Writer, quoted};
+use super::writer::{Typed, Writer, quoted};
+use crate::keywords::OTHER_METADATA;
 
 /// Something whose number depends on the rest of the module.
 pub enum Hole {
@@ -101,7 +102,37 @@ impl Writer<'_> {
         for &(name, value) in op.attrs() {
             TRANSLATIONS.iter().for_each(|dialect| (dialect.attachment)(self, &op.cx[name], value));
         }
+        self.other_metadata(op, ", !");
         self.out.push('\n');
+    }
+
+    /// Attaches the metadata that import had no property for, each after `start`.
+    #[inline]
+    pub fn other_metadata(&mut self, op: Op<'_>, start: &str) {
+        let cx = op.cx;
+        for &(name, value) in op.attrs() {
+            let Some(kind) = cx[name].strip_prefix(OTHER_METADATA.as_bytes()) else { continue };
+            let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
+            let mut item = |&item: &Attr| match cx[item] {
+                AttrData::String(text) => Some(string(&cx[text])),
+                AttrData::Int(ty, _) | AttrData::Float(ty, _) => {
+                    let number = Typed(ty, self.attribute(ty, item));
+                    Some(self.capture(|w| emit!(w, number)))
+                }
+                _ => None,
+            };
+            let items =
+                value.as_array(cx).and_then(|items| items.iter().map(&mut item).collect::<Option<Vec<_>>>());
+            match items
+                .filter(|_| kind.first().is_some_and(u8::is_ascii_alphabetic) && kind.iter().all(is_plain))
+            {
+                Some(items) => {
+                    emit!(self, start, &*String::from_utf8_lossy(kind), " ", Hole::Text(tuple(items)))
+                }
+                None => self
+                    .fail(format_args!("has '{}', which is no named list of numbers and strings", &cx[name])),
+            }
+        }
     }
 }
 

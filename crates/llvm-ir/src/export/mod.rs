@@ -49,6 +49,8 @@ pub struct ExportOptions<'a> {
     pub old_rocdl: bool,
     /// Leaves out the records of debug variables that have no type, on which LLVM's code generator crashes.
     pub drops_untyped_variables: bool,
+    /// Asks for line tables as bare directives. In the other form they mark PTX as code to debug, which is not optimised.
+    pub lines_as_directives: bool,
 }
 
 type Rule = for<'a> fn(&mut Writer<'a>, Op<'a>) -> Result<()>;

@@ -1,7 +1,7 @@
 //! Reading the attributes of functions, calls and parameters.
 
 use lowtide_ir::def::{Form, PropDef};
-use lowtide_ir::{Attr, ByteSlice, Context, NamedAttr, Result, Type, bail};
+use lowtide_ir::{Attr, ByteSlice, Context, NamedAttr, Result, Type, bail, ensure};
 use lowtide_targets::llvm::{
     self, CallingConvention, ConstantRange, ModRef, PARAMETER_ATTRS, ParameterValue,
 };
@@ -9,9 +9,9 @@ use lowtide_targets::llvm::{
 use super::Importer;
 use super::body::Instruction;
 use super::tokens::{Kind, unescape};
-use crate::keywords::{FLAG_ATTRS, MEMORY_KINDS, STRING_ATTRS, bare_attr, calling_convention};
+use crate::keywords::{FLAG_ATTRS, MEMORY_KINDS, MEMORY_PLACES, STRING_ATTRS, bare_attr, calling_convention};
 
-/// Promises about a parameter that the dialect has no attribute for.
+/// Promises about a parameter that the dialect has no attribute for. They only allow optimisations.
 const DROPPED_FOR_PARAMETERS: [&str; 9] = [
     "captures",
     "dead_on_return",
@@ -21,9 +21,10 @@ const DROPPED_FOR_PARAMETERS: [&str; 9] = [
     "noext",
     "nofpclass",
     "writable",
-    "swiftself",
+    "nofreeobj",
 ];
-const DROPPED_FOR_FUNCTIONS: [&str; 4] = ["alignstack", "allockind", "allocsize", "vscale_range"];
+const DROPPED_FOR_FUNCTIONS: [&str; 3] = ["allockind", "allocsize", "vscale_range"];
+const DENORMAL_MODES: [&str; 4] = ["ieee", "preserve-sign", "positive-zero", "dynamic"];
 
 /// The value of a property that an attribute in quotes stands for.
 fn property_value(cx: &Context, prop: &PropDef, text: &[u8]) -> Option<Attr> {
@@ -77,9 +78,15 @@ impl<'t> Importer<'t> {
                 attrs.push((cx.name(format!("llvm.{word}")), self.parameter_value(known.value)?));
             } else if DROPPED_FOR_PARAMETERS.contains(&word) {
                 self.skip_attribute();
-            } else if let Some(key) = self.eat_kind(Kind::String) {
-                attrs.extend((key == "nvvm.grid_constant").then(|| (cx.name(key), Attr::UNIT)));
-                self.position += 2 * usize::from(self.at(b'='));
+            } else if self.peek().kind == Kind::String {
+                let key = self.peek().text;
+                ensure!(
+                    key == "nvvm.grid_constant",
+                    self,
+                    "the attribute '{key}' of a parameter is not supported"
+                );
+                attrs.push((cx.name(key), Attr::UNIT));
+                self.skip_attribute();
             } else {
                 return Ok(attrs);
             }
@@ -139,6 +146,9 @@ impl<'t> Importer<'t> {
                 }
                 (Kind::String, _) => {
                     let (key, value) = (self.string()?, self.eat(b'=').then(|| self.string()).transpose()?);
+                    // From LLVM 23 on, this one has no value.
+                    let value =
+                        value.or((token.text == "uniform-work-group-size").then(|| cx.string("true")));
                     let label = STRING_ATTRS.iter().find(|known| known.1 == token.text).map(|known| known.0);
                     let text = value.and_then(|value| value.as_str(cx)).unwrap_or_default();
                     let prop =
@@ -148,7 +158,24 @@ impl<'t> Importer<'t> {
                         None => rest.push(value.map_or(key, |value| cx.array(&[key, value]))),
                     }
                 }
-                (Kind::Word, "memory") => op.set("memory_effects", self.memory()?),
+                (Kind::Word, "memory") => {
+                    let effects = self.memory()?;
+                    if op.def.prop_index("memory_effects").is_some() {
+                        let fields = effects.map(|effect| Some(effect.attr(cx)));
+                        op.set("memory_effects", cx.dialect_attr(llvm::MemoryEffects::DEF, &fields));
+                    } else {
+                        let fields = effects.iter().zip(MEMORY_PLACES);
+                        let bits: u64 = fields.map(|(effect, place)| effect.bits() << (2 * place)).sum();
+                        rest.push(cx.array(&[cx.string("memory"), cx.string(bits.to_string())]));
+                    }
+                }
+                (Kind::Word, "denormal_fpenv") => self.denormals(op)?,
+                (Kind::Word, "alignstack") => {
+                    self.advance();
+                    let bytes: u32 =
+                        if self.eat(b'=') { self.number()? } else { self.parenthesized(Self::number)? };
+                    rest.push(cx.array(&[cx.string("alignstack"), cx.string(bytes.to_string())]));
+                }
                 (Kind::Word, "uwtable") => {
                     let kind = if self.peek_at(2).text == "sync" {
                         llvm::UnwindTable::Sync
@@ -159,7 +186,10 @@ impl<'t> Importer<'t> {
                     self.skip_attribute();
                 }
                 (Kind::Word, word) if bare_attr(word.as_bytes()).is_some() || word.starts_with("read") => {
-                    match FLAG_ATTRS.iter().find(|known| known.1 == word) {
+                    match FLAG_ATTRS
+                        .iter()
+                        .find(|known| known.1 == word && op.def.prop_index(known.0).is_some())
+                    {
                         Some(known) => op.set(known.0, Attr::UNIT),
                         None => rest.push(cx.string(unescape(word))),
                     }
@@ -172,8 +202,8 @@ impl<'t> Importer<'t> {
     }
 
     /// `memory(read, argmem: readwrite)`
-    fn memory(&mut self) -> Result<Attr> {
-        let (cx, mut effects) = (self.cx, [ModRef::None; 6]);
+    fn memory(&mut self) -> Result<[ModRef; 6]> {
+        let mut effects = [ModRef::None; 6];
         self.advance();
         self.expect(b'(')?;
         self.list(b')', |this| {
@@ -186,6 +216,30 @@ impl<'t> Importer<'t> {
             }
             Ok(())
         })?;
-        Ok(cx.dialect_attr(llvm::MemoryEffects::DEF, &effects.map(|effect| Some(effect.attr(cx)))))
+        Ok(effects)
+    }
+
+    /// `denormal_fpenv(preservesign, float: ieee|dynamic)`, which replaced two attributes in quotes. Of a pair of
+    /// modes, the first is for results and the second for inputs.
+    fn denormals(&mut self, op: &mut Instruction<'t>) -> Result<()> {
+        let mode = |this: &mut Self| {
+            let known =
+                this.eat_known(|word| DENORMAL_MODES.into_iter().find(|mode| mode.replace('-', "") == word));
+            known.ok_or_else(|| this.error("expected a mode for denormals, such as 'ieee'"))
+        };
+        self.advance();
+        self.expect(b'(')?;
+        self.list(b')', |this| {
+            let label = match this.eat_kind(Kind::Label) {
+                None => "denormal_fp_math",
+                Some("float") => "denormal_fp_math_f32",
+                Some(other) => bail!(this, "'{other}' cannot have a mode for denormals of its own"),
+            };
+            let results = mode(this)?;
+            let inputs = if this.eat(b'|') { mode(this)? } else { results };
+            op.set(label, this.cx.string(format!("{results},{inputs}")));
+            Ok(())
+        })
+        .map(drop)
     }
 }

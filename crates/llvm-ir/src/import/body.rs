@@ -132,6 +132,7 @@ impl<'t> Importer<'t> {
 
     pub fn define(&mut self, written: Option<&str>, value: ValueId, loc: Loc) -> Result<()> {
         let name = self.scope.name(written);
+        self.cx.keep_name(loc, format_args!("%{name}"));
         ensure!(self.scope.locals.insert(name, value).is_none(), loc, "redefinition of a value");
         Ok(())
     }
@@ -195,11 +196,8 @@ impl<'t> Importer<'t> {
                 self.define(name, argument, loc)?;
                 continue;
             }
-            let read = if self.peek().kind == Kind::Name(b'#') {
-                self.debug_record(&mut loc)?
-            } else {
-                self.instruction()?
-            };
+            let read =
+                if self.at_debug_record() { self.debug_record(&mut loc)? } else { self.instruction()? };
             let Some(mut instruction) = read else {
                 self.attachments(&mut Instruction::new(llvm::Unreachable::def(), [], None), &mut loc)?;
                 continue;

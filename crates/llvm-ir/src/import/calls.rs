@@ -15,6 +15,7 @@ use super::body::Instruction;
 use super::instructions::Flags;
 use super::metadata::Node;
 use super::tokens::{Kind, unescape};
+use crate::keywords::OTHER_CALL_ATTRS;
 
 /// The most settings of an op's enums and flags that are tried.
 const MOST_SETTINGS: usize = 1024;
@@ -78,7 +79,6 @@ impl<'t> Importer<'t> {
         let mut call = match name {
             Some(name) if name.starts_with("llvm.") => {
                 Instruction::new(llvm::CallIntrinsic::def(), [], result)
-                    .with("intrin", cx.string(unescape(name)))
             }
             Some(name) => Instruction::new(llvm::Call::def(), [], result)
                 .with("callee", cx.symbol(&[cx.name(unescape(name))])),
@@ -87,13 +87,18 @@ impl<'t> Importer<'t> {
         };
         self.expect(b'(')?;
         let (arguments, argument_attrs) = self.list(b')', Self::argument)?.into_iter().unzip();
-        let site = Site { name: name.unwrap_or_default(), result, arguments, argument_attrs, result_attrs };
+        let mut site =
+            Site { name: name.unwrap_or_default(), result, arguments, argument_attrs, result_attrs };
         call.operands.extend(site.values());
-        self.function_attrs(&mut call)?;
+        let others = self.function_attrs(&mut call)?;
+        // LLVM gives each intrinsic its own attributes.
+        if !others.is_empty() && call.def != llvm::CallIntrinsic::def() {
+            call.attrs.push((cx.name(OTHER_CALL_ATTRS), cx.array(&others)));
+        }
         let bundled = self.bundles(&mut call)?;
 
-        if site.name.starts_with("llvm.dbg.") {
-            return Ok(None);
+        if let Some(load) = self.upgrade(&mut site, loc) {
+            return Ok(Some(load));
         }
         if let [Passed::Metadata(scopes)] = &site.arguments[..]
             && site.name == "llvm.experimental.noalias.scope.decl"
@@ -113,6 +118,10 @@ impl<'t> Importer<'t> {
             );
             self.used_symbols
                 .extend(name.filter(|name| !name.starts_with("llvm.")).map(|name| cx.name(unescape(name))));
+            if call.def == llvm::CallIntrinsic::def() {
+                call.set("intrin", cx.string(unescape(site.name)));
+                call.operands.splice(..call.operands.len() - bundled as usize, site.values());
+            }
             call.segments = vec![call.operands.len() as u32 - bundled, bundled];
         }
         let elements = site.argument_attrs.iter().map(|attrs| {
@@ -130,6 +139,30 @@ impl<'t> Importer<'t> {
         );
         let tail = tail.map(|tail| tail.attr(cx));
         Ok(Some(call.with("CConv", convention).with("TailCallKind", tail).with("tail_call_kind", tail)))
+    }
+
+    /// Respells the call of an intrinsic that LLVM 22 no longer has, or gives the instruction that replaced it.
+    fn upgrade(&mut self, site: &mut Site<'t>, loc: Loc) -> Option<Instruction<'t>> {
+        let cx = self.cx;
+        let values: Vec<_> = site.values().collect();
+        match (site.name, &values[..]) {
+            ("llvm.nvvm.barrier0", []) => {
+                site.name = "llvm.nvvm.barrier.cta.sync.aligned.all";
+                site.arguments.push(Passed::Value(self.integer(loc, 0)));
+            }
+            // The size came first.
+            (name, [_, _]) if name.starts_with("llvm.lifetime.") => {
+                site.arguments.remove(0);
+                site.argument_attrs.remove(0);
+            }
+            (name, &[address, alignment]) if name.starts_with("llvm.nvvm.ldg.global.") => {
+                let alignment = self.scope.body.value(cx, alignment).constant_int()?;
+                let load = Instruction::new(llvm::Load::def(), [address], site.result?);
+                return Some(load.flag("invariant", true).with("alignment", cx.int(Type::I64, alignment)));
+            }
+            _ => {}
+        }
+        None
     }
 
     fn assembly(&mut self, result: Option<Type>) -> Result<Instruction<'t>> {

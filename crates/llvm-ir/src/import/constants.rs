@@ -1,34 +1,12 @@
 //! Reading values: names of locals, and constants, which become attributes or ops.
 
-use lowtide_ir::number::{FloatFormat, Int};
+use lowtide_ir::number::Int;
 use lowtide_ir::{Attr, AttrData, Context, Dense, Result, Type, ValueId, bail, ensure, limits};
 use lowtide_targets::llvm::{self, Blank};
 
-use super::Importer;
 use super::body::Instruction;
 use super::tokens::{Kind, unescape};
-
-fn float_bits(format: FloatFormat, text: &str) -> Option<u128> {
-    let Some(digits) = text.strip_prefix("0x") else { return Some(format.encode(text.parse().ok()?)) };
-    let hex = |digits| u128::from_str_radix(digits, 16).ok();
-    match (digits.split_at_checked(1)?, format) {
-        (("H", digits), FloatFormat::F16)
-        | (("R", digits), FloatFormat::BF16)
-        | (("K", digits), FloatFormat::F80) => hex(digits).filter(|bits| bits >> format.width() == 0),
-        (("L", digits), FloatFormat::F128) => Some(hex(digits)?.rotate_left(64)),
-        _ => {
-            let bits = u64::try_from(hex(digits)?).ok()?;
-            Some(match format {
-                FloatFormat::F64 => bits.into(),
-                // A cast could change the payload of a NaN.
-                FloatFormat::F32 if f64::from_bits(bits).is_nan() => {
-                    (bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7F_FFFF).into()
-                }
-                _ => format.encode(f64::from_bits(bits)),
-            })
-        }
-    }
-}
+use super::{Importer, floats};
 
 /// The sizes of nested arrays and a vector, and the numbers at the bottom of them.
 fn dense_shape(cx: &Context, mut ty: Type) -> Option<(Vec<i64>, Type)> {
@@ -79,13 +57,35 @@ impl<'t> Importer<'t> {
             (Kind::Word, "poison") => blank(&llvm::POISON),
             (Kind::Word, "null" | "zeroinitializer") => blank(&llvm::ZERO),
             (Kind::Word, "none") => blank(&llvm::NONE),
-            (Kind::Word, opcode) => self.expression(token.loc, opcode),
+            (Kind::Word, "splat") => self.splat(ty),
+            (Kind::Word, opcode) if !opcode.starts_with("f0x") => self.expression(token.loc, opcode),
             (Kind::Punctuation(b'<'), _) if self.eat(b'{') => {
                 self.aggregate(ty, b'}').and_then(|built| self.expect(b'>').map(|()| built))
             }
             (Kind::Punctuation(open @ (b'{' | b'[' | b'<')), _) => self.aggregate(ty, open + 2),
             _ => bail!(token.loc, "expected a value of type '{}'", ty.show(cx)),
         }
+    }
+
+    /// A vector of one value that is no number, such as an address.
+    fn splat(&mut self, ty: Type) -> Result<Instruction<'t>> {
+        let (cx, loc) = (self.cx, self.peek().loc);
+        let member = self.parenthesized(Self::typed_value)?;
+        let &[lanes @ ..=limits::VECTOR_ELEMENTS] = ty.shape(cx) else {
+            bail!(loc, "a splat is a vector of at most {} lanes", limits::VECTOR_ELEMENTS)
+        };
+        let poison = self.constant(loc, Instruction::new(&llvm::POISON, [], ty));
+        let lane = self.integer(loc, 0);
+        let first =
+            self.constant(loc, Instruction::new(llvm::InsertElement::def(), [poison, member, lane], ty));
+        let mask = cx.dense_array(Type::I32, &vec![0; lanes as usize]);
+        Ok(Instruction::new(llvm::ShuffleVector::def(), [first, poison], ty).with("mask", mask))
+    }
+
+    /// A constant of type `i32`.
+    pub fn integer(&mut self, loc: lowtide_ir::Loc, number: i64) -> ValueId {
+        let value = self.cx.int(Type::I32, number);
+        self.constant(loc, Instruction::new(llvm::Constant::def(), [], Type::I32).with("value", value))
     }
 
     /// Starts from poison, and inserts each member.
@@ -96,9 +96,7 @@ impl<'t> Importer<'t> {
         for (member, index) in members.into_iter().zip(0..) {
             let whole = self.constant(loc, built);
             built = if ty.is_vector(cx) {
-                let lane = Instruction::new(llvm::Constant::def(), [], Type::I32)
-                    .with("value", cx.int(Type::I32, index));
-                Instruction::new(llvm::InsertElement::def(), [whole, member, self.constant(loc, lane)], ty)
+                Instruction::new(llvm::InsertElement::def(), [whole, member, self.integer(loc, index)], ty)
             } else {
                 Instruction::new(llvm::InsertValue::def(), [whole, member], ty)
                     .with("position", cx.dense_array(Type::I64, &[index]))
@@ -113,7 +111,12 @@ impl<'t> Importer<'t> {
             (Kind::Word, word @ ("true" | "false"), _) if ty == Type::I1 => {
                 Some(cx[Attr::from_bool(word == "true")].clone())
             }
-            (Kind::Number, text, Some(format)) => Some(AttrData::Float(ty, float_bits(format, text)?)),
+            (Kind::Number | Kind::Word, text, Some(format)) => {
+                let has_payload = matches!(text.trim_start_matches(['+', '-']), "nan" | "snan");
+                let payload =
+                    has_payload.then(|| self.parenthesized(|this| this.take(Kind::Number, "a payload")));
+                Some(AttrData::Float(ty, floats::bits(format, text, payload.transpose().ok()?)?))
+            }
             (Kind::Number, text, None) if text.len() <= limits::NUMBER_LENGTH => {
                 let value = text
                     .parse()

@@ -1,7 +1,7 @@
 //! Reading debug info. Nodes that the dialect lacks, such as enumerators and template parameters, are left out.
 
 use lowtide_ir::def::{Form, PropDef, PropType};
-use lowtide_ir::{Attr, FilePosition, Loc, Location, Result, Type};
+use lowtide_ir::{Attr, FilePosition, Loc, Location, OpDef, Result, Type};
 use lowtide_targets::llvm::{self, DiCompositeType, DiExpression, DiFile, DiSubprogram};
 
 use super::Importer;
@@ -92,6 +92,7 @@ impl<'t> Importer<'t> {
                 let known: Vec<_> = words.filter(|word| (def.kind.accepts)(cx, cx.string(word))).collect();
                 Some(cx.string(known.join("|")))
             }
+            (Node::Constant(value, _), _) => Some(*value),
             (Node::Words(_), Form::Number(ty)) => node.number().map(|number| cx.int(ty, number)),
             (Node::Words(_), _) => match node.word() {
                 Some(word @ ("true" | "false")) => Some(Attr::from_bool(word == "true")),
@@ -112,9 +113,11 @@ impl<'t> Importer<'t> {
     fn in_scope(&self, scope: Attr, line: Option<i64>, column: Option<i64>) -> Attr {
         let cx = self.cx;
         let mut scopes = std::iter::successors(Some(scope), |&scope| field(cx, scope, "scope"));
-        let file = scopes
-            .find_map(|scope| DiFile::of(cx, field(cx, scope, "file")?))
-            .map_or(cx.name(""), DiFile::name);
+        let file = scopes.find_map(|scope| DiFile::of(cx, field(cx, scope, "file")?));
+        let file = file.map_or(cx.name(""), |file| match (&cx[file.directory()], &cx[file.name()]) {
+            (folder, name) if folder.is_empty() || folder == "." || name.starts_with(b"/") => file.name(),
+            (folder, name) => cx.name([folder.strip_suffix(b"/").unwrap_or(folder), b"/", name].concat()),
+        });
         let start = FilePosition {
             file,
             line: line.unwrap_or_default() as u32,
@@ -167,23 +170,56 @@ impl<'t> Importer<'t> {
         Ok(())
     }
 
-    /// `#dbg_value(i32 %x, !variable, !DIExpression(), !location)`. Other kinds of record are left out.
-    pub fn debug_record(&mut self, loc: &mut Loc) -> Result<Option<Instruction<'t>>> {
-        let kind = self.advance().text;
-        let def =
-            [&llvm::DBG_VALUE, &llvm::DBG_DECLARE].into_iter().find(|def| def.row::<&str>() == Some(&kind));
-        let has_one_value = !matches!(self.peek_at(1).kind, Kind::Name(b'!') | Kind::Punctuation(b'!'));
-        let Some(def) = def.filter(|_| has_one_value) else {
-            self.skip();
-            return Ok(None);
+    /// Whether a record comes next, or the call that stood for one before LLVM 19.
+    pub fn at_debug_record(&mut self) -> bool {
+        let is_call = |ahead: usize| {
+            let callee = self.peek_at(ahead + 2);
+            self.peek_at(ahead).text == "call"
+                && callee.kind == Kind::Name(b'@')
+                && callee.text.starts_with("llvm.dbg.")
         };
-        self.parenthesized(|this| {
-            let value = this.typed_value()?;
-            let mut next = || this.expect(b',').and_then(|()| this.node());
-            let (variable, steps, place) = (next()?, next()?, next()?);
-            loc.written = this.location(&place)?;
-            let op = Instruction::new(def, [value], None).with("locationExpr", this.debug_node(&steps)?);
-            Ok(this.debug_node(&variable)?.map(|variable| op.with("varInfo", variable)))
-        })
+        let ahead = [0, 1].into_iter().find(|&ahead| is_call(ahead));
+        self.position += ahead.map_or(0, |ahead| ahead + 2);
+        ahead.is_some() || self.peek().kind == Kind::Name(b'#')
+    }
+
+    /// `#dbg_value(i32 %x, !variable, !DIExpression(), !location)`, or the call from its callee on. Other kinds of
+    /// record are left out.
+    pub fn debug_record(&mut self, loc: &mut Loc) -> Result<Option<Instruction<'t>>> {
+        let token = self.advance();
+        let is_call = token.kind == Kind::Name(b'@');
+        let kind = token.text.strip_prefix("llvm.").map_or(token.text.into(), |name| name.replace('.', "_"));
+        let def =
+            [&llvm::DBG_VALUE, &llvm::DBG_DECLARE].into_iter().find(|def| def.row::<&str>() == Some(&&*kind));
+        let first = self.peek_at(1 + usize::from(is_call));
+        let has_one_value = !matches!(first.kind, Kind::Name(b'!') | Kind::Punctuation(b'!'));
+        let record = match def.filter(|_| has_one_value) {
+            Some(def) => self.parenthesized(|this| this.variable_record(def, loc))?,
+            None => {
+                self.skip();
+                None
+            }
+        };
+        // A call may have a group of attributes, which the next record must not be taken for.
+        let is_group = self.peek().kind == Kind::Name(b'#') && !self.peek().text.starts_with("dbg");
+        self.position += usize::from(is_group);
+        Ok(record)
+    }
+
+    fn variable_record(&mut self, def: &'static OpDef, loc: &mut Loc) -> Result<Option<Instruction<'t>>> {
+        let is_call = self.eat_word("metadata");
+        let value = self.typed_value()?;
+        let mut next = || {
+            self.expect(b',')?;
+            self.eat_word("metadata");
+            self.node()
+        };
+        let (variable, steps) = (next()?, next()?);
+        if !is_call {
+            let place = next()?;
+            loc.written = self.location(&place)?;
+        }
+        let op = Instruction::new(def, [value], None).with("locationExpr", self.debug_node(&steps)?);
+        Ok(self.debug_node(&variable)?.map(|variable| op.with("varInfo", variable)))
     }
 }

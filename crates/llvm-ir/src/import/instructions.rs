@@ -125,9 +125,16 @@ impl<'t> Importer<'t> {
             let operands = self.pair(is_expression)?;
             return Ok(Instruction::new(def, operands, self.type_of(operands[0])));
         }
-        if let Some(def) = member_of(CASTS, opcode) {
+        if let Some(def) = member_of(CASTS, opcode).or((opcode == "ptrtoaddr").then_some(&llvm::PTRTOINT)) {
             let input = self.typed_value()?;
-            return Ok(Instruction::new(def, [input], self.expect_word("to").and_then(|()| self.ty())?));
+            let result = self.expect_word("to").and_then(|()| self.ty())?;
+            let def = match [self.type_of(input), result].map(|ty| llvm::is_pointer(cx, ty.element(cx))) {
+                // Only a byte type, which is read as an integer, can be cast to and from a pointer in this way.
+                [true, false] if opcode == "bitcast" => &llvm::PTRTOINT,
+                [false, true] if opcode == "bitcast" => &llvm::INTTOPTR,
+                _ => def,
+            };
+            return Ok(Instruction::new(def, [input], result));
         }
         Ok(match opcode {
             "fneg" | "freeze" => {
@@ -239,9 +246,7 @@ impl<'t> Importer<'t> {
             "alloca" => {
                 let element = cx.type_attr(self.ty()?);
                 let has_count = !matches!(self.peek_at(1).text, "align" | "addrspace") && self.has_more();
-                let one = Instruction::new(llvm::Constant::def(), [], Type::I32)
-                    .with("value", cx.int(Type::I32, 1));
-                let count = if has_count { self.typed_value()? } else { self.constant(self.peek().loc, one) };
+                let count = if has_count { self.typed_value()? } else { self.integer(self.peek().loc, 1) };
                 Instruction::new(llvm::Alloca::def(), [count], llvm::pointer(cx, 0))
                     .with("elem_type", element)
             }

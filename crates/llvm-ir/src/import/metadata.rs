@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use lowtide_ir::def::Form;
-use lowtide_ir::{Attr, AttrData, AttrDef, Builder, Context, Loc, Result, Type};
+use lowtide_ir::{Attr, AttrData, AttrDef, Context, Loc, Result, Type, bail};
 use lowtide_targets::llvm::{
     self, AccessGroup, AliasDomain, AliasScope, TbaaMember, TbaaRoot, TbaaTag, TbaaType,
 };
@@ -12,7 +12,21 @@ use rustc_hash::FxHashMap;
 use super::Importer;
 use super::body::Instruction;
 use super::tokens::{Kind, Token, unescape};
-use crate::keywords::{Hint, LOOP_HINTS, ROCDL_MARKS};
+use crate::keywords::{Hint, LOOP_HINTS, OTHER_METADATA, ROCDL_MARKS};
+
+/// Attachments that only help an optimiser or a tool, and that no attribute holds.
+const DROPPED_HINTS: [&str; 10] = [
+    "DIAssignID",
+    "annotation",
+    "callback",
+    "callees",
+    "callsite",
+    "heapallocsite",
+    "memprof",
+    "srcloc",
+    "tbaa.struct",
+    "type",
+];
 
 #[derive(Clone)]
 pub enum Node<'t> {
@@ -21,7 +35,9 @@ pub enum Node<'t> {
     /// `!DIFile(name: value, ...)`. A field that has no name has an empty one.
     Special(&'t str, Rc<[(&'t str, Node<'t>)]>),
     String(&'t str),
-    /// Numbers or words, with `|` between them. The type of a constant and the `@` of a symbol are left out.
+    /// A number with a type, and its text.
+    Constant(Attr, &'t str),
+    /// Numbers or words, with `|` between them. The type and the `@` of a symbol are left out.
     Words(Vec<&'t str>),
 }
 
@@ -34,12 +50,15 @@ pub struct Nodes<'t> {
     /// How many times each node is being converted at this moment.
     pub open: FxHashMap<Key<'t>, u8>,
     distinct: u64,
-    old_kernels: FxHashMap<&'t str, Vec<(&'t str, i64)>>,
 }
 
 impl<'t> Node<'t> {
     pub fn word(&self) -> Option<&'t str> {
-        if let Self::Words(words) = self { words.first().copied() } else { None }
+        match self {
+            Self::Constant(_, text) => Some(text),
+            Self::Words(words) => words.first().copied(),
+            _ => None,
+        }
     }
 
     pub fn number(&self) -> Option<i64> {
@@ -76,6 +95,7 @@ impl<'t> Importer<'t> {
                 self.eat(b'!');
                 Node::String(self.take(Kind::String, "a string")?)
             }
+            (Kind::Word, Kind::Number | Kind::Word) if let Some(constant) = self.typed_number() => constant,
             _ => {
                 let mut words = Vec::new();
                 while !matches!(self.peek().kind, Kind::Punctuation(b',' | b')' | b'}') | Kind::End) {
@@ -88,6 +108,15 @@ impl<'t> Importer<'t> {
                 Node::Words(words)
             }
         })
+    }
+
+    fn typed_number(&mut self) -> Option<Node<'t>> {
+        let (start, text) = (self.position, self.peek_at(1).text);
+        let value = self.ty().ok().and_then(|ty| self.literal(ty));
+        if value.is_none() {
+            self.position = start;
+        }
+        Some(Node::Constant(value?, text))
     }
 
     pub fn resolve(&mut self, node: &Node<'t>) -> Result<Node<'t>> {
@@ -265,7 +294,8 @@ impl<'t> Importer<'t> {
     }
 
     fn attachment(&mut self, op: &mut Instruction<'t>, loc: &mut Loc) -> Result<()> {
-        let (cx, kind, node) = (self.cx, self.advance().text, self.node()?);
+        let (cx, token, node) = (self.cx, self.advance(), self.node()?);
+        let kind = token.text;
         if kind == "dbg" {
             return self.attach_debug_info(op, loc, &node);
         }
@@ -307,70 +337,39 @@ impl<'t> Importer<'t> {
             "reqd_work_group_size" | "work_group_size_hint" => {
                 op.set(kind, cx.dense_array(Type::I32, &numbers))
             }
-            _ => op.attrs.extend(
-                ROCDL_MARKS.iter().find(|mark| mark.1 == kind).map(|mark| (cx.name(mark.0), Attr::UNIT)),
-            ),
+            "mmra" => op.attrs.extend(self.mmra(&items)?.map(|tags| (cx.name("llvm.mmra"), tags))),
+            _ if DROPPED_HINTS.contains(&kind) => {}
+            _ => match ROCDL_MARKS.iter().find(|mark| mark.1 == kind) {
+                Some(mark) => op.attrs.push((cx.name(mark.0), Attr::UNIT)),
+                None => self.keep_metadata(op, token, &node)?,
+            },
         }
         Ok(())
     }
 
-    fn named_list(&mut self, name: &'t str) -> Result<Vec<Rc<[Node<'t>]>>> {
-        let Some(&position) = self.definitions.get(&(b'!', name)) else { return Ok(Vec::new()) };
-        let list = self.elsewhere(position, Self::node)?;
-        self.items(&list)?.iter().map(|item| self.items(item)).collect()
-    }
-
-    pub fn named_metadata(&mut self, b: &mut Builder<'_>, name: &'t str) -> Result<()> {
+    /// One tag, which is a pair of strings, or a list of them.
+    fn mmra(&mut self, items: &[Node<'t>]) -> Result<Option<Attr>> {
         let cx = self.cx;
-        if name == "llvm.ident" || name == "llvm.commandline" {
-            if let Some(text) = self.named_list(name)?.first().and_then(|items| items.first()?.string(cx)) {
-                self.set_module_attr(name, text);
-            }
-        } else if name == "llvm.module.flags" {
-            let entries = self.named_list(name)?;
-            let flags = entries.iter().filter_map(|entry| {
-                let [behavior, key, value] = &entry[..] else { return None };
-                let value = value.string(cx).or(value.number().map(|number| cx.int(Type::I32, number)));
-                self.record(
-                    llvm::ModuleFlag::DEF,
-                    &[behavior.number().map(|number| cx.int(Type::I64, number)), key.string(cx), value],
-                )
-            });
-            b.op(llvm::ModuleFlags::def())
-                .set(llvm::ModuleFlags::SLOT.flags, &flags.collect::<Vec<_>>())
-                .emit();
+        if let [prefix @ Node::String(_), suffix] = items {
+            return Ok(self.record(llvm::MmraTag::DEF, &[prefix.string(cx), suffix.string(cx)]));
         }
-        Ok(())
+        self.each(items, |this, tag| this.items(tag).and_then(|items| this.nested(|this| this.mmra(&items))))
     }
 
-    /// Before LLVM 21, clang marked NVIDIA's kernels and their limits in a list.
-    pub fn find_old_kernels(&mut self) -> Result<()> {
-        for entry in self.named_list("nvvm.annotations")? {
-            let Some((function, pairs)) =
-                entry.split_first().and_then(|(first, rest)| Some((first.word()?, rest)))
-            else {
-                continue;
-            };
-            let pairs = pairs.chunks(2).filter_map(|pair| {
-                if let [Node::String(key), value] = pair { Some((*key, value.number()?)) } else { None }
-            });
-            self.nodes.old_kernels.entry(function).or_default().extend(pairs);
-        }
+    /// Keeps metadata that no property stands for, if it is a list of numbers and strings.
+    fn keep_metadata(&mut self, op: &mut Instruction<'t>, kind: Token<'t>, node: &Node<'t>) -> Result<()> {
+        let cx = self.cx;
+        let constant = |item: &Node<'_>| {
+            if let Node::Constant(value, _) = item { Some(*value) } else { item.string(cx) }
+        };
+        let values = match self.resolve(node)? {
+            Node::Tuple(items) => items.iter().map(constant).collect::<Option<Vec<_>>>(),
+            _ => None,
+        };
+        let Some(values) = values else { bail!(kind.loc, "the metadata '!{}' is not supported", kind.text) };
+        let name = cx.name([OTHER_METADATA.as_bytes(), &unescape(kind.text)].concat());
+        op.attrs.retain(|earlier| earlier.0 != name);
+        op.attrs.push((name, cx.array(&values)));
         Ok(())
-    }
-
-    pub fn mark_old_kernel(&self, name: &'t str, function: &mut Instruction<'t>) {
-        let (cx, pairs) = (self.cx, self.nodes.old_kernels.get(name).map_or(&[][..], Vec::as_slice));
-        let value = |key: &str| pairs.iter().find(|pair| pair.0 == key).map(|pair| pair.1);
-        function.set("CConv", value("kernel").map(|_| llvm::CallingConvention::PtxKernel.attr(cx)));
-        for key in ["maxntid", "reqntid"] {
-            let sizes = ["x", "y", "z"].map(|axis| value(&format!("{key}{axis}")));
-            if sizes != [None; 3] {
-                function.attrs.push((
-                    cx.name(format!("nvvm.{key}")),
-                    cx.dense_array(Type::I32, &sizes.map(|size| size.unwrap_or(1))),
-                ));
-            }
-        }
     }
 }

@@ -1,13 +1,15 @@
 //! From the LLVM IR text of device code to the llvm, rocdl and nvvm dialects.
 //!
 //! A first pass finds where each top-level definition is, so that the second can follow any reference at once.
-//! Hints that the dialects cannot hold are dropped. Anything else that they cannot hold is an error.
+//! It reads LLVM 19 to 24. What the dialects cannot hold is an error, unless a table here lists it as a mere hint.
 
+mod annotations;
 mod attributes;
 mod body;
 mod calls;
 mod constants;
 mod debug;
+mod floats;
 mod instructions;
 mod metadata;
 mod symbols;
@@ -33,11 +35,24 @@ struct Importer<'t> {
     named_types: FxHashMap<&'t str, (Type, usize, u32)>,
     types_read: usize,
     nodes: metadata::Nodes<'t>,
+    /// What `!nvvm.annotations` says of each function.
+    annotations: FxHashMap<&'t str, Vec<(&'t str, i64)>>,
     /// The symbols that ops refer to.
     used_symbols: FxHashSet<lowtide_ir::Name>,
     intrinsics: calls::Matches<'t>,
     scope: body::Scope<'t>,
     module_attrs: Vec<NamedAttr>,
+}
+
+/// Whether a text is LLVM IR, to judge by how it starts. No MLIR starts in one of these ways.
+pub fn is_llvm_ir(text: &str) -> bool {
+    let mut words = text.split_ascii_whitespace();
+    match words.next().unwrap_or_default() {
+        "source_filename" | "target" | "define" | "declare" | "attributes" => true,
+        "module" => words.next() == Some("asm"),
+        first if first.starts_with('%') => words.nth(1) == Some("type"),
+        first => first.starts_with([';', '@', '$']),
+    }
 }
 
 /// Reads a part of the context's source. The result is not verified yet.
@@ -58,6 +73,7 @@ pub fn import(cx: &Context, range: Option<Range<usize>>) -> Result<Module> {
         named_types: FxHashMap::default(),
         types_read: 0,
         nodes: metadata::Nodes::default(),
+        annotations: FxHashMap::default(),
         used_symbols: FxHashSet::default(),
         intrinsics: calls::Matches::default(),
         scope: body::Scope::default(),
@@ -122,7 +138,7 @@ impl<'t> Importer<'t> {
         let (region, block) = b.new_region(&[]);
         b.enter(block);
         self.comdats(&mut b, starts)?;
-        self.find_old_kernels()?;
+        self.find_annotations()?;
         for (index, &start) in starts.iter().enumerate() {
             self.position = start;
             let first = self.advance();

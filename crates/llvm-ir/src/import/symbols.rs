@@ -114,6 +114,7 @@ impl<'t> Importer<'t> {
             }
         }
         self.attachments(&mut op, &mut loc)?;
+        cx.keep_name(loc, format_args!("@{name}"));
         let attrs = self.function_attrs(&mut op)?;
         op.set("target_specific_attrs", (!attrs.is_empty()).then(|| cx.array(&attrs)));
         op.start(b).regions(&[region]).nested(Some(body)).emit();
@@ -136,7 +137,7 @@ impl<'t> Importer<'t> {
         self.function_attachments(&mut op, &mut loc)?;
         self.linkage().0.into_iter().for_each(|(label, value)| op.set(label, value));
         op.set("CConv", self.calling_convention()?);
-        let (result_attrs, result) = (self.parameter_attrs()?, self.inner_type(llvm::Role::RESULT)?);
+        let (mut result_attrs, result) = (self.parameter_attrs()?, self.inner_type(llvm::Role::RESULT)?);
         let result = Some(result).filter(|&result| result != llvm::void(self.cx));
         let name = self.take(Kind::Name(b'@'), "the name of a function")?;
         let ((mut region, entry), mut is_variadic) = (self.open_scope(), false);
@@ -145,7 +146,9 @@ impl<'t> Importer<'t> {
             is_variadic = this.eat_word("...");
             (!is_variadic).then(|| this.parameter(entry)).transpose()
         })?;
-        let (types, attrs): (Vec<_>, Vec<_>) = parameters.into_iter().flatten().unzip();
+        let (types, mut attrs): (Vec<_>, Vec<_>) = parameters.into_iter().flatten().unzip();
+        self.annotate(name, &mut op, &mut attrs, &mut result_attrs);
+        cx.keep_name(loc, format_args!("@{name}"));
         op.set("sym_name", cx.string(unescape(name)));
         op.set(
             "function_type",
@@ -171,7 +174,6 @@ impl<'t> Importer<'t> {
             let routine = self.ty().and_then(|_| self.take(Kind::Name(b'@'), "a function"))?;
             op.set("personality", cx.symbol(&[cx.name(unescape(routine))]));
         }
-        self.mark_old_kernel(name, &mut op);
         if has_body {
             self.function_attachments(&mut op, &mut loc)?;
             self.blocks(region, entry)?;

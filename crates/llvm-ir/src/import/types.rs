@@ -69,7 +69,8 @@ impl<'t> Importer<'t> {
             (Kind::Word, "target") => self.target_type()?,
             (_, word) => match (
                 FLOAT_TYPES.iter().find(|float| float.1 == word),
-                word.strip_prefix('i').map(str::parse),
+                // The bytes of `b8` are only moved and cast, which an integer can be too.
+                word.strip_prefix(['i', 'b']).map(str::parse),
             ) {
                 (Some(float), _) => cx.ty(TypeData::Float(float.0)),
                 (_, Some(Ok(width @ 1..=limits::COMPILED_INTEGER_BITS))) => cx.int_type(width),

@@ -100,14 +100,12 @@ pub static PASSES: [Pass; 8] = [
 
 fn amd_options(anchor: &Anchor<'_>, given: &Given) -> Result<Options> {
     let name = given.text(CHIPSET.name);
-    let chip = Chip::named(name).filter(|chip| chip.vendor == Vendor::Amd);
-    if chip.is_none() && name != CHIPSET.default && !name.is_empty() {
-        bail!(
-            anchor.op().loc(),
-            "there is no AMD chip '{name}'; did you mean '{}'?",
-            Chip::nearest(name).name
-        );
-    }
+    let chip = match Chip::parse(name) {
+        _ if name == CHIPSET.default || name.is_empty() => None,
+        Ok((chip, _)) if chip.vendor == Vendor::Amd => Some(chip),
+        Ok(_) => bail!(anchor.op().loc(), "'{name}' is no AMD chip"),
+        Err(reason) => bail!(anchor.op().loc(), "{reason}"),
+    };
     Ok(Options { chip, target: Some(&AMD), ..common_options(anchor, given)? })
 }
 

@@ -1,6 +1,6 @@
 //! Compiles several files for several targets at once, and reports on them in the order given.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -22,9 +22,19 @@ pub struct Output {
 }
 
 pub fn refuse_clashes(inputs: &[Input]) -> Result<()> {
+    let real = |path: &PathBuf| {
+        path.canonicalize().ok().filter(|real| real.is_file() && !files::is_standard_stream(path))
+    };
+    let sources: HashSet<_> = inputs.iter().filter_map(|input| real(&input.path)).collect();
     let mut writers = HashMap::new();
     for input in inputs {
         for output in &input.outputs {
+            if real(&output.path).is_some_and(|path| sources.contains(&path)) {
+                let path = output.path.display();
+                return Err(Error::usage(format_args!(
+                    "{path} is an input, so it cannot be the output; name another with -o"
+                )));
+            }
             if let Some(earlier) = writers.insert(&output.path, &input.path) {
                 let [earlier, later, path] = [earlier, &input.path, &output.path].map(|path| path.display());
                 return Err(Error::usage(format_args!(
@@ -74,12 +84,12 @@ fn make(compiler: &Compiler, source: &Source, output: &Output) -> Result<Vec<Dia
 
 /// What several targets say alike is shown once.
 fn show(input: &Input, outcomes: &[Result<Vec<Diagnostic>>]) {
-    let mut said: Vec<(&Diagnostic, Vec<&str>)> = Vec::new();
+    let mut said: Vec<(&Diagnostic, Vec<String>)> = Vec::new();
     for (output, outcome) in input.outputs.iter().zip(outcomes) {
         for diagnostic in outcome.as_deref().unwrap_or_else(Error::diagnostics) {
             match said.iter_mut().find(|(earlier, _)| *earlier == diagnostic) {
-                Some((_, chips)) => chips.push(output.target.name()),
-                None => said.push((diagnostic, vec![output.target.name()])),
+                Some((_, chips)) => chips.push(output.target.to_string()),
+                None => said.push((diagnostic, vec![output.target.to_string()])),
             }
         }
     }

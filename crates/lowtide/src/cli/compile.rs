@@ -10,10 +10,10 @@ use crate::cli::{dump, files};
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The MLIR text to compile, or - for standard input
+    /// The MLIR or LLVM IR to compile, or - for standard input
     #[arg(default_value = "-", value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The chip, such as gfx942 or sm_90, or several with commas; `lowtide list targets` shows them all
+    /// The chip, such as gfx942, gfx90a:xnack- or sm_90, or several with commas; `lowtide list targets` shows them all
     #[arg(long, value_name = "CHIP", required = true, value_delimiter = ',')]
     target: Vec<String>,
     /// Where to write, or - for standard output [default: the input's name, with the output's extension]
@@ -129,7 +129,7 @@ impl Flags {
         let path = self.output.clone().unwrap_or_else(|| self.default_path(input, target, extension));
         let is_stream = is_text && files::is_standard_stream(&path);
         let options = self.settings.options(target)?.emit(emit).allow_several_outputs(is_stream);
-        let dumps = self.dump_dir.as_ref().map(|root| dump::folder(root, input, target.name()));
+        let dumps = self.dump_dir.as_ref().map(|root| dump::folder(root, input, &target.to_string()));
         options.check().map(|()| Output { path, dumps, target, options })
     }
 

@@ -20,7 +20,8 @@ pub fn stages(compiler: &Compiler, source: &Source, options: &CompileOptions, fo
         Vendor::Nvidia => [("5-assembly.ptx", Emit::Loadable), ("6-binary.cubin", Emit::Cubin)],
     });
     files::make_folder(folder)?;
-    let first = folder.join("0-input.mlir");
+    let first =
+        folder.join(if lowtide::front_ends::is_llvm_ir(&source.0) { "0-input.ll" } else { "0-input.mlir" });
     match input::as_text(compiler, source) {
         Ok(source) => files::write(&first, source.text().as_bytes())?,
         Err(_) => _ = std::fs::remove_file(first),

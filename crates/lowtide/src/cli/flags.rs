@@ -3,14 +3,20 @@
 use std::ffi::OsString;
 
 use lowtide::error::{Error, Result};
+use lowtide_backend::Backend;
 use lowtide_passes::{OptionKind, Passes};
 use lowtide_syntax::nearest;
 
 /// The name of a pass, and its options.
 pub type PassFlag = (String, String);
 
-/// Returns the flags, and in their order those that name one of `passes`.
+/// The only pass that LLVM's own flags can have an effect on.
+const LLVM_PASS: &str = "gpu-module-to-binary";
+
+/// Returns the flags, and in their order those that name one of `passes`. Where LLVM is to run, it gets the rest.
 pub fn parse<F: clap::Parser>(words: Vec<OsString>, passes: &Passes) -> Result<(F, Vec<PassFlag>)> {
+    let runs_llvm = passes.get(LLVM_PASS).is_some()
+        && words.iter().any(|word| word.to_string_lossy().contains(LLVM_PASS));
     let command = F::command().args_override_self(true).version(env!("CARGO_PKG_VERSION"));
     let (mut plain, mut chosen) = (vec![command.get_name().into()], Vec::new());
     let mut words = words.into_iter();
@@ -33,17 +39,27 @@ pub fn parse<F: clap::Parser>(words: Vec<OsString>, passes: &Passes) -> Result<(
             None if passes.get(name).is_some() => chosen.push((name.to_owned(), value.to_owned())),
             None if matches!(name, "help" | "version") => plain.push(format!("--{name}").into()),
             None if matches!(name, "o" | "p" | "h") => plain.push(format!("-{flag}").into()),
-            None => return Err(unknown(name, &command, passes)),
+            None if runs_llvm => {
+                if !Backend::set_llvm_flag(&format!("--{flag}")).map_err(Error::new)? {
+                    return Err(unknown(
+                        name,
+                        &command,
+                        passes,
+                        &format!(", and LLVM 22 refuses '--{flag}'"),
+                    ));
+                }
+            }
+            None => return Err(unknown(name, &command, passes, "")),
         }
     }
     let flags = F::from_arg_matches(&command.get_matches_from(plain)).map_err(Error::usage)?;
     Ok((flags, chosen))
 }
 
-fn unknown(name: &str, command: &clap::Command, passes: &Passes) -> Error {
+fn unknown(name: &str, command: &clap::Command, passes: &Passes, more: &str) -> Error {
     let known =
         command.get_arguments().filter_map(clap::Arg::get_long).chain(passes.iter().map(|pass| pass.name));
     let what = if passes.iter().next().is_some() { "flag or pass" } else { "flag" };
     let hint = nearest(name, known).map_or("see --help".into(), |known| format!("did you mean '--{known}'?"));
-    Error::usage(format_args!("there is no {what} '--{name}'; {hint}"))
+    Error::usage(format_args!("there is no {what} '--{name}'{more}; {hint}"))
 }

@@ -33,7 +33,7 @@ pub fn run(subject: Subject) -> Result<()> {
 fn target(chip: &Chip) -> String {
     let (vendor, kibibytes) = (chip.vendor.to_string(), chip.workgroup_memory / 1024);
     format!(
-        "{:<9} {vendor:<7} waves of {}, {kibibytes} KiB of static workgroup memory\n",
+        "{:<15} {vendor:<7} waves of {}, {kibibytes} KiB of static workgroup memory\n",
         chip.name, chip.wave_size
     )
 }

@@ -6,7 +6,7 @@ use lowtide_lower::{WORKGROUP_SPACE, size_and_alignment};
 use lowtide_targets::chips::{Chip, Features, Vendor};
 use lowtide_targets::{llvm, rocdl};
 
-use super::{Program, blame, is_kernel};
+use super::{Program, blame, is_kernel, own_features};
 
 pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
     if !chip.has(program.features) {
@@ -121,18 +121,6 @@ fn check_features<'f>(at: Op<'_>, chip: &Chip, lists: impl IntoIterator<Item = &
         }
         None => Ok(()),
     }
-}
-
-fn own_features(function: llvm::Func<'_>) -> impl Iterator<Item = &BStr> {
-    let cx = function.cx;
-    let listed = function.target_features().into_iter().flat_map(|listed| listed.features());
-    let passed = function.passthrough().unwrap_or_default().iter().filter_map(move |item| {
-        match item.as_array(cx)? {
-            [key, value] if key.as_str(cx)? == "target-features" => Some(value),
-            _ => None,
-        }
-    });
-    listed.chain(passed).filter_map(move |list| list.as_str(cx))
 }
 
 pub fn has_wide_floats(op: Op<'_>) -> bool {

@@ -7,9 +7,24 @@ use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm::{self, CallingConvention};
 use lowtide_targets::{nvvm, rocdl};
 
-const REQUIRED_SIZES: [&str; 3] = ["gpu.known_block_size", "rocdl.reqd_work_group_size", "nvvm.reqntid"];
 const FLAT_SIZE: &str = "rocdl.flat_work_group_size";
 const NVIDIA_DEPTH: i64 = 64;
+
+/// The attributes that fix the size of a block. One vendor's never size the other's kernel.
+fn required_sizes(vendor: Vendor) -> [&'static str; 2] {
+    match vendor {
+        Vendor::Amd => ["gpu.known_block_size", "rocdl.reqd_work_group_size"],
+        Vendor::Nvidia => ["gpu.known_block_size", "nvvm.reqntid"],
+    }
+}
+
+/// The other vendor's attributes that a launch is checked against.
+fn foreign_sizes(vendor: Vendor) -> [&'static str; 3] {
+    match vendor {
+        Vendor::Amd => ["nvvm.reqntid", "nvvm.maxntid", "nvvm.cluster_dim"],
+        Vendor::Nvidia => ["rocdl.reqd_work_group_size", FLAT_SIZE, "rocdl.max_flat_work_group_size"],
+    }
+}
 
 pub fn is_kernel(op: Op<'_>) -> bool {
     let has_convention = |function: llvm::Func<'_>| {
@@ -67,7 +82,7 @@ fn threads(sizes: &[i64]) -> i64 {
 fn marks(kernel: Op<'_>, chip: &Chip, block: Option<[i64; 3]>) -> Result<Vec<(&'static str, Option<Attr>)>> {
     let cx = kernel.cx;
     check_launch(kernel, chip)?;
-    let stated = REQUIRED_SIZES.iter().find_map(|name| sizes(kernel, name));
+    let stated = required_sizes(chip.vendor).iter().find_map(|name| sizes(kernel, name));
     let required = stated.or(block.as_ref().map(|block| &block[..]));
     let padded = |sizes: &[i64]| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
     if let Some((stated, block)) = stated.zip(block).filter(|&(stated, block)| padded(stated) != block) {
@@ -78,11 +93,11 @@ fn marks(kernel: Op<'_>, chip: &Chip, block: Option<[i64; 3]>) -> Result<Vec<(&'
     }
     let has = |names: &[&str]| names.iter().any(|name| kernel.attr(name).is_some());
     let array = |sizes| cx.dense_array(Type::I32, &padded(sizes));
-    let mut marks = Vec::new();
+    let mut marks = Vec::from(foreign_sizes(chip.vendor).map(|name| (name, None)));
     match chip.vendor {
         Vendor::Amd => {
             marks.extend([(rocdl::KERNEL, Some(Attr::UNIT)), (nvvm::KERNEL, None)]);
-            marks.extend(required.map(|sizes| (REQUIRED_SIZES[1], Some(array(sizes)))));
+            marks.extend(required.map(|sizes| ("rocdl.reqd_work_group_size", Some(array(sizes)))));
             // Left to itself, the translation would allow only 256 threads.
             if let Some(threads) = required.map(threads) {
                 marks.extend([
@@ -90,13 +105,7 @@ fn marks(kernel: Op<'_>, chip: &Chip, block: Option<[i64; 3]>) -> Result<Vec<(&'
                     ("rocdl.max_flat_work_group_size", None),
                 ]);
             } else if !has(&[FLAT_SIZE, "rocdl.max_flat_work_group_size"]) {
-                marks.push((
-                    FLAT_SIZE,
-                    Some(cx.string(format!(
-                        "1,{}",
-                        sizes(kernel, "nvvm.maxntid").map_or(MOST_THREADS, threads)
-                    ))),
-                ));
+                marks.push((FLAT_SIZE, Some(cx.string(format!("1,{MOST_THREADS}")))));
             }
         }
         Vendor::Nvidia => {
@@ -114,9 +123,9 @@ fn marks(kernel: Op<'_>, chip: &Chip, block: Option<[i64; 3]>) -> Result<Vec<(&'
 /// Refuses a kernel that no launch on the chip could suit.
 fn check_launch(kernel: Op<'_>, chip: &Chip) -> Result<()> {
     let at = kernel.loc();
-    for name in
-        REQUIRED_SIZES.into_iter().chain(["nvvm.maxntid", "gpu.known_grid_size", "gpu.known_cluster_size"])
-    {
+    let most = (chip.vendor == Vendor::Nvidia).then_some("nvvm.maxntid");
+    let others = most.into_iter().chain(["gpu.known_grid_size", "gpu.known_cluster_size"]);
+    for name in required_sizes(chip.vendor).into_iter().chain(others) {
         let Some(sizes) = sizes(kernel, name) else { continue };
         let name = name.trim_start_matches("gpu.");
         ensure!(

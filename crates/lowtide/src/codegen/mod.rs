@@ -1,20 +1,25 @@
 //! From a module in the llvm and vendor dialects to LLVM IR, assembly or a binary.
 
+mod abi;
+mod attributes;
 mod checks;
 mod culprit;
 mod kernels;
 mod lines;
 mod names;
 mod program;
+mod ptx_version;
 mod values;
 
 use std::path::PathBuf;
 
+pub use abi::written as written_abi;
+pub use attributes::own_features;
 pub use kernels::is_kernel;
 pub use lines::add_line_tables;
 use lowtide_backend::{self as backend, Backend, Output};
 use lowtide_ir::{Context, Diagnostic, Module, Op, OpId, Result};
-use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::chips::{Chip, Modes, Vendor};
 use lowtide_targets::llvm;
 pub use names::{is_seen_by_host, rename_symbols};
 use program::Program;
@@ -32,6 +37,7 @@ pub enum Product {
     Cubin,
 }
 
+#[derive(Clone)]
 pub struct Codegen<'a> {
     backend: &'a Backend,
     chip: &'static Chip,
@@ -40,7 +46,11 @@ pub struct Codegen<'a> {
     pub block: Option<[i64; 3]>,
     /// Added to the features that the chip and the module's ops call for.
     pub features: String,
-    pub abi_version: u32,
+    pub modes: Modes,
+    /// The code object version that is asked for, times 100. Preparing a module settles it.
+    pub abi_version: Option<u32>,
+    /// The lowest PTX version, times ten, for what in the prepared module is no op.
+    ptx_version: u32,
     pub math: backend::Math,
     pub link: Vec<PathBuf>,
     pub ptxas_arguments: Vec<String>,
@@ -48,13 +58,29 @@ pub struct Codegen<'a> {
 
 impl<'a> Codegen<'a> {
     pub fn new(backend: &'a Backend, chip: &'static Chip) -> Self {
-        let backend::Options { level, abi_version, math, .. } = backend::Options::new("", "", "");
-        let (features, link, ptxas_arguments) = Default::default();
-        Self { backend, chip, level, block: None, features, abi_version, math, link, ptxas_arguments }
+        let backend::Options { level, math, .. } = backend::Options::new("", "", "");
+        Self {
+            backend,
+            chip,
+            level,
+            block: None,
+            features: String::new(),
+            modes: Modes::default(),
+            abi_version: None,
+            ptx_version: 0,
+            math,
+            link: Vec::new(),
+            ptxas_arguments: Vec::new(),
+        }
     }
 
     /// Fits a module to the chip, and refuses what LLVM would abort on or let pass in silence.
-    pub fn prepare(&self, cx: &Context, module: &mut Module) -> Result<()> {
+    pub fn prepare(&mut self, cx: &Context, module: &mut Module) -> Result<()> {
+        attributes::adopt(cx, module);
+        match self.chip.vendor {
+            Vendor::Amd => self.abi_version = Some(abi::settle(cx, module, self.chip, self.abi_version)?),
+            Vendor::Nvidia => self.ptx_version = ptx_version::needed(module.op(cx), self.chip.version),
+        }
         kernels::mark(cx, module, self.chip, self.block)?;
         names::respell(cx, module, self.chip)?;
         values::check(module.op(cx), self.chip)?;
@@ -102,8 +128,9 @@ impl<'a> Codegen<'a> {
     }
 
     fn options<'b>(&'b self, features: &'b str) -> backend::Options<'b> {
-        let Self { level, abi_version, math, .. } = *self;
+        let Self { level, math, .. } = *self;
         let base = backend::Options::new(self.chip.vendor.triple(), self.chip.name, features);
+        let abi_version = self.abi_version.unwrap_or(base.abi_version);
         backend::Options { level, abi_version, math, link: &self.link, ..base }
     }
 
@@ -134,9 +161,10 @@ impl<'a> Codegen<'a> {
 
     /// Of two features that set the same thing, the one that was asked for stays.
     fn features(&self, program: &Program<'_>) -> String {
-        let own = self.chip.llvm_features(program.features);
+        let own = self.chip.llvm_features(program.features, self.ptx_version);
         let is_replaced = self.features.contains(own.trim_end_matches(|c: char| c.is_ascii_digit()));
-        let parts = [if is_replaced { "" } else { &own }, &self.features];
+        let modes = self.modes.llvm_features();
+        let parts = [if is_replaced { "" } else { &own }, &modes, &self.features];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",")
     }
 
@@ -147,6 +175,7 @@ impl<'a> Codegen<'a> {
             data_layout: Some(vendor.data_layout()),
             only,
             drops_untyped_variables: true,
+            lines_as_directives: vendor == Vendor::Nvidia,
             ..Default::default()
         };
         lowtide_llvm_ir::export(module, options)

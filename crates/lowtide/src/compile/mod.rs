@@ -11,7 +11,7 @@ use lowtide_syntax::PrintOptions;
 pub use modules::{Found, Input};
 pub use options::{CompileOptions, Emit};
 
-use crate::codegen::{Codegen, add_line_tables, is_kernel};
+use crate::codegen::{Codegen, add_line_tables, is_kernel, written_abi};
 use crate::registry::DIALECTS;
 use crate::report::spill_warning;
 use crate::{Diagnostic, Registers, Vendor};
@@ -48,6 +48,14 @@ pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Res
         compiled.output.bytes = modules.iter().flat_map(|found| print(cx, &found.module)).collect();
         return Ok(compiled);
     }
+    let chip = options.target.0;
+    let mut codegen = Codegen::new(backend, chip);
+    (codegen.level, codegen.block) = (options.level, options.device().block);
+    codegen.modes = options.target.1;
+    codegen.abi_version = modules.iter().filter_map(|found| written_abi(found.module.op(cx))).min();
+    if modules.iter().any(|found| found.made_for.widens_waves(chip)) {
+        codegen.features = "+wavefrontsize64".into();
+    }
     let lower = |found: Found| found.lower(cx, options.device(), frontend);
     let modules = modules.into_iter().map(lower).collect::<Result<_>>()?;
     let merged = modules::merge(cx, modules, options.allows_several_outputs)?;
@@ -58,19 +66,20 @@ pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Res
         );
         compiled.output.warnings.push(Diagnostic::warning(&cx.source.name, message));
     }
-    merged.into_iter().try_for_each(|module| compiled.add(cx, backend, module, options)).map(|()| compiled)
+    merged
+        .into_iter()
+        .try_for_each(|module| compiled.add(cx, codegen.clone(), module, options))
+        .map(|()| compiled)
 }
 
 impl Compiled {
     fn add(
         &mut self,
         cx: &Context,
-        backend: &Backend,
+        mut codegen: Codegen<'_>,
         mut module: Module,
         options: &CompileOptions,
     ) -> Result<()> {
-        let mut codegen = Codegen::new(backend, options.target.0);
-        (codegen.level, codegen.block) = (options.level, options.device().block);
         codegen.prepare(cx, &mut module)?;
         for member in module.op(cx).children() {
             let Some(name) = member.symbol_name().map(|name| cx[name].to_string()) else { continue };

@@ -4,18 +4,18 @@ use lowtide_dialects::{builtin, dlti, gpu};
 use lowtide_ir::{Body, Builder, Context, Loc, Module, Name, Op, OpId, Result, SymbolTable, Traits};
 use lowtide_lower::{DeviceOptions, Frontend, Outlining};
 use lowtide_passes::Anchor;
-use lowtide_syntax::ParseOptions;
 use lowtide_targets::llvm;
 use rustc_hash::FxHashMap;
 
 use crate::codegen::{is_kernel, is_seen_by_host, rename_symbols};
-use crate::input;
+use crate::front_ends::{self, MadeFor};
 use crate::registry::FRONTENDS;
 
 pub struct Found {
     pub module: Module,
     /// From the nearest data layout around the module that has one.
     pub outer_index_width: Option<u32>,
+    pub made_for: MadeFor,
 }
 
 impl Found {
@@ -25,7 +25,8 @@ impl Found {
         options: DeviceOptions,
         frontend: Option<&'static Frontend>,
     ) -> Result<Module> {
-        let Self { mut module, outer_index_width } = self;
+        let Self { mut module, outer_index_width, made_for } = self;
+        made_for.fit(cx, &mut module, options.chip)?;
         let anchor = Anchor { cx, body: &mut module.body, id: module.root, outer_index_width };
         lowtide_lower::lower_for_chip(anchor, options, frontend).map(|()| module)
     }
@@ -41,15 +42,26 @@ pub struct Input {
 
 impl Input {
     pub fn read(cx: &Context) -> Result<Self> {
-        // Host code may be left aside, so it may hold ops that we do not know, if they are in the generic form.
-        let mut host =
-            input::parse_and_verify(cx, &ParseOptions { allow_unregistered_dialects: true, range: None })?;
+        if front_ends::is_llvm_ir(&cx.source) {
+            let (module, made_for) = front_ends::read_llvm_ir(cx)?;
+            let has_code =
+                module.op(cx).children().any(|op| op.is::<llvm::Func>() && !op.region(0).is_empty());
+            lowtide_ir::ensure!(
+                has_code,
+                Loc::UNKNOWN,
+                "there is nothing to compile: this LLVM IR defines no function"
+            );
+            let devices = vec![Found { module, outer_index_width: None, made_for }];
+            return Ok(Self { host: None, devices, frontend: None });
+        }
+        let mut host = front_ends::read_mlir(cx)?;
         let frontend = FRONTENDS.iter().copied().find(|frontend| (frontend.claims)(host.op(cx)));
         if let Some(frontend) = frontend {
             (frontend.prepare)(Anchor::new(cx, &mut host.body, host.root))?;
         }
         let (outlining, mut devices) =
             (Outlining { repeats_constants: true, ..Outlining::default() }, Vec::new());
+        front_ends::find_kernels(cx, &mut host.body, host.root)?;
         let has_host = !is_device_module(host.op(cx));
         search(cx, &mut host.body, host.root, outlining, None, &mut devices)?;
         Ok(Self { host: has_host.then_some(host), devices, frontend })
@@ -72,16 +84,19 @@ fn search(
     if is_device_module(op) {
         let mut alone = Body::default();
         let root = Builder::new(cx, &mut alone).take_op(body, id);
-        found.push(Found { module: Module { body: alone, root }, outer_index_width });
-    } else if op.is::<builtin::Module>() {
+        let mut module = Module { body: alone, root };
+        front_ends::bufferize(cx, &mut module)?;
+        found.push(Found { made_for: MadeFor::of_mlir(module.op(cx)), module, outer_index_width });
+    } else if op.is::<builtin::Module>() || op.is::<front_ends::Executable>() {
         lowtide_lower::outline_launches(cx, body, id, outlining)?;
         let members: Vec<_> =
             body.op(cx, id).children().filter(|op| op.has(Traits::SYMBOL_TABLE)).map(|op| op.id).collect();
         let index_width = dlti::index_width(body.op(cx, id)).or(outer_index_width);
         if let Some(inner) = body.nested_mut(id) {
-            members
-                .into_iter()
-                .try_for_each(|member| search(cx, inner, member, outlining, index_width, found))?;
+            for member in members {
+                front_ends::find_kernels(cx, inner, member)?;
+                search(cx, inner, member, outlining, index_width, found)?;
+            }
         }
     }
     Ok(())

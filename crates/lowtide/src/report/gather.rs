@@ -45,7 +45,7 @@ impl Origin {
         let Self { compiler, source, options, .. } = self;
         let code =
             self.loadable.clone().map_or_else(|| Ok(compiler.compile(source, options)?.into_bytes()), Ok)?;
-        let mut names = compiler.within(source, |cx| argument_names(cx, options))?;
+        let mut declared = compiler.within(source, |cx| declarations(cx, options))?;
         let usage = match options.target.vendor() {
             Vendor::Amd => Ok(FxHashMap::default()),
             Vendor::Nvidia => {
@@ -62,7 +62,7 @@ impl Origin {
                 usage.as_ref().err().map(|error| format!("registers and occupancy are unknown: {error}"));
             let warnings =
                 spills.into_iter().chain(unknown).map(|text| Diagnostic::warning(source.name(), text));
-            let report = self.describe(&kernel, names.remove(&kernel.name).unwrap_or_default(), registers);
+            let report = self.describe(&kernel, declared.remove(&kernel.name).unwrap_or_default(), registers);
             (kernel.name, KernelReport { warnings: warnings.collect(), ..report })
         };
         Ok(lowtide_device::kernels(&code).map_err(Error::new)?.into_iter().map(report).collect())
@@ -71,7 +71,7 @@ impl Origin {
     fn describe(
         &self,
         kernel: &KernelInfo,
-        mut names: Vec<String>,
+        Declared { mut names, dynamic_bytes }: Declared,
         registers: Option<Registers>,
     ) -> KernelReport {
         if names.len() != kernel.arguments.len() {
@@ -87,6 +87,7 @@ impl Origin {
             (self.options.target, kernel.workgroup_bytes.try_into().unwrap_or(u32::MAX));
         let occupancy = |threads| {
             let Registers { vector, scalar, .. } = registers?;
+            let workgroup_bytes = dynamic_bytes.saturating_add(workgroup_bytes);
             Some(Unit::of(target.0).occupancy(Demand { threads, vector, scalar, workgroup_bytes }))
         };
         // Where the kernel states no limit, ptxas may take more registers than a full block has room for.
@@ -135,18 +136,27 @@ pub fn spill_warning(kernel: &str, registers: Registers, options: &CompileOption
         .then(|| format!("'{name}' spills {count} vector registers on {}", options.target))
 }
 
-fn argument_names(
-    cx: &Context,
-    options: &CompileOptions,
-) -> lowtide_ir::Result<FxHashMap<String, Vec<String>>> {
-    let input = Input::read(cx)?;
+/// What the source says of a kernel, and its code does not.
+#[derive(Default)]
+struct Declared {
+    /// Of its arguments.
+    names: Vec<String>,
+    dynamic_bytes: u32,
+}
+
+fn declarations(cx: &Context, options: &CompileOptions) -> lowtide_ir::Result<FxHashMap<String, Declared>> {
     let name = |op: Op<'_>| op.symbol_name().map(|name| cx[name].to_string());
-    let modules = input.devices.iter().map(|found| found.module.op(cx));
-    let modules = modules.filter(|&module| options.module.is_none() || name(module) == options.module);
-    let kernels = modules.flat_map(Op::children).filter(|&op| is_kernel(op));
-    Ok(kernels
-        .filter_map(|kernel| Some((name(kernel)?, parts(kernel, options.device().bare_pointers)?)))
-        .collect())
+    let mut declared = FxHashMap::default();
+    for found in Input::read(cx)?.devices {
+        let module = found.module.op(cx);
+        if options.module.is_none() || name(module) == options.module {
+            declared.extend(module.children().filter(|&op| is_kernel(op)).filter_map(|kernel| {
+                let names = parts(kernel, options.device().bare_pointers)?;
+                Some((name(kernel)?, Declared { names, dynamic_bytes: found.made_for.shared_bytes }))
+            }));
+        }
+    }
+    Ok(declared)
 }
 
 /// The names of what the kernel's arguments are lowered to.

@@ -25,10 +25,11 @@ impl Compiler {
         arguments: &mut [Argument<'_>],
         run: &GpuRun<'_>,
     ) -> Result<Duration> {
-        let (mut passed, name, module) = self.within(source, |cx| {
+        let (mut passed, name, module, launch) = self.within(source, |cx| {
             let kernel = Kernel::find(cx, Input::read(cx)?, &launch.kernel)?;
             let module = kernel.found.module.op(cx).symbol_name().map(|name| cx[name].to_string());
-            Ok((Passed::new(&kernel, arguments, launch.bare_pointers)?, cx[kernel.name].to_string(), module))
+            let passed = Passed::new(&kernel, arguments, launch.bare_pointers)?;
+            Ok((passed, cx[kernel.name].to_string(), module, launch.with_default_shared(&kernel)))
         })?;
         let compiled;
         let code = match run.code {
@@ -54,7 +55,7 @@ impl Compiler {
             .iter_mut()
             .map(|staged| Buffer { bytes: &mut staged.bytes, addresses: staged.addresses.clone() })
             .collect();
-        let Launch { grid, block, shared_bytes: shared, .. } = *launch;
+        let Launch { grid, block, shared_bytes: shared, .. } = launch;
         let launch =
             lowtide_device::Launch { code, kernel: &name, grid, block, shared, parameters: &parameters };
         let time = run.gpu.launch(&launch, &mut buffers).map_err(Error::new)?;

@@ -18,6 +18,8 @@ pub fn lower(
     options: DeviceOptions,
     frontend: Option<&'static Frontend>,
 ) -> lowtide_ir::Result<Module> {
+    let is_wide = found.made_for.widens_waves(options.chip);
+    ensure!(!is_wide, found.module.op(cx).loc(), "waves of 64 on {} are not modelled", options.chip.name);
     let mut module = found.lower(cx, options, frontend)?;
     Codegen::new(&Backend::default(), options.chip).prepare(cx, &mut module).map(|()| module)
 }

@@ -20,7 +20,7 @@ use lowtide_exec::{Machine, Settings};
 pub use lowtide_exec::{Stream, Watcher, shortest_general};
 use lowtide_ir::{Context, SymbolTable};
 use lowtide_lower::{DeviceOptions, Purpose};
-use lowtide_targets::chips::Chip;
+use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::{nvvm, rocdl};
 pub use options::{Launch, RunOptions};
 pub use parameter::{Item, Parameter, Wanted};
@@ -74,6 +74,7 @@ impl Compiler {
                 block: None,
                 purpose: options.purpose(),
             };
+            let sizes = launch.with_default_shared(&kernel).sizes();
             let module = lower(cx, kernel.found, device, kernel.frontend).map_err(located)?;
             let Some(function) = SymbolTable::new(module.op(cx)).get(kernel.name) else {
                 return Err(Error::new("the kernel was lost in lowering"));
@@ -86,9 +87,7 @@ impl Compiler {
                 Word::Address { buffer } => vec![addresses[buffer]],
             };
             let bits: Vec<_> = passed.words.iter().flat_map(bits).collect();
-            machine
-                .launch(module.op(cx), function, &launch.sizes(), &bits)
-                .map_err(|faults| reported(cx, &faults))?;
+            machine.launch(module.op(cx), function, &sizes, &bits).map_err(|faults| reported(cx, &faults))?;
             passed
                 .buffers
                 .iter_mut()
@@ -199,8 +198,11 @@ impl RunOptions {
             named = named.or_else(|| targets.iter().find_map(chip));
             module.walk(&mut |op| has_amd_ops |= matches!(op.def().dialect(), "rocdl" | "amdgpu"));
         }
-        let name =
-            named.map_or(if has_amd_ops { "gfx942" } else { "sm_90" }.into(), |name| cx[name].to_string());
-        self.target.map_or_else(|| name.parse(), Ok).map(|Target(chip)| chip)
+        let made_for = input.devices.first().map(|found| &found.made_for);
+        has_amd_ops |= made_for.is_some_and(|made_for| made_for.vendor == Some(Vendor::Amd));
+        let usual = if has_amd_ops { "gfx942" } else { "sm_90" };
+        let unnamed = made_for.and_then(|made_for| made_for.chip).map_or(usual, |chip| chip.name);
+        let name = named.map_or(unnamed.into(), |name| cx[name].to_string());
+        self.target.map_or_else(|| name.parse(), Ok).map(|target: Target| target.0)
     }
 }

@@ -45,6 +45,13 @@ impl Launch {
         Self { bare_pointers, ..self }
     }
 
+    /// Where no dynamic workgroup memory is given, a kernel gets what its front end says that it needs.
+    pub(super) fn with_default_shared(&self, kernel: &super::Kernel) -> Self {
+        let bytes =
+            if self.shared_bytes == 0 { kernel.found.made_for.shared_bytes } else { self.shared_bytes };
+        self.clone().shared_bytes(bytes)
+    }
+
     pub(super) fn sizes(&self) -> lowtide_exec::Launch {
         let (grid, block) = (self.grid.map(u64::from), self.block.map(u64::from));
         lowtide_exec::Launch { grid, block, cluster: None, shared_bytes: self.shared_bytes.into() }

@@ -49,7 +49,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
         wmma::OPS,
     ],
     hooks: &[signatures::HOOKS],
-    attrs: &[AttrSyntax { def: Target::DEF, parse: parse_target, print: |p, attr| p.record(attr) }],
+    attrs: &[AttrSyntax { def: Target::DEF, parse: parse_target, print: attrs::print_target }],
     verify_attribute,
     ..Dialect::EMPTY
 };
