@@ -221,7 +221,7 @@ impl<'c> Reader<'c> {
         let mut regions = SmallVec::new();
         let mut nested = None;
         if parts & has::REGIONS != 0 {
-            nested = self.regions(at, def, &mut regions)?;
+            nested = self.regions(at, (def, loc), &mut regions)?;
         }
         def.widen_segments(&mut segments, operands.len());
         let is_complete = segments.len() == def.operands.len() || !def.is_segmented();
@@ -313,7 +313,7 @@ impl<'c> Reader<'c> {
     fn regions(
         &mut self,
         at: &mut Cursor<'c>,
-        def: &OpDef,
+        (def, loc): (&OpDef, Loc),
         regions: &mut SmallVec<[RegionId; 4]>,
     ) -> Result<Option<Box<Body>>> {
         let (count, counts_anew) = at.flagged()?;
@@ -335,6 +335,11 @@ impl<'c> Reader<'c> {
             regions.push(self.region(section.as_mut().unwrap_or(&mut *at))?);
         }
         self.tables.leave();
+        for (region, &id) in def.regions.iter().zip(regions.iter()) {
+            if let Some(terminator) = region.form.terminator {
+                self.imply_terminator(id, terminator(), loc);
+            }
+        }
         section.map_or(Ok(()), |section| section.finish("a section of ops"))?;
         self.first_counted = outer_first;
         Ok(outer.map(|outer| {
@@ -342,6 +347,15 @@ impl<'c> Reader<'c> {
             self.frame = outer;
             Box::new(body)
         }))
+    }
+
+    /// We end some regions that MLIR leaves open, such as that of `fir.do_concurrent.loop`.
+    fn imply_terminator(&mut self, region: RegionId, terminator: &'static OpDef, loc: Loc) {
+        let Some(block) = self.frame.body.region(self.cx, region).last() else { return };
+        if terminator.regions.is_empty() && !block.last().is_some_and(|last| last.has(Traits::TERMINATOR)) {
+            let block = Some(block.id);
+            Builder { block, loc, ..Builder::new(self.cx, &mut self.frame.body) }.op(terminator).emit();
+        }
     }
 
     #[inline]

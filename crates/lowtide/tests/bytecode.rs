@@ -243,6 +243,26 @@ fn upstreams_bytecode_of_each_test_file_reads_as_its_text() {
     assert!(compared > 20, "{compared}");
 }
 
+#[test]
+#[ignore = "needs flang's bbc and fir-opt"]
+fn the_bytecode_of_each_fortran_test_compiles_as_its_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let succeed = |command: &mut Command| assert!(command.current_dir(&folder).status().unwrap().success());
+    let paths: Vec<_> =
+        glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fortran/*.cuf")).unwrap().collect();
+    assert!(!paths.is_empty());
+    for path in paths.into_iter().map(Result::unwrap) {
+        succeed(Command::new("bbc").args(["-fcuda", "-emit-fir", "-o", "text"]).arg(&path));
+        succeed(Command::new("fir-opt").args(["text", "--emit-bytecode", "-o", "bytecode"]));
+        let compile = |name| {
+            let words = "compile - --target sm_80 --emit llvm-ir -o -";
+            command(words, &folder.path().join(name), folder.path())
+                .unwrap_or_else(|error| panic!("{path:?}: {error}"))
+        };
+        common::assert_same_lines(&compile("bytecode"), &compile("text"));
+    }
+}
+
 /// What TableGen made of the ops that we have, under LLVM's headers.
 const HEADERS: [&str; 5] = [
     "mlir/IR/BuiltinOps",

@@ -25,6 +25,15 @@ def test_code_for_amd():
     assert [(it.name, it.offset, it.size) for it in report.arguments] == [("arg0", 0, 8), ("arg1", 8, 4)]
 
 
+def test_bytes_are_bytecode_or_text():
+    sample = Path(__file__).parents[2] / "lowtide/tests/bytecode/kernel.mlir"
+    bytecode = sample.with_suffix(".mlirbc").read_bytes()
+    assert lowtide.opt(bytecode) == lowtide.opt(sample.read_bytes()) == lowtide.opt(sample.read_text())
+    assert ".entry squares" in lowtide.compile(bytecode, target="sm_90").assembly
+    with pytest.raises(lowtide.Error, match="damaged"):
+        lowtide.opt(bytecode[:-1])
+
+
 def test_code_for_nvidia():
     code = lowtide.compile(IDLE, target="sm_90")
     assert ".entry idle" in code.assembly

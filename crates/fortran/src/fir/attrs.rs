@@ -30,11 +30,11 @@ enums! {
     }
     BoxField = Spelling::Integer(Type::I32) => { Base "base_addr", DerivedType "derived_type" }
     LowerBounds = Spelling::Integer(Type::I32) => { Preserve "preserve", Ones "ones", Zeroes "zeroes" }
-    Locality = Spelling::Bare("fir.locality_specifier_type") => { Local "local", Initialized "local_init" }
+    Locality = Spelling::Integer(Type::I32) => { Local "local", Initialized "local_init" }
 }
 
 pub(super) static ENUMS: &[&EnumDef] =
-    &[Variable::DEF, Purity::DEF, Inlining::DEF, Heuristics::DEF, Reduction::DEF, Locality::DEF];
+    &[Variable::DEF, Purity::DEF, Inlining::DEF, Heuristics::DEF, Reduction::DEF];
 
 records! {
     Point = "fir.point" {}
@@ -45,6 +45,7 @@ records! {
     ClassIs = "fir.class_is" { ty: One(AnyType) }
     Rename = "fir.use_rename" { local: One(Str), symbol: One(FlatSymbol) }
     Inclusions = "fir.loc_kind_array" {}
+    LocalitySpecifier = "fir.locality_specifier_type" {}
 }
 
 macro_rules! positional {
@@ -52,6 +53,7 @@ macro_rules! positional {
         &[
             $(AttrSyntax { def: $record::DEF, parse: |p| parse_fields(p, $record::DEF), print: print_fields },)*
             AttrSyntax { def: Inclusions::DEF, parse: parse_inclusions, print: print_fields },
+            AttrSyntax { def: LocalitySpecifier::DEF, parse: parse_locality, print: print_fields },
         ]
     };
 }
@@ -78,6 +80,14 @@ fn print_fields(p: &mut Printer<'_>, attr: Attr) {
         }
         _ => {}
     }
+}
+
+/// `{type = local}`, as the generic form and bytecode have it.
+fn parse_locality(p: &mut Parser<'_>) -> Result<Attr> {
+    p.between(b'{', b'}', |p| {
+        p.expect_keyword("type").and_then(|()| p.expect(b'='))?;
+        p.prop(Locality::KIND)
+    })
 }
 
 /// What each part of the location of included text is. Nothing reads it, so it is kept as text.

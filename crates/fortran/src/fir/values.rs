@@ -44,6 +44,8 @@ ops! {
         results { result: One(ANY) }
         syntax: "{value}({size}){attrs} : {type result}",
         loose_props: &[value, size],
+        // flang's generic form has wide characters under this name.
+        later: &[Later::Label("xlist", "value")],
         effects: PURE,
     }
 

@@ -30,7 +30,7 @@ module @kinds attributes {
     loc(unknown), loc("a":1:2), loc("a":1:2 to :5), loc("a":1:2 to 3:4), loc("x"), loc("y"("a":7:8)),
     loc(callsite("a":1:2 at "b":3:4)), loc(fused["a":1:2, "b":3:4]), loc(fused<#function>["a":1:2])
   ],
-  k.loop = #llvm.loop_annotation<disableNonforced = false, unroll = <count = 2 : i32>, mustProgress = true, parallelAccesses = #group, #llvm.access_group<id = distinct[6]<>>>,
+  k.loop = #llvm.loop_annotation<disableNonforced = false, unroll = <count = 2 : i32, followupAll = <mustProgress = false>>, mustProgress = true, parallelAccesses = #group, #llvm.access_group<id = distinct[6]<>>>,
   k.numbers = [
     true, -1 : i8, 255 : ui8, -5 : si32, -9223372036854775808, 18446744073709551615 : ui64, 7 : index, -1 : i128, 9223372036854775808 : i65,
     -0.5 : f16, 1.0 : f8E4M3FN, -2.0, 3.0 : f80, -3.0 : f128, 1.5 : tf32

@@ -10,6 +10,10 @@ fn array_holding<'a>(cx: &'a Context, attr: Attr, def: &AttrDef) -> Option<&'a [
     array_of(cx, attr, |item| item.as_dialect(cx, def).is_some())
 }
 
+/// Stands for the definition of a loop annotation inside that definition, so that the short form is read there too.
+pub(super) static FOLLOWUP: lowtide_ir::AttrDef =
+    lowtide_ir::AttrDef { name: "llvm.loop_annotation", fields: &[], alias: Some("loop_annotation") };
+
 prop_types! {
     Distinct: Attr = "a distinct attribute", Form::Attribute,
         |cx, attr| matches!(cx[attr], AttrData::Distinct(..)).then_some(attr), |_, attr| attr;
@@ -23,7 +27,7 @@ prop_types! {
         |cx, attr| array_holding(cx, attr, AccessGroup::DEF), Array::write;
     ParallelGroups: &'a [Attr] = "a list of #llvm.access_group", Form::Several(Some(AccessGroup::KIND)), AccessGroups::read, Array::write;
     /// A kind of its own, because a record cannot hold itself directly.
-    Followup: Attr = "a #llvm.loop_annotation", Form::Attribute,
+    Followup: Attr = "a #llvm.loop_annotation", Form::Dialect(&FOLLOWUP),
         |cx, attr| LoopAnnotation::of(cx, attr).and(Some(attr)), |_, attr| attr;
     TbaaTags: &'a [Attr] = "an array of #llvm.tbaa_tag", Form::Attribute,
         |cx, attr| array_holding(cx, attr, TbaaTag::DEF), Array::write;

@@ -118,6 +118,11 @@ pub(crate) static DIALECT: Dialect = Dialect {
             parse: |p| p.record(TbaaRoot::DEF),
             print: |p, attr| p.record(attr),
         },
+        AttrSyntax {
+            def: &annotations::FOLLOWUP,
+            parse: |p| p.record(LoopAnnotation::DEF),
+            print: |p, attr| p.record(attr),
+        },
         in_order!(WorkgroupAttribution),
         in_order!(AddressSpace),
         in_order!(ModuleFlag),
