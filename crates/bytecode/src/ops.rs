@@ -104,7 +104,7 @@ pub fn read(
     reader.block(&mut at, &mut Region::default(), block)?;
     at.finish("the section of ops")?;
 
-    let module = reader.tables.fragments.op("builtin.module", false, Loc::UNKNOWN)?;
+    let module = reader.tables.fragments.op("builtin.module", Loc::UNKNOWN)?;
     let body = reader.frame.finish();
     if let Some(only) = body.block(cx, block).first().filter(|op| op.def() == module && op.next().is_none()) {
         return Ok(Module { root: only.id, body });
@@ -251,7 +251,7 @@ impl<'c> Reader<'c> {
             Some(kind) => kind,
             unseen => {
                 self.tables.spend(written.dialect.len() + written.name.len())?;
-                let def = self.tables.fragments.op(&full_name().to_str_lossy(), true, loc)?;
+                let def = self.tables.fragments.op(&full_name().to_str_lossy(), loc)?;
                 let name = (*def == UNREGISTERED).then(|| cx.string(full_name()));
                 unseen.insert(Kind { def, name, fields: layout(def, file.version) })
             }
@@ -269,7 +269,9 @@ impl<'c> Reader<'c> {
             head.props[0] = kind.name;
             if let Some(mut blob) = blob.copied() {
                 // Only the definition that the writer had could tell what its properties are.
-                self.tables.fragments.op(&full_name().to_str_lossy(), !written.was_registered, loc)?;
+                if written.was_registered {
+                    return Err(self.tables.fragments.unknown_op(&full_name().to_str_lossy(), loc));
+                }
                 head.props[1] = Some(self.tables.attr(&mut blob)?);
             }
             return Ok(head);

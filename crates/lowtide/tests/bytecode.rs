@@ -244,6 +244,23 @@ fn upstreams_bytecode_of_each_test_file_reads_as_its_text() {
 }
 
 #[test]
+#[ignore = "needs mlir-opt"]
+fn properties_that_only_the_writer_can_decode_are_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = folder.path().join("input");
+    let read = |text: &str| {
+        fs::write(&input, text).unwrap();
+        let written = Command::new("mlir-opt")
+            .args(["--emit-bytecode", "--allow-unregistered-dialect"])
+            .arg(&input)
+            .output();
+        print_with(written.unwrap().stdout, OptOptions::default().allow_unregistered_dialects(true))
+    };
+    assert!(read(r#""own.op"() <{a = 1}> : () -> ()"#).unwrap().contains("<{a = 1 : i64}>"));
+    assert!(read("%size = shape.const_size 1").unwrap_err().contains("'shape.const_size'"));
+}
+
+#[test]
 #[ignore = "needs flang's bbc and fir-opt"]
 fn the_bytecode_of_each_fortran_test_compiles_as_its_text() {
     let folder = tempfile::tempdir().unwrap();

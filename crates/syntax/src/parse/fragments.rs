@@ -1,7 +1,7 @@
 //! What bytecode leaves to the parser: types and attributes that it holds as text, and what names mean.
 
 use lowtide_ir::def::UNREGISTERED;
-use lowtide_ir::{Attr, Context, Loc, OpDef, Result, ensure};
+use lowtide_ir::{Attr, Context, Diagnostic, Loc, OpDef, Result, ensure};
 
 use super::{Cost, OpState, Parser};
 use crate::Registry;
@@ -36,13 +36,17 @@ impl<'c> Fragments<'c> {
         Ok((value, parser.finish_alias(0).depth))
     }
 
-    /// The definition of an op, which is [`UNREGISTERED`] if that is allowed and `may_be_unknown`.
-    pub fn op(&self, name: &str, may_be_unknown: bool, loc: Loc) -> Result<&'static OpDef> {
+    /// The definition of an op, which is [`UNREGISTERED`] for an unknown one if those are allowed.
+    pub fn op(&self, name: &str, loc: Loc) -> Result<&'static OpDef> {
         let Parser { registry, allow_unregistered, .. } = self.parser;
         let dialect = name.split('.').next().unwrap_or_default();
-        let is_allowed = may_be_unknown && allow_unregistered && registry.whole_dialect(dialect).is_none();
+        let is_allowed = allow_unregistered && registry.whole_dialect(dialect).is_none();
         let def = registry.op(name).or(is_allowed.then_some(&UNREGISTERED));
-        def.ok_or_else(|| self.parser.unknown_op(loc, name))
+        def.ok_or_else(|| self.unknown_op(name, loc))
+    }
+
+    pub fn unknown_op(&self, name: &str, loc: Loc) -> Diagnostic {
+        self.parser.unknown_op(loc, name)
     }
 
     /// Moves the entries of `dict` that name properties into `props` and `segments`, and returns the rest.
