@@ -15,6 +15,7 @@ ops! {
         syntax: "{if sym_name} {sym_name}{end}{attributes} {body}",
         traits: Traits::ISOLATED.union(Traits::SYMBOL).union(Traits::SYMBOL_TABLE).union(Traits::AFFINE_SCOPE),
         default_dialect: "builtin",
+        later: &[crate::dlti::AS_PROPERTY],
         verify: attributes_name_their_dialect,
     }
 

@@ -8,6 +8,9 @@ use rustc_hash::FxHashSet;
 /// The attribute of a module that holds its [`Spec`].
 pub const SPEC: &str = "dlti.dl_spec";
 
+/// Later releases hold the data layout in a property.
+pub(crate) const AS_PROPERTY: lowtide_ir::def::Later = lowtide_ir::def::Later::Label("dlti", "dlti.dl_spec");
+
 pub(crate) static DIALECT: Dialect = Dialect {
     name: "dlti",
     attrs: &[

@@ -29,6 +29,7 @@ ops! {
         syntax: "{@visibility sym_visibility} {sym_name}{@func function_type arg_attrs res_attrs}",
         traits: FUNCTION_TRAITS,
         default_dialect: "func",
+        later: &[crate::dlti::AS_PROPERTY],
         verify: verify_func,
     }
 

@@ -90,9 +90,10 @@ ops! {
 
     Fma = "math.fma" {
         operands { a: One(SameAs(result)), b: One(SameAs(result)), c: One(SameAs(result)) }
-        props { fastmath: Defaulted(FastMath) }
+        props { fastmath: Defaulted(FastMath), rounding "roundingmode": Maybe(crate::arith::Rounding) }
         results { result: One(FLOAT_LIKE) }
-        syntax: "{a}, {b}, {c}{if fastmath} fastmath{fastmath}{end}{attrs} : {type result}",
+        syntax: "{a}, {b}, {c}{if rounding} {rounding}{end}{if fastmath} fastmath{fastmath}{end}{attrs} : {type result}",
+        later_props: &[rounding],
         traits: Traits::ELEMENTWISE,
         effects: PURE,
         row: &Function::Fma,

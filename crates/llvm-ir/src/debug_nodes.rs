@@ -41,7 +41,9 @@ pub static DEBUG_NODES: &[DebugNodeKind] = &[
     kind(DiImportedEntity::DEF, "DIImportedEntity", &[NO_TAG]),
 ];
 
-const RENAMED_FIELDS: [(&str, &str); 12] = [
+const RENAMED_FIELDS: &[(&str, &str)] = &[
+    ("isDebugInfoForProfiling", "debugInfoForProfiling"),
+    ("importedEntities", "imports"),
     ("sizeInBits", "size"),
     ("alignInBits", "align"),
     ("offsetInBits", "offset"),
@@ -61,6 +63,8 @@ impl DebugNodeKind {
     pub fn field_name(&self, label: &'static str) -> Option<&'static str> {
         match label {
             "id" | "recId" | "isRecSelf" => None,
+            // LLVM 22 has no such field.
+            "charType" => None,
             "name" if self.def == DiFile::DEF => Some("filename"),
             _ => Some(RENAMED_FIELDS.iter().find(|field| field.0 == label).map_or(label, |field| field.1)),
         }

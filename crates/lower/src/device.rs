@@ -43,7 +43,7 @@ pub fn device_rules(target: &Target) -> Vec<&'static [Rule]> {
 pub static STRUCTURED: &[&[Rule]] = &[scf::SCF, affine::AFFINE, affine::INDEX_OPS, func::CASTS];
 
 fn all_rules(target: &Target) -> Vec<&'static [Rule]> {
-    [STANDARD, STRUCTURED, &[nvidia::INLINE_PTX], &device_rules(target)].concat()
+    [STANDARD, STRUCTURED, crate::legalize::LATER_OPS, &[nvidia::INLINE_PTX], &device_rules(target)].concat()
 }
 
 /// The width that was asked for, else that of the nearest data layout, else the default.

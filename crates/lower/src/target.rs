@@ -41,6 +41,8 @@ pub struct Target {
     pub most_lanes: u32,
     /// An integer with a bit set for each lane that is running this code.
     pub active_lanes: fn(&mut Lowering<'_>) -> ValueId,
+    /// The same for those lanes whose `i1` is true.
+    pub ballot: fn(&mut Lowering<'_>, ValueId) -> ValueId,
     /// Exchanges 32-bit words between lanes.
     pub shuffle: fn(&mut Lowering<'_>, &[ValueId], Shuffle) -> Shuffled,
     /// Gives each lane the word of the lane that it names. The last value is the mask of those taking part.

@@ -85,6 +85,7 @@ pub fn address_space(cx: &Context, options: &Options, space: Option<Attr>) -> Re
             Some(gpu::AddressSpace::Global) => Some(1),
             Some(gpu::AddressSpace::Workgroup) => Some(WORKGROUP_SPACE),
             Some(gpu::AddressSpace::Private) => Some(target.stack_space),
+            Some(gpu::AddressSpace::Constant) => Some(4),
             None => (target.address_space)(cx, space),
         },
         // To the executor's host, all memory is alike.

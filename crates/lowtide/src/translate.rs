@@ -79,7 +79,8 @@ pub fn run(
         lowtide_ir::verify(module.op(cx))?;
         return Ok(lowtide_syntax::print_in_pieces(module.op(cx), &DIALECTS, printing));
     }
-    let module = input::parse_and_verify(cx, parsing)?;
+    let mut module = input::parse_and_verify(cx, parsing)?;
+    lowtide_lower::legalize(cx, &mut module)?;
     let old_rocdl = translation == Translation::OldRocdlToLlvmIr;
     lowtide_llvm_ir::export_in_pieces(module.op(cx), ExportOptions { old_rocdl, ..ExportOptions::default() })
 }

@@ -6,7 +6,7 @@ use std::fmt::Write as _;
 
 use common::*;
 use lowtide_ir::OpDef;
-use lowtide_ir::def::Presence;
+use lowtide_ir::def::{Arity, Presence};
 use lowtide_syntax::Registry;
 use lowtide_targets::chips::{Chip, Features};
 use lowtide_targets::intrinsic::Intrinsic;
@@ -18,12 +18,19 @@ fn ops() -> Vec<&'static OpDef> {
     registry.dialect("rocdl").unwrap().ops().filter(|def| !def.name.starts_with("rocdl.buffer.")).collect()
 }
 
+fn ops_of_upstream() -> impl Iterator<Item = &'static OpDef> {
+    ops().into_iter().filter(|def| !def.is_new())
+}
+
 /// A type for the capital `letter` in the signature of a WMMA, as gfx12 lays its operands out.
 fn wmma_type(name: &str, letter: &str) -> String {
     let parts: Vec<_> = name.split('.').rev().collect();
-    let (factor, shape, sum) = (parts[0], parts[1], parts[2]);
-    let lanes = shape.rsplit('x').next().unwrap().parse::<u32>().unwrap() / 2;
-    let bfloat = if lanes == 8 { "i16" } else { "bf16" };
+    let at = parts.iter().position(|part| part.contains("x16x")).unwrap();
+    let (factor, shape, sum) = (parts[0], parts[at], parts[at + 1]);
+    let depth = shape.rsplit('x').next().unwrap().parse::<u32>().unwrap();
+    let is_sparse = name.contains("swmmac");
+    let lanes = depth / if is_sparse && letter == "A" { 4 } else { 2 };
+    let bfloat = if depth == if is_sparse { 32 } else { 16 } { "i16" } else { "bf16" };
     match (letter, factor, sum) {
         ("C", "f4", _) => "v16f32".into(),
         ("C", _, "bf16f32") => "v8f32".into(),
@@ -43,7 +50,9 @@ fn spell(name: &str, ty: &str) -> String {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let chosen = match ty {
         "{i32, i32}" => return "!llvm.struct<(i32, i32)>".into(),
-        "A" | "B" | "C" | "D" if has(&["wmma"]) => &wmma_type(name, ty),
+        "A" | "B" | "C" | "D" if has(&["wmma", "swmmac"]) => &wmma_type(name, ty),
+        "I" | "_" if has(&["swmmac"]) => "i32",
+        "_" => "i64",
         "A" | "B" => "v8i32",
         "P" => "p1",
         "R" => "p8",
@@ -71,7 +80,7 @@ fn spell(name: &str, ty: &str) -> String {
 fn sample(def: &OpDef) -> String {
     let row = def.row::<Intrinsic>().copied().unwrap_or(lowtide_targets::intrinsic::call("()"));
     let (mut arguments, mut operands, mut types, mut props) = (vec![], vec![], vec![], vec![]);
-    for (number, parameter) in row.parameters().enumerate() {
+    for (number, parameter) in row.parameters().filter(|parameter| parameter.ty != "...").enumerate() {
         let ty = spell(def.name, parameter.ty);
         match parameter.source.map(|label| def.prop_index(label).map(|index| def.props[index])) {
             Some(Some(prop))
@@ -93,7 +102,11 @@ fn sample(def: &OpDef) -> String {
         }
     }
     let [arguments, operands, types, props] = [arguments, operands, types, props].map(|list| list.join(", "));
-    let result = def.results.first().map(|_| spell(def.name, row.signature.split('(').next().unwrap()));
+    let result = def
+        .results
+        .first()
+        .filter(|result| result.arity == Arity::One)
+        .map(|_| spell(def.name, row.signature.split('(').next().unwrap()));
     let (arrow, named, returned) = match &result {
         Some(ty) => (format!(" -> {ty}"), "%result = ", format!(" %result : {ty}")),
         None => Default::default(),
@@ -135,13 +148,13 @@ fn each_chip_compiles_the_ops_that_its_features_allow() {
 #[test]
 #[ignore = "needs mlir-opt"]
 fn every_op_is_printed_and_read_as_upstream_does() {
-    assert_printed_as_upstream(&ops().into_iter().map(sample).collect::<String>());
+    assert_printed_as_upstream(&ops_of_upstream().map(sample).collect::<String>());
 }
 
 #[test]
 #[ignore = "needs mlir-translate and opt"]
 fn every_op_is_translated_as_upstream_does() {
     // Upstream turns `rocdl.exp` into a call that LLVM refuses.
-    let module: String = ops().into_iter().filter(|def| def.name != "rocdl.exp").map(sample).collect();
+    let module: String = ops_of_upstream().filter(|def| def.name != "rocdl.exp").map(sample).collect();
     assert_translated_as_upstream(&module, "verify,strip");
 }

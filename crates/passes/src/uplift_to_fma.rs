@@ -19,7 +19,8 @@ pub(crate) const PASS: Pass = Pass {
 };
 
 fn contractible<'a>(op: Op<'a>, def: &OpDef) -> Option<FloatBinary<'a>> {
-    op.to::<FloatBinary>().filter(|op| op.def() == def && op.fastmath().contains(FastMath::CONTRACT))
+    op.to::<FloatBinary>()
+        .filter(|op| op.def() == def && op.rounding().is_none() && op.fastmath().contains(FastMath::CONTRACT))
 }
 
 fn fuse(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {

@@ -18,7 +18,7 @@ pub struct Dialect {
     /// The `OPS` of each file of definitions.
     pub ops: &'static [&'static [&'static [&'static OpDef]]],
     pub types: &'static [TypeSyntax],
-    /// Names from earlier releases, which are read but never printed.
+    /// Names from other releases, which are read but never printed.
     pub old_types: &'static [TypeSyntax],
     /// The enums and flags that are attributes of this dialect.
     pub enums: &'static [&'static EnumDef],
@@ -190,6 +190,10 @@ impl Registry {
 
     pub(crate) fn type_syntax(&self, def: &TypeDef) -> Option<&'static TypeSyntax> {
         self.dialects.iter().flat_map(|dialect| dialect.types).find(|syntax| syntax.def == def)
+    }
+
+    pub(crate) fn type_named(&self, name: &str) -> Option<&'static TypeSyntax> {
+        self.dialects.iter().flat_map(|dialect| dialect.types).find(|syntax| syntax.def.name == name)
     }
 
     pub(crate) fn attr_syntax(&self, def: &AttrDef) -> Option<&'static AttrSyntax> {

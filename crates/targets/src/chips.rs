@@ -94,6 +94,10 @@ bitflags! {
         const BUFFER_ADD_F64 = 1 << 22;
         const BUFFER_MAX_F64 = 1 << 23;
         const BEFORE_GFX1250 = 1 << 24;
+        /// Dot products of f16 and of 8- and 4-bit integers; then of 16-bit integers; then of bf16.
+        const DOT = 1 << 29;
+        const DOT_I16 = 1 << 30;
+        const DOT_BF16 = 1 << 31;
 
         /// The two [`Modes`].
         const SRAMECC = 1 << 30;
@@ -310,6 +314,12 @@ const fn amd(name: &'static str, version: u32) -> Chip {
         (Features::SRAMECC, matches!(version, 9006..10000 | 12500..)),
         (Features::XNACK, matches!(version, ..10300 | 12500..)),
         (Features::GFX950, version == 9500),
+        (Features::DOT, matches!(version, 9006 | 9008 | 9010 | 9400..10000 | 10101 | 10102 | 10300..)),
+        (
+            Features::DOT_I16,
+            matches!(version, 9006 | 9008 | 9010 | 9400..10000 | 10101 | 10102 | 10300..11000),
+        ),
+        (Features::DOT_BF16, matches!(version, 9500 | 11000..12500)),
         (Features::XF32, version == 9402),
         (Features::WMMA, matches!(version, 11000..12500)),
         (Features::WMMA_GFX12, matches!(version, 12000..12500)),

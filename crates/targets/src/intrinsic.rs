@@ -29,6 +29,8 @@ pub struct Intrinsic {
     pub needs: Features,
     pub also_needs: fn(Op<'_>) -> Features,
     pub select: Option<Select>,
+    /// False if the intrinsic came after LLVM 22. The op is then rewritten, or else refused.
+    pub is_in_llvm: bool,
 }
 
 /// Finishes a call whose name or arguments depend on the op.
@@ -43,6 +45,7 @@ pub const fn call(signature: &'static str) -> Intrinsic {
         needs: Features::empty(),
         also_needs: |_| Features::empty(),
         select: None,
+        is_in_llvm: true,
     }
 }
 
@@ -95,6 +98,10 @@ impl Intrinsic {
 
     pub const fn needs(self, features: Features) -> Self {
         Self { needs: self.needs.union(features), ..self }
+    }
+
+    pub const fn after_llvm_22(self) -> Self {
+        Self { is_in_llvm: false, ..self }
     }
 
     /// For features that only some forms of the op need.

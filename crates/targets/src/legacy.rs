@@ -17,7 +17,7 @@ macro_rules! old_type {
     }};
 }
 
-/// Until 2021 the llvm dialect had scalar and vector types of its own.
+/// Until 2021 the llvm dialect had scalar and vector types of its own. After MLIR 22 it has bytes.
 pub(crate) static TYPES: &[TypeSyntax] = &[
     old_type!("i1", |_| Ok(Type::I1)),
     old_type!("i8", |_| Ok(Type::I8)),
@@ -31,6 +31,10 @@ pub(crate) static TYPES: &[TypeSyntax] = &[
     old_type!("double", |_| Ok(Type::F64)),
     old_type!("x86_fp80", |p| Ok(p.cx.ty(TypeData::Float(FloatFormat::F80)))),
     old_type!("fp128", |p| Ok(p.cx.ty(TypeData::Float(FloatFormat::F128)))),
+    // LLVM 22 has no byte type, and an integer holds the same bits.
+    old_type!("byte", |p| p
+        .between(b'<', b'>', Parser::integer::<u16>)
+        .map(|width| p.cx.int_type(width.into()))),
     old_type!("vec", |p| p.between(b'<', b'>', parse_vector)),
 ];
 

@@ -14,6 +14,10 @@ prop_types! {
         |cx, attr| attr.as_bool().or(Unit::read(cx, attr)), |_, set| if set { Attr::UNIT } else { Attr::FALSE };
 }
 
+const INDICES: Constraint = Is("an index, or a vector of them", |cx, ty| {
+    ty == Type::INDEX || ty.is_vector(cx) && ty.element(cx) == Type::INDEX
+});
+
 ops! {
     Apply = "affine.apply" {
         operands { inputs: Many(INDEX) }
@@ -41,9 +45,9 @@ ops! {
 
     /// Splits a number into digits. The size of the first digit may be left out, and is never used.
     Delinearize = "affine.delinearize_index" {
-        operands { linear: One(INDEX), dynamic_basis: Many(INDEX) }
+        operands { linear: One(SameAs(digits)), dynamic_basis: Many(INDEX) }
         props { static_basis: One(I64Array) }
-        results { digits: Many(INDEX) }
+        results { digits: Many(INDICES) }
         syntax: "{linear} into {@basis dynamic_basis static_basis}{attrs} : {type digits}",
         effects: PURE,
         verify: |op: Delinearize<'_>| verify_basis(*op, op.digits(), op.static_basis(), op.dynamic_basis()),
@@ -52,9 +56,9 @@ ops! {
 
     /// Joins digits into a number. `disjoint` promises that each is less than its size.
     Linearize = "affine.linearize_index" {
-        operands { digits: Many(INDEX), dynamic_basis: Many(INDEX) }
+        operands { digits: Many(SameAs(linear)), dynamic_basis: Many(INDEX) }
         props { static_basis: One(I64Array), disjoint: Defaulted(SpeltFlag) }
-        results { linear: One(INDEX) }
+        results { linear: One(INDICES) }
         syntax: "{if disjoint} disjoint{end} [{digits}] by {@basis dynamic_basis static_basis}{attrs} : {type linear}",
         effects: PURE,
         verify: |op: Linearize<'_>| verify_basis(*op, op.digits(), op.static_basis(), op.dynamic_basis()),
@@ -103,6 +107,7 @@ fn verify_extreme(op: Extreme<'_>) -> Result<()> {
 }
 
 fn verify_basis(op: Op<'_>, digits: Values<'_>, numbers: &[i64], values: Values<'_>) -> Result<()> {
+    ensure!(digits.types().all(|ty| ty == digits.at(0).ty()), op, "needs indices of one type");
     let (digits, sizes) = (digits.len(), numbers.len());
     ensure!(digits == sizes || digits == sizes + 1, op, "has {digits} indices for a basis of {sizes} sizes");
     ensure!(numbers.iter().all(|&size| size > 0 || size == DYNAMIC), op, "needs positive sizes in its basis");
@@ -126,6 +131,9 @@ fn fold_extreme(op: Extreme<'_>) -> Option<Folded> {
 fn fold_linearize(op: Linearize<'_>) -> Option<Folded> {
     if op.digits().len() == 1 {
         return Some(op.digits().at(0).into());
+    }
+    if op.linear().ty() != Type::INDEX {
+        return None;
     }
     let mut digits = op.digits().iter().map(|digit| digit.constant_int());
     let first = digits.next().unwrap_or(Some(0))?;

@@ -9,35 +9,39 @@ use crate::vector::ROWS;
 ops! {
     Load = "affine.load" {
         operands { memref: One(RANKED_MEMREF), inputs: Many(INDEX) }
-        props { map: One(Map) }
+        props { map: One(Map), alignment: Maybe(Alignment) }
         results { result: One(ElementOf(memref)) }
         syntax: "{memref}{@subscripts map inputs}{attrs} : {type memref}",
         effects: &[Reads(memref)],
+        later_props: &[alignment],
         verify: |op: Load<'_>| verify_subscripts(*op, op.memref(), op.map(), op.inputs()),
     }
 
     Store = "affine.store" {
         operands { value: One(ElementOf(memref)), memref: One(RANKED_MEMREF), inputs: Many(INDEX) }
-        props { map: One(Map) }
+        props { map: One(Map), alignment: Maybe(Alignment) }
         syntax: "{value}, {memref}{@subscripts map inputs}{attrs} : {type memref}",
         effects: &[Writes(memref)],
+        later_props: &[alignment],
         verify: |op: Store<'_>| verify_subscripts(*op, op.memref(), op.map(), op.inputs()),
     }
 
     VectorLoad = "affine.vector_load" {
         operands { memref: One(RANKED_MEMREF), inputs: Many(INDEX) }
-        props { map: One(Map) }
+        props { map: One(Map), alignment: Maybe(Alignment) }
         results { result: One(ROWS) }
         syntax: "{memref}{@subscripts map inputs}{attrs} : {type memref}, {type result}",
         effects: &[Reads(memref)],
+        later_props: &[alignment],
         verify: |op: VectorLoad<'_>| verify_vector(*op, op.result().ty(), op.memref(), op.map(), op.inputs()),
     }
 
     VectorStore = "affine.vector_store" {
         operands { value: One(ROWS), memref: One(RANKED_MEMREF), inputs: Many(INDEX) }
-        props { map: One(Map) }
+        props { map: One(Map), alignment: Maybe(Alignment) }
         syntax: "{value}, {memref}{@subscripts map inputs}{attrs} : {type memref}, {type value}",
         effects: &[Writes(memref)],
+        later_props: &[alignment],
         verify: |op: VectorStore<'_>| verify_vector(*op, op.value().ty(), op.memref(), op.map(), op.inputs()),
     }
 

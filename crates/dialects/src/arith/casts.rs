@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use lowtide_ir::def::*;
 use lowtide_ir::number::CastOp;
-use lowtide_ir::{Op, Result, Traits, Type, TypeData};
+use lowtide_ir::{Op, Result, Slot, Traits, Type, TypeData};
 
 use super::{FastMath, Overflow, Rounding};
 use crate::fold;
@@ -24,17 +24,24 @@ const TO_INT: &[ValueDef] = &[ValueDef::one("result", INT_LIKE)];
 const TO_FLOAT: &[ValueDef] = &[ValueDef::one("result", FLOAT_LIKE)];
 const FROM_BITS: &[ValueDef] = &[ValueDef::one("input", BITS)];
 const TO_BITS: &[ValueDef] = &[ValueDef::one("result", BITS)];
+/// An unsigned cast may promise that its input is not negative.
+const NON_NEGATIVE: &[PropDef] = &[PropDef::new::<Unit>("nonNeg", Presence::Maybe)];
+const ONLY_PROP: &[Slot] = &[Slot::Prop(0)];
+const WITH_SIGN: &str = "{input}{if nonNeg} nneg{end}{attrs} : {type input} to {type result}";
 
 ops! {
     Cast: CastOp = [
         EXTSI = "arith.extsi", CastOp::SignedResize, operands: FROM_INT, results: TO_INT, verify: widens;
-        EXTUI = "arith.extui", CastOp::UnsignedResize, operands: FROM_INT, results: TO_INT, verify: widens;
+        EXTUI = "arith.extui", CastOp::UnsignedResize, props: NON_NEGATIVE, later_props: ONLY_PROP, syntax: WITH_SIGN,
+            operands: FROM_INT, results: TO_INT, verify: widens;
         SITOFP = "arith.sitofp", CastOp::SignedToFloat, operands: FROM_INT, results: TO_FLOAT;
-        UITOFP = "arith.uitofp", CastOp::UnsignedToFloat, operands: FROM_INT, results: TO_FLOAT;
+        UITOFP = "arith.uitofp", CastOp::UnsignedToFloat, props: NON_NEGATIVE, later_props: ONLY_PROP, syntax: WITH_SIGN,
+            operands: FROM_INT, results: TO_FLOAT;
         FPTOSI = "arith.fptosi", CastOp::FloatToSigned, operands: FROM_FLOAT, results: TO_INT;
         FPTOUI = "arith.fptoui", CastOp::FloatToUnsigned, operands: FROM_FLOAT, results: TO_INT;
         INDEX_CAST = "arith.index_cast", CastOp::SignedResize, verify: has_one_index;
-        INDEX_CASTUI = "arith.index_castui", CastOp::UnsignedResize, verify: has_one_index;
+        INDEX_CASTUI = "arith.index_castui", CastOp::UnsignedResize, props: NON_NEGATIVE, later_props: ONLY_PROP, syntax: WITH_SIGN,
+            verify: has_one_index;
         BITCAST = "arith.bitcast", CastOp::Bitcast, operands: FROM_BITS, results: TO_BITS, verify: keeps_width;
     ] {
         operands { input: One(INDEX_CASTABLE) }
@@ -82,6 +89,19 @@ ops! {
         row: &CastOp::FloatResize,
     }
 
+    /// Between two formats of one width.
+    ConvertF = "arith.convertf" {
+        operands { input: One(FLOAT_LIKE) }
+        props { rounding "roundingmode": Maybe(Rounding), fastmath: Maybe(FastMath) }
+        results { result: One(FLOAT_LIKE) }
+        syntax: "{input}{if rounding} {rounding}{end}{if fastmath} fastmath{fastmath}{end}{attrs} \
+                 : {type input} to {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        later: &[Later::New],
+        verify: keeps_width,
+    }
+
     /// Widens a float and multiplies it by a power of two.
     ScalingExtF = "arith.scaling_extf" {
         operands { input: One(FLOAT_LIKE), scale: One(FLOAT_LIKE) }
@@ -104,6 +124,12 @@ ops! {
         traits: Traits::ELEMENTWISE,
         effects: PURE,
         verify: narrows,
+    }
+}
+
+impl Cast<'_> {
+    pub fn is_non_negative(self) -> bool {
+        self.props().first().is_some_and(Option::is_some)
     }
 }
 

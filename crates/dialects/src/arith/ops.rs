@@ -7,11 +7,15 @@ use lowtide_ir::number::{FloatOp, FloatPredicate, IntOp, IntPredicate};
 use lowtide_ir::{AttrData, Op, Result, Slot, Traits, Type};
 use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
-use super::{FastMath, Overflow};
+use super::{FastMath, Overflow, Rounding};
 use crate::fold;
 
 const COMMUTES: Traits = Traits::ELEMENTWISE.union(Traits::COMMUTATIVE);
 const DIVIDES: &[Effect] = &[MayTrap];
+const WITH_BORROW: &[ValueDef] = &[
+    ValueDef { label: "diff", ..ValueDef::one("sum", INT_OR_INDEX_LIKE) },
+    ValueDef { label: "borrow", ..ValueDef::one("overflow", BoolShapedAs(Slot::Result(0))) },
+];
 
 ops! {
     Constant = "arith.constant" {
@@ -79,7 +83,12 @@ ops! {
         fold: fold::int_binary,
     }
 
-    AddExtended = "arith.addui_extended" {
+    /// The result with its carry or borrow.
+    AddExtended: IntOp = [
+        ADDUI_EXTENDED = "arith.addui_extended", IntOp::Add;
+        SUBUI_EXTENDED = "arith.subui_extended", IntOp::Sub,
+            results: WITH_BORROW, traits: Traits::ELEMENTWISE, later: &[Later::New];
+    ] {
         operands { lhs: One(SameAs(sum)), rhs: One(SameAs(sum)) }
         results { sum "sum": One(INT_OR_INDEX_LIKE), overflow "overflow": One(BoolShapedAs(sum)) }
         syntax: "{lhs}, {rhs}{attrs} : {type sum}, {type overflow}",
@@ -109,14 +118,29 @@ ops! {
         MINIMUMF = "arith.minimumf", FloatOp::Minimum, traits: COMMUTES;
         MAXNUMF = "arith.maxnumf", FloatOp::MaxNum, traits: COMMUTES;
         MINNUMF = "arith.minnumf", FloatOp::MinNum, traits: COMMUTES;
+        MAXIMUMNUMF = "arith.maximumnumf", FloatOp::MaximumNum, traits: COMMUTES, later: &[Later::New];
+        MINIMUMNUMF = "arith.minimumnumf", FloatOp::MinimumNum, traits: COMMUTES, later: &[Later::New];
     ] {
         operands { lhs: One(SameAs(result)), rhs: One(SameAs(result)) }
-        props { fastmath: Defaulted(FastMath) }
+        props { fastmath: Defaulted(FastMath), rounding "roundingmode": Maybe(Rounding) }
         results { result: One(FLOAT_LIKE) }
-        syntax: "{lhs}, {rhs}{if fastmath} fastmath{fastmath}{end}{attrs} : {type result}",
+        syntax: "{lhs}, {rhs}{if rounding} {rounding}{end}{if fastmath} fastmath{fastmath}{end}{attrs} : {type result}",
         traits: Traits::ELEMENTWISE,
         effects: PURE,
-        fold: fold::float_binary,
+        later_props: &[rounding],
+        verify: rounds_if_inexact,
+        fold: |op: FloatBinary<'_>| op.rounding().map_or_else(|| fold::float_binary(*op), |_| None),
+    }
+
+    /// Makes a denormal a zero of the same sign.
+    FlushDenormals = "arith.flush_denormals" {
+        operands { operand: One(SameAs(result)) }
+        props { fastmath: Defaulted(FastMath) }
+        results { result: One(FLOAT_LIKE) }
+        syntax: "{operand}{if fastmath} fastmath{fastmath}{end}{attrs} : {type result}",
+        traits: Traits::ELEMENTWISE,
+        effects: PURE,
+        later: &[Later::New],
     }
 
     NegF = "arith.negf" {
@@ -174,6 +198,12 @@ fn parse_select_types<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slo
 fn print_select_types<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     let op = Select(op);
     p.types(Some(op.condition().ty()).filter(|&ty| ty != Type::I1).into_iter().chain([op.result().ty()]));
+}
+
+fn rounds_if_inexact(op: FloatBinary<'_>) -> Result<()> {
+    let is_inexact = matches!(op.row(), FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div);
+    ensure!(is_inexact || op.rounding().is_none(), op, "is exact, so it takes no rounding mode");
+    Ok(())
 }
 
 fn holds_numbers(op: Constant<'_>) -> Result<()> {

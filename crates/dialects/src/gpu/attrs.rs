@@ -6,7 +6,7 @@ use lowtide_syntax::{AttrSyntax, Parser, Printer};
 
 enums! {
     AddressSpace = Spelling::Bracketed("gpu.address_space") => {
-        Global "global" = 1, Workgroup "workgroup" = 2, Private "private" = 3,
+        Global "global" = 1, Workgroup "workgroup" = 2, Private "private" = 3, Constant "constant" = 4,
     }
 
     MemorySpaceMapping = Spelling::Bracketed("gpu.memory_space") => {

@@ -25,6 +25,7 @@ enums! {
     Reduction = Spelling::Bare("gpu.all_reduce_op") => {
         Add "add", Mul "mul", MinUI "minui", MinSI "minsi", MinNumF "minnumf", MaxUI "maxui", MaxSI "maxsi",
         MaxNumF "maxnumf", And "and", Or "or", Xor "xor", MinimumF "minimumf", MaximumF "maximumf",
+        MinimumNumF "minimumnumf", MaximumNumF "maximumnumf",
     }
 
     ShuffleMode = Spelling::Bare("gpu.shuffle_mode") => { Xor "xor", Down "down", Up "up", Idx "idx" }
@@ -35,10 +36,6 @@ enums! {
 }
 
 ops! {
-    Barrier = "gpu.barrier" {
-        syntax: "{attrs}",
-    }
-
     /// Combines a value from each thread of the workgroup, by `reduction` or else by its region.
     AllReduce = "gpu.all_reduce" {
         operands { value: One(NUMBER) }
@@ -74,6 +71,15 @@ ops! {
         results { result "shuffleResult": One(SameAs(value)), valid "valid": One(I1) }
         syntax: " {mode} {value}, {offset}, {width}{attrs} : {type value}",
         effects: &[Reads(value)],
+    }
+
+    /// A bit for each lane, which is its `predicate`.
+    Ballot = "gpu.ballot" {
+        operands { predicate: One(I1) }
+        results { result: One(SIGNLESS_INT) }
+        syntax: "{predicate}{attrs} : {type result}",
+        effects: &[Reads(predicate)],
+        later: &[Later::New],
     }
 
     Rotate = "gpu.rotate" {
@@ -131,7 +137,8 @@ ops! {
 fn reduction_suits(op: Op<'_>, reduction: Reduction) -> Result<()> {
     use Reduction::*;
     let ty = op.results().at(0).ty();
-    let needs_float = matches!(reduction, MinNumF | MaxNumF | MinimumF | MaximumF);
+    let needs_float =
+        matches!(reduction, MinNumF | MaxNumF | MinimumF | MaximumF | MinimumNumF | MaximumNumF);
     let suits = matches!(reduction, Add | Mul) || needs_float == ty.element(op.cx).is_float(op.cx);
     ensure!(
         suits,

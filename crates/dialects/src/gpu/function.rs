@@ -27,6 +27,7 @@ ops! {
         syntax: "{sym_name}{if handler}<{full handler}>{end}{if targets} {targets}{end}{attributes} {body}",
         traits: Traits::ISOLATED.union(Traits::SYMBOL).union(Traits::SYMBOL_TABLE),
         loose_props: &[sym_visibility],
+        later: &[crate::dlti::AS_PROPERTY],
         verify_in_scope: suits_targets,
     }
 
@@ -50,6 +51,7 @@ ops! {
         traits: FUNCTION_TRAITS,
         parents: &["gpu.module"],
         loose_props: &[sym_name, sym_visibility, workgroup_count],
+        later: &[Later::Label("kernel", KERNEL)],
         verify: verify_func,
     }
 

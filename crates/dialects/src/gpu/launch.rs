@@ -22,18 +22,22 @@ ops! {
             block_x: One(INDEX), block_y: One(INDEX), block_z: One(INDEX),
             cluster_x: Maybe(INDEX), cluster_y: Maybe(INDEX), cluster_z: Maybe(INDEX),
             shared_bytes: Maybe(I32),
+            stream: Maybe(ANY),
         }
         props {
             module: Maybe(FlatSymbol),
             function: Maybe(FlatSymbol),
             workgroup_count "workgroup_attributions": Defaulted(Count),
+            cooperative: Flag(Unit),
         }
         results { token: Maybe(TOKEN) }
         regions { body: One(SOME_BLOCKS) }
-        syntax: "{@gpu_launch module function workgroup_count}{attrs}",
+        syntax: "{@gpu_launch module function workgroup_count cooperative}{attrs}",
         traits: Traits::AFFINE_SCOPE.union(Traits::ALLOCATION_SCOPE),
         effects: &[Nested, MayTrap],
         loose_props: &[workgroup_count],
+        later_props: &[cooperative],
+        later: &[Later::Operands(stream)],
         verify: verify_launch,
     }
 
@@ -85,6 +89,11 @@ impl<'a> Launch<'a> {
 fn parse_launch<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
     let (slot, mut names) = (Launch::SLOT, [None; 18]);
     parse_async(p, op, &[slot.dependencies, slot.token])?;
+    if p.eat(b'<') {
+        op.add_operands(slot.stream, &[p.operand()?]);
+        op.add_types(slot.stream, &[p.colon_type()?]);
+        p.expect(b'>')?;
+    }
     for (word, group, ids, sizes) in CLAUSES.into_iter().skip((p.peek_keyword() != "clusters").into()) {
         p.expect_keyword(word)?;
         let (loc, written) = (p.loc(), p.collect::<_, Vec<_>>(b'(', b')', Parser::value_name)?);
@@ -106,6 +115,7 @@ fn parse_launch<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Res
             op.set(prop, p.between(b'(', b')', Parser::symbol_name)?);
         }
     }
+    op.set(slot.cooperative, p.eat_keyword("cooperative"));
     let mut arguments: Vec<_> =
         names.into_iter().flatten().map(|name| Argument::new(name, Type::INDEX)).collect();
     let workgroup = parse_buffers(p, op, "workgroup", None)?;
@@ -120,6 +130,10 @@ fn print_launch<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     if launch.token().is_some() || !launch.dependencies().is_empty() {
         p.text(" ");
         print_async(p, op, &[slot.dependencies, slot.token]);
+    }
+    if let Some(stream) = launch.stream() {
+        p.enclosed(" <", " : ", [stream], Printer::value);
+        p.enclosed("", ">", [stream.ty()], Printer::ty);
     }
     for (word, group, ids, sizes) in CLAUSES.into_iter().skip(launch.cluster().is_none().into()) {
         write!(p, " {word}");
@@ -136,6 +150,9 @@ fn print_launch<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     }
     for (opening, name) in [(" module(", launch.module()), (" function(", launch.function())] {
         name.into_iter().for_each(|name| p.enclosed(opening, ")", [name], Printer::symbol_name));
+    }
+    if launch.cooperative() {
+        p.text(" cooperative");
     }
     print_buffers(p, op, "workgroup", launch.workgroup_buffers());
     print_buffers(p, op, "private", launch.private_buffers());

@@ -22,12 +22,14 @@ ops! {
             arguments: Many(ANY),
             stream: Maybe(ANY),
         }
-        props { kernel: One(Symbol) }
+        props { kernel: One(Symbol), cooperative: Flag(Unit) }
         results { token: Maybe(TOKEN) }
         syntax: " {@async dependencies token}{if stream}<{stream} : {type stream}>{end} {kernel}\
                  {if cluster_x} clusters in ({cluster_x}, {cluster_y}, {cluster_z}){end} \
                  blocks in ({grid_x}, {grid_y}, {grid_z}) threads in ({block_x}, {block_y}, {block_z}) \
-                 {@size_type}{if shared_bytes} dynamic_shared_memory_size {shared_bytes}{end} {@kernel_arguments}{attrs}",
+                 {@size_type}{if shared_bytes} dynamic_shared_memory_size {shared_bytes}{end}\
+                 {if cooperative} cooperative{end} {@kernel_arguments}{attrs}",
+        later_props: &[cooperative],
         verify: |op: LaunchFunc<'_>| verify_cluster(*op, [op.cluster_x(), op.cluster_y(), op.cluster_z()]),
         verify_in_scope: matches_kernel,
     }

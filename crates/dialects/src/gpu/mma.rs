@@ -26,7 +26,7 @@ enums! {
 
     MatrixOperation = Spelling::Bare("gpu.mma_element_wise") => {
         AddF "addf", MulF "mulf", SubF "subf", MaxF "maxf", MinF "minf", DivF "divf", AddI "addi", MulI "muli",
-        SubI "subi", DivS "divs", DivU "divu", NegateF "negatef", NegateS "negates", ExtF "extf",
+        SubI "subi", DivS "divs", DivU "divu", NegateF "negatef", NegateS "negates", ExtF "extf", TruncF "truncf",
     }
 }
 

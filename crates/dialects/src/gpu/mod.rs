@@ -1,6 +1,7 @@
 //! The gpu dialect: kernels, what their threads can ask and do together, and the host code that runs them.
 
 mod attrs;
+mod barriers;
 mod binary;
 mod collectives;
 mod function;
@@ -11,6 +12,7 @@ mod launch_func;
 mod mma;
 
 pub use attrs::*;
+pub use barriers::*;
 pub use binary::*;
 pub use collectives::*;
 pub use function::*;
@@ -31,6 +33,7 @@ pub const CONTAINER_MODULE: &str = "gpu.container_module";
 pub(crate) static DIALECT: Dialect = Dialect {
     name: "gpu",
     ops: &[
+        barriers::OPS,
         binary::OPS,
         collectives::OPS,
         function::OPS,
@@ -40,9 +43,10 @@ pub(crate) static DIALECT: Dialect = Dialect {
         launch_func::OPS,
         mma::OPS,
     ],
-    types: &[host::TOKEN_SYNTAX, mma::MATRIX_SYNTAX],
+    types: &[host::TOKEN_SYNTAX, mma::MATRIX_SYNTAX, barriers::NAMED_SYNTAX],
     enums: &[
         AddressSpace::DEF,
+        BarrierScope::DEF,
         BlockMapping::DEF,
         BroadcastKind::DEF,
         Dimension::DEF,

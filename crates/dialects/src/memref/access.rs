@@ -20,9 +20,10 @@ prop_types! {
 ops! {
     Load = "memref.load" {
         operands { memref: One(RANKED_MEMREF), indices: Many(INDEX) }
-        props { nontemporal: Implied(Bool), alignment: Maybe(Alignment) }
+        props { nontemporal: Implied(Bool), alignment: Maybe(Alignment), invariant: Implied(Bool) }
         results { result: One(ElementOf(memref)) }
         syntax: "{memref}[{indices}]{attrs} : {type memref}",
+        later_props: &[invariant],
         effects: &[Reads(memref)],
         verify: |op: Load<'_>| one_index_per_dimension(*op, op.memref(), op.indices()),
     }

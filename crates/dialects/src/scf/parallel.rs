@@ -16,9 +16,11 @@ const RANKED_TENSOR: Constraint =
 ops! {
     Parallel = "scf.parallel" {
         operands { lower: Many(INDEX), upper: Many(INDEX), step: Many(INDEX), inits: Many(ANY) }
+        props { unsigned "unsignedCmp": Flag(Unit) }
         results { values: Many(ANY) }
         regions { body: One(ONE_BLOCK.ending_in(Reduce::def)) }
-        syntax: "{@scf_parallel}{attrs}",
+        syntax: "{if unsigned} unsigned{end}{@scf_parallel}{attrs}",
+        later_props: &[unsigned],
         traits: Traits::LOOP.union(Traits::ALLOCATION_SCOPE),
         effects: &[Nested],
         verify: verify_parallel,

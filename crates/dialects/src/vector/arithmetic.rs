@@ -32,9 +32,10 @@ ops! {
 
     MultiReduction = "vector.multi_reduction" {
         operands { source: One(ROWS), acc: One(SameAs(result)) }
-        props { kind: One(Kind), dims "reduction_dims": One(I64Array) }
+        props { kind: One(Kind), dims "reduction_dims": One(I64Array), fastmath: Implied(FastMath) }
         results { result: One(ANY) }
-        syntax: "{kind}, {source}, {acc}{attrs} {dims} : {type source} to {type result}",
+        syntax: "{kind}, {source}, {acc}{if fastmath} fastmath{fastmath}{end}{attrs} {dims} : {type source} to {type result}",
+        later_props: &[fastmath],
         effects: PURE,
         verify: verify_multi_reduction,
     }

@@ -19,10 +19,12 @@ ops! {
     /// which iterators index it.
     Contract = "vector.contract" {
         operands { lhs: One(ROWS), rhs: One(ROWS), acc: One(SameAs(result)) }
-        props { maps "indexing_maps": One(Maps), iterators "iterator_types": One(IteratorKinds), kind: Defaulted(Kind) }
+        props { maps "indexing_maps": One(Maps), iterators "iterator_types": One(IteratorKinds), kind: Defaulted(Kind),
+ fastmath: Implied(crate::arith::FastMath) }
         results { result: One(ANY) }
-        syntax: " {@contraction maps iterators kind} {lhs}, {rhs}, {acc}{attrs} : {type lhs}, {type rhs}{@spare_type} into {type result}",
+        syntax: " {@contraction maps iterators kind fastmath} {lhs}, {rhs}, {acc}{attrs} : {type lhs}, {type rhs}{@spare_type} into {type result}",
         effects: PURE,
+        later_props: &[fastmath],
         verify: verify_contract,
     }
 
@@ -90,7 +92,11 @@ fn parse_contraction<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -
 
 fn print_contraction<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     let op = Contract(op);
-    p.enclosed("{indexing_maps = [", "]", op.maps().iter().copied(), Printer::attr);
+    p.text("{");
+    if !op.fastmath().is_empty() {
+        p.enclosed("fastmath = ", ", ", [op.fastmath().attr(op.cx)], Printer::attr);
+    }
+    p.enclosed("indexing_maps = [", "]", op.maps().iter().copied(), Printer::attr);
     let kinds = op.iterators().iter().filter_map(|&kind| IteratorKind::read(op.cx, kind));
     p.enclosed(", iterator_types = [", "], kind = ", kinds, |p, kind| p.string(kind.word().as_bytes()));
     p.attr(op.kind().attr(op.cx));

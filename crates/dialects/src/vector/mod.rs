@@ -34,6 +34,7 @@ enums! {
     Kind = Spelling::Bracketed("vector.kind") => {
         Add "add", Mul "mul", MinUI "minui", MinSI "minsi", MinNumF "minnumf", MaxUI "maxui", MaxSI "maxsi",
         MaxNumF "maxnumf", And "and", Or "or", Xor "xor", MinimumF "minimumf", MaximumF "maximumf",
+        MinimumNumF "minimumnumf", MaximumNumF "maximumnumf",
     }
 
     IteratorKind = Spelling::Bracketed("vector.iterator_type") => { Parallel "parallel", Reduction "reduction" }
@@ -67,6 +68,8 @@ impl Kind {
             Self::MaxNumF => FloatOp::MaxNum,
             Self::MinimumF => FloatOp::Minimum,
             Self::MaximumF => FloatOp::Maximum,
+            Self::MinimumNumF => FloatOp::MinimumNum,
+            Self::MaximumNumF => FloatOp::MaximumNum,
             _ => return None,
         })
     }

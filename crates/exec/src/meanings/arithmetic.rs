@@ -183,7 +183,7 @@ pub fn float_op(
 ) -> Register {
     specialised!(
         OPERATION: FloatOp = operation,
-        [Add Sub Mul Div Rem Maximum Minimum MaxNum MinNum],
+        [Add Sub Mul Div Rem Maximum Minimum MaxNum MinNum MaximumNum MinimumNum],
         d.map_floats(format, [lhs, rhs], |[a, b]| OPERATION.apply(a, b))
     )
 }

@@ -171,7 +171,7 @@ fn fraction_and_exponent(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Reg
 /// A change of format with a rounding mode of its own.
 fn resize(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     use lowtide_targets::llvm::{Rounding, intr};
-    let (input, rounding) = (call.argument(d, 0)?, d.op.to().map(intr::ConstrainedCast::rounding));
+    let (input, rounding) = (call.argument(d, 0)?, d.op.to().map(intr::Rounded::rounding));
     let (from, to) = (d.format(input.ty)?, d.format(call.result)?);
     let way = match rounding {
         None | Some(Rounding::ToNearest | Rounding::Dynamic) => {

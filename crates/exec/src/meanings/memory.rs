@@ -207,6 +207,8 @@ fn updated(operation: AtomicOp, width: u32, format: Option<FloatFormat>, old: u6
         AtomicOp::FMin => float(FloatOp::MinNum),
         AtomicOp::FMaximum => float(FloatOp::Maximum),
         AtomicOp::FMinimum => float(FloatOp::Minimum),
+        AtomicOp::FMaximumNum => float(FloatOp::MaximumNum),
+        AtomicOp::FMinimumNum => float(FloatOp::MinimumNum),
         AtomicOp::UIncWrap if old >= operand => 0,
         AtomicOp::UIncWrap => old + 1,
         AtomicOp::UDecWrap => old.wrapping_sub(1).min(operand),

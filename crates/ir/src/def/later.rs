@@ -7,6 +7,8 @@ use crate::{Attr, Context};
 
 #[derive(Clone, Copy)]
 pub enum Later {
+    /// MLIR 22 has no such op.
+    New,
     /// Another name of the op.
     Name(&'static str),
     /// Another template, which is read but never printed. The op must have no regions.
@@ -37,6 +39,11 @@ impl Later {
 }
 
 impl OpDef {
+    /// Whether the op came after MLIR 22.
+    pub fn is_new(&self) -> bool {
+        self.later.iter().any(|later| matches!(later, Later::New))
+    }
+
     fn is_later_group(&self, group: usize) -> bool {
         self.later.iter().any(|later| matches!(later, Later::Operands(slot) if slot.index() == group))
     }

@@ -41,6 +41,14 @@ impl PropDef {
         }
     }
 
+    /// What a record stores for a field, so that equal records are one attribute: a default only if it is shown.
+    pub fn in_record(&self, cx: &Context, value: Option<Attr>) -> Option<Attr> {
+        match self.presence {
+            Presence::Shown(default) => value.or_else(|| Some(default(cx))),
+            _ => value.filter(|_| self.is_worth_printing(cx, value)),
+        }
+    }
+
     /// Whether the slot holds something other than the default.
     pub fn is_worth_printing(&self, cx: &Context, value: Option<Attr>) -> bool {
         value.is_some() && value != self.default(cx)

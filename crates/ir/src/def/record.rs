@@ -35,10 +35,9 @@ impl<'a> NewRecord<'a> {
         self.set_attr(field, attr)
     }
 
-    /// A default is stored as nothing, so that equal records are one attribute.
     pub fn set_attr<K>(mut self, field: Prop<K>, attr: Option<Attr>) -> Self {
         let index = usize::from(field.0);
-        self.fields[index] = attr.filter(|_| self.def.fields[index].is_worth_printing(self.cx, attr));
+        self.fields[index] = self.def.fields[index].in_record(self.cx, attr);
         self
     }
 

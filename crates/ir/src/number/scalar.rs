@@ -109,6 +109,9 @@ pub enum FloatOp {
     /// Ignores a NaN.
     MaxNum,
     MinNum,
+    /// Ignores a NaN, and puts -0 below +0.
+    MaximumNum,
+    MinimumNum,
 }
 
 impl FloatOp {
@@ -123,9 +126,9 @@ impl FloatOp {
             Self::Div => lhs / rhs,
             Self::Rem => lhs % rhs,
             Self::Maximum | Self::Minimum if unordered => f64::NAN,
-            Self::MaxNum | Self::MinNum if unordered => lhs.max(rhs),
-            Self::Maximum | Self::MaxNum => std::cmp::max_by(lhs, rhs, f64::total_cmp),
-            Self::Minimum | Self::MinNum => std::cmp::min_by(lhs, rhs, f64::total_cmp),
+            Self::MaxNum | Self::MinNum | Self::MaximumNum | Self::MinimumNum if unordered => lhs.max(rhs),
+            Self::Maximum | Self::MaxNum | Self::MaximumNum => std::cmp::max_by(lhs, rhs, f64::total_cmp),
+            Self::Minimum | Self::MinNum | Self::MinimumNum => std::cmp::min_by(lhs, rhs, f64::total_cmp),
         }
     }
 
@@ -137,7 +140,7 @@ impl FloatOp {
             Self::Mul | Self::Div => Some(1.0),
             Self::Maximum => Some(f64::NEG_INFINITY),
             Self::Minimum => Some(f64::INFINITY),
-            Self::MaxNum | Self::MinNum => Some(f64::NAN),
+            Self::MaxNum | Self::MinNum | Self::MaximumNum | Self::MinimumNum => Some(f64::NAN),
             Self::Rem => None,
         }
     }

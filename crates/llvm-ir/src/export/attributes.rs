@@ -10,7 +10,7 @@ use lowtide_targets::llvm::{
 };
 
 use super::TRANSLATIONS;
-use super::metadata::Hole;
+use super::metadata::{Hole, metadata_name};
 use super::writer::{Writer, quoted};
 use crate::keywords::{FLAG_ATTRS, MEMORY_KINDS, MEMORY_PLACES, OTHER_CALL_ATTRS, STRING_ATTRS, bare_attr};
 
@@ -21,7 +21,7 @@ pub struct FunctionAttrs {
     known: BTreeMap<&'static str, String>,
     strings: BTreeMap<Vec<u8>, Vec<u8>>,
     /// The kind and the node of each piece of metadata.
-    pub attachments: Vec<(&'static str, Hole)>,
+    pub attachments: Vec<(std::borrow::Cow<'static, str>, Hole)>,
 }
 
 impl FunctionAttrs {
@@ -61,6 +61,44 @@ impl FunctionAttrs {
             } else if let Some(kind) = llvm::UnwindTable::read(cx, value) {
                 self.unwind_table(kind.bits());
             }
+        }
+        for &(name, value) in op.attrs() {
+            if let Some(&(label, key)) = llvm::LATER_CODE_ATTRS.iter().find(|row| cx[name] == row.0) {
+                self.add_later(cx, label, key, value);
+            }
+        }
+    }
+
+    /// Adds an attribute that later releases have as a property. `key` is LLVM's name for it.
+    fn add_later(&mut self, cx: &Context, label: &str, key: &'static str, value: Attr) {
+        let items = value.as_array(cx).unwrap_or_default();
+        match label {
+            "allocsize" => {
+                _ = self.known.insert(key, format!("{key}({})", string_value(cx, value).as_bstr()))
+            }
+            "default_func_attrs" => {
+                for &(name, value) in value.as_dict(cx).unwrap_or_default() {
+                    self.set(&cx[name], value.as_str(cx).unwrap_or_default());
+                }
+            }
+            "function_metadata" => {
+                let entries = items.iter().filter_map(|&item| llvm::FunctionMetadata::of(cx, item));
+                self.attachments.extend(
+                    entries.map(|entry| {
+                        (metadata_name(&cx[entry.kind()]).into(), Hole::Node(entry.node().attr()))
+                    }),
+                );
+            }
+            "nobuiltins" if !items.is_empty() => {
+                items
+                    .iter()
+                    .for_each(|&name| self.set([&b"no-builtin-"[..], &string_value(cx, name)].concat(), ""));
+            }
+            "uniform_work_group_size" => self.set(key, "true"),
+            "use_sample_profile" if value == Attr::TRUE => self.set(key, ""),
+            "use_sample_profile" => {}
+            _ if bare_attr(key.as_bytes()).is_some() => _ = self.known.insert(key, key.into()),
+            _ => self.set(key, string_value(cx, value)),
         }
     }
 

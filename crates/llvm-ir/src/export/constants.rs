@@ -35,12 +35,14 @@ pub enum Constant<'a> {
     Cast(&'static str, Typed),
     Binary(&'static str, Operand, Operand),
     Text(String),
+    Metadata(Attr),
 }
 
 pub static RULES: Rules = rules![
     llvm::Constant => constant,
     llvm::BlankValue => blank,
     llvm::AddressOf => address_of,
+    llvm::MetadataAsValue => metadata,
     llvm::DsoLocalEquivalent => dso_local_equivalent,
 ];
 
@@ -60,6 +62,12 @@ fn address_of<'a>(w: &mut Writer<'a>, op: llvm::AddressOf<'a>) -> Result<()> {
     let space = w.module.symbols.get(op.symbol()).and_then(llvm::symbol_space).unwrap_or_default();
     let address = w.cast(*op, "addrspacecast", Typed(llvm::pointer(op.cx, space), address), ty);
     w.set(op.result(), address);
+    Ok(())
+}
+
+fn metadata<'a>(w: &mut Writer<'a>, op: llvm::MetadataAsValue<'a>) -> Result<()> {
+    let value = w.add(Constant::Metadata(op.metadata()), 1);
+    w.set(op.result(), value);
     Ok(())
 }
 
@@ -266,6 +274,7 @@ impl<'a> Writer<'a> {
             }
             (_, Some(&Constant::Bytes(bytes))) => emit!(self, "c", Quoted(bytes)),
             (_, Some(&Constant::Address(name))) => emit!(self, Symbol(name)),
+            (_, Some(&Constant::Metadata(node))) => emit!(self, super::metadata::Hole::Node(node)),
             (_, Some(Constant::Text(text))) => emit!(self, &text.clone()),
             (_, Some(&Constant::Cast(opcode, input))) => emit!(self, opcode, " (", input, " to ", ty, ")"),
             (_, Some(&Constant::Binary(opcode, lhs, rhs))) => {

@@ -239,6 +239,7 @@ impl Metadata<'_> {
             (AttrData::Int(ty, number), Form::Number(_)) => {
                 number.clone().wrap(ty.bit_width(cx).unwrap_or(64), false).to_string()
             }
+            (AttrData::Int(ty, number), _) if name == "extraData" => format!("{} {number}", ty.show(cx)),
             (AttrData::Int(_, number), _) => number.to_string(),
             _ => match DiExpression::of(cx, value) {
                 Some(steps) => expression(cx, steps.items()),

@@ -38,7 +38,7 @@ impl<'a> Writer<'a> {
 
         emit!(self, if has_body { "\ndefine " } else { "\ndeclare " });
         if !has_body {
-            attachments.by_ref().for_each(|(kind, node)| emit!(self, "!", kind, " ", node, " "));
+            attachments.by_ref().for_each(|(kind, node)| emit!(self, "!", &*kind, " ", node, " "));
         }
         self.linkage(linkage, op.dso_local(), op.visibility());
         emit!(self, attrs.convention);
@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
         if has_body {
             let personality = op.personality().filter(|&name| self.module.symbols.get(name).is_some());
             emit!(self, personality.map(|name| (" personality ptr ", Symbol(name))));
-            attachments.for_each(|(kind, node)| emit!(self, " !", kind, " ", node));
+            attachments.for_each(|(kind, node)| emit!(self, " !", &*kind, " ", node));
             self.other_metadata(*op, " !");
             emit!(self, " {\n");
             self.report(*op)?;
@@ -101,16 +101,18 @@ impl<'a> Writer<'a> {
             llvm::subprogram_of(*op).filter(|&subprogram| is_definition(cx, subprogram) == has_body);
         (self.flow.function, self.flow.subprogram) =
             (Some(op.sym_name()), subprogram.map(llvm::DiSubprogram::attr));
-        attrs.attachments.extend(self.flow.subprogram.map(|subprogram| ("dbg", Hole::Node(subprogram))));
+        attrs
+            .attachments
+            .extend(self.flow.subprogram.map(|subprogram| ("dbg".into(), Hole::Node(subprogram))));
         if let Some(count) = op.function_entry_count().filter(|_| has_body) {
             attrs
                 .attachments
-                .push(("prof", Hole::Text(format!("!{{!\"function_entry_count\", i64 {count}}}"))));
+                .push(("prof".into(), Hole::Text(format!("!{{!\"function_entry_count\", i64 {count}}}"))));
         }
         if let Some(hint) = op.vec_type_hint() {
             let text = self
                 .capture(|w| emit!(w, "!{", hint.hint(), " undef, i32 ", u32::from(hint.is_signed()), "}"));
-            attrs.attachments.push(("vec_type_hint", Hole::Text(text)));
+            attrs.attachments.push(("vec_type_hint".into(), Hole::Text(text)));
         }
         let subgroup = op.intel_reqd_sub_group_size().map(|size| [size]);
         let sizes = [
@@ -120,7 +122,7 @@ impl<'a> Writer<'a> {
         ];
         attrs
             .attachments
-            .extend(sizes.into_iter().filter_map(|(kind, sizes)| Some((kind, numbers_node(sizes?)))));
+            .extend(sizes.into_iter().filter_map(|(kind, sizes)| Some((kind.into(), numbers_node(sizes?)))));
         if op.attr_dict().is_some() {
             TRANSLATIONS.iter().try_for_each(|dialect| (dialect.function)(self, *op, &mut attrs))?;
         }

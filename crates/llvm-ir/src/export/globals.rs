@@ -3,7 +3,7 @@
 use lowtide_dialects::gpu::Binary;
 use lowtide_ir::def::{Array, FlatSymbol, PropType};
 use lowtide_ir::{Name, Op, OpDef, Region, Result, bail};
-use lowtide_targets::llvm::{self, Blank, Linkage, UnnamedAddr, Visibility};
+use lowtide_targets::llvm::{self, Blank, Linkage, ThreadModel, UnnamedAddr, Visibility};
 
 use super::attributes::FunctionAttrs;
 use super::memory::check_alignment;
@@ -26,6 +26,7 @@ pub static RULES: Rules = rules![
     llvm::GlobalDtors => gathered,
     llvm::LinkerOptions => gathered,
     llvm::ModuleFlags => gathered,
+    llvm::NamedMetadata => gathered,
     lowtide_dialects::builtin::Module => gathered,
 ];
 
@@ -37,8 +38,18 @@ fn global<'a>(w: &mut Writer<'a>, op: llvm::Global<'a>) -> Result<()> {
     w.global(op, false)
 }
 
-fn placement(thread_local: bool, unnamed: UnnamedAddr) -> impl super::writer::Emit {
-    (thread_local.then_some("thread_local "), (unnamed != UnnamedAddr::None).then_some((unnamed.word(), " ")))
+fn placement(
+    thread_local: bool,
+    model: Option<ThreadModel>,
+    unnamed: UnnamedAddr,
+) -> impl super::writer::Emit {
+    let model = model
+        .filter(|model| model.bits() > ThreadModel::General.bits())
+        .map(|model| ("(", model.word(), ")"));
+    (
+        thread_local.then_some(("thread_local", model, " ")),
+        (unnamed != UnnamedAddr::None).then_some((unnamed.word(), " ")),
+    )
 }
 
 impl<'a> Writer<'a> {
@@ -111,7 +122,7 @@ impl<'a> Writer<'a> {
         self.linkage(linkage, op.dso_local(), op.visibility());
         emit!(
             self,
-            placement(op.thread_local(), op.unnamed_addr()),
+            placement(op.thread_local(), op.thread_model(), op.unnamed_addr()),
             (op.space() != 0).then_some(("addrspace(", op.space(), ") "))
         );
         emit!(self, op.externally_initialized().then_some("externally_initialized "));
@@ -134,6 +145,21 @@ impl<'a> Writer<'a> {
             emit!(self, ", !dbg ", Hole::Node(variable));
         }
         self.other_metadata(*op, ", !");
+        if let Some(symbol) =
+            op.attr("associated").filter(|&symbol| !declare_only && FlatSymbol::read(cx, symbol).is_some())
+        {
+            emit!(
+                self,
+                ", !associated ",
+                Hole::Node(cx.array(&[cx.dialect_attr(llvm::MdGlobal::DEF, &[Some(symbol)])]))
+            );
+        }
+        if let Some(bounds) = op.attr("absolute_symbol").and_then(|bounds| bounds.as_array(cx)) {
+            let bounds = bounds.iter().filter(|bound| bound.as_int(cx).is_some());
+            let bounds: Vec<_> =
+                bounds.map(|&bound| cx.dialect_attr(llvm::MdConstant::DEF, &[Some(bound)])).collect();
+            emit!(self, ", !absolute_symbol ", Hole::Node(cx.array(&bounds)));
+        }
         let mut attrs = FunctionAttrs::default();
         attrs.add_passthrough(*op, op.target_specific_attrs().unwrap_or_default())?;
         emit!(self, attrs.group(), "\n");
@@ -179,7 +205,7 @@ fn alias<'a>(w: &mut Writer<'a>, op: llvm::Alias<'a>) -> Result<()> {
     let target = w.initializer(op.initializer())?;
     emit!(w, Symbol(op.sym_name()), " = ");
     w.linkage(op.linkage(), op.dso_local(), op.visibility());
-    emit!(w, placement(op.thread_local(), op.unnamed_addr()), "alias ", op.ty(), ", ");
+    emit!(w, placement(op.thread_local(), op.thread_model(), op.unnamed_addr()), "alias ", op.ty(), ", ");
     // LLVM reads an expression here without a type, and a name with one.
     match target.filter(|target| matches!(w.inspect(target.1), Some(super::constants::Constant::Address(_))))
     {
@@ -192,7 +218,15 @@ fn alias<'a>(w: &mut Writer<'a>, op: llvm::Alias<'a>) -> Result<()> {
 fn ifunc<'a>(w: &mut Writer<'a>, op: llvm::IFunc<'a>) -> Result<()> {
     emit!(w, Symbol(op.sym_name()), " = ");
     w.linkage(op.linkage(), op.dso_local(), op.visibility());
-    emit!(w, placement(false, op.unnamed_addr()), "ifunc ", op.ty(), ", ptr ", Symbol(op.resolver()), "\n");
+    emit!(
+        w,
+        placement(false, None, op.unnamed_addr()),
+        "ifunc ",
+        op.ty(),
+        ", ptr ",
+        Symbol(op.resolver()),
+        "\n"
+    );
     Ok(())
 }
 

@@ -148,6 +148,9 @@ fn pack_arguments(w: &mut Writer<'_>, op: LaunchFunc<'_>) -> Typed {
 
 fn launch<'a>(w: &mut Writer<'a>, op: LaunchFunc<'a>) -> Result<()> {
     let (cx, pointer) = (op.cx, llvm::pointer(op.cx, 0));
+    if op.cooperative() {
+        bail!(op, "is cooperative, and MLIR 22's runtime has no such launch");
+    }
     let (&[binary, kernel], None) = (op.kernel(), op.token()) else {
         bail!(op, "must be converted by gpu-to-llvm first")
     };

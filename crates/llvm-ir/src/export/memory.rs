@@ -127,7 +127,22 @@ fn access_words(ordering: Ordering, volatile: bool) -> impl Emit {
 fn load(w: &mut Writer<'_>, op: llvm::Load<'_>) -> Result<()> {
     let (ty, ordering) = (op.result().ty(), op.ordering());
     let ending = (Atomic(op.syncscope(), ordering), ", align ", w.alignment(*op, ty, op.alignment())?);
-    instruction!(w, op, None, "load ", access_words(ordering, op.volatile()), ty, ", ", op.address(), ending)
+    let range = op.range().map(|range| {
+        let [lower, upper] = range.bounds().map(|bound| format!("i{} {bound}", range.width()));
+        (", !range ", super::metadata::Hole::Text(super::metadata::tuple([lower, upper])))
+    });
+    instruction!(
+        w,
+        op,
+        None,
+        "load ",
+        access_words(ordering, op.volatile()),
+        ty,
+        ", ",
+        op.address(),
+        ending,
+        range
+    )
 }
 
 fn store(w: &mut Writer<'_>, op: llvm::Store<'_>) -> Result<()> {

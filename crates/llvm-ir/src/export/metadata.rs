@@ -48,6 +48,8 @@ fn attachment(cx: &Context, label: &str, value: Attr) -> Option<(&'static str, H
     Some(match label {
         "nontemporal" => ("nontemporal", Hole::Text("!{i32 1}".into())),
         "invariant" => ("invariant.load", Hole::empty()),
+        "noundef" => ("noundef", Hole::empty()),
+        "ignore_denormal_mode" => ("amdgpu.ignore.denormal.mode", Hole::empty()),
         "invariantGroup" => ("invariant.group", Hole::empty()),
         "alias_scopes" => ("alias.scope", items().and(Some(Hole::Node(value)))?),
         "noalias_scopes" => ("noalias", items().and(Some(Hole::Node(value)))?),
@@ -152,6 +154,16 @@ pub fn string(bytes: &[u8]) -> String {
     format!("!{}", quoted(bytes))
 }
 
+/// The name of a list or of a kind of metadata, with what LLVM does not allow there escaped.
+pub fn metadata_name(name: &[u8]) -> String {
+    let spell = |(position, &byte): (usize, &u8)| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'-' | b'$' | b'.' | b'_' => char::from(byte).to_string(),
+        b'0'..=b'9' if position > 0 => char::from(byte).to_string(),
+        _ => format!("\\{byte:02X}"),
+    };
+    name.iter().enumerate().map(spell).collect()
+}
+
 pub fn tuple(parts: impl IntoIterator<Item = String>) -> String {
     format!("!{{{}}}", parts.into_iter().collect::<Vec<_>>().join(", "))
 }
@@ -218,6 +230,9 @@ impl<'a> Metadata<'a> {
         if attr.as_dialect(self.cx, &llvm::DI_NULL_TYPE).is_some() {
             return Ok("null".into());
         }
+        if let Some(leaf) = self.leaf(attr)? {
+            return Ok(leaf);
+        }
         let number = match self.by_attr.get(&attr) {
             Some(&number) => number,
             None => self.new_node(attr)?,
@@ -226,11 +241,42 @@ impl<'a> Metadata<'a> {
         Ok(format!("!{number}"))
     }
 
+    /// A string or a constant, which is written in place and has no number.
+    fn leaf(&self, attr: Attr) -> Result<Option<String>> {
+        let cx = self.cx;
+        let pointer = |space: i64| format!("ptr addrspace({space})");
+        Ok(Some(if let Some(text) = llvm::MdString::of(cx, attr) {
+            string(&cx[text.text()])
+        } else if let Some(&AttrData::Int(ty, ref number)) =
+            llvm::MdConstant::of(cx, attr).map(|constant| &cx[constant.value()])
+        {
+            format!("i{} {number}", ty.bit_width(cx).unwrap_or(64))
+        } else if let Some(global) = llvm::MdGlobal::of(cx, attr) {
+            let Some(space) = self.module.symbols.get(global.symbol()).and_then(llvm::symbol_space) else {
+                bail!(
+                    self.module.op,
+                    "has metadata that refers to '@{}', which is not here",
+                    &cx[global.symbol()]
+                );
+            };
+            format!("{} @{}", pointer(space.into()), quoted(&cx[global.symbol()]))
+        } else if let Some(null) = llvm::MdNull::of(cx, attr) {
+            format!("{} null", pointer(null.space()))
+        } else if let Some(cast) = llvm::MdCast::of(cx, attr) {
+            let to = pointer(cast.space());
+            format!("{to} addrspacecast ({} to {to})", self.leaf(cast.address())?.unwrap_or_default())
+        } else {
+            return Ok(None);
+        }))
+    }
+
     fn new_node(&mut self, attr: Attr) -> Result<usize> {
         let cx = self.cx;
         let text = |name: lowtide_ir::Name| string(&cx[name]);
         let parts: Vec<String> = if let AttrData::Array(items) = &cx[attr] {
             items.iter().map(|&item| self.node(item)).collect::<Result<_>>()?
+        } else if let Some(node) = llvm::MdNode::of(cx, attr) {
+            node.operands().iter().map(|&operand| self.node(operand)).collect::<Result<_>>()?
         } else if let Some(domain) = AliasDomain::of(cx, attr) {
             return self.identified(attr, domain.id(), Vec::from_iter(domain.description().map(text)));
         } else if let Some(scope) = AliasScope::of(cx, attr) {
@@ -278,7 +324,19 @@ impl<'a> Metadata<'a> {
 
     /// Writes the attribute groups, the named lists and the nodes.
     pub fn finish(mut self, out: &mut String) -> Result<()> {
-        let lists = self.named_lists()?;
+        let mut spelt_out = Vec::new();
+        for list in self
+            .module
+            .op
+            .children()
+            .filter(|&op| self.module.includes(op))
+            .filter_map(Op::to::<llvm::NamedMetadata>)
+        {
+            let nodes = list.nodes().iter().map(|&node| self.node(node)).collect::<Result<Vec<_>>>()?;
+            spelt_out.push((metadata_name(&self.cx[list.list()]), nodes));
+        }
+        let lists =
+            self.named_lists()?.into_iter().map(|(name, nodes)| (name.to_owned(), nodes)).chain(spelt_out);
         out.push('\n');
         for (number, text) in self.groups.iter().enumerate() {
             let _ = writeln!(out, "attributes #{number} = {{ {text} }}");
@@ -286,7 +344,7 @@ impl<'a> Metadata<'a> {
         if !self.groups.is_empty() {
             out.push('\n');
         }
-        for (name, nodes) in lists.into_iter().filter(|list| !list.1.is_empty()) {
+        for (name, nodes) in lists.filter(|list| !list.1.is_empty()) {
             let _ = writeln!(out, "!{name} = {}", tuple(nodes));
         }
         out.push('\n');

@@ -66,7 +66,7 @@ fn function<'a>(w: &mut Writer<'a>, op: Op<'a>, attrs: &mut FunctionAttrs) -> Re
         given("rocdl.reqd_work_group_size", sizes)?.and_then(|sizes| I32Array::read(cx, sizes))
     {
         attrs.attachments.retain(|attachment| attachment.0 != "reqd_work_group_size");
-        attrs.attachments.push(("reqd_work_group_size", numbers_node(sizes)));
+        attrs.attachments.push(("reqd_work_group_size".into(), numbers_node(sizes)));
     }
     Ok(())
 }

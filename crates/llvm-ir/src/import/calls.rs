@@ -62,7 +62,7 @@ fn property(cx: &Context, prop: &PropDef, constant: Attr) -> Option<Attr> {
     let number = constant.as_bits(cx).map(|bits| bits as i64);
     match prop.kind.form {
         Form::Unit => (number? != 0).then_some(Attr::UNIT),
-        Form::Number(ty) if ty.is_int(cx) => Some(cx.int(ty, number?)),
+        Form::Number(ty) | Form::NamedNumber(ty, _) if ty.is_int(cx) => Some(cx.int(ty, number?)),
         Form::Enum(def) => Some(def.attr(cx, number? as u64)),
         _ if (prop.kind.accepts)(cx, constant) => Some(constant),
         _ => Some(Attr::from_bool(number? != 0)),

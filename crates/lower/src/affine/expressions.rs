@@ -3,7 +3,7 @@
 use lowtide_dialects::affine;
 use lowtide_dialects::arith::Overflow;
 use lowtide_ir::number::{IntOp, IntPredicate, sign_extend};
-use lowtide_ir::{AffineExpr, AffineMap, AffineOp, Result, ValueId, Values, ensure};
+use lowtide_ir::{AffineExpr, AffineMap, AffineOp, Op, Result, Type, ValueId, Values, ensure};
 
 use crate::emit::Promises;
 use crate::{Lowering, Outputs, Rule, rules};
@@ -103,23 +103,58 @@ fn modulo(out: &mut Lowering<'_>, value: ValueId, divisor: ValueId) -> ValueId {
     out.select(is_negative, raised, remainder)
 }
 
-fn delinearize(op: affine::Delinearize<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (mut rest, mut digits) = (out.value(op.linear()), Outputs::new());
-    for size in out.extents(op.inner_sizes()).into_iter().rev() {
-        let size = out.extent_value(size);
-        digits.push(modulo(out, rest, size));
-        rest = divide_down(out, rest, size);
+/// A size, in each lane if `like` is a vector.
+fn size_like(out: &mut Lowering<'_>, size: crate::emit::Extent, like: ValueId) -> ValueId {
+    let size = out.extent_value(size);
+    let ty = out.type_of(like);
+    match *ty.shape(out.cx) {
+        _ if !ty.is_vector(out.cx) => size,
+        [lanes] if out.emits_llvm() => out.splat(size, lanes),
+        _ => out.op(lowtide_dialects::vector::Broadcast::def()).operand(size).result(ty),
     }
-    digits.push(rest);
-    Ok(digits.into_iter().rev().take(op.digits().len()).collect())
 }
 
-fn linearize(op: affine::Linearize<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (digits, sizes) = (out.values(op.digits()), out.extents(op.inner_sizes()));
-    let Some((&first, rest)) = digits.split_first() else { return Ok(out.index(0)) };
-    Ok(rest.iter().zip(sizes).fold(first, |sum, (&digit, size)| {
-        let size = out.extent_value(size);
-        let shifted = out.int_op_with(IntOp::Mul, sum, size, NO_SIGNED_WRAP);
-        out.int_op_with(IntOp::Add, shifted, digit, NO_SIGNED_WRAP)
-    }))
+/// Runs `each` on every row of the first operands. An expansion keeps vectors whole.
+fn by_rows(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    operands: Values<'_>,
+    mut each: impl FnMut(&mut Lowering<'_>, &[ValueId]) -> Result<Outputs>,
+) -> Result<Outputs> {
+    let operands = out.values(operands);
+    let types = out.convert_types(op.results())?;
+    if out.emits_llvm() && !types.is_empty() {
+        out.map_rows(&types, &operands, each)
+    } else {
+        each(out, &operands)
+    }
+}
+
+fn delinearize(op: affine::Delinearize<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    by_rows(*op, out, op.operands().slice(..1), |out, rows| {
+        let mut rest = rows[0];
+        let mut digits = Outputs::new();
+        for size in out.extents(op.inner_sizes()).into_iter().rev() {
+            let size = size_like(out, size, rest);
+            digits.push(modulo(out, rest, size));
+            rest = divide_down(out, rest, size);
+        }
+        digits.push(rest);
+        Ok(digits.into_iter().rev().take(op.digits().len()).collect())
+    })
+}
+
+fn linearize(op: affine::Linearize<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    if op.digits().is_empty() {
+        return Ok([out.constant(op.cx.splat(op.linear().ty(), op.cx.int(Type::INDEX, 0)))?][..].into());
+    }
+    by_rows(*op, out, op.digits(), |out, digits| {
+        let sizes = out.extents(op.inner_sizes());
+        let linear = digits[1..].iter().zip(sizes).fold(digits[0], |sum, (&digit, size)| {
+            let size = size_like(out, size, digit);
+            let shifted = out.int_op_with(IntOp::Mul, sum, size, NO_SIGNED_WRAP);
+            out.int_op_with(IntOp::Add, shifted, digit, NO_SIGNED_WRAP)
+        });
+        Ok([linear][..].into())
+    })
 }

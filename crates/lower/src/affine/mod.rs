@@ -64,28 +64,41 @@ fn load(op: affine::Load<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     access(*op, out, (op.map(), op.inputs()), memref::Load::def(), |out, indices| {
         let (ty, address) =
             (out.convert_type(op.result().ty())?, out.element_address(op.memref(), indices, true)?);
-        Ok([out.load(ty, address, Access::default())][..].into())
+        Ok([out.load(ty, address, Access { alignment: op.alignment(), nontemporal: false })][..].into())
     })
 }
 
 fn store(op: affine::Store<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     access(*op, out, (op.map(), op.inputs()), memref::Store::def(), |out, indices| {
         let (value, address) = (out.value(op.value()), out.element_address(op.memref(), indices, true)?);
-        out.store(value, address, Access::default());
+        out.store(value, address, Access { alignment: op.alignment(), nontemporal: false });
         Ok(Outputs::new())
     })
 }
 
 fn vector_load(op: affine::VectorLoad<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     access(*op, out, (op.map(), op.inputs()), vector::Load::def(), |out, indices| {
-        Ok([crate::vector::read(out, op.memref(), indices, op.result().ty(), Access::default())?][..].into())
+        Ok([crate::vector::read(
+            out,
+            op.memref(),
+            indices,
+            op.result().ty(),
+            Access { alignment: op.alignment(), nontemporal: false },
+        )?][..]
+            .into())
     })
 }
 
 fn vector_store(op: affine::VectorStore<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     access(*op, out, (op.map(), op.inputs()), vector::Store::def(), |out, indices| {
-        crate::vector::write(out, op.memref(), indices, op.value(), Access::default())
-            .map(|()| Outputs::new())
+        crate::vector::write(
+            out,
+            op.memref(),
+            indices,
+            op.value(),
+            Access { alignment: op.alignment(), nontemporal: false },
+        )
+        .map(|()| Outputs::new())
     })
 }
 

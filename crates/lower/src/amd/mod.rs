@@ -1,5 +1,6 @@
 //! AMD's table, and the rules that only it has.
 
+mod barriers;
 mod buffers;
 mod instructions;
 mod matrix;
@@ -26,7 +27,11 @@ use crate::{Rule, Target, rules};
 pub static AMD: Target = Target {
     stack_space: 5,
     address_space: |cx, space| amdgpu::AddressSpace::read(cx, space).map(amdgpu::AddressSpace::number),
-    convert_type: |cx, _, ty| tiles::convert_type(cx, ty),
+    convert_type: |cx, _, ty| {
+        let barrier = (ty == gpu::named_barrier_type(cx))
+            .then(|| lowtide_targets::llvm::pointer(cx, crate::WORKGROUP_SPACE));
+        barrier.or_else(|| tiles::convert_type(cx, ty))
+    },
     library: ocml,
     registers,
     most_blocks: [u32::MAX as i64; 3],
@@ -40,12 +45,15 @@ pub static AMD: Target = Target {
     wave_size: wave::size,
     most_lanes: 64,
     active_lanes: wave::active_lanes,
+    ballot: wave::ballot,
     shuffle: wave::shuffle,
     read_lane: |out, word, source, _| wave::permute(out, &[word], source)[0],
     rules: &[RULES, AMDGPU],
 };
 
 static RULES: &[Rule] = rules![
+    gpu::Barrier => barriers::barrier,
+    gpu::InitializeNamedBarrier => barriers::initialize,
     cf::Assert => runtime::assert,
     gpu::SubgroupBroadcast => wave::broadcast,
     gpu::SubgroupReduce => reductions::subgroup_reduce,

@@ -61,7 +61,7 @@ fn identity(out: &Lowering<'_>, kind: Reduction, ty: Type) -> Option<i64> {
     };
     let value = match kind {
         Reduction::Mul => 1.0,
-        Reduction::MinNumF | Reduction::MaxNumF => f64::NAN,
+        Reduction::MinNumF | Reduction::MaxNumF | Reduction::MinimumNumF | Reduction::MaximumNumF => f64::NAN,
         Reduction::MinimumF => f64::INFINITY,
         Reduction::MaximumF => f64::NEG_INFINITY,
         _ => -0.0,

@@ -40,8 +40,13 @@ pub fn size(out: &mut Lowering<'_>) -> ValueId {
 }
 
 pub fn active_lanes(out: &mut Lowering<'_>) -> ValueId {
-    let (here, mask) = (out.int(Type::I1, 1), out.cx.int_type(out.most_lanes()));
-    out.op(rocdl::Ballot::def()).operand(here).result(mask)
+    let here = out.int(Type::I1, 1);
+    ballot(out, here)
+}
+
+pub fn ballot(out: &mut Lowering<'_>, predicate: ValueId) -> ValueId {
+    let mask = out.cx.int_type(out.most_lanes());
+    out.op(rocdl::Ballot::def()).operand(predicate).result(mask)
 }
 
 pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> Shuffled {

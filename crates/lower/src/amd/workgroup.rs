@@ -15,20 +15,23 @@ fn assembly(out: &mut Lowering<'_>, text: &str) {
     op.set(slot.has_side_effects, true).emit();
 }
 
-/// A fence that covers only workgroup memory.
-fn fence(out: &mut Lowering<'_>, ordering: Ordering) {
+/// `memory` is `local` or `global`, if the fence covers only that.
+pub fn fence(out: &mut Lowering<'_>, ordering: Ordering, scope: &str, memory: Option<&str>) {
     let (cx, slot, tag) = (out.cx, llvm::Fence::SLOT, llvm::MmraTag::SLOT);
-    let local = llvm::MmraTag::build(cx)
-        .set(tag.prefix, cx.name("amdgpu-synchronize-as"))
-        .set(tag.suffix, cx.name("local"));
-    let op =
-        out.op(llvm::Fence::def()).set(slot.ordering, ordering).set(slot.syncscope, cx.name("workgroup"));
-    op.attrs(Some(cx.dict(&[(cx.name("llvm.mmra"), local.finish())]))).emit();
+    let attrs = memory.map(|memory| {
+        let only = llvm::MmraTag::build(cx).set(tag.prefix, cx.name("amdgpu-synchronize-as"));
+        cx.dict(&[(cx.name("llvm.mmra"), only.set(tag.suffix, cx.name(memory)).finish())])
+    });
+    out.op(llvm::Fence::def())
+        .set(slot.ordering, ordering)
+        .set(slot.syncscope, cx.name(scope))
+        .attrs(attrs)
+        .emit();
 }
 
 pub fn barrier(_: amdgpu::LdsBarrier<'_>, out: &mut Lowering<'_>) -> Result<()> {
     let has = |features| out.options.chip.is_some_and(|chip| chip.has(features));
-    fence(out, Ordering::Release);
+    fence(out, Ordering::Release, "workgroup", Some("local"));
     if has(Features::GFX12) {
         out.op(rocdl::SBarrierSignal::def()).set(rocdl::SBarrierSignal::SLOT.id, -1).emit();
         out.op(rocdl::SBarrierWait::def()).set(rocdl::SBarrierWait::SLOT.id, -1).emit();
@@ -38,7 +41,7 @@ pub fn barrier(_: amdgpu::LdsBarrier<'_>, out: &mut Lowering<'_>) -> Result<()> 
         // On these chips LLVM waits for all memory ahead of a barrier that it can see.
         assembly(out, "s_barrier");
     }
-    fence(out, Ordering::Acquire);
+    fence(out, Ordering::Acquire, "workgroup", Some("local"));
     Ok(())
 }
 

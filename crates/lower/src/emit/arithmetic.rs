@@ -346,6 +346,8 @@ fn llvm_float_op(operation: FloatOp) -> &'static OpDef {
         FloatOp::Minimum => &intr::MINIMUM,
         FloatOp::MaxNum => &intr::MAXNUM,
         FloatOp::MinNum => &intr::MINNUM,
+        FloatOp::MaximumNum => &intr::MAXIMUMNUM,
+        FloatOp::MinimumNum => &intr::MINIMUMNUM,
     }
 }
 

@@ -8,7 +8,8 @@ pub mod shuffles;
 mod single_lane;
 
 use lowtide_dialects::gpu;
-use lowtide_ir::{Op, Result};
+use lowtide_ir::number::CastOp;
+use lowtide_ir::{Result, ValueId};
 pub use queries::{known_size, read_register};
 pub use reductions::subgroup_reduce;
 
@@ -20,7 +21,7 @@ pub static GPU: &[Rule] = rules![
     gpu::Func => functions::func,
     gpu::Return => return_values,
     gpu::DynamicSharedMemory => functions::dynamic_shared_memory,
-    gpu::Barrier => barrier,
+    gpu::Ballot => ballot,
     gpu::AxisQuery => queries::along_axis,
     gpu::Subgroup => queries::of_wave,
     gpu::Shuffle => shuffles::shuffle,
@@ -31,7 +32,8 @@ pub static GPU: &[Rule] = rules![
     gpu::WarpExecuteOnLane0 => single_lane::execute,
 ];
 
-fn barrier(_: Op<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    (out.target().barrier)(out);
-    Ok(())
+fn ballot(op: gpu::Ballot<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let predicate = out.value(op.predicate());
+    let lanes = (out.target().ballot)(out, predicate);
+    Ok(out.cast(CastOp::UnsignedResize, lanes, op.result().ty()))
 }

@@ -29,6 +29,8 @@ pub fn combine(
         Reduction::MaxNumF => FloatOp::MaxNum,
         Reduction::MinimumF => FloatOp::Minimum,
         Reduction::MaximumF => FloatOp::Maximum,
+        Reduction::MinimumNumF => FloatOp::MinimumNum,
+        Reduction::MaximumNumF => FloatOp::MaximumNum,
         Reduction::Add => return out.add(lhs, rhs),
         Reduction::Mul => return out.mul(lhs, rhs),
         Reduction::And => return out.and(lhs, rhs),

@@ -7,13 +7,15 @@ use lowtide_ir::{Attr, Op, OpDef, Result, Type, ValueId};
 use lowtide_targets::llvm::{self, intr};
 
 use super::fastmath;
+use crate::standard::directed;
 use crate::standard::small_floats::is_small;
 use crate::{Lowering, Outputs, Rule, rules};
+use lowtide_dialects::arith::Rounding;
 
 pub static MATH: &[Rule] = rules![
     math::Unary => float_function,
     math::Binary => float_function,
-    math::Fma => float_function,
+    math::Fma => |op, out| fma(op, out, float_function),
     math::FPowI => float_function,
     math::ClampF => float_function,
     math::Classify => float_function,
@@ -189,4 +191,16 @@ fn int_power(op: math::IPowI<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         Ok([out.select(vanishes, zero, state[0])][..].into())
     };
     out.elementwise(*op, |out, ty, rows| Ok(out.map_lanes(&[ty], rows, scalar)?[0]))
+}
+
+/// `to_nearest` lowers the op unless it rounds in another direction.
+pub fn fma(
+    op: math::Fma<'_>,
+    out: &mut Lowering<'_>,
+    to_nearest: fn(Op<'_>, &mut Lowering<'_>) -> Result<Outputs>,
+) -> Result<Outputs> {
+    match op.rounding() {
+        None | Some(Rounding::ToNearestEven) => to_nearest(*op, out),
+        Some(rounding) => directed::arithmetic(*op, out, None, rounding),
+    }
 }

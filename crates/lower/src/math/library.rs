@@ -16,7 +16,7 @@ use crate::{Lowering, Outputs, Rule, rules};
 pub static LIBRARY_MATH: &[Rule] = rules![
     math::Unary => float_function,
     math::Binary => float_function,
-    math::Fma => float_function,
+    math::Fma => |op, out| intrinsics::fma(op, out, float_function),
     math::FPowI => float_function,
     math::Classify => float_function,
     math::SinCos => sincos,

@@ -20,7 +20,14 @@ fn address(out: &mut Lowering<'_>, memref: Value<'_>, indices: Values<'_>) -> Re
 
 pub fn load(op: memref::Load<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let (element, address) = (out.convert_type(op.result().ty())?, address(out, op.memref(), op.indices())?);
-    Ok(out.load(element, address, Access { alignment: op.alignment(), nontemporal: op.nontemporal() }))
+    let value =
+        out.load(element, address, Access { alignment: op.alignment(), nontemporal: op.nontemporal() });
+    if let Some(load) =
+        out.new_value(value).defined_by::<llvm::Load>().filter(|_| op.invariant()).map(|load| load.id)
+    {
+        out.body.set_prop(load, llvm::Load::SLOT.invariant, Some(lowtide_ir::Attr::UNIT));
+    }
+    Ok(value)
 }
 
 pub fn store(op: memref::Store<'_>, out: &mut Lowering<'_>) -> Result<()> {
@@ -67,7 +74,7 @@ pub fn atomic_rmw(op: memref::AtomicRmw<'_>, out: &mut Lowering<'_>) -> Result<O
                 .set(llvm::AtomicRmw::SLOT.ordering, Ordering::AcqRel)
                 .result(ty)
         }
-        None => exchange_loop(out, ty, address, |out, old| {
+        None => exchange_loop(out, ty, address, Ordering::AcqRel, None, |out, old| {
             let Some(float) = float else { return Ok(out.mul(old, value)) };
             let [old, value] = [old, value].map(|side| small_floats::widen(out, element, side));
             let new = out.float_op(float, old, value, FastMath::NONE);
@@ -82,20 +89,27 @@ pub fn generic_atomic_rmw(op: memref::GenericAtomicRmw<'_>, out: &mut Lowering<'
         return left;
     }
     let (ty, address) = (out.convert_type(op.result().ty())?, address(out, op.memref(), op.indices())?);
-    Ok([exchange_loop(out, ty, address, |out, old| Ok(out.inline(op.body(), &[old])?[0]))?][..].into())
+    Ok([exchange_loop(out, ty, address, Ordering::AcqRel, None, |out, old| {
+        Ok(out.inline(op.body(), &[old])?[0])
+    })?][..]
+        .into())
 }
 
 /// Tries to replace a value with what `update` makes of it until no other thread came between. Gives the old one.
-fn exchange_loop(
+pub fn exchange_loop(
     out: &mut Lowering<'_>,
     ty: Type,
     address: ValueId,
+    ordering: Ordering,
+    scope: Option<lowtide_ir::Name>,
     update: impl FnOnce(&mut Lowering<'_>, ValueId) -> Result<ValueId>,
 ) -> Result<ValueId> {
-    let (cx, width) = (out.cx, ty.bit_width(out.cx).unwrap_or(0));
+    let cx = out.cx;
+    let width =
+        ty.element(cx).bit_width(cx).unwrap_or(0) * ty.shape(cx).first().map_or(1, |&lanes| lanes as u32);
     let (bits, slot) = (cx.int_type(width), llvm::Load::SLOT);
     let load = out.op(llvm::Load::def()).operand(address).set(slot.ordering, Ordering::Monotonic);
-    let first = load.set(slot.alignment, (width / 8).into()).result(bits);
+    let first = load.set_maybe(slot.syncscope, scope).set(slot.alignment, (width / 8).into()).result(bits);
     let (attempt, done) = (out.new_block(&[bits]), out.new_block(&[]));
     out.branch(attempt, &[first]);
 
@@ -104,7 +118,10 @@ fn exchange_loop(
     let new = update(out, old)?;
     let (new, slot) = (out.bitcast(new, bits), llvm::CmpXchg::SLOT);
     let exchange = out.op(llvm::CmpXchg::def()).operands(&[address, expected, new]);
-    let outcome = exchange.set(slot.success, Ordering::AcqRel).set(slot.failure, Ordering::Monotonic);
+    let outcome = exchange
+        .set_maybe(slot.syncscope, scope)
+        .set(slot.success, ordering)
+        .set(slot.failure, Ordering::Monotonic);
     let outcome = outcome.result(llvm::structure(cx, &[bits, Type::I1]));
     let [found, succeeded] = [0, 1].map(|field| out.extract(outcome, &[field]));
     out.branch_if(succeeded, (done, &[]), (attempt, &[found]));

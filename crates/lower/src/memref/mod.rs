@@ -1,6 +1,6 @@
 //! Rules for memref.
 
-mod access;
+pub mod access;
 mod allocation;
 mod casts;
 pub mod descriptor;

@@ -186,7 +186,7 @@ fn elementwise(op: gpu::MmaElementwise<'_>, out: &mut Lowering<'_>) -> Result<Va
         DivU => Step::Integers(IntOp::DivU),
         NegateF => Step::NegateFloat,
         NegateS => Step::NegateInteger,
-        ExtF => {
+        ExtF | TruncF => {
             bail!(op, "cannot change the type of a matrix, since PTX leaves the layout of each type open")
         }
     };

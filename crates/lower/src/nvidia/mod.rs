@@ -1,5 +1,6 @@
 //! NVIDIA's table, and the rules that only it has.
 
+mod barriers;
 mod inline;
 mod matrices;
 mod runtime;
@@ -19,7 +20,7 @@ use crate::{Lowering, Rule, Target, rules};
 pub static NVIDIA: Target = Target {
     stack_space: 0,
     address_space: |cx, space| nvvm::MemorySpace::read(cx, space).map(|space| space.bits() as u32),
-    convert_type: |cx, _, ty| matrices::convert_type(cx, ty),
+    convert_type: |cx, _, ty| barriers::convert_type(cx, ty).or_else(|| matrices::convert_type(cx, ty)),
     library: libdevice,
     registers,
     most_blocks: [i32::MAX as i64, 65535, 65535],
@@ -32,9 +33,10 @@ pub static NVIDIA: Target = Target {
     wave_size: |out| out.i32(warp::LANES),
     most_lanes: warp::LANES as u32,
     active_lanes: warp::active_lanes,
+    ballot: warp::ballot,
     shuffle: warp::shuffle,
     read_lane: warp::read_lane,
-    rules: &[RULES, ASSERT, matrices::RULES, crate::nvgpu::DEVICE],
+    rules: &[RULES, ASSERT, barriers::RULES, matrices::RULES, crate::nvgpu::DEVICE],
 };
 
 static RULES: &[Rule] = rules![gpu::SubgroupReduce => warp::subgroup_reduce];

@@ -27,6 +27,12 @@ pub fn active_lanes(out: &mut Lowering<'_>) -> ValueId {
     out.op(llvm::CallIntrinsic::def()).set(llvm::CallIntrinsic::SLOT.intrinsic, name).result(Type::I32)
 }
 
+pub fn ballot(out: &mut Lowering<'_>, predicate: ValueId) -> ValueId {
+    let all = out.i32(-1);
+    let vote = out.op(nvvm::Vote::def()).operands(&[all, predicate]);
+    vote.set(nvvm::Vote::SLOT.kind, nvvm::VoteKind::Ballot).result(Type::I32)
+}
+
 /// `shfl.sync` takes a mask of the lanes that meet. Its last operand holds the furthest valid lane of a
 /// segment, and from bit 8 the bits that say which segment a lane is in.
 pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> Shuffled {

@@ -92,9 +92,13 @@ pub fn launch_in_place_of(
     arguments: &[ValueId],
 ) -> Option<(ValueId, ValueId)> {
     let old = body.op(cx, launch);
-    // A launch_func has the same operands first, then the arguments, and last a stream.
-    let operands = [old.operands().ids, arguments].concat();
-    let segments = [old.segments(), &[arguments.len() as u32, 0]].concat();
+    // A launch_func has the same operands, with the arguments ahead of the stream.
+    let streams = old.group(gpu::Launch::SLOT.stream).ids;
+    let leading = &old.operands().ids[..old.operands().len() - streams.len()];
+    let operands = [leading, arguments, streams].concat();
+    let mut segments = old.segments().to_vec();
+    segments.insert(gpu::LaunchFunc::SLOT.arguments.index(), arguments.len() as u32);
+    let cooperative = old.prop(gpu::Launch::SLOT.cooperative);
     let (results, loc): (Types, _) = (old.results().types().collect(), old.loc());
     let mut builder = Builder { loc, ..Builder::new(cx, body) };
     builder.move_before(launch);
@@ -102,6 +106,7 @@ pub fn launch_in_place_of(
         .op(gpu::LaunchFunc::def())
         .all_operands(&operands, &segments)
         .set(gpu::LaunchFunc::SLOT.kernel, kernel)
+        .set_attr(gpu::LaunchFunc::SLOT.cooperative, cooperative)
         .finish(&results);
     body.unlink_op(launch);
     body.results(launch).first().copied().zip(body.results(new).first().copied())

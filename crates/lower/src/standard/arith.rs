@@ -6,8 +6,8 @@ use lowtide_ir::number::{CastOp, FloatOp, IntOp, IntPredicate};
 use lowtide_ir::{Op, Result, Type, ValueId};
 use lowtide_targets::llvm;
 
-use super::rounding;
 use super::small_floats::{self, is_small};
+use super::{directed, rounding};
 use crate::emit::Promises;
 use crate::{Lowering, Outputs, Rule, rules};
 
@@ -18,7 +18,12 @@ pub static ARITH: &[Rule] = rules![
     arith::IntBinary => plain_int_binary,
     arith::AddExtended => add_extended,
     arith::MulExtended => mul_extended,
-    arith::FloatBinary => float_binary,
+    arith::FloatBinary => |op: arith::FloatBinary<'_>, out: &mut Lowering<'_>| match op.rounding() {
+        None | Some(Rounding::ToNearestEven) => Ok([float_binary(op, out)?][..].into()),
+        Some(rounding) => directed::arithmetic(*op, out, Some(*op.row()), rounding),
+    },
+    arith::FlushDenormals => flush_denormals,
+    arith::ConvertF => convert_float,
     arith::NegF => negate,
     arith::CmpI => |op: arith::CmpI<'_>, out| compare(*op, out, op.predicate()),
     arith::CmpF => compare_floats,
@@ -70,8 +75,9 @@ fn int_binary(op: Op<'_>, out: &mut Lowering<'_>, promises: Promises) -> Result<
 
 fn add_extended(op: arith::AddExtended<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     out.elementwise_many(*op, |out, rows| {
-        let sum = out.add(rows[0], rows[1]);
-        Ok([sum, out.compare(IntPredicate::Ult, sum, rows[0])][..].into())
+        let result = out.int_op(*op.row(), rows[0], rows[1]);
+        let [less, more] = if *op.row() == IntOp::Add { [result, rows[0]] } else { [rows[0], rows[1]] };
+        Ok([result, out.compare(IntPredicate::Ult, less, more)][..].into())
     })
 }
 
@@ -95,6 +101,48 @@ pub fn float_binary(op: arith::FloatBinary<'_>, out: &mut Lowering<'_>) -> Resul
 fn negate(op: arith::NegF<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     out.float_elementwise(*op, |out, rows| {
         Ok(out.with_fastmath(llvm::FNeg::def(), rows, out.type_of(rows[0]), op.fastmath()))
+    })
+}
+
+/// This works on the bits, since a chip that flushes denormals in comparisons would not find them.
+fn flush_denormals(op: arith::FlushDenormals<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let format = op.result().ty().element(op.cx).float_format(op.cx).filter(|format| format.width() <= 64);
+    let Some(format) = format else { return out.leave(*op, "its floats are wider than 64 bits") };
+    let sign = format.encode(-0.0) as i64;
+    let magnitude = (u64::MAX >> (65 - format.width())) as i64;
+    let exponent = magnitude & !((1 << format.mantissa_bits()) - 1);
+    let value = out.elementwise(*op, |out, ty, rows| {
+        let bits = out.cast_lanes(CastOp::Bitcast, rows[0], op.cx.int_type(format.width()));
+        let [exponent, fraction] = [exponent, magnitude].map(|mask| out.int_op_by(IntOp::And, bits, mask));
+        let is_tiny = out.compare_with(IntPredicate::Eq, exponent, 0);
+        // In formats with no -0, those bits are a NaN.
+        let has_fraction = out.compare_with(IntPredicate::Ne, fraction, 0);
+        let is_denormal = out.and(is_tiny, has_fraction);
+        let zero = out.int_op_by(IntOp::And, bits, sign);
+        let flushed = out.select(is_denormal, zero, bits);
+        Ok(out.bitcast(flushed, ty))
+    })?;
+    Ok([value][..].into())
+}
+
+/// An `f32` holds every value of the formats that have another of their width.
+fn convert_float(op: arith::ConvertF<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let [from, to] = [op.input(), op.result()].map(|value| value.ty().element(op.cx));
+    rounded(*op, out, op.rounding(), |out, rounding| {
+        out.elementwise(*op, |out, ty, rows| {
+            let wide = cast_row(
+                out,
+                CastOp::FloatResize,
+                rows[0],
+                from,
+                Type::F32,
+                ty.with_element(op.cx, Type::F32),
+            );
+            Ok(match rounding {
+                Some(rounding) => rounding::truncate(out, wide, ty, rounding),
+                None => cast_row(out, CastOp::FloatResize, wide, Type::F32, to, ty),
+            })
+        })
     })
 }
 
@@ -128,7 +176,17 @@ fn cast(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         };
     }
     let (from, to) = (input.ty().element(cx), result.ty().element(cx));
-    let value = out.elementwise(op, |out, ty, rows| Ok(cast_row(out, row(op), rows[0], from, to, ty)))?;
+    let is_non_negative = op.to().is_some_and(arith::Cast::is_non_negative);
+    let value = out.elementwise(op, |out, ty, rows| {
+        let cast = cast_row(out, row(op), rows[0], from, to, ty);
+        let unsigned = out.new_value(cast).defined_by::<llvm::UnsignedCast>();
+        if let Some(made) =
+            unsigned.filter(|made| is_non_negative && made.operands().ids == rows).map(|made| made.id)
+        {
+            out.body.set_prop(made, llvm::UnsignedCast::SLOT.non_negative, Some(lowtide_ir::Attr::UNIT));
+        }
+        Ok(cast)
+    })?;
     Ok([value][..].into())
 }
 

@@ -3,6 +3,7 @@
 pub mod arith;
 mod c_interface;
 pub mod cf;
+pub mod directed;
 pub mod expand;
 pub mod func;
 pub mod rounding;

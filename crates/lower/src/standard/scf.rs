@@ -146,16 +146,16 @@ fn inner_loops(
     })
 }
 
-fn counts([starts, ends, steps]: [Outputs; 3]) -> Vec<Count> {
-    (0..starts.len())
-        .map(|n| Count { start: starts[n], end: ends[n], step: steps[n], unsigned: false })
-        .collect()
+fn counts([starts, ends, steps]: [Outputs; 3], unsigned: bool) -> Vec<Count> {
+    (0..starts.len()).map(|n| Count { start: starts[n], end: ends[n], step: steps[n], unsigned }).collect()
 }
 
 /// Inside one thread, a parallel loop runs in order.
 fn parallel(op: scf::Parallel<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (counts, initial) =
-        (counts([op.lower(), op.upper(), op.step()].map(|list| out.values(list))), out.values(op.inits()));
+    let (counts, initial) = (
+        counts([op.lower(), op.upper(), op.step()].map(|list| out.values(list)), op.unsigned()),
+        out.values(op.inits()),
+    );
     loop_nest(out, &counts, &initial, &|out, counters, carried| {
         let reduce = out.inline_up_to_terminator(op.body(), counters)?;
         let reductions = reduce.into_iter().flat_map(|reduce| reduce.operands().iter().zip(reduce.regions()));
@@ -175,7 +175,7 @@ fn forall(op: scf::Forall<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         let extents = out.extents(list);
         extents.into_iter().map(|extent| out.extent_value(extent)).collect()
     });
-    loop_nest(out, &counts(bounds), &[], &|out, counters, _| {
+    loop_nest(out, &counts(bounds, false), &[], &|out, counters, _| {
         out.inline_up_to_terminator(op.body(), counters).map(|_| Outputs::new())
     })
 }

@@ -58,6 +58,7 @@ impl Operand {
 #[derive(Clone, Copy)]
 struct Contraction<'a> {
     kind: Kind,
+    fastmath: FastMath,
     space: &'a [i64],
     factors: [Value<'a>; 2],
     acc: Option<Value<'a>>,
@@ -119,10 +120,11 @@ impl Contraction<'_> {
         so_far: Option<ValueId>,
     ) -> ValueId {
         if let Some(so_far) = so_far.filter(|_| self.kind == Kind::Add && computed.is_float(out.cx)) {
-            return out.with_fastmath(&intr::FMULADD, &[lhs, rhs, so_far], out.type_of(lhs), FastMath::NONE);
+            return out.with_fastmath(&intr::FMULADD, &[lhs, rhs, so_far], out.type_of(lhs), self.fastmath);
         }
-        let product = Combiner::new(Kind::Mul, computed).combine(out, lhs, rhs);
-        so_far.map_or(product, |so_far| Combiner::new(self.kind, computed).combine(out, so_far, product))
+        let combiner = |kind| Combiner { fastmath: self.fastmath, ..Combiner::new(kind, computed) };
+        let product = combiner(Kind::Mul).combine(out, lhs, rhs);
+        so_far.map_or(product, |so_far| combiner(self.kind).combine(out, so_far, product))
     }
 }
 
@@ -153,6 +155,7 @@ pub fn contract(
     let (factors, iterators) = ([op.lhs(), op.rhs()], iterators.each_ref().map(|list| &list[..]));
     Contraction {
         kind: op.kind(),
+        fastmath: op.fastmath(),
         space: &space,
         factors,
         acc: Some(op.acc()),
@@ -171,5 +174,15 @@ pub fn outer_product(
     let (result, factors) = (op.result().ty(), [op.lhs(), op.rhs()]);
     let space = result.shape(op.cx);
     let iterators: [&[usize]; 3] = if space.len() == 2 { [&[0], &[1], &[0, 1]] } else { [&[0], &[], &[0]] };
-    Contraction { kind: op.kind(), space, factors, acc: op.acc(), iterators, mask, result }.lower(out)
+    Contraction {
+        kind: op.kind(),
+        fastmath: FastMath::NONE,
+        space,
+        factors,
+        acc: op.acc(),
+        iterators,
+        mask,
+        result,
+    }
+    .lower(out)
 }

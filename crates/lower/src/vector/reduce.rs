@@ -14,9 +14,9 @@ use crate::{IntoOutputs, Lowering, Outputs};
 /// One way to combine values of one element type, which is the type in the source.
 #[derive(Clone, Copy)]
 pub struct Combiner {
-    kind: Kind,
-    element: Type,
-    fastmath: FastMath,
+    pub kind: Kind,
+    pub element: Type,
+    pub fastmath: FastMath,
 }
 
 impl Combiner {
@@ -47,8 +47,10 @@ impl Combiner {
             let value = match self.kind {
                 Kind::Add => -0.0,
                 Kind::Mul => 1.0,
-                Kind::MinNumF | Kind::MaxNumF if holds(f64::NAN) => f64::NAN,
-                Kind::MinimumF | Kind::MinNumF => greatest,
+                Kind::MinNumF | Kind::MaxNumF | Kind::MinimumNumF | Kind::MaximumNumF if holds(f64::NAN) => {
+                    f64::NAN
+                }
+                Kind::MinimumF | Kind::MinNumF | Kind::MinimumNumF => greatest,
                 _ => -greatest,
             };
             return out.constant(cx.float(self.element, value));
@@ -118,6 +120,12 @@ impl Combiner {
             Kind::MaxNumF => &intr::REDUCE_FMAX,
             Kind::MinimumF => &intr::REDUCE_FMINIMUM,
             Kind::MaximumF => &intr::REDUCE_FMAXIMUM,
+            // LLVM 22 has no intrinsic for these.
+            Kind::MinimumNumF | Kind::MaximumNumF => {
+                let mut lanes = Outputs::from_iter(start);
+                lanes.extend((0..out.type_of(row).shape(out.cx)[0]).map(|lane| out.lane(row, lane)));
+                return Ok(lanes[1..].iter().fold(lanes[0], |total, &lane| self.combine(out, total, lane)));
+            }
         };
         let reduced = out.with_fastmath(intrinsic, &[row], ty, self.fastmath);
         Ok(start.map_or(reduced, |start| self.combine(out, start, reduced)))
@@ -149,7 +157,7 @@ pub fn multi_reduction(
         return out.leave(*op, "its source is scalable or too large");
     }
     let (cx, ty) = (op.cx, op.result().ty());
-    let combiner = Combiner::new(op.kind(), ty.element(cx));
+    let combiner = Combiner { fastmath: op.fastmath(), ..Combiner::new(op.kind(), ty.element(cx)) };
     let (mut source, mut mask) = (Tile::of(out, op.source()), mask.map(|mask| Tile::of(out, mask)));
     let outer = Dims::from(split(&source.shape).0);
     let within_rows = op.dims().contains(&(outer.len() as i64));

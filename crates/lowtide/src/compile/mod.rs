@@ -91,7 +91,10 @@ impl Compiled {
         }
         let mut bytes = match options.product() {
             None => print(cx, &module),
-            Some(product) => codegen.generate(module.op(cx), product)?,
+            Some(product) => {
+                lowtide_lower::legalize(cx, &mut module)?;
+                codegen.generate(module.op(cx), product)?
+            }
         };
         let registers: Vec<_> = match (options.emit, options.target.vendor()) {
             (Emit::Loadable, Vendor::Amd) => {

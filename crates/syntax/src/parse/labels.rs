@@ -1,10 +1,12 @@
 //! Properties that are given by their labels: in dictionaries, in `<a = 1>`, and as clauses such as `a(1)`.
 
 use lowtide_ir::def::{Bool, Form, Later, PropKind, PropType, UNREGISTERED};
-use lowtide_ir::{Attr, OpDef, Result, Type, bail, ensure};
+use lowtide_ir::{Attr, OpDef, Result, Traits, Type, bail, ensure};
 
 use super::{OpState, Parser};
 use crate::{SEGMENT_SIZES, nearest};
+
+const VISIBILITY: &str = "sym_visibility";
 
 impl<'c> Parser<'c> {
     /// `<{...}>` or `<a = 1, b>`, if it comes next.
@@ -103,6 +105,14 @@ impl<'c> Parser<'c> {
         self.take_as_prop(state, label.as_bytes(), value)
     }
 
+    /// Later releases let any symbol have its visibility ahead of its name.
+    pub(super) fn later_visibility(&mut self, state: &mut OpState<'c>) -> Result<()> {
+        if self.peek() == b'"' || ["public", "private", "nested"].contains(&self.peek_keyword()) {
+            state.set_labelled(VISIBILITY, self.cx.string(self.keyword_or_string()?));
+        }
+        Ok(())
+    }
+
     /// Returns false if the op has no such property in any release.
     pub(super) fn take_as_prop(&self, state: &mut OpState<'c>, label: &[u8], value: Attr) -> Result<bool> {
         let (cx, def) = (self.cx, state.def);
@@ -134,6 +144,8 @@ impl<'c> Parser<'c> {
                 bail!(state, "needs an array<i32> of sizes in '{SEGMENT_SIZES}'")
             };
             state.segments = sizes.iter().map(|&size| size as u32).collect();
+        } else if def.has(Traits::SYMBOL) && label == VISIBILITY.as_bytes() {
+            state.set_labelled(VISIBILITY, value);
         } else {
             return Ok(false);
         }

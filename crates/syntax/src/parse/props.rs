@@ -141,7 +141,7 @@ impl Parser<'_> {
         for (field, value) in def.fields.iter().zip(&mut fields) {
             let required = matches!(field.presence, Presence::One);
             ensure!(value.is_some() || !required, start, "#{} needs the field '{}'", def.name, field.label);
-            *value = value.filter(|&value| field.is_worth_printing(cx, Some(value)));
+            *value = field.in_record(cx, *value);
         }
         Ok(cx.dialect_attr(def, &fields))
     }

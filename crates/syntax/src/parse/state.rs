@@ -117,6 +117,11 @@ impl<'c> OpState<'c> {
         self.operands_mut(group).extend(operands);
     }
 
+    /// Whether a property has been written in place of this operand.
+    pub fn is_immediate(&self, operand: Slot) -> bool {
+        self.immediates.iter().any(|&(position, _)| usize::from(position) == operand.index())
+    }
+
     /// The types that have been given for an operand or result group.
     #[inline]
     pub fn types(&self, group: Slot) -> &[Type] {

@@ -28,7 +28,13 @@ impl<'c> Parser<'c> {
                     add_types(op, *results, &signature.results);
                 }
                 Piece::Prop { index, full: true } => op.props[*index] = Some(self.attr()?),
-                Piece::Prop { index, .. } => op.props[*index] = Some(self.prop(op.def.props[*index].kind)?),
+                Piece::Prop { index, .. } => {
+                    let kind = op.def.props[*index].kind;
+                    if matches!(kind.form, Form::SymbolName) && self.peek() != b'@' {
+                        self.later_visibility(op)?;
+                    }
+                    op.props[*index] = Some(self.prop(kind)?);
+                }
                 Piece::ForeignProp(label, kind) => {
                     let value = self.prop(kind)?;
                     self.take_as_prop(op, label.as_bytes(), value)?;

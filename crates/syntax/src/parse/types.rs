@@ -142,7 +142,7 @@ impl<'c> Parser<'c> {
             return true;
         }
         let word = self.peek_keyword();
-        matches!(word, "index" | "none" | "memref" | "vector" | "tensor" | "complex" | "tuple")
+        matches!(word, "index" | "none" | "memref" | "vector" | "tensor" | "complex" | "tuple" | "token")
             || integer_type_name(word).is_some()
             || FloatFormat::from_name(word).is_some()
     }
@@ -158,6 +158,10 @@ impl<'c> Parser<'c> {
         let word = self.keyword()?;
         let data = match word {
             "none" => TypeData::None,
+            // Later releases have as a builtin type what MLIR 22 calls `!llvm.token`.
+            "token" if let Some(syntax) = self.registry.type_named("llvm.token") => {
+                return (syntax.parse)(self);
+            }
             "memref" => return self.between(b'<', b'>', Self::memref_type),
             "vector" => self.between(b'<', b'>', Self::vector_type)?,
             "tensor" => self.between(b'<', b'>', Self::tensor_type)?,

@@ -17,6 +17,8 @@ const TO_FLOATS: &[ValueDef] = &[ValueDef::one("result", FLOATS)];
 const COMPARABLE: Constraint = Is("signless integers or LLVM pointers", |cx, ty| {
     lane_type(cx, ty).is_signless(cx) || is_pointer(cx, lane_type(cx, ty))
 });
+const FAST_MATH: &[PropDef] =
+    &[PropDef::new::<FastMath>("fastmathFlags", Presence::Implied(|cx| FastMath::NONE.attr(cx)))];
 
 ops! {
     /// Integer arithmetic that may promise not to overflow.
@@ -124,12 +126,15 @@ ops! {
 
     Cast: CastOp = [
         SEXT = "llvm.sext", CastOp::SignedResize, operands: FROM_INTS, results: TO_INTS, verify: widens;
-        FPEXT = "llvm.fpext", CastOp::FloatResize, operands: FROM_FLOATS, results: TO_FLOATS;
-        FPTRUNC = "llvm.fptrunc", CastOp::FloatResize, operands: FROM_FLOATS, results: TO_FLOATS;
+        FPEXT = "llvm.fpext", CastOp::FloatResize, operands: FROM_FLOATS, results: TO_FLOATS,
+            props: FAST_MATH, later_props: &[Slot::Prop(0)];
+        FPTRUNC = "llvm.fptrunc", CastOp::FloatResize, operands: FROM_FLOATS, results: TO_FLOATS,
+            props: FAST_MATH, later_props: &[Slot::Prop(0)];
         SITOFP = "llvm.sitofp", CastOp::SignedToFloat, operands: FROM_INTS, results: TO_FLOATS;
         FPTOSI = "llvm.fptosi", CastOp::FloatToSigned, operands: FROM_FLOATS, results: TO_INTS;
         FPTOUI = "llvm.fptoui", CastOp::FloatToUnsigned, operands: FROM_FLOATS, results: TO_INTS;
         PTRTOINT = "llvm.ptrtoint", CastOp::UnsignedResize, operands: FROM_POINTERS, results: TO_INTS;
+        PTRTOADDR = "llvm.ptrtoaddr", CastOp::UnsignedResize, operands: FROM_POINTERS, results: TO_INTS, later: &[Later::New];
         BITCAST = "llvm.bitcast", CastOp::Bitcast, verify: keeps_pointers, fold: fold_round_trip;
     ] {
         operands { input: One(NON_AGGREGATE) }
@@ -247,4 +252,11 @@ fn fold_round_trip(op: Op<'_>) -> Option<Folded> {
     let original =
         input.defining_op().filter(|inner| inner.def() == op.def()).map(|inner| inner.operands().at(0));
     [input].into_iter().chain(original).find(|value| value.ty() == ty).map(Folded::from)
+}
+
+impl Cast<'_> {
+    /// Only casts between floats have any.
+    pub fn fastmath(self) -> FastMath {
+        self.props().first().and_then(|flags| FastMath::read(self.cx, (*flags)?)).unwrap_or_default()
+    }
 }

@@ -38,6 +38,7 @@ ops! {
         syntax: "{@keyword convention}{@keyword tail} {@llvm_callee callee}\
                  {if variadic_type} vararg({variadic_type}){end}{@bundles bundled op_bundle_sizes op_bundle_tags}\
                  {@call_types arg_attrs res_attrs callee}",
+        later: later::CALL,
         verify: check_bundles,
         verify_in_scope: matches_callee,
     }
@@ -62,6 +63,7 @@ ops! {
                  {if variadic_type} vararg({variadic_type}){end}{@bundles bundled op_bundle_sizes op_bundle_tags}\
                  {@call_types arg_attrs res_attrs callee}",
         traits: Traits::TERMINATOR,
+        later: later::CALL,
         verify: verify_invoke,
         verify_in_scope: |op, scope| signature_called(op, scope).map(drop),
     }
@@ -92,13 +94,15 @@ ops! {
             tail "tail_call_kind": Defaulted(TailCall),
             asm_dialect: Maybe(AsmDialect),
             operand_attrs: Maybe(Array),
+            convergent: Flag(Unit),
         }
         results { result: Maybe(VALUE) }
-        syntax: "{if has_side_effects} has_side_effects{end}{if is_align_stack} is_align_stack{end}\
+        syntax: "{if has_side_effects} has_side_effects{end}{if is_align_stack} is_align_stack{end}{if convergent} convergent{end}\
                  {if tail} tail_call_kind = {tail}{end}{if asm_dialect} asm_dialect = {asm_dialect}{end}\
                  {if operand_attrs} operand_attrs = {operand_attrs}{end}{attrs} {text}, {constraints} {arguments} \
                  : {signature arguments result}",
         milder_effects: |op| (!InlineAsm(op).has_side_effects()).then_some(&[MayTrap]),
+        later_props: &[convergent],
         verify: is_not_musttail,
     }
 }

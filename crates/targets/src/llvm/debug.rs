@@ -13,6 +13,9 @@ fn node(cx: &Context, attr: Attr) -> Option<Attr> {
 
 prop_types! {
     DebugNode: Attr = "a debug info attribute", Form::Attribute, node, |_, attr| attr;
+    /// What a member adds to its type: a node, or a number such as the value that selects a variant.
+    ExtraData: Attr = "a debug info attribute or an integer", Form::Attribute,
+        |cx, attr| node(cx, attr).or(attr.as_wide_int(cx).and(Some(attr))), |_, attr| attr;
     DebugNodes: &'a [Attr] = "a list of debug info attributes", Form::Several(None),
         |cx, attr| array_of(cx, attr, |item| node(cx, item).is_some()), Array::write;
     GlobalVariables: &'a [Attr] = "an array of #llvm.di_global_variable_expression", Form::Attribute,
@@ -30,9 +33,11 @@ records! {
     /// Each operation is a string that starts with `DW_OP_`, and its arguments follow it.
     DiExpression = "llvm.di_expression" { items: One(Array) }
     DiCompileUnit = "llvm.di_compile_unit" as "di_compile_unit" {
-        id: One(Distinct), language "sourceLanguage": One(Language), file: One(File), producer: Maybe(Str),
-        is_optimized "isOptimized": One(Bool), emission "emissionKind": One(EmissionKind),
+        id: Maybe(Distinct), language "sourceLanguage": Maybe(Language), file: Maybe(File), producer: Maybe(Str),
+        is_optimized "isOptimized": Shown(Bool), emission "emissionKind": Maybe(EmissionKind),
         name_table "nameTableKind": Maybe(NameTableKind), split_file "splitDebugFilename": Maybe(Str),
+        recursion "recId": Maybe(Distinct), is_reference "isRecSelf": Implied(Bool),
+        is_for_profiling "isDebugInfoForProfiling": Implied(Bool), imports "importedEntities": Maybe(DebugNodes),
     }
     DiBasicType = "llvm.di_basic_type" as "di_basic_type" {
         tag: Maybe(DwarfTag), name: One(Str), size "sizeInBits": Implied(Int64), encoding: Maybe(Encoding),
@@ -40,7 +45,8 @@ records! {
     DiDerivedType = "llvm.di_derived_type" as "di_derived_type" {
         tag: Maybe(DwarfTag), name: Maybe(Str), base "baseType": Maybe(DebugNode), size "sizeInBits": Implied(Int64),
         alignment "alignInBits": Implied(Int64), offset "offsetInBits": Implied(Int64),
-        space "dwarfAddressSpace": Maybe(Int64), extra "extraData": Maybe(DebugNode),
+        space "dwarfAddressSpace": Maybe(Int64), extra "extraData": Maybe(ExtraData),
+        file: Maybe(File), line: Implied(Int32), scope: Maybe(DebugNode), flags: Maybe(DebugFlags),
     }
     /// Inside itself, a type is referred to by one that has only its `recId` and `isRecSelf`.
     DiCompositeType = "llvm.di_composite_type" as "di_composite_type" {
@@ -48,12 +54,13 @@ records! {
         name: Maybe(Str), file: Maybe(File), line: Implied(Int32), scope: Maybe(DebugNode),
         base "baseType": Maybe(DebugNode), flags: Maybe(DebugFlags), size "sizeInBits": Implied(Int64),
         alignment "alignInBits": Implied(Int64), data "dataLocation": Maybe(Expression), rank: Maybe(Expression),
-        allocated: Maybe(Expression), associated: Maybe(Expression), elements: Maybe(DebugNodes),
+        allocated: Maybe(Expression), associated: Maybe(Expression), identifier: Maybe(Str),
+        discriminator: Maybe(DebugNode), elements: Maybe(DebugNodes),
     }
     DiStringType = "llvm.di_string_type" as "di_string_type" {
         tag: Maybe(DwarfTag), name: One(Str), size "sizeInBits": Implied(Int64), alignment "alignInBits": Implied(Int64),
         length "stringLength": Maybe(DebugNode), length_expression "stringLengthExp": Maybe(Expression),
-        location "stringLocationExp": Maybe(Expression), encoding: Maybe(Encoding),
+        location "stringLocationExp": Maybe(Expression), encoding: Maybe(Encoding), character "charType": Maybe(DebugNode),
     }
     DiSubroutineType = "llvm.di_subroutine_type" as "di_subroutine_type" {
         convention "callingConvention": Maybe(DwarfConvention), types: Maybe(DebugNodes),

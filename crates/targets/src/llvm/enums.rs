@@ -22,6 +22,7 @@ enums! {
         Xchg "xchg", Add "add", Sub "sub", And "_and", Nand "nand", Or "_or", Xor "_xor", Max "max", Min "min",
         UMax "umax", UMin "umin", FAdd "fadd", FSub "fsub", FMax "fmax", FMin "fmin", UIncWrap "uinc_wrap",
         UDecWrap "udec_wrap", USubCond "usub_cond", USubSat "usub_sat", FMaximum "fmaximum", FMinimum "fminimum",
+        FMaximumNum "fmaximumnum", FMinimumNum "fminimumnum",
     }
 
     Ordering = Spelling::Integer(Type::I64) => {
@@ -103,7 +104,7 @@ pub(super) static ENUMS: &[&EnumDef] = &[
 impl AtomicOp {
     pub fn is_float(self) -> bool {
         use AtomicOp::*;
-        matches!(self, FAdd | FSub | FMax | FMin | FMaximum | FMinimum)
+        matches!(self, FAdd | FSub | FMax | FMin | FMaximum | FMinimum | FMaximumNum | FMinimumNum)
     }
 }
 

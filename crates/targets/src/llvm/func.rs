@@ -70,6 +70,7 @@ ops! {
         syntax: "{@keyword linkage}{@keyword visibility}{@keyword unnamed_addr}{@keyword convention} {sym_name}\
                  {@llvm_func function_type arg_attrs res_attrs vscale_range comdat}",
         traits: FUNCTION_TRAITS,
+        later: later::FUNCTION,
         verify: verify_func,
         verify_in_scope: check_comdat,
     }

@@ -31,6 +31,7 @@ ops! {
             unnamed_addr: Implied(UnnamedAddr),
             dso_local: Flag(Unit),
             thread_local "thread_local_": Flag(Unit),
+            thread_model "tls_mode": Maybe(ThreadModel),
             externally_initialized: Flag(Unit),
             section: Maybe(Str),
             comdat: Maybe(Symbol),
@@ -38,10 +39,13 @@ ops! {
             target_specific_attrs: Maybe(Array),
         }
         regions { initializer: One(AT_MOST_ONE_BLOCK) }
-        syntax: "{@linkage linkage}{@keyword visibility}{if thread_local} thread_local{end}{@keyword unnamed_addr}\
+        syntax: "{@linkage linkage}{@keyword visibility}{if thread_local} thread_local{if thread_model}({thread_model}){end}{end}\
+                 {@keyword unnamed_addr}\
                  {if constant} constant{end} {sym_name}({if value}{value}{end}){if comdat} comdat({comdat}){end}\
                  {attrs}{@global_type ty}",
         traits: ISOLATED_SYMBOL,
+        later_props: &[thread_model],
+        later: later::GLOBAL,
         verify: verify_global,
         verify_in_scope: check_comdat,
     }
@@ -56,11 +60,15 @@ ops! {
             unnamed_addr: Implied(UnnamedAddr),
             dso_local: Flag(Unit),
             thread_local "thread_local_": Flag(Unit),
+            thread_model "tls_mode": Maybe(ThreadModel),
         }
         regions { initializer: One(ONE_BLOCK) }
-        syntax: "{@linkage linkage}{@keyword visibility}{if thread_local} thread_local{end}{@keyword unnamed_addr} \
+        syntax: "{@linkage linkage}{@keyword visibility}{if thread_local} thread_local{if thread_model}({thread_model}){end}{end}\
+                 {@keyword unnamed_addr} \
                  {sym_name}{attrs} : {ty} {initializer}",
         traits: ISOLATED_SYMBOL,
+        later_props: &[thread_model],
+        later: later::ALIAS,
         verify: verify_alias,
     }
 

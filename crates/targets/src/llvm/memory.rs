@@ -33,11 +33,13 @@ ops! {
             constant "rawConstantIndices": One(I32Array),
             element "elem_type": One(AnyType),
             no_wrap "noWrapFlags": Defaulted(NoWrap),
+            in_range "inrange": Maybe(ConstantRange<'static>),
         }
         results { result: One(POINTERS) }
-        syntax: "{if no_wrap} {no_wrap}{end} {base}[{@gep_indices constant}]{attrs} \
+        syntax: "{if no_wrap} {no_wrap}{end}{if in_range} inrange {in_range}{end} {base}[{@gep_indices constant}]{attrs} \
                  : {signature operands results}, {element}",
         effects: PURE,
+        later_props: &[in_range],
         verify: indices_lead_somewhere,
         fold: fold_zero_offset,
     }
@@ -53,6 +55,8 @@ ops! {
             ordering: Defaulted(Ordering),
             syncscope: Maybe(Str),
             dereferenceable: Maybe(Dereferenceable<'static>),
+            noundef: Flag(Unit),
+            range: Maybe(ConstantRange<'static>),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
             noalias_scopes: Maybe(AliasScopes),
@@ -62,8 +66,10 @@ ops! {
         syntax: "{if volatile} volatile{end} {address}\
                  {if ordering} atomic{if syncscope} syncscope({syncscope}){end} {ordering}{end}\
                  {if invariant} invariant{end}{if invariant_group} invariant_group{end}\
-                 {if dereferenceable} dereferenceable{dereferenceable}{end}{attrs} : {type address} -> {type result}",
+                 {any}{if dereferenceable} dereferenceable{dereferenceable}{end}{if noundef} noundef{end}\
+                 {if range} range{range}{end}{end}{attrs} : {type address} -> {type result}",
         milder_effects: |op| is_plain(Load(op).volatile(), Load(op).ordering()).then_some(&[Reads(address)]),
+        later_props: &[noundef, range],
         verify: verify_load,
     }
 
@@ -100,10 +106,13 @@ ops! {
             alias_scopes: Maybe(AliasScopes),
             noalias_scopes: Maybe(AliasScopes),
             tbaa: Maybe(TbaaTags),
+            ignore_denormal_mode: Flag(Unit),
         }
         results { result: One(SameAs(value)) }
-        syntax: "{if volatile} volatile{end} {operation} {address}, {value}{if syncscope} syncscope({syncscope}){end} \
+        syntax: "{any}{if volatile} volatile{end}{if ignore_denormal_mode} ignore_denormal_mode{end}{end} \
+                 {operation} {address}, {value}{if syncscope} syncscope({syncscope}){end} \
                  {ordering}{attrs} : {type address}, {type value}",
+        later_props: &[ignore_denormal_mode],
         verify: verify_update,
     }
 
@@ -259,6 +268,14 @@ fn verify_load(op: Load<'_>) -> Result<()> {
         op.dereferenceable().is_none() || is_pointer(op.cx, ty),
         op,
         "is dereferenceable, so it must load a pointer"
+    );
+    let fits = |range: ConstantRange<'_>| {
+        ty.element(op.cx).int_width(op.cx) == Some(range.width()) && range.lower() != range.upper()
+    };
+    ensure!(
+        op.range().is_none_or(fits),
+        op,
+        "needs a range of its own integer type, with bounds that differ"
     );
     check_ordering(*op, ty, op.ordering(), Ordering::Release)
 }

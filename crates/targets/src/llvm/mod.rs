@@ -14,7 +14,9 @@ mod enums;
 mod func;
 mod globals;
 pub mod intr;
+mod later;
 mod memory;
+mod metadata;
 mod type_syntax;
 mod types;
 
@@ -31,8 +33,10 @@ pub use dwarf::*;
 pub use enums::*;
 pub use func::*;
 pub use globals::*;
+pub use later::*;
 use lowtide_syntax::{AttrSyntax, Dialect};
 pub use memory::*;
+pub use metadata::*;
 pub use types::*;
 
 pub(crate) static DIALECT: Dialect = Dialect {
@@ -47,6 +51,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
         func::OPS,
         globals::OPS,
         debug::OPS,
+        metadata::OPS,
+        intr::constrained::OPS,
         intr::math::OPS,
         intr::memory::OPS,
         intr::predicated::OPS,
@@ -61,6 +67,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
         &POISON_ATTR,
         &ZERO_ATTR,
         MemoryEffects::DEF,
+        DenormalModes::DEF,
+        EntryCount::DEF,
         Dereferenceable::DEF,
         VScaleRange::DEF,
         VectorTypeHint::DEF,
@@ -127,7 +135,15 @@ pub(crate) static DIALECT: Dialect = Dialect {
         in_order!(AddressSpace),
         in_order!(ModuleFlag),
         in_order!(TbaaMember),
+        in_order!(MdString),
+        in_order!(MdConstant),
+        in_order!(MdGlobal),
+        in_order!(MdNull),
+        in_order!(MdCast),
+        in_order!(FunctionMetadata),
+        AttrSyntax { def: MdNode::DEF, parse: parse_node, print: print_node },
     ],
+    renamed_attrs: &[("md_func", "md_global_value")],
     hooks: &[
         arithmetic::HOOKS,
         aggregates::HOOKS,

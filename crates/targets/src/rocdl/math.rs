@@ -17,6 +17,7 @@ ops! {
         EXP2 = "rocdl.exp2", UNARY;
         LOG = "rocdl.log", UNARY;
         RCP = "rocdl.rcp", UNARY;
+        RSQ = "rocdl.rsq", UNARY, later: &[Later::New];
         SIN = "rocdl.sin", UNARY;
         SQRT = "rocdl.sqrt", UNARY;
         TANH = "rocdl.tanh", gfx1250("T(T)");

@@ -2,6 +2,7 @@
 
 use lowtide_ir::def::*;
 
+use super::{LanePattern, MatrixFormat};
 use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call};
 use crate::llvm::VALUE;
@@ -13,6 +14,16 @@ macro_rules! mfma {
             .needs(Features::$feature)
     };
 }
+
+const SCALED: &[Later] = &[
+    Later::Immediate("cbsz", 3, MatrixFormat::KIND),
+    Later::Immediate("blgp", 4, MatrixFormat::KIND),
+    Later::Immediate("opselA", 5, Int32::KIND),
+    Later::Immediate("opselB", 7, Int32::KIND),
+    Later::Syntax(
+        "{arguments}, {cbsz}, {blgp}, {opselA}, {arguments}, {opselB}, {arguments}{attrs} : {signature arguments result}",
+    ),
+];
 
 ops! {
     Mfma: Intrinsic = [
@@ -62,12 +73,18 @@ ops! {
         MFMA_I32_32X32X8I8 = "rocdl.mfma.i32.32x32x8i8", mfma!(i32 -> v16i32, MAI_BEFORE_GFX942);
         MFMA_I32_4X4X4I8 = "rocdl.mfma.i32.4x4x4i8", mfma!(i32 -> v4i32, MAI);
         MFMA_SCALE_F32_16X16X128_F8F6F4 = "rocdl.mfma.scale.f32.16x16x128.f8f6f4",
-            call("v4f32(A, B, v4f32, i32!, i32!, i32!, i32, i32!, i32)").needs(Features::GFX950);
+            call("v4f32(A, B, v4f32, i32!, i32!, i32!, i32, i32!, i32)").needs(Features::GFX950), later: SCALED;
         MFMA_SCALE_F32_32X32X64_F8F6F4 = "rocdl.mfma.scale.f32.32x32x64.f8f6f4",
-            call("v16f32(A, B, v16f32, i32!, i32!, i32!, i32, i32!, i32)").needs(Features::GFX950);
+            call("v16f32(A, B, v16f32, i32!, i32!, i32!, i32, i32!, i32)").needs(Features::GFX950), later: SCALED;
     ] {
         operands { arguments: Many(VALUE) }
         results { result: One(VALUE) }
         syntax: "{arguments}{attrs} : {signature arguments result}",
+        later: &[
+            Later::Immediate("cbsz", 3, Int32::KIND),
+            Later::Immediate("abid", 4, Int32::KIND),
+            Later::Immediate("blgp", 5, LanePattern::KIND),
+            Later::Syntax("{arguments}, {cbsz}, {abid}, {blgp}{attrs} : {signature arguments result}"),
+        ],
     }
 }

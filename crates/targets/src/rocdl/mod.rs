@@ -1,10 +1,13 @@
 //! The rocdl dialect: the intrinsics of AMD's GPUs.
 
+mod asynchronous;
 mod attrs;
+mod dots;
 mod fp8;
 mod math;
 mod memory;
 mod mfma;
+mod names;
 mod permutes;
 mod registers;
 mod scaled_narrowing;
@@ -12,15 +15,19 @@ mod scaled_widening;
 mod scheduling;
 mod signatures;
 mod smfmac;
+mod swmmac;
 mod wave;
 mod wmma;
 
+pub use asynchronous::*;
 pub use attrs::*;
+pub use dots::*;
 pub use fp8::*;
 use lowtide_syntax::{AttrSyntax, Dialect};
 pub use math::*;
 pub use memory::*;
 pub use mfma::*;
+pub use names::*;
 pub use permutes::*;
 pub use registers::*;
 pub use scaled_narrowing::*;
@@ -28,6 +35,7 @@ pub use scaled_widening::*;
 pub use scheduling::*;
 pub use signatures::{operand_types, result_type};
 pub use smfmac::*;
+pub use swmmac::*;
 pub use wave::*;
 pub use wmma::*;
 
@@ -47,9 +55,18 @@ pub(crate) static DIALECT: Dialect = Dialect {
         scheduling::OPS,
         smfmac::OPS,
         wmma::OPS,
+        swmmac::OPS,
+        dots::OPS,
+        asynchronous::OPS,
     ],
     hooks: &[signatures::HOOKS],
-    attrs: &[AttrSyntax { def: Target::DEF, parse: parse_target, print: attrs::print_target }],
+    attrs: &[
+        AttrSyntax { def: Target::DEF, parse: parse_target, print: attrs::print_target },
+        names::BUFFER_FLAG,
+        names::TYPED_BUFFER_FLAG,
+    ],
+    enums: names::ENUMS,
+    constant: Some(|b, value| crate::llvm::Constant::build(b, lowtide_ir::Type::I32, value)),
     verify_attribute,
     ..Dialect::EMPTY
 };

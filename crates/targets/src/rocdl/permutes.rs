@@ -8,6 +8,7 @@ use crate::intrinsic::{Intrinsic, call};
 use crate::llvm::{VALUE, structure};
 
 const SWAP: Intrinsic = call("{i32, i32}(i32, i32, fi=i1, boundControl=i1)");
+const BY_LANE: Intrinsic = call("i32(i32, i32, i32, fi=i1, boundControl=i1)").needs(Features::GFX12);
 
 ops! {
     /// Lanes that the masks leave out, or that have no source, keep `old`.
@@ -29,6 +30,18 @@ ops! {
         results { result: One(SameAs(source)) }
         syntax: "{attrs} {old}, {source}, {low}, {high}, {fetch_inactive}, {zero_if_missing} : {type source}, {type low}",
         row: &call("T(T, T, i32, i32, fi=i1, boundControl=i1)").needs(Features::GFX10),
+    }
+
+    /// The same within a row or across rows, where each lane selects its own source.
+    PermuteByLane: Intrinsic = [
+        PERMLANE16_VAR = "rocdl.permlane16.var", BY_LANE;
+        PERMLANEX16_VAR = "rocdl.permlanex16.var", BY_LANE;
+    ] {
+        operands { old: One(I32), source: One(I32), selector: One(I32) }
+        props { fetch_inactive "fi": One(Bit), zero_if_missing "boundControl": One(Bit) }
+        results { result: One(I32) }
+        syntax: "{attrs} {operands}, {fetch_inactive}, {zero_if_missing} : {signature operands result}",
+        later: &[Later::New],
     }
 
     /// Swaps the odd rows of `first` with the even rows of `second`, and gives both.

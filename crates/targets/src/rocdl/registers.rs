@@ -23,6 +23,10 @@ ops! {
         CLUSTER_ID_X = "rocdl.cluster.id.x", REGISTER.needs(Features::GFX1250);
         CLUSTER_ID_Y = "rocdl.cluster.id.y", REGISTER.needs(Features::GFX1250);
         CLUSTER_ID_Z = "rocdl.cluster.id.z", REGISTER.needs(Features::GFX1250);
+        CLUSTER_WORKGROUP_ID_X = "rocdl.cluster.workgroup.id.x", REGISTER.needs(Features::GFX1250), later: &[Later::New];
+        CLUSTER_WORKGROUP_ID_Y = "rocdl.cluster.workgroup.id.y", REGISTER.needs(Features::GFX1250), later: &[Later::New];
+        CLUSTER_WORKGROUP_ID_Z = "rocdl.cluster.workgroup.id.z", REGISTER.needs(Features::GFX1250), later: &[Later::New];
+        WAVE_ID = "rocdl.wave.id", REGISTER.needs(Features::GFX12), later: &[Later::New];
         WORKGROUP_DIM_X = "rocdl.workgroup.dim.x", call("i64(0=i32)").named(LOCAL_SIZE_FUNCTION);
         WORKGROUP_DIM_Y = "rocdl.workgroup.dim.y", call("i64(1=i32)").named(LOCAL_SIZE_FUNCTION);
         WORKGROUP_DIM_Z = "rocdl.workgroup.dim.z", call("i64(2=i32)").named(LOCAL_SIZE_FUNCTION);

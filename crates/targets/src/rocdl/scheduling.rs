@@ -2,13 +2,17 @@
 
 use lowtide_ir::def::*;
 
-use super::signatures::{fits_signature, gfx1250};
+use super::InstructionKinds;
+use super::signatures::gfx1250;
 use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call};
-use crate::llvm::POINTER;
 use crate::llvm::intr::{required, values};
 
 const COUNTER: Intrinsic = call("(count=i16)").needs(Features::GFX12);
+/// Later releases give named barriers an address space of their own, which LLVM 22 lacks.
+const BARRIER: Constraint = Is("a pointer into address space 3 or 15", |cx, ty| {
+    matches!(crate::llvm::address_space(cx, ty), Some(3 | 15))
+});
 const ATTRS_FIRST: &str = "{attrs} {count}";
 
 ops! {
@@ -32,9 +36,9 @@ ops! {
     Hint: Intrinsic = [
         S_SETPRIO = "rocdl.s.setprio", call("(priority=i16)"), props: required![priority: Int16], syntax: "{priority}{attrs}";
         IGLP_OPT = "rocdl.iglp.opt", call("(variant=i32)"), props: required![variant: Int32], syntax: "{variant}{attrs}";
-        SCHED_BARRIER = "rocdl.sched.barrier", call("(mask=i32)"), props: required![mask: Int32];
+        SCHED_BARRIER = "rocdl.sched.barrier", call("(mask=i32)"), props: required![mask: InstructionKinds];
         SCHED_GROUP_BARRIER = "rocdl.sched.group.barrier", call("(mask=i32, size=i32, groupId=i32)"),
-            props: required![mask: Int32, size: Int32, groupId: Int32], syntax: "{mask}, {size}, {groupId}{attrs}";
+            props: required![mask: InstructionKinds, size: Int32, groupId: Int32], syntax: "{mask}, {size}, {groupId}{attrs}";
     ] {
         syntax: "{mask}{attrs}",
     }
@@ -62,9 +66,8 @@ ops! {
         S_GET_NAMED_BARRIER_STATE = "rocdl.s.get.named.barrier.state", gfx1250("i32(p3)"),
             results: values![result: I32], syntax: "{barrier}{attrs} : {type barrier} -> {type result}";
     ] {
-        operands { barrier: One(POINTER) }
+        operands { barrier: One(BARRIER) }
         syntax: "{barrier}{attrs} : {type barrier}",
-        verify: fits_signature,
     }
 }
 

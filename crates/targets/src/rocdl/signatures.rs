@@ -16,6 +16,8 @@ pub(super) static HOOKS: &[Hook] = &[
         parse: |p, op, slots| parse_short(p, op, slots[0], &POINTER_TYPE),
         print: print_short,
     },
+    // `, i32` for a count whose type is not i64.
+    Hook { name: "count_type", parse: parse_count_type, print: print_count_type },
     Hook {
         name: "llvm_struct",
         parse: |p, op, slots| parse_short(p, op, slots[0], &STRUCT_TYPE),
@@ -39,6 +41,17 @@ fn print_short<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
     }
 }
 
+fn parse_count_type<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> Result<()> {
+    op.add_types(slots[0], &[if p.eat(b',') { p.ty()? } else { Type::I64 }]);
+    Ok(())
+}
+
+fn print_count_type<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
+    for ty in op.group(slots[0]).types().filter(|&ty| ty != Type::I64) {
+        p.enclosed(", ", "", [ty], Printer::ty);
+    }
+}
+
 pub(super) const fn gfx950(signature: &'static str) -> Intrinsic {
     call(signature).needs(Features::GFX950)
 }
@@ -59,8 +72,8 @@ pub fn result_type(cx: &Context, def: &OpDef) -> Option<Type> {
 }
 
 fn infer_types<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    for (ty, slot) in operand_types(p.cx, op.def).zip((0..).map(Slot::Operand)) {
-        if op.types(slot).is_empty() {
+    for (ty, slot) in operand_types(p.cx, op.def).zip((0..op.def.operands.len() as u8).map(Slot::Operand)) {
+        if op.types(slot).is_empty() && !op.is_immediate(slot) {
             op.add_types(slot, ty.as_slice());
         }
     }

@@ -48,5 +48,10 @@ ops! {
         operands { arguments: Many(VALUE) }
         results { result: One(VALUE) }
         syntax: "{arguments}{attrs} : {signature arguments result}",
+        later: &[
+            Later::Immediate("cbsz", 4, Int32::KIND),
+            Later::Immediate("abid", 5, Int32::KIND),
+            Later::Syntax("{arguments}, {cbsz}, {abid}{attrs} : {signature arguments result}"),
+        ],
     }
 }

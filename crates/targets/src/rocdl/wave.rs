@@ -53,6 +53,13 @@ ops! {
         row: &call("()"),
     }
 
+    /// Keeps the compiler from moving code across it. It is no instruction.
+    WaveBarrier = "rocdl.wave.barrier" {
+        syntax: "{attrs}",
+        later: &[Later::New],
+        row: &call("()"),
+    }
+
     SBarrierSignal = "rocdl.s.barrier.signal" {
         props { id: One(Int32) }
         syntax: "id = {id}{attrs}",

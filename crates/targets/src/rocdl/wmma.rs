@@ -3,10 +3,11 @@
 use lowtide_ir::def::*;
 
 use super::signatures::gfx1250;
+use super::{AccumulatorModifier, MatrixFormat, ScaleFormat, ScaleRow};
 use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call};
 
-const NUMBERS: Constraint = Is("a number or a 1-D vector of numbers", |cx, ty| {
+pub(super) const NUMBERS: Constraint = Is("a number or a 1-D vector of numbers", |cx, ty| {
     ty.rank(cx) <= 1 && crate::llvm::lane_type(cx, ty).bit_width(cx).is_some()
 });
 const AS_A_LIST: &str = "{operands}{attrs} : {signature operands result}";
@@ -103,7 +104,7 @@ ops! {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS) }
         props {
             sign_a "signA": Defaulted(Bool), sign_b "signB": Defaulted(Bool),
-            modifier "modC": Defaulted(Int16),
+            modifier "modC": Defaulted(AccumulatorModifier),
             reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
         }
         results { result: One(NUMBERS) }
@@ -131,7 +132,7 @@ ops! {
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS) }
         props {
-            modifier "modC": Defaulted(Int16),
+            modifier "modC": Defaulted(AccumulatorModifier),
             reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
         }
         results { result: One(NUMBERS) }
@@ -145,10 +146,10 @@ ops! {
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS), scale_a: One(SIGNLESS_INT), scale_b: One(SIGNLESS_INT) }
         props {
-            format_a "fmtA": Defaulted(Int32), format_b "fmtB": Defaulted(Int32),
-            modifier "modC": Defaulted(Int16),
-            scale_a_lanes "scaleAType": Defaulted(Int32), scale_a_format "fmtScaleA": Defaulted(Int32),
-            scale_b_lanes "scaleBType": Defaulted(Int32), scale_b_format "fmtScaleB": Defaulted(Int32),
+            format_a "fmtA": Defaulted(MatrixFormat), format_b "fmtB": Defaulted(MatrixFormat),
+            modifier "modC": Defaulted(AccumulatorModifier),
+            scale_a_lanes "scaleAType": Defaulted(ScaleRow), scale_a_format "fmtScaleA": Defaulted(ScaleFormat),
+            scale_b_lanes "scaleBType": Defaulted(ScaleRow), scale_b_format "fmtScaleB": Defaulted(ScaleFormat),
             reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
         }
         results { result: One(NUMBERS) }
@@ -162,9 +163,9 @@ ops! {
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS), scale_a: One(SIGNLESS_INT), scale_b: One(SIGNLESS_INT) }
         props {
-            modifier "modC": Defaulted(Int16),
-            scale_a_lanes "scaleAType": Defaulted(Int32), scale_a_format "fmtScaleA": Defaulted(Int32),
-            scale_b_lanes "scaleBType": Defaulted(Int32), scale_b_format "fmtScaleB": Defaulted(Int32),
+            modifier "modC": Defaulted(AccumulatorModifier),
+            scale_a_lanes "scaleAType": Defaulted(ScaleRow), scale_a_format "fmtScaleA": Defaulted(ScaleFormat),
+            scale_b_lanes "scaleBType": Defaulted(ScaleRow), scale_b_format "fmtScaleB": Defaulted(ScaleFormat),
             reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
         }
         results { result: One(NUMBERS) }

@@ -1,16 +1,14 @@
 //! Maths on floats and integers, lane by lane.
 
 use lowtide_ir::def::*;
-use lowtide_ir::{Op, Result};
 
 use super::*;
-use crate::intrinsic::{Argument, Call, Intrinsic, call};
+use crate::intrinsic::{Intrinsic, call};
 use crate::llvm::*;
 
 const UNARY: Intrinsic = call("T(T)");
 const BINARY: Intrinsic = call("T(T, T)");
 const TERNARY: Intrinsic = call("T(T, T, T)");
-const CONSTRAINED: Intrinsic = call("T(U)").then(add_environment);
 
 ops! {
     FloatUnary: Intrinsic = [
@@ -50,6 +48,8 @@ ops! {
         ATAN2 = "llvm.intr.atan2", BINARY;
         COPYSIGN = "llvm.intr.copysign", BINARY;
         MAXIMUM = "llvm.intr.maximum", BINARY;
+        MAXIMUMNUM = "llvm.intr.maximumnum", BINARY, later: NEW;
+        MINIMUMNUM = "llvm.intr.minimumnum", BINARY, later: NEW;
         MAXNUM = "llvm.intr.maxnum", BINARY;
         MINIMUM = "llvm.intr.minimum", BINARY;
         MINNUM = "llvm.intr.minnum", BINARY;
@@ -87,6 +87,7 @@ ops! {
     /// Gives a struct of two values.
     TwoResults: Intrinsic = [
         FREXP = "llvm.intr.frexp", call("{T, N}(T)");
+        MODF = "llvm.intr.modf", call("{T, T}(T)"), later: NEW;
         SINCOS = "llvm.intr.sincos", call("{T, T}(T)"),
             results: values![result: Derived(lowtide_ir::Slot::Operand(0), |cx, ty| Some(structure(cx, &[ty, ty])))];
     ] {
@@ -117,27 +118,6 @@ ops! {
         syntax: GENERIC_ONLY,
         effects: PURE,
         row: &call("_(T, bit=i32)"),
-    }
-
-    ConstrainedCast: Intrinsic = [
-        CONSTRAINED_FPTRUNC = "llvm.intr.experimental.constrained.fptrunc", CONSTRAINED;
-        CONSTRAINED_SITOFP = "llvm.intr.experimental.constrained.sitofp", CONSTRAINED;
-        CONSTRAINED_UITOFP = "llvm.intr.experimental.constrained.uitofp", CONSTRAINED;
-    ] {
-        operands { input: One(VALUE) }
-        props { rounding "roundingmode": One(Rounding), exceptions "fpExceptionBehavior": One(FloatExceptions) }
-        results { result: One(VALUE) }
-        syntax: "{input} {rounding} {exceptions}{attrs} : {type input} to {type result}",
-        effects: PURE,
-    }
-
-    ConstrainedExtend = "llvm.intr.experimental.constrained.fpext" {
-        operands { input: One(VALUE) }
-        props { exceptions "fpExceptionBehavior": One(FloatExceptions) }
-        results { result: One(VALUE) }
-        syntax: "{input} {exceptions}{attrs} : {type input} to {type result}",
-        effects: PURE,
-        row: &CONSTRAINED,
     }
 
     IntUnary: Intrinsic = [
@@ -182,6 +162,11 @@ ops! {
         USUB_SAT = "llvm.intr.usub.sat", BINARY;
         SSHL_SAT = "llvm.intr.sshl.sat", BINARY;
         USHL_SAT = "llvm.intr.ushl.sat", BINARY;
+        CLMUL = "llvm.intr.clmul", BINARY, later: NEW;
+        PDEP = "llvm.intr.pdep", BINARY.after_llvm_22(), later: NEW;
+        PEXT = "llvm.intr.pext", BINARY.after_llvm_22(), later: NEW;
+        SMULH = "llvm.intr.smulh", BINARY.after_llvm_22(), later: NEW;
+        UMULH = "llvm.intr.umulh", BINARY.after_llvm_22(), later: NEW;
         SCMP = "llvm.intr.scmp", call("R(T, T)"), results: values![result: INTS];
         UCMP = "llvm.intr.ucmp", call("R(T, T)"), results: values![result: INTS];
     ] {
@@ -215,11 +200,4 @@ ops! {
         syntax: GENERIC_ONLY,
         effects: PURE,
     }
-}
-
-fn add_environment<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let rounding = op.to::<ConstrainedCast>().map(|op| Argument::Word("round.", op.rounding().word()));
-    let exceptions = op.read_prop::<FloatExceptions>(op.props().len() - 1).unwrap_or_default();
-    call.arguments.extend(rounding.into_iter().chain([Argument::Word("fpexcept.", exceptions.word())]));
-    Ok(())
 }

@@ -12,6 +12,12 @@ const ONE_POINTER: &[ValueDef] = values![pointer: POINTER];
 const WITH_ITS_TYPE: &str = "{operands}{attrs} : {type operands}";
 const PLAIN_POINTER: Constraint = Built(|cx| pointer(cx, 0));
 
+/// Later releases give the alignment of a masked access as an i64.
+const WIDE_ALIGNMENT: Later = Later::Converted("alignment", Int64::KIND, |cx, bytes| {
+    let bytes = i32::try_from(bytes.as_int(cx)?).ok()?;
+    Some(vec![("alignment", cx.int(lowtide_ir::Type::I32, i64::from(bytes)))])
+});
+
 ops! {
     /// For `memset` the source is the byte to store.
     Transfer: Intrinsic = [
@@ -53,18 +59,28 @@ ops! {
 
     MaskedLoad = "llvm.intr.masked.load" {
         operands { address: One(POINTER), mask: One(MASK), pass_through: Maybe(ANY_VECTOR) }
-        props { alignment: One(Int32), nontemporal: Flag(Unit) }
+        props {
+            alignment: One(Int32), nontemporal: Flag(Unit),
+            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+        }
         results { result: One(ANY_VECTOR) }
         syntax: AS_A_LIST,
+        later_props: &[access_groups, alias_scopes, noalias_scopes, tbaa],
+        later: &[WIDE_ALIGNMENT, Later::Syntax(AS_A_CALL)],
         effects: &[Reads(address)],
         row: &MASKED_READ,
     }
 
     MaskedGather = "llvm.intr.masked.gather" {
         operands { addresses: One(POINTER_VECTOR), mask: One(MASK), pass_through: Many(ANY_VECTOR) }
-        props { alignment: One(Int32) }
+        props {
+            alignment: One(Int32),
+            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+        }
         results { result: One(ANY_VECTOR) }
         syntax: AS_A_LIST,
+        later_props: &[access_groups, alias_scopes, noalias_scopes, tbaa],
+        later: &[WIDE_ALIGNMENT, Later::Syntax(AS_A_CALL)],
         effects: &[Reads(addresses)],
         verify: one_address_per_lane,
         row: &MASKED_READ,
@@ -76,8 +92,13 @@ ops! {
             operands: values![value: ANY_VECTOR, address: POINTER_VECTOR, mask: MASK], verify: one_address_per_lane;
     ] {
         operands { value: One(ANY_VECTOR), address: One(POINTER), mask: One(MASK) }
-        props { alignment: One(Int32) }
+        props {
+            alignment: One(Int32), nontemporal: Flag(Unit),
+            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+        }
         syntax: "{value}, {address}, {mask}{attrs} : {type value}, {type mask} into {type address}",
+        later_props: &[nontemporal, access_groups, alias_scopes, noalias_scopes, tbaa],
+        later: &[WIDE_ALIGNMENT, Later::Syntax("({operands}){attrs} : {type value}, {type mask} into {type address}")],
         effects: &[Writes(address)],
     }
 

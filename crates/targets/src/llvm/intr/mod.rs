@@ -12,14 +12,16 @@ macro_rules! required {
 
 pub(crate) use {required, values};
 
+pub(super) mod constrained;
 pub(super) mod math;
 pub(super) mod memory;
 pub(super) mod predicated;
 pub(super) mod runtime;
 pub(super) mod vectors;
 
+pub use constrained::*;
 use lowtide_ir::Slot;
-use lowtide_ir::def::{Constraint, SameAs};
+use lowtide_ir::def::{Constraint, Later, SameAs};
 pub use math::*;
 pub use memory::*;
 pub use predicated::*;
@@ -28,5 +30,6 @@ pub use vectors::*;
 
 const LIKE_FIRST: Constraint = SameAs(Slot::Operand(0));
 const LIKE_SECOND: Constraint = SameAs(Slot::Operand(1));
+const NEW: &[Later] = &[Later::New];
 const AS_A_CALL: &str = "({operands}){attrs} : {signature operands results}";
 const AS_A_LIST: &str = "{operands}{attrs} : {signature operands results}";

@@ -71,6 +71,8 @@ ops! {
         VP_REDUCE_FADD = "llvm.intr.vp.reduce.fadd", REDUCTION, operands: START_FLOAT;
         VP_REDUCE_FMUL = "llvm.intr.vp.reduce.fmul", REDUCTION, operands: START_FLOAT;
         VP_REDUCE_FMAX = "llvm.intr.vp.reduce.fmax", REDUCTION, operands: START_FLOAT;
+        VP_REDUCE_FMAXIMUM = "llvm.intr.vp.reduce.fmaximum", REDUCTION, operands: START_FLOAT, later: super::NEW;
+        VP_REDUCE_FMINIMUM = "llvm.intr.vp.reduce.fminimum", REDUCTION, operands: START_FLOAT, later: super::NEW;
         VP_REDUCE_FMIN = "llvm.intr.vp.reduce.fmin", REDUCTION, operands: START_FLOAT;
         VP_SELECT = "llvm.intr.vp.select", call("T(_, T, T, i32)"), operands: CHOICE;
         VP_MERGE = "llvm.intr.vp.merge", call("T(_, T, T, i32)"), operands: CHOICE;

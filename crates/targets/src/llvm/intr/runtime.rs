@@ -12,6 +12,8 @@ const HANDLE: &[ValueDef] = values![handle: POINTER];
 const EXPECTED: &[ValueDef] = values![value: SIGNLESS_INT, expected: LIKE_FIRST];
 const ANNOTATED_POINTER: &[ValueDef] =
     values![pointer: POINTER, text: POINTER, file: LIKE_SECOND, line: I32, arguments: LIKE_SECOND];
+const AWAITED: &[ValueDef] = values![awaiter: POINTER, handle: POINTER, wrapper: POINTER];
+const ONLY_OPERANDS: &str = "{operands}{attrs} : {type operands}";
 const ONLY_ITS_TYPE: &str = "{attrs} : {type result}";
 
 prop_types! {
@@ -47,6 +49,7 @@ ops! {
             syntax: "{value}, {expected}, {prob}{attrs} : {type value}";
         IS_CONSTANT = "llvm.intr.is.constant", call("i1(T)"), operands: values![value: VALUE], results: values![result: I1];
         SSA_COPY = "llvm.intr.ssa.copy", call("T(T)"), operands: values![value: ANY], syntax: "{value}{attrs} : {type value}";
+        ARITHMETIC_FENCE = "llvm.intr.arithmetic.fence", call("T(T)"), operands: values![value: FLOATS], syntax: AS_A_CALL, later: NEW;
         ANNOTATION = "llvm.intr.annotation", call("T(T, P, P, i32)"),
             operands: values![value: SIGNLESS_INT, text: POINTER, file: LIKE_SECOND, line: I32], effects: &[Unknown];
         PTR_ANNOTATION = "llvm.intr.ptr.annotation", call("T(T, P, P, i32, P)"),
@@ -57,6 +60,14 @@ ops! {
         results { result: One(LIKE_FIRST) }
         syntax: GENERIC_ONLY,
         effects: PURE,
+    }
+
+    /// Keeps values alive for a debugger.
+    FakeUse = "llvm.intr.fake.use" {
+        operands { values: Many(VALUE) }
+        syntax: "{values}{attrs} : {type values}",
+        later: NEW,
+        row: &call("(...)"),
     }
 
     Runtime: Intrinsic = [
@@ -73,6 +84,18 @@ ops! {
             operands: values![save: TOKEN, is_final: I1], syntax: "{operands}{attrs} : {type result}";
         CORO_RESUME = "llvm.intr.coro.resume", call("(p0)"),
             operands: HANDLE, results: &[], syntax: "{handle}{attrs} : {type handle}";
+        CORO_DESTROY = "llvm.intr.coro.destroy", call("(p0)"), operands: HANDLE, results: &[], syntax: ONLY_OPERANDS, later: NEW;
+        CORO_DEAD = "llvm.intr.coro.dead", call("(p0)").after_llvm_22(), operands: HANDLE, results: &[], syntax: ONLY_OPERANDS, later: NEW;
+        CORO_DONE = "llvm.intr.coro.done", call("i1(p0)"), operands: HANDLE, later: NEW;
+        CORO_ALLOC = "llvm.intr.coro.alloc", call("i1(_)"), operands: values![id: TOKEN], later: NEW;
+        CORO_AWAIT_BOOL = "llvm.intr.coro.await.suspend.bool", call("i1(p0, p0, p0)"), operands: AWAITED, later: NEW;
+        CORO_AWAIT_HANDLE = "llvm.intr.coro.await.suspend.handle", call("(p0, p0, p0)"),
+            operands: AWAITED, results: &[], syntax: ONLY_OPERANDS, later: NEW;
+        CORO_AWAIT_VOID = "llvm.intr.coro.await.suspend.void", call("(p0, p0, p0)"),
+            operands: AWAITED, results: &[], syntax: ONLY_OPERANDS, later: NEW;
+        CORO_FRAME = "llvm.intr.coro.frame", call("p0()"), syntax: ONLY_ITS_TYPE, later: NEW;
+        CORO_NOOP = "llvm.intr.coro.noop", call("p0()"), syntax: ONLY_ITS_TYPE, later: NEW;
+        CORO_IS_IN_RAMP = "llvm.intr.coro.is_in_ramp", call("i1()"), syntax: ONLY_ITS_TYPE, later: NEW;
         CORO_SIZE = "llvm.intr.coro.size", call("T()"), syntax: ONLY_ITS_TYPE;
         CORO_ALIGN = "llvm.intr.coro.align", call("T()"), syntax: ONLY_ITS_TYPE;
     ] {

@@ -33,6 +33,8 @@ ops! {
         REDUCE_FMIN = "llvm.intr.vector.reduce.fmin", REDUCTION;
         REDUCE_FMAXIMUM = "llvm.intr.vector.reduce.fmaximum", REDUCTION;
         REDUCE_FMINIMUM = "llvm.intr.vector.reduce.fminimum", REDUCTION;
+        REDUCE_FMAXIMUMNUM = "llvm.intr.vector.reduce.fmaximumnum", REDUCTION.after_llvm_22(), later: NEW;
+        REDUCE_FMINIMUMNUM = "llvm.intr.vector.reduce.fminimumnum", REDUCTION.after_llvm_22(), later: NEW;
     ] {
         operands { vector: One(FLOAT_VECTOR) }
         props { fastmath "fastmathFlags": Defaulted(FastMath) }
@@ -51,6 +53,7 @@ ops! {
         results { result: One(ElementOf(vector)) }
         syntax: GENERIC_ONLY,
         effects: PURE,
+        later: &[Later::Syntax(AS_A_CALL)],
     }
 
     OfVectors: Intrinsic = [
@@ -67,6 +70,7 @@ ops! {
             operands: values![target: SameAs(lowtide_ir::Slot::Result(0)), source: ANY_VECTOR],
             props: required![pos: Int64], results: VECTOR_RESULT,
             syntax: "{source}, {target}[{pos}]{attrs} : {type source} into {type result}";
+        VECTOR_REPEAT = "llvm.intr.vector.repeat", call("T(U)").after_llvm_22(), operands: values![source: ANY_VECTOR], syntax: AS_A_CALL, later: NEW;
         VECTOR_INTERLEAVE2 = "llvm.intr.vector.interleave2", call("T(_, _)"),
             operands: values![even: ANY_VECTOR, odd: LIKE_FIRST];
         VECTOR_DEINTERLEAVE2 = "llvm.intr.vector.deinterleave2", call("_(T)"), operands: values![source: ANY_VECTOR];
