@@ -12,11 +12,13 @@ const DIALECTS: &[(&str, &str, &[&str])] = &[
     ("amdgpu", "Dialect/AMDGPU/IR/*", &[]),
     ("arith", "Dialect/Arith/IR/*", &[]),
     ("cf", "Dialect/ControlFlow/IR/*", &[]),
+    ("complex", "Dialect/Complex/IR/*", &[]),
     ("func", "Dialect/Func/IR/*", &[]),
     ("index", "Dialect/Index/IR/*", &[]),
     ("llvm", "Dialect/LLVMIR/LLVM*", &[]),
     ("math", "Dialect/Math/IR/*", &[]),
     ("memref", "Dialect/MemRef/IR/*", &[]),
+    ("nvgpu", "Dialect/NVGPU/IR/*", &[]),
     ("nvvm", "Dialect/LLVMIR/NVVM*", &[]),
     ("rocdl", "Dialect/LLVMIR/ROCDL*", &[]),
     ("scf", "Dialect/SCF/IR/*", &[]),
@@ -76,5 +78,51 @@ fn every_amdgpu_op_is_printed_and_translated_as_upstream_does() {
         let lowered =
             run(LOWTIDE, &["compile", "--target", chip, "--emit", "mlir", "-o", "-"], text).unwrap();
         assert_translated_as_upstream(&lowered, "strip,instcombine");
+    }
+}
+
+const COMPLEX_SAMPLE: &str = include_str!("files/complex/ops.mlir");
+
+/// The last has the ops that came after MLIR 22.
+const NVGPU_SAMPLES: [(&str, &str); 3] = [
+    ("sm_80", include_str!("files/nvgpu/sm_80.mlir")),
+    ("sm_90a", include_str!("files/nvgpu/sm_90a.mlir")),
+    ("sm_100a", include_str!("files/nvgpu/sm_100a.mlir")),
+];
+
+#[test]
+fn every_nvgpu_and_complex_op_has_a_sample() {
+    let samples = NVGPU_SAMPLES.iter().map(|sample| sample.1).chain([COMPLEX_SAMPLE]);
+    let generic: String =
+        samples.map(|text| succeed(LOWTIDE, &["opt", "--mlir-print-op-generic"], text)).collect();
+    let mut missing = [op_names("nvgpu"), op_names("complex")].concat();
+    missing.retain(|name| !generic.contains(&format!("\"{name}\"")));
+    assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+#[ignore = "needs mlir-opt"]
+fn every_nvgpu_and_complex_op_is_printed_as_upstream_does() {
+    for text in [NVGPU_SAMPLES[0].1, NVGPU_SAMPLES[1].1, COMPLEX_SAMPLE] {
+        assert_printed_as_upstream(text);
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn ptxas_accepts_every_nvgpu_op_from_compile_and_from_the_passes() {
+    let folder = tempfile::tempdir().unwrap();
+    for (chip, text) in NVGPU_SAMPLES {
+        let cubin = folder.path().join(chip);
+        succeed(
+            LOWTIDE,
+            &["compile", "--target", chip, "--emit", "cubin", "-o", cubin.to_str().unwrap()],
+            text,
+        );
+        assert!(fs::read(cubin).unwrap().starts_with(b"\x7fELF"));
+        let pipeline = format!("--gpu-lower-to-nvvm-pipeline=cubin-chip={chip} cubin-format=bin");
+        for passes in [&["opt", &pipeline][..], &["opt", "--convert-nvgpu-to-nvvm", &pipeline]] {
+            assert!(succeed(LOWTIDE, passes, text).contains("\\7FELF"), "{chip}");
+        }
     }
 }

@@ -42,7 +42,14 @@ static RUNTIME: &[Rule] = rules![
 pub fn lower_host_for_run(anchor: Anchor<'_>, purpose: Purpose) -> Result<()> {
     let host_library = Some(nvidia::NVIDIA.library);
     let options = Options { lean: true, purpose, host_library, ..Options::DEFAULT };
-    let own = [RUNTIME, launch::WITH_DESCRIPTORS, math::LIBRARY_MATH, complex::FUNCTIONS, nvidia::ASSERT];
+    let own = [
+        RUNTIME,
+        launch::WITH_DESCRIPTORS,
+        math::LIBRARY_MATH,
+        complex::FUNCTIONS,
+        nvgpu::HOST,
+        nvidia::ASSERT,
+    ];
     let Anchor { cx, body, id, .. } = anchor;
     sweep_functions(cx, body, id);
     let conversion = Conversion::to_llvm(&[STANDARD, STRUCTURED, &own].concat(), options);

@@ -1,11 +1,15 @@
 //! `lowtide run`: the values that it computes, the order that it finds, and its command line.
 
 mod arguments;
+#[path = "../common/mod.rs"]
+mod common;
+mod complex;
 mod exchanges;
 mod floats;
 mod integers;
 mod layouts;
 mod matrices;
+mod nvgpu;
 mod ordering;
 mod packed;
 mod routes;
