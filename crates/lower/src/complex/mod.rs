@@ -6,6 +6,7 @@ mod functions;
 pub use arithmetic::{Complex, part_type};
 pub use functions::apply;
 use lowtide_dialects::complex::{self, Function, part_of};
+use lowtide_dialects::scf;
 use lowtide_ir::number::{CastOp, IntOp};
 use lowtide_ir::{Op, Result, Type, TypeData, Value, ValueId};
 use lowtide_targets::llvm;
@@ -20,7 +21,7 @@ pub static ARITHMETIC: &[Rule] = rules![
     complex::Unary[&complex::ABS, &complex::CONJ, &complex::NEG, &complex::SIGN] => function,
     complex::Binary[&complex::ADD, &complex::SUB, &complex::MUL, &complex::DIV] => function,
     complex::Compare => function,
-    complex::PowI => |op, out| compute(op, out, |operands| apply(Function::Pow, operands)),
+    complex::PowI => int_power,
 ];
 
 /// With [`ARITHMETIC`], all the ops that compute.
@@ -54,6 +55,22 @@ pub static PARTS: &[Rule] = rules![
 fn function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let function = *op.def().row().expect("the row of an op that computes is its function");
     compute(op, out, |operands| apply(function, operands))
+}
+
+/// It is a loop. An expansion leaves the op around it as it is, which may allow only one block.
+fn int_power(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let power = |out: &mut Lowering<'_>| compute(op, out, |operands| apply(Function::Pow, operands));
+    let holders = op.parent().map_or(&[][..], |parent| parent.def().regions);
+    if out.emits_llvm() || !holders.iter().any(|region| region.form.single_block) {
+        return power(out);
+    }
+    let outer = (out.block, out.before);
+    let (region, entry) = out.new_region(&[]);
+    out.enter(entry);
+    let result = power(out)?;
+    out.op(scf::Yield::def()).operand(result).emit();
+    (out.block, out.before) = outer;
+    Ok(out.op(scf::ExecuteRegion::def()).regions(&[region]).result(op.results().at(0).ty()))
 }
 
 fn compute(

@@ -202,3 +202,16 @@ fn narrow_parts_do_not_overflow_on_the_way() {
         check(&body, &[[[large, 0.0], [0.0; 2], [1.0, large]]]);
     }
 }
+
+#[test]
+fn an_integer_power_may_stand_where_only_one_block_can() {
+    let body = "%c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %c2 = arith.constant 2 : index
+        %n = arith.constant 3 : i32
+        %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%base = %z) -> !c {
+          %cube = complex.powi %base, %n : !c, i32
+          scf.yield %cube : !c
+        }";
+    check(body, &[[[1.0, 1.0], [0.0; 2], [16.0, 16.0]]]);
+}
