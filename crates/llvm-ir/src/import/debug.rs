@@ -67,7 +67,8 @@ impl<'t> Importer<'t> {
                 None => match (def.label, def.kind.form) {
                     ("id", _) if !is_declaration => Some(self.new_identity()),
                     ("tag", _) if kind.def != DiCompositeType::DEF => Some(cx.string("DW_TAG_base_type")),
-                    ("isOptimized" | "exportSymbols", _) => Some(Attr::FALSE),
+                    ("emissionKind", _) => Some(cx.string("None")),
+                    ("exportSymbols", _) => Some(Attr::FALSE),
                     (_, Form::Number(ty)) if def.label != "dwarfAddressSpace" => Some(cx.int(ty, 0)),
                     _ => None,
                 },

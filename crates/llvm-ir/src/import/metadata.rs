@@ -162,8 +162,7 @@ impl<'t> Importer<'t> {
     pub fn record(&self, def: &'static AttrDef, values: &[Option<Attr>]) -> Option<Attr> {
         let cx = self.cx;
         let fields = def.fields.iter().zip(values).map(|(field, &value)| {
-            let value =
-                value.filter(|&attr| (field.kind.accepts)(cx, attr) && field.is_worth_printing(cx, value));
+            let value = field.in_record(cx, value.filter(|&attr| (field.kind.accepts)(cx, attr)));
             (value.is_some() || !matches!(field.presence, lowtide_ir::def::Presence::One)).then_some(value)
         });
         Some(cx.dialect_attr(def, &fields.collect::<Option<Vec<_>>>()?))

@@ -7,6 +7,7 @@ mod complex;
 mod exchanges;
 mod floats;
 mod integers;
+mod later;
 mod layouts;
 mod matrices;
 mod nvgpu;

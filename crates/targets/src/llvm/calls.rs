@@ -252,7 +252,7 @@ fn matches_callee<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
         .map_or(Ok(()), |signature| fits_signature(op, callee_and_arguments(op).1, signature))
 }
 
-/// `None` for an indirect call.
+/// `None` if the callee does not say.
 fn signature_called<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<Option<FunctionType<'a>>> {
     let (cx, (callee, arguments)) = (op.cx, callee_and_arguments(op));
     let variadic = op.read_prop::<LlvmSignature>(1).and_then(|ty| as_function(cx, ty));
@@ -265,6 +265,14 @@ fn signature_called<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<Option<Func
         ensure!(address.is_some(), op, "needs a callee, or a pointer as its first operand");
         return Ok(None);
     };
+    // An alias need not have its function's type, and LLVM does not ask that a call agrees with it.
+    if scope
+        .lookup(&[name])
+        .and_then(Op::to::<Alias>)
+        .is_some_and(|alias| as_function(cx, alias.ty()).is_none())
+    {
+        return Ok(None);
+    }
     let signature = scope.lookup(&[name]).and_then(|callee| match callee.to::<Func>() {
         Some(function) => Some(function.signature()),
         None => as_function(cx, callee.to::<IFunc>().map(IFunc::ty).or(callee.to::<Alias>().map(Alias::ty))?),
