@@ -176,7 +176,9 @@ impl Metadata<'_> {
         }
         let AttrData::Dialect(def, values) = &cx[attr] else { return Ok(None) };
         let Some(kind) = DEBUG_NODES.iter().find(|kind| kind.def == *def) else { return Ok(None) };
-        let ids: Vec<_> = ["recId", "id"].iter().filter_map(|label| field(cx, attr, label)).collect();
+        // Triton gives a function and its compile unit one identity, so the kind is part of it.
+        let ids = ["recId", "id"].iter().filter_map(|label| field(cx, attr, label));
+        let ids: Vec<_> = ids.map(|id| cx.array(&[cx.string(kind.name), id])).collect();
         if let Some(number) = ids.iter().find_map(|id| self.by_attr.get(id)) {
             return Ok(Some(*number));
         }

@@ -2,6 +2,7 @@
 //!
 //! They are all undone here, before lowering, so that no later step knows who wrote the input.
 
+mod hip;
 mod llvm_ir;
 mod numba;
 mod triton;
@@ -9,6 +10,7 @@ mod wave;
 
 use std::sync::LazyLock;
 
+pub use hip::fill_launch_records;
 use lowtide_ir::{Body, Context, Loc, Module, Op, OpId, Result, bail, ensure};
 use lowtide_syntax::{ParseOptions, Registry};
 use lowtide_targets::chips::{Chip, Features, Vendor};

@@ -21,6 +21,7 @@ pub fn lower(
     let is_wide = found.made_for.widens_waves(options.chip);
     ensure!(!is_wide, found.module.op(cx).loc(), "waves of 64 on {} are not modelled", options.chip.name);
     let mut module = found.lower(cx, options, frontend)?;
+    crate::front_ends::fill_launch_records(cx, &mut module);
     Codegen::new(&Backend::default(), options.chip).prepare(cx, &mut module).map(|()| module)
 }
 
