@@ -75,7 +75,7 @@ impl Compiler {
         Self { workers: Workers::new(Some(count)), ..self }
     }
 
-    /// Compiles each `gpu.module` and `gpu.launch` of `source` into one output.
+    /// Compiles each `gpu.module` and `gpu.launch` of `source` into one output. It may also be LLVM IR text.
     pub fn compile(&self, source: &Source, options: &CompileOptions) -> Result<Code> {
         options.check()?;
         let compile = || self.within(source, |cx| crate::compile::compile(cx, &self.backend, options));

@@ -58,6 +58,8 @@ def compile(
 ) -> Code:
     """Compiles each `gpu.module` and `gpu.launch` for a chip such as "gfx942" or "sm_90".
 
+    `text` may also be LLVM IR.
+
     `block` promises the size of every block. `bare_pointers` passes each memref as one pointer.
     `module` picks one `gpu.module`.
     """

@@ -1,7 +1,7 @@
 //! What the rocdl dialect exports beyond its intrinsics: kernel attributes, marks on accesses, and the barrier.
 
 use lowtide_ir::def::{Bool, I32Array, PropType, Str};
-use lowtide_ir::{Attr, Context, Op, Result, bail};
+use lowtide_ir::{Attr, BStr, Context, Op, Result, bail};
 use lowtide_targets::llvm::{CallingConvention, Ordering};
 use lowtide_targets::{intrinsic, legacy, rocdl};
 
@@ -44,6 +44,13 @@ fn function<'a>(w: &mut Writer<'a>, op: Op<'a>, attrs: &mut FunctionAttrs) -> Re
     }
     type Kind = (&'static str, fn(&Context, Attr) -> bool);
     const INTEGER: Kind = ("an integer", |cx, value| value.as_int(cx).is_some());
+    // FlyDSL writes the least and the most, as LLVM does.
+    const COUNTS: Kind = ("an integer, or a string of one or two", |cx, value| {
+        let is_count = |text: &[u8]| !text.is_empty() && text.iter().all(u8::is_ascii_digit);
+        let is_list =
+            |text: &BStr| text.splitn(2, |&byte| byte == b',').map(<[u8]>::trim_ascii).all(is_count);
+        value.as_int(cx).is_some() || value.as_str(cx).is_some_and(is_list)
+    });
     let [text, truth, sizes]: [Kind; 3] =
         [Str::KIND, Bool::KIND, I32Array::KIND].map(|kind| (kind.description, kind.accepts));
     let given = |name: &str, (wanted, accepts): Kind| match op.attr(name) {
@@ -54,7 +61,7 @@ fn function<'a>(w: &mut Writer<'a>, op: Op<'a>, attrs: &mut FunctionAttrs) -> Re
         ("rocdl.flat_work_group_size", text, FLAT_SIZE, ""),
         ("rocdl.max_flat_work_group_size", INTEGER, FLAT_SIZE, "1,"),
         ("rocdl.uniform_work_group_size", truth, UNIFORM, ""),
-        ("rocdl.waves_per_eu", INTEGER, "amdgpu-waves-per-eu", ""),
+        ("rocdl.waves_per_eu", COUNTS, "amdgpu-waves-per-eu", ""),
         ("rocdl.unsafe_fp_atomics", truth, "amdgpu-unsafe-fp-atomics", ""),
     ];
     for (name, kind, key, prefix) in rows {

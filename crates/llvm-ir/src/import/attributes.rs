@@ -23,7 +23,7 @@ const DROPPED_FOR_PARAMETERS: [&str; 9] = [
     "writable",
     "nofreeobj",
 ];
-const DROPPED_FOR_FUNCTIONS: [&str; 3] = ["allockind", "allocsize", "vscale_range"];
+const DROPPED_FOR_FUNCTIONS: [&str; 5] = ["allockind", "allocsize", "flatten", "nooutline", "vscale_range"];
 const DENORMAL_MODES: [&str; 4] = ["ieee", "preserve-sign", "positive-zero", "dynamic"];
 
 /// The value of a property that an attribute in quotes stands for.
@@ -207,13 +207,19 @@ impl<'t> Importer<'t> {
         self.advance();
         self.expect(b'(')?;
         self.list(b')', |this| {
-            let kind =
-                this.eat_kind(Kind::Label).map(|label| MEMORY_KINDS.iter().position(|kind| *kind == label));
-            match (kind, this.eat_known(ModRef::from_word)) {
-                (None, Some(effect)) => effects = [effect; 6],
-                (Some(Some(index)), Some(effect)) => effects[index] = effect,
-                _ => bail!(this, "expected a kind of memory and what may be done to it"),
-            }
+            let (label, effect) = (this.eat_kind(Kind::Label), this.eat_known(ModRef::from_word));
+            // After LLVM 22, `target_mem` stands for both of its kinds.
+            let is_meant = |kind: &str| {
+                label.is_none_or(|label| label == kind || label == kind.trim_end_matches(['0', '1']))
+            };
+            let Some(effect) = effect.filter(|_| MEMORY_KINDS.into_iter().any(is_meant)) else {
+                bail!(this, "expected a kind of memory and what may be done to it")
+            };
+            effects
+                .iter_mut()
+                .zip(MEMORY_KINDS)
+                .filter(|pair| is_meant(pair.1))
+                .for_each(|pair| *pair.0 = effect);
             Ok(())
         })?;
         Ok(effects)

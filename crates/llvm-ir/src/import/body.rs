@@ -66,6 +66,9 @@ impl Instruction<'_> {
 #[derive(Default)]
 pub struct Scope<'t> {
     pub body: Body,
+    /// The location of an instruction that has none. In a function with debug info it is unknown, or the line in
+    /// this text would pass for one in the user's file.
+    pub unlocated: Option<Attr>,
     entry: Option<BlockId>,
     /// Constants go ahead of this op.
     first: Option<OpId>,
@@ -188,6 +191,7 @@ impl<'t> Importer<'t> {
     fn block(&mut self, block: BlockId, label: String) -> Result<()> {
         loop {
             let (mut loc, name) = (self.peek().loc, self.eat_kind(Kind::Name(b'%')));
+            loc.written = self.scope.unlocated;
             if name.is_some() {
                 self.expect(b'=')?;
             }

@@ -176,6 +176,7 @@ impl<'t> Importer<'t> {
         }
         if has_body {
             self.function_attachments(&mut op, &mut loc)?;
+            self.scope.unlocated = loc.written.map(|_| Attr::UNKNOWN_LOCATION);
             self.blocks(region, entry)?;
         } else {
             region = self.scope.body.new_region();

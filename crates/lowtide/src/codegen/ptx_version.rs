@@ -39,8 +39,6 @@ const INTRODUCED: &[(u32, &[&str])] = &[
     (
         86,
         &[
-            "cvt.rn.satfinite.tf32",
-            "cvt.rz.satfinite.tf32",
             "fence.sync_restrict::shared::cluster",
             "fence.sync_restrict::shared::cta",
             "mbarrier.relaxed.try_wait",
@@ -92,9 +90,6 @@ const INTRODUCED: &[(u32, &[&str])] = &[
 /// Before sm_90, these came later than on it.
 const BEFORE_HOPPER: &[(u32, &[&str])] = &[(81, &["cvt.e4m3x2", "cvt.e5m2x2"])];
 
-/// The plain fences that only order one way. With `proxy`, they are older.
-const ONE_WAY_FENCES: u32 = 86;
-
 fn matches(pattern: &str, word: &str) -> bool {
     let (mut wanted, mut parts) = (pattern.split('.'), word.split('.'));
     let (opcode, first) = (wanted.next(), parts.next());
@@ -104,10 +99,7 @@ fn matches(pattern: &str, word: &str) -> bool {
 
 fn of_word(word: &str, sm: u32) -> u32 {
     let rows = INTRODUCED.iter().chain(BEFORE_HOPPER.iter().filter(|_| sm < 90));
-    let listed = rows.filter(|row| row.1.iter().any(|pattern| matches(pattern, word))).map(|row| row.0);
-    let is_one_way =
-        (matches("fence.acquire", word) || matches("fence.release", word)) && !matches("fence.proxy", word);
-    listed.chain(is_one_way.then_some(ONE_WAY_FENCES)).max().unwrap_or(0)
+    rows.filter(|row| row.1.iter().any(|pattern| matches(pattern, word))).map(|row| row.0).max().unwrap_or(0)
 }
 
 fn of_text(text: &str, sm: u32) -> u32 {

@@ -15,7 +15,7 @@ use super::{files, messages};
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The MLIR text to compile, or - for standard input
+    /// The MLIR or LLVM IR to compile, or - for standard input
     #[arg(default_value = "-")]
     file: PathBuf,
     /// The chip, such as gfx942 or sm_90

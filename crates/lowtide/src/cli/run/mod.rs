@@ -20,7 +20,7 @@ use crate::cli::files;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The MLIR text to run, or - for standard input
+    /// The MLIR or LLVM IR to run, or - for standard input
     #[arg(default_value = "-")]
     file: PathBuf,
     /// The chip [default: the module's own, else gfx942 if it has AMD's ops, else sm_90; with --device, the GPU's]
