@@ -73,12 +73,12 @@ fn a_diagnostic_has_its_parts() {
         .chain(diagnostic.notes())
         .map(|it| (it.severity(), it.location().map(ToString::to_string).unwrap_or_default(), it.message()));
     let expected = [
-        (Severity::Error, "test.mlir:3:3".into(), "'nvvm.barrier0' op is not supported on gfx942"),
-        (Severity::Note, "model.py:7:9".into(), "the op comes from here"),
+        (Severity::Error, "model.py:7:9".into(), "'nvvm.barrier0' op is not supported on gfx942"),
+        (Severity::Note, "test.mlir:3:3".into(), "in the input, that is here"),
         (Severity::Note, String::new(), "it is only for NVIDIA chips"),
     ];
     assert_eq!(parts.collect::<Vec<_>>(), expected);
-    assert_eq!(error.to_string().lines().nth(2), Some("  ^"));
+    assert_eq!(error.to_string().lines().nth(3), Some("  ^"));
 }
 
 #[test]

@@ -178,7 +178,7 @@ fn an_unknown_chip_or_feature_and_an_empty_file_are_named() {
     let (plain, _) = module("");
     let error =
         |command: &str, text| run(LOWTIDE, &command.split(' ').collect::<Vec<_>>(), text).unwrap_err();
-    for (wrong, meant) in [("gfx924", "gfx942"), ("sm80", "sm_80")] {
+    for (wrong, meant) in [("GFX942", "gfx942"), ("sm80", "sm_80")] {
         for command in [&compiling(wrong)[..], &[running(wrong)]].concat() {
             assert!(error(&command, &plain).contains(&format!("did you mean '{meant}'")), "{command}");
         }
