@@ -133,6 +133,7 @@ fn the_amd_chips_are_as_llvm_has_them() {
         (Features::GFX90A, "v_mfma_f64_4x4x4f64 v[0:1], v[0:1], v[0:1], v[0:1]"),
         (Features::GFX942, "v_mfma_i32_16x16x32_i8 v[0:3], v[0:1], v[0:1], v[0:3]"),
         (Features::XF32, "v_mfma_f32_16x16x8_xf32 v[0:3], v[0:1], v[0:1], v[0:3]"),
+        (Features::FP8_MFMA, "v_mfma_f32_16x16x32_fp8_fp8 v[0:3], v[0:1], v[0:1], v[0:3]"),
         (Features::FP8, "v_cvt_pk_fp8_f32 v0, v1, v2"),
     ];
     for chip in chips() {

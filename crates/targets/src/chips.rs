@@ -99,10 +99,6 @@ bitflags! {
         const DOT_I16 = 1 << 30;
         const DOT_BF16 = 1 << 31;
 
-        /// The two [`Modes`].
-        const SRAMECC = 1 << 30;
-        const XNACK = 1 << 31;
-
         /// That compute capability or a later one; likewise up to `SM_120`.
         const SM_72 = 1 << 32;
         const SM_75 = 1 << 33;
@@ -121,6 +117,12 @@ bitflags! {
         const ANY_90A = 1 << 42;
         /// Any `a` or `f` variant from sm_100a on.
         const ANY_100A = 1 << 43;
+
+        /// AMD's MFMA shapes for 8-bit floats, which gfx9-4-generic lacks.
+        const FP8_MFMA = 1 << 53;
+        /// AMD's two [`Modes`].
+        const SRAMECC = 1 << 54;
+        const XNACK = 1 << 55;
 
         /// An instruction that came with that PTX version, after the first chip that runs it. Every
         /// NVIDIA chip has these; see [`Chip::ptx_version_for`].
@@ -311,6 +313,7 @@ const fn amd(name: &'static str, version: u32) -> Chip {
         (Features::MAI_BEFORE_GFX942, matches!(version, 9008 | 9010)),
         (Features::GFX90A, matches!(version, 9010..10000)),
         (Features::GFX942, matches!(version, 9400..10000)),
+        (Features::FP8_MFMA, matches!(version, 9402..10000)),
         (Features::SRAMECC, matches!(version, 9006..10000 | 12500..)),
         (Features::XNACK, matches!(version, ..10300 | 12500..)),
         (Features::GFX950, version == 9500),
@@ -476,6 +479,11 @@ mod tests {
                 .iter()
                 .all(|text| read(text).is_err())
         );
+    }
+
+    #[test]
+    fn no_two_features_share_a_bit() {
+        assert_eq!(Features::all().bits().count_ones() as usize, <Features as bitflags::Flags>::FLAGS.len());
     }
 
     #[test]
