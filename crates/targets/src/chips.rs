@@ -96,8 +96,8 @@ bitflags! {
         const BEFORE_GFX1250 = 1 << 24;
         /// Dot products of f16 and of 8- and 4-bit integers; then of 16-bit integers; then of bf16.
         const DOT = 1 << 29;
-        const DOT_I16 = 1 << 30;
-        const DOT_BF16 = 1 << 31;
+        const DOT_I16 = 1 << 27;
+        const DOT_BF16 = 1 << 28;
 
         /// That compute capability or a later one; likewise up to `SM_120`.
         const SM_72 = 1 << 32;

@@ -14,6 +14,23 @@ pub enum Update {
     MinUnsigned,
 }
 
+/// Later releases write `boundsCheck(true)` ahead of the operands, and `indexOffset(1) sgprOffset(%s)` after them.
+macro_rules! later_syntax {
+    ($data:literal, $types:literal) => {
+        concat!(
+            "{attrs} ",
+            $data,
+            "{memref}[{indices}]{attrs}{if scalar_offset} sgprOffset({scalar_offset}){end}{attrs} : ",
+            $types
+        )
+    };
+}
+
+const LATER_UPDATE: Later = Later::Syntax(later_syntax!(
+    "{value} -> ",
+    "{type value} -> {type memref}{if indices}, {type indices}{end}"
+));
+
 ops! {
     /// The same memref, reached through a descriptor.
     FatBufferCast = "amdgpu.fat_raw_buffer_cast" {
@@ -39,11 +56,14 @@ ops! {
         syntax: "{attrs} {memref}[{indices}]{if scalar_offset} sgprOffset {scalar_offset}{end} \
                  : {type memref}{if indices}, {type indices}{end} -> {type value}",
         effects: &[Reads(memref)],
+        later: &[Later::Syntax(later_syntax!("", "{type memref}{if indices}, {type indices}{end} -> {type value}"))],
         verify: |op: BufferLoad<'_>| op.access().verify(*op),
     }
 
+    /// An atomic update may give the value that it found.
     BufferUpdate: Update = [
-        BUFFER_STORE = "amdgpu.raw_buffer_store", Update::Store, effects: &[Writes(Slot::Operand(1))];
+        BUFFER_STORE = "amdgpu.raw_buffer_store", Update::Store, effects: &[Writes(Slot::Operand(1))],
+            later: &[LATER_UPDATE];
         BUFFER_FADD = "amdgpu.raw_buffer_atomic_fadd", Update::AddFloat;
         BUFFER_FMAX = "amdgpu.raw_buffer_atomic_fmax", Update::MaxFloat;
         BUFFER_SMAX = "amdgpu.raw_buffer_atomic_smax", Update::MaxSigned;
@@ -51,9 +71,11 @@ ops! {
     ] {
         operands { value: One(ANY), memref: One(RANKED_MEMREF), indices: Many(I32), scalar_offset: Maybe(I32) }
         props { checks_bounds "boundsCheck": Defaulted(Bool, true), offset "indexOffset": Maybe(Int32) }
+        results { old: Maybe(SameAs(value)) }
         syntax: "{attrs} {value} -> {memref}[{indices}]{if scalar_offset} sgprOffset {scalar_offset}{end} \
                  : {type value} -> {type memref}{if indices}, {type indices}{end}",
         effects: &[Reads(memref), Writes(memref)],
+        later: &[LATER_UPDATE, Later::NamedResult],
         verify: verify_update,
     }
 
@@ -68,6 +90,9 @@ ops! {
         syntax: "{attrs} {desired}, {expected} -> {memref}[{indices}]{if scalar_offset} sgprOffset {scalar_offset}{end} \
                  : {type value} -> {type memref}{if indices}, {type indices}{end}",
         effects: &[Reads(memref), Writes(memref)],
+        later: &[Later::Syntax(later_syntax!(
+            "{desired}, {expected} -> ", "{type value} -> {type memref}{if indices}, {type indices}{end}"
+        ))],
         verify: |op: BufferExchange<'_>| op.access().verify(*op),
     }
 }
@@ -118,6 +143,7 @@ fn verify_update(op: BufferUpdate<'_>) -> Result<()> {
         Update::MaxSigned | Update::MinUnsigned => ty == Type::I32,
     };
     ensure!(suits, op, "cannot update '{}'", ty.show(cx));
+    ensure!(*op.row() != Update::Store || op.old().is_none(), op, "has no result");
     op.access().verify(*op)
 }
 

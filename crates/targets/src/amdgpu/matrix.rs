@@ -4,6 +4,8 @@ use lowtide_ir::def::*;
 use lowtide_ir::{Context, Op, Result, Slot, Type};
 use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
+use super::from_rocdl;
+
 enums! {
     /// How the lanes that hold the second factor are permuted.
     LanePattern = Spelling::Bare("amdgpu.mfma_perm_b") => {
@@ -47,6 +49,10 @@ ops! {
         results { result: One(SameAs(c)) }
         syntax: "{@matrix_shape m n k} {a} * {b} + {c}{attrs} blgp =  {blgp} : {type a}, {type b}, {type c}",
         effects: PURE,
+        later: &[
+            Later::Converted("blgp", LanePattern::KIND, |cx, value| from_rocdl(cx, "blgp", LanePattern::DEF, value)),
+            Later::Syntax("{if blocks}blocks({blocks}){end}{@matrix_shape m n k} {a} * {b} + {c}{attrs} : {type a}, {type b}, {type c}"),
+        ],
         verify: verify_mfma,
     }
 }

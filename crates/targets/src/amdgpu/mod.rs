@@ -1,6 +1,9 @@
 //! The amdgpu dialect: AMD's instructions on memrefs and vectors, one level above rocdl.
 
 mod buffers;
+mod dot;
+mod global;
+mod lds_barriers;
 mod matrix;
 mod packed;
 mod products;
@@ -9,10 +12,13 @@ mod wave;
 mod workgroup;
 
 pub use buffers::*;
+pub use dot::*;
+pub use global::*;
+pub use lds_barriers::*;
 use lowtide_dialects::gpu;
 use lowtide_ir::def::*;
 use lowtide_ir::number::FloatFormat;
-use lowtide_ir::{Context, Op, Result, Type, Value, Values};
+use lowtide_ir::{Attr, Context, Op, Result, Type, Value, Values};
 use lowtide_syntax::Dialect;
 pub use matrix::*;
 pub use packed::*;
@@ -23,9 +29,32 @@ pub use workgroup::*;
 
 pub(crate) static DIALECT: Dialect = Dialect {
     name: "amdgpu",
-    ops: &[buffers::OPS, matrix::OPS, packed::OPS, products::OPS, tiles::OPS, wave::OPS, workgroup::OPS],
-    types: tiles::TYPES,
-    enums: &[AddressSpace::DEF, DppKind::DEF, LanePattern::DEF, Reorderable::DEF],
+    ops: &[
+        buffers::OPS,
+        dot::OPS,
+        global::OPS,
+        lds_barriers::OPS,
+        matrix::OPS,
+        packed::OPS,
+        products::OPS,
+        tiles::OPS,
+        wave::OPS,
+        workgroup::OPS,
+    ],
+    types: &[
+        tiles::BASE_SYNTAX,
+        tiles::GATHER_BASE_SYNTAX,
+        tiles::DESCRIPTOR_SYNTAX,
+        lds_barriers::STATE_SYNTAX,
+    ],
+    enums: &[
+        AddressSpace::DEF,
+        DppKind::DEF,
+        LanePattern::DEF,
+        Reorderable::DEF,
+        CacheScope::DEF,
+        TemporalHint::DEF,
+    ],
     hooks: &[matrix::HOOKS],
     ..Dialect::EMPTY
 };
@@ -64,6 +93,22 @@ fn one_index_per_dimension(op: Op<'_>, memref: Value<'_>, indices: Values<'_>) -
     let rank = memref.ty().rank(op.cx);
     ensure!(indices.len() == rank, op, "has {} indices for a memref of rank {rank}", indices.len());
     Ok(())
+}
+
+/// Later releases give some properties an enum of the rocdl dialect, which is read as its number.
+fn from_rocdl(
+    cx: &Context,
+    label: &'static str,
+    ours: &'static EnumDef,
+    value: Attr,
+) -> Option<Vec<(&'static str, Attr)>> {
+    let number = ours.read(cx, value).or_else(|| Int32::read(cx, value)?.try_into().ok())?;
+    Some(vec![(label, ours.attr(cx, number))])
+}
+
+/// The bits in a scalar or a 1-D vector.
+fn total_width(cx: &Context, ty: Type) -> i64 {
+    i64::from(width(cx, ty)).saturating_mul(lanes(cx, ty).unwrap_or(1))
 }
 
 /// The length of a 1-D vector.

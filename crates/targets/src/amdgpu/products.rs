@@ -10,6 +10,11 @@ const SPARSE_FACTOR: Constraint = Is("a vector of f16, bf16, i8 or 8-bit floats"
     lanes(cx, ty).is_some()
         && (matches!(ty.element(cx), Type::F16 | Type::BF16 | Type::I8) || holds(cx, ty, FP8))
 });
+const SPARSE_WMMA_FACTOR: Constraint = Is("a vector of f16, bf16, i8, i4 or 8-bit floats", |cx, ty| {
+    let element = ty.element(cx);
+    let is_known = matches!(element, Type::F16 | Type::BF16 | Type::I8) || element == cx.int_type(4);
+    lanes(cx, ty).is_some() && (is_known || holds(cx, ty, FP8))
+});
 const SPARSE_SUM: Constraint = Is("a vector of f32 or i32", |cx, ty| {
     lanes(cx, ty).is_some() && matches!(ty.element(cx), Type::F32 | Type::I32)
 });
@@ -41,7 +46,7 @@ const WMMA_SUM: Constraint = Is("numbers that a WMMA accumulates", |cx, ty| {
 ops! {
     /// `a` holds two of every four values of its matrix, and `positions` says which.
     SparseMfma = "amdgpu.sparse_mfma" {
-        operands { a: One(SPARSE_FACTOR), b: One(SPARSE_FACTOR), c: One(SPARSE_SUM), positions: One(VECTOR) }
+        operands { a: One(SPARSE_FACTOR), b: One(SPARSE_FACTOR), c: One(SPARSE_SUM), positions: One(ANY) }
         props { m: One(Int32), n: One(Int32), k: One(Int32), cbsz: Defaulted(Int32), abid: Defaulted(Int32) }
         results { result: One(SameAs(c)) }
         syntax: "{@matrix_shape m n k} {a} * {b} + {c} sparse({positions} : {type positions}){attrs} \
@@ -75,6 +80,25 @@ ops! {
         syntax: "{@matrix_shape m n k} {a} * {b} + {c}{attrs} : {type a}, {type b}, {type c}",
         effects: PURE,
         verify: verify_wmma,
+    }
+
+    /// Its first factor is as in `amdgpu.sparse_mfma`. The reuse flags are hints that the next op has the same factor.
+    SparseWmma = "amdgpu.sparse_wmma" {
+        operands {
+            a: One(SPARSE_WMMA_FACTOR), b: One(SPARSE_WMMA_FACTOR), c: One(WMMA_SUM),
+            positions: One(Built(|cx| cx.vector_type(&[4], Type::I8))),
+        }
+        props {
+            m: One(Int32), n: One(Int32), k: One(Int32),
+            unsigned_a "unsignedA": Flag(Unit), unsigned_b "unsignedB": Flag(Unit), clamp: Flag(Unit),
+            reuse_a "reuseA": Flag(Unit), reuse_b "reuseB": Flag(Unit), wave64: Flag(Unit),
+        }
+        results { result: One(SameAs(c)) }
+        syntax: "{@matrix_shape m n k} {a} * {b} + {c} sparse({positions} : {type positions}){attrs} \
+                 : {type a}, {type b}, {type c}",
+        effects: PURE,
+        later: &[Later::New],
+        verify: verify_sparse_wmma,
     }
 
     /// Four scales in a lane serve blocks of 32 values, and eight serve blocks of 16.
@@ -126,9 +150,32 @@ fn verify_sparse(op: SparseMfma<'_>) -> Result<()> {
     verify_shape(*op, [&[16, 32], &[16, 32], &[16, 32, 64, 128]])?;
     verify_elements(*op)?;
     verify_lengths(*op, [op.m() * op.k() / 128, op.n() * op.k() / 64, op.m() * op.n() / 64])?;
-    let positions = if is_bytes { cx.vector_type(&[2], Type::I16) } else { cx.vector_type(&[4], Type::I8) };
-    ensure!(op.positions().ty() == positions, op, "needs positions of type '{}'", positions.show(cx));
-    if op.cbsz() == 0 { one_of(*op, "abid", if is_bytes { &[0, 1] } else { &[0, 1, 2, 3] }) } else { Ok(()) }
+    let sets = |count: i64| {
+        if count == 1 { Type::I32 } else { cx.vector_type(&[count], cx.int_type(32 / count as u32)) }
+    };
+    // A value's position takes two bits. MLIR 22 divides the word as gfx942 does, whatever the shape.
+    let fitting = 16 / lanes(cx, op.a().ty()).unwrap_or(4).clamp(4, 16);
+    let counts = [fitting, if is_bytes { 2 } else { 4 }];
+    let Some(count) = counts.into_iter().find(|&count| op.positions().ty() == sets(count)) else {
+        bail!(op, "needs positions of type '{}'", sets(fitting).show(cx));
+    };
+    if op.cbsz() == 0 { one_of(*op, "abid", &[0, 1, 2, 3][..count as usize]) } else { Ok(()) }
+}
+
+fn verify_sparse_wmma(op: SparseWmma<'_>) -> Result<()> {
+    let (cx, a) = (op.cx, op.a().ty());
+    verify_shape(*op, [&[16], &[16], &[32, 64, 128]])?;
+    verify_elements(*op)?;
+    let is_for_ints = op.clamp() || op.unsigned_a() || op.unsigned_b();
+    ensure!(
+        !is_for_ints || a.element(cx).is_int(cx),
+        op,
+        "can only clamp integers, or take them as unsigned"
+    );
+    let wave = if op.wave64() { 64 } else { 32 };
+    // A factor fills at least a register.
+    let least = 32 / i64::from(width(cx, a));
+    verify_lengths(*op, [(8 * op.k() / wave).max(least), (16 * op.k() / wave).max(least), 256 / wave])
 }
 
 fn verify_scaled_mfma(op: ScaledMfma<'_>) -> Result<()> {

@@ -13,15 +13,15 @@ pub static BASE_TYPE: TypeDef = TypeDef { name: "amdgpu.tdm_base" };
 pub static GATHER_BASE_TYPE: TypeDef = TypeDef { name: "amdgpu.tdm_gather_base" };
 pub static DESCRIPTOR_TYPE: TypeDef = TypeDef { name: "amdgpu.tdm_descriptor" };
 
-pub(super) const TYPES: &[TypeSyntax] = &[
-    TypeSyntax { def: &BASE_TYPE, parse: |p| parse_base(p, &BASE_TYPE, 1), print: print_base },
-    TypeSyntax { def: &GATHER_BASE_TYPE, parse: |p| parse_base(p, &GATHER_BASE_TYPE, 2), print: print_base },
-    TypeSyntax {
-        def: &DESCRIPTOR_TYPE,
-        parse: |p| Ok(p.cx.dialect_type(&DESCRIPTOR_TYPE, &[], &[], &[])),
-        print: |_, _| {},
-    },
-];
+pub(super) const BASE_SYNTAX: TypeSyntax =
+    TypeSyntax { def: &BASE_TYPE, parse: |p| parse_base(p, &BASE_TYPE, 1), print: print_base };
+pub(super) const GATHER_BASE_SYNTAX: TypeSyntax =
+    TypeSyntax { def: &GATHER_BASE_TYPE, parse: |p| parse_base(p, &GATHER_BASE_TYPE, 2), print: print_base };
+pub(super) const DESCRIPTOR_SYNTAX: TypeSyntax = TypeSyntax {
+    def: &DESCRIPTOR_TYPE,
+    parse: |p| Ok(p.cx.dialect_type(&DESCRIPTOR_TYPE, &[], &[], &[])),
+    print: |_, _| {},
+};
 
 fn parse_base(p: &mut Parser<'_>, def: &'static TypeDef, count: usize) -> Result<Type> {
     let (loc, types) = (p.loc(), p.between(b'<', b'>', Parser::types)?);

@@ -3,7 +3,7 @@
 use lowtide_ir::def::*;
 use lowtide_ir::{Attr, Result};
 
-use super::{lanes, one_of, width};
+use super::{lanes, one_of, total_width};
 
 enums! {
     /// A row is 16 lanes.
@@ -51,6 +51,16 @@ ops! {
         effects: &[MayTrap],
         verify: |op| one_of(op, "row_length", &[16, 32]),
     }
+
+    /// Each lane reads from the lane that it selects: in its own row, or with `cross` in the neighbouring one.
+    PermuteByLane = "amdgpu.permlane_var" {
+        operands { source: One(SameAs(result)), selector: One(I32) }
+        props { cross: Defaulted(Bool), fetch_inactive: Defaulted(Bool), bound_ctrl: Defaulted(Bool) }
+        results { result: One(NUMBERS) }
+        syntax: "{source}, {selector}{attrs} : {type result}",
+        effects: &[MayTrap],
+        later: &[Later::New],
+    }
 }
 
 impl Dpp<'_> {
@@ -84,8 +94,7 @@ impl Dpp<'_> {
 
 fn verify_dpp(op: Dpp<'_>) -> Result<()> {
     let (cx, ty) = (op.cx, op.result().ty());
-    let bits = i64::from(width(cx, ty)).saturating_mul(lanes(cx, ty).unwrap_or(1));
-    ensure!(bits <= 64, op, "can move at most 64 bits, not '{}'", ty.show(cx));
+    ensure!(total_width(cx, ty) <= 64, op, "can move at most 64 bits, not '{}'", ty.show(cx));
     let wanted = match op.kind() {
         DppKind::Quad => "four lanes from 0 to 3",
         DppKind::RowLeft | DppKind::RowRight | DppKind::RowRotate => "a distance from 1 to 15",

@@ -3,7 +3,10 @@
 use lowtide_ir::Result;
 use lowtide_ir::def::*;
 
-use super::{AddressSpace, GLOBAL_SPACES, WORKGROUP_SPACE, lanes, one_index_per_dimension, space_of, width};
+use super::{
+    AddressSpace, GLOBAL_SPACES, WORKGROUP_SPACE, from_rocdl, lanes, one_index_per_dimension, space_of,
+    total_width, width,
+};
 
 flags! {
     /// The instructions that may be moved across a scheduling barrier.
@@ -11,6 +14,8 @@ flags! {
         NONE "none" = 0, PURE "non_mem_non_sideffect" = 1, VECTOR "valu" = 2, SCALAR "salu" = 4, MATRIX "mfma_wmma" = 8,
         MEMORY "all_vmem" = 16, MEMORY_READ "vmem_read" = 32, MEMORY_WRITE "vmem_write" = 64,
         LDS "all_ds" = 128, LDS_READ "ds_read" = 256, LDS_WRITE "ds_write" = 512, TRANSCENDENTAL "transcendental" = 1024,
+        // From later releases.
+        PURE_RESPELT "non_mem_non_sideeffect" = 1, LDS_DMA "ldsdma" = 2048, ALL "all" = 4095,
     }
 }
 
@@ -23,6 +28,7 @@ ops! {
     SchedBarrier = "amdgpu.sched_barrier" {
         props { allowed "opts": One(Reorderable) }
         syntax: "allow = {allowed}{attrs}",
+        later: &[Later::Converted("opts", Reorderable::KIND, |cx, value| from_rocdl(cx, "opts", Reorderable::DEF, value))],
     }
 
     /// Waits until no more than the given number of each kind of operation is outstanding.
@@ -33,14 +39,17 @@ ops! {
     }
 
     /// Each lane reads one `piece` from its own source. They land one after another from the wave's target.
+    /// Only `rocdl.wait.asyncmark` waits for an asynchronous copy.
     GatherToLds = "amdgpu.gather_to_lds" {
         operands {
             source: One(RANKED_MEMREF), source_indices: Many(INDEX),
             target: One(RANKED_MEMREF), target_indices: Many(INDEX),
         }
-        props { piece "transferType": One(AnyType) }
-        syntax: "{source}[{source_indices}], {target}[{target_indices}]{attrs} : {piece}, {type source}, {type target}",
+        props { piece "transferType": One(AnyType), is_async "async": Flag(Unit) }
+        syntax: "{if is_async} async{end} {source}[{source_indices}], {target}[{target_indices}]{attrs} \
+                 : {piece}, {type source}, {type target}",
         effects: &[Reads(source), Writes(target)],
+        later_props: &[is_async],
         verify: verify_gather,
     }
 
@@ -57,7 +66,7 @@ ops! {
 impl GatherToLds<'_> {
     /// The bits that each lane moves.
     pub fn bits(self) -> i64 {
-        i64::from(width(self.cx, self.piece())).saturating_mul(lanes(self.cx, self.piece()).unwrap_or(1))
+        total_width(self.cx, self.piece())
     }
 }
 
