@@ -31,7 +31,7 @@ pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};
 pub use emit::{Count, Promises};
 pub use frontend::{Dummy, Frontend, Passing};
 pub use host::lower_host_for_run;
-pub use legalize::legalize;
+pub use legalize::{legalize, legalize_for_chip};
 pub use options::{Options, Purpose};
 pub use outline::{Outlining, outline_launches};
 pub use passes::register;

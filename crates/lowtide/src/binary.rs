@@ -162,7 +162,7 @@ fn object(module: gpu::Module<'_>, target: Attr, backend: &Backend, given: &Opti
         Module { root: Builder::new(cx, &mut body).clone_op(*module, &mut Mapping::default()), body };
     let mut codegen = settings.codegen(*module, backend, given)?;
     codegen.prepare(cx, &mut copy)?;
-    lowtide_lower::legalize(cx, &mut copy)?;
+    lowtide_lower::legalize_for_chip(cx, &mut copy, codegen.chip)?;
     let bytes = codegen.generate(copy.op(cx), product)?;
 
     // The runtime compiles PTX at the level that it finds here.

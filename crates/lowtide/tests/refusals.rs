@@ -52,7 +52,7 @@ const WHEN_COMPILED: &[Case] = &[
     (BOTH, r#"llvm.call_intrinsic "llvm.x86.sse2.pause"() : () -> ()"#, "has no instruction for it"),
     (BOTH, r#"llvm.inline_asm has_side_effects "", "n" %n : (i32) -> ()"#, "expects an integer constant"),
     (AMD, r#"llvm.inline_asm has_side_effects "frob v0", "" : () -> ()"#, "invalid instruction"),
-    (NVIDIA, r#"llvm.fence syncscope("workgroup") seq_cst"#, r#"does not support syncscope "workgroup""#),
+    (BOTH, r#"llvm.fence syncscope("galaxy") seq_cst"#, r#"has the scope "galaxy""#),
     (BOTH, r#"{passthrough = ["noinline", "alwaysinline"]}"#, "are incompatible"),
     (
         NVIDIA,

@@ -244,6 +244,16 @@ impl Chip {
         self.vendor == Vendor::Nvidia && self.version >= 70
     }
 
+    /// Whether an access can acquire or release by itself, with no fence beside it.
+    pub fn has_ordered_accesses(&self) -> bool {
+        self.vendor == Vendor::Amd || self.version >= 70
+    }
+
+    /// Whether an atomic update can have another scope than the device.
+    pub fn has_scoped_atomics(&self) -> bool {
+        self.vendor == Vendor::Amd || self.version >= 60
+    }
+
     /// The chips that have all of `needed`.
     pub fn having(needed: Features) -> impl Iterator<Item = &'static Chip> {
         CHIPS.iter().filter(move |chip| chip.has(needed))

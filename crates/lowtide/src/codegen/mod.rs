@@ -40,7 +40,7 @@ pub enum Product {
 #[derive(Clone)]
 pub struct Codegen<'a> {
     backend: &'a Backend,
-    chip: &'static Chip,
+    pub chip: &'static Chip,
     pub level: u8,
     /// The size of every block, for the kernels that do not state one.
     pub block: Option<[i64; 3]>,

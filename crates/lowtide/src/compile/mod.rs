@@ -92,7 +92,7 @@ impl Compiled {
         let mut bytes = match options.product() {
             None => print(cx, &module),
             Some(product) => {
-                lowtide_lower::legalize(cx, &mut module)?;
+                lowtide_lower::legalize_for_chip(cx, &mut module, options.target.0)?;
                 codegen.generate(module.op(cx), product)?
             }
         };

@@ -8,9 +8,9 @@ use lowtide_ir::number::FloatFormat;
 use crate::templates::{TEMPLATES, Template};
 
 pub const THREADS: usize = 6;
-const INTEGERS: [&str; 7] = ["i1", "i7", "i8", "i16", "i32", "i33", "i64"];
+const INTEGERS: [&str; 8] = ["i1", "i7", "i8", "i16", "i24", "i32", "i33", "i64"];
 const FLOATS: [&str; 4] = ["f16", "bf16", "f32", "f64"];
-const SHAPES: [&str; 4] = ["", "", "4", "2x4"];
+const SHAPES: [&str; 6] = ["", "", "1", "3", "4", "2x4"];
 const STEPS: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +20,13 @@ struct Ty {
 }
 
 const INDEX: Ty = Ty { shape: "", element: "index" };
+
+impl Ty {
+    /// Those of a row.
+    fn lanes(self) -> usize {
+        self.shape.rsplit('x').next().and_then(|lanes| lanes.parse().ok()).unwrap_or(1)
+    }
+}
 
 impl std::fmt::Display for Ty {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -48,10 +55,20 @@ struct Generator {
     values: Vec<(String, Ty)>,
     names: usize,
     depth: usize,
+    repacks_lanes: bool,
 }
 
 /// It uses `%thread`, `%table: memref<?xi64>` and `%out: memref<?x?xi64>`.
 pub fn body(seed: u64) -> Body {
+    generate(seed, true)
+}
+
+/// The same without the bitcasts that crash LLVM when upstream hands them over.
+pub fn body_for_upstream(seed: u64) -> Body {
+    generate(seed, false)
+}
+
+fn generate(seed: u64, repacks_lanes: bool) -> Body {
     let constants = [0, 1, 4, 20].map(|number| format!("%c{number} = arith.constant {number} : index\n"));
     let text = constants.concat() + "%true = arith.constant true\n";
     let mut generator = Generator {
@@ -60,6 +77,7 @@ pub fn body(seed: u64) -> Body {
         values: vec![("%thread".into(), INDEX)],
         names: 0,
         depth: 0,
+        repacks_lanes,
     };
     let (table, mut sources) = ([(); 16].map(|()| generator.integer(64)), Vec::new());
     for _ in 0..STEPS {
@@ -117,13 +135,15 @@ impl Generator {
     }
 
     fn constant(&mut self, ty: Ty, value: Option<f64>) -> String {
-        let row =
-            |this: &mut Self| format!("[{}]", [(); 4].map(|()| this.literal(ty.element, value)).join(", "));
+        let row = |this: &mut Self| {
+            let lanes: Vec<_> = (0..ty.lanes()).map(|_| this.literal(ty.element, value)).collect();
+            format!("[{}]", lanes.join(", "))
+        };
         let op = match ty.shape {
             "" if ty.element == "i1" => self.literal(ty.element, value),
             "" => format!("{} : {ty}", self.literal(ty.element, value)),
-            "4" => format!("dense<{}> : {ty}", row(self)),
-            _ => format!("dense<[{}, {}]> : {ty}", row(self), row(self)),
+            "2x4" => format!("dense<[{}, {}]> : {ty}", row(self), row(self)),
+            _ => format!("dense<{}> : {ty}", row(self)),
         };
         self.emit(format_args!("arith.constant {op}"))
     }
@@ -165,6 +185,7 @@ impl Generator {
                 0 if self.depth < 2 => break self.region(),
                 // An affine op takes only values from the top of its function.
                 _ if self.depth > 0 && template.text.contains("affine") => {}
+                _ if !self.repacks_lanes && template.text.contains("vector.bitcast") => {}
                 _ => {
                     if let Some(made) = self.expand(template) {
                         break made;
@@ -264,8 +285,8 @@ impl Generator {
     fn write_out(&mut self, value: &str, ty: Ty, sources: &mut Vec<String>, source: &str) {
         let positions = match ty.shape {
             "" => vec![String::new()],
-            "4" => (0..4).map(|lane| lane.to_string()).collect(),
-            _ => (0..8).map(|lane| format!("{}, {}", lane / 4, lane % 4)).collect(),
+            "2x4" => (0..8).map(|lane| format!("{}, {}", lane / 4, lane % 4)).collect(),
+            _ => (0..ty.lanes()).map(|lane| lane.to_string()).collect(),
         };
         for (position, element) in positions.into_iter().map(|position| (position, ty.element)) {
             let mut number = value.to_owned();

@@ -8,7 +8,7 @@ mod common;
 
 use std::ops::Range;
 
-use generate::{Body, THREADS, body};
+use generate::{Body, THREADS, body, body_for_upstream};
 use lowtide::{Argument, Buffer, CompileOptions, Emit, Launch, OptOptions, RunOptions, Source};
 
 const PARAMETERS: &str = "%table: memref<?xi64>, %out: memref<?x?xi64>";
@@ -171,11 +171,10 @@ fn printing_and_parsing_change_nothing() {
 #[ignore = "needs ocml and libdevice"]
 fn llvm_accepts_and_compiles_every_kernel() {
     for seed in seeds(12) {
-        let (source, chip) = (
-            saved("compiled", seed, &kernel(&body(seed))),
-            ["gfx942", "sm_90", "gfx1100"][seed as usize % 3],
-        );
-        let code = lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap())).unwrap();
+        let source = saved("compiled", seed, &kernel(&body(seed)));
+        let chip = ["gfx942", "sm_90", "gfx1100", "sm_70", "gfx950", "gfx1201"][seed as usize % 6];
+        let code = lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap()));
+        let code = code.unwrap_or_else(|error| panic!("seed {seed}, {chip}: {error}"));
         assert_eq!(code.kernels()[0].name(), "k");
     }
 }
@@ -211,7 +210,7 @@ fn upstream_computes_the_same_on_the_host() {
     );
     let libraries = common::succeed("sh", &["-c", "llvm-config --libdir"], "");
     let libraries = format!("--shared-libs={}/libmlir_c_runner_utils.so", libraries.trim());
-    for (seed, body) in seeds(15).map(|seed| (seed, body(seed))) {
+    for (seed, body) in seeds(15).map(|seed| (seed, body_for_upstream(seed))) {
         let lowered =
             common::succeed("mlir-opt", &[&pipeline], saved("upstream", seed, &program(&body)).text());
         let theirs =

@@ -95,6 +95,16 @@ pub static TEMPLATES: &[Template] = &[
     any("f", "N", "%r = arith.truncf {a} : {T} to {N}"),
     any("f", "I", "%t1 = arith.maxnumf {a}, {=-60} : {T}\n %t2 = arith.minnumf %t1, {=60} : {T}\n %r = arith.fptosi %t2 : {T} to {I}"),
     // Vectors.
+    shaped("", "ibxf", "1", "%r = vector.broadcast {a} : {T} to vector<1x{E}>"),
+    shaped("4", "ibxf", "3", "%r = vector.shuffle {a}, {a} [{0|5}, {7|2}, {3|4}] : {T}, {T}"),
+    shaped("3", "ib", "E", "%r = vector.reduction <{add|mul|xor|minsi|maxui}>, {a} : {T} into {E}"),
+    shaped("1", "ib", "E", "%r = vector.reduction <{add|mul|xor|minsi|maxui}>, {a}, {e} : {T} into {E}"),
+    shaped("3", "x", "4", "%t1 = arith.index_cast {a} : {T} to vector<3xi8>
+        %t2 = vector.bitcast %t1 : vector<3xi8> to vector<4xi6>\n %r = arith.index_cast %t2 : vector<4xi6> to vector<4xindex>"),
+    shaped("4", "x", "3", "%t1 = arith.index_cast {a} : {T} to vector<4xi24>
+        %t2 = vector.bitcast %t1 : vector<4xi24> to vector<3xi32>\n %r = arith.index_cast %t2 : vector<3xi32> to vector<3xindex>"),
+    shaped("4", "x", "1", "%t1 = arith.index_cast {a} : {T} to vector<4xi8>
+        %t2 = vector.bitcast %t1 : vector<4xi8> to vector<1xi32>\n %r = arith.index_castui %t2 : vector<1xi32> to vector<1xindex>"),
     shaped("", "ibxf", "4", "%r = vector.from_elements {a}, {a}, {a}, {a} : vector<4x{E}>"),
     shaped("", "ibxf", "2x4", "%r = vector.broadcast {a} : {T} to vector<2x4x{E}>"),
     shaped("4", "ibxf", "2x4", "%r = vector.broadcast {a} : {T} to vector<2x4x{E}>"),
