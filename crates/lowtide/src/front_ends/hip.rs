@@ -18,8 +18,11 @@ enum Field {
     Remainder,
 }
 
-/// Each record's intrinsic, and its fields for the three axes: where they start, and the bytes of each.
-const RECORDS: [(&str, &[(Field, i32, u32)]); 2] = [
+/// Fields for the three axes: where they start, and the bytes of each.
+type Fields = &'static [(Field, i32, u32)];
+
+/// Each record, by the intrinsic that points to it.
+const RECORDS: [(&str, Fields); 2] = [
     (
         "llvm.amdgcn.implicitarg.ptr",
         &[(Field::Blocks, 0, 4), (Field::BlockSize, 12, 2), (Field::Remainder, 18, 2)],
@@ -58,7 +61,7 @@ pub fn fill_launch_records(cx: &Context, module: &mut Module) {
     }
 }
 
-fn fill(b: &mut Builder<'_>, fields: &[(Field, i32, u32)]) -> ValueId {
+fn fill(b: &mut Builder<'_>, fields: Fields) -> ValueId {
     let size = llvm::Constant::int(b, Type::I32, RECORD_BYTES);
     let record = llvm::Alloca::build(b, Type::I8, size, PRIVATE_SPACE, Some(8));
     for ((blocks, block_size), axis) in AXES.into_iter().zip(0..) {

@@ -78,7 +78,6 @@ pub fn keep_pointers_narrow(cx: &Context, module: &mut Module, spaces: &[u32], c
                 .or(op.to().map(|store: llvm::Store<'_>| store.value().ty()));
             let is_atomic = op.is::<llvm::AtomicRmw>() || op.is::<llvm::CmpXchg>();
             let exchanged = op.operands().get(1).filter(|_| is_atomic).map(|value| value.ty());
-            // A slot on the stack may be wider than it was, but offsets into it may not.
             let indexed = op.to().map(llvm::GetElementPtr::element);
             match moved {
                 Some(ty) if is_narrow(ty) => accesses.push((member.id, op.id, ty)),
