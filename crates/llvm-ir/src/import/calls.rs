@@ -20,9 +20,6 @@ use crate::keywords::OTHER_CALL_ATTRS;
 /// The most settings of an op's enums and flags that are tried.
 const MOST_SETTINGS: usize = 1024;
 
-/// The WMMA shapes of gfx1250 that lost two arguments after LLVM 22.
-const SIGNED_FACTORS: [&str; 3] = [".16x16x4.f32.", ".16x16x32.f16.", ".16x16x32.bf16."];
-
 /// The setting under which an op gave a name before, or `None` if there was none.
 pub type Matches<'t> = FxHashMap<(&'t str, &'static OpDef), Option<usize>>;
 
@@ -144,7 +141,7 @@ impl<'t> Importer<'t> {
         Ok(Some(call.with("CConv", convention).with("TailCallKind", tail).with("tail_call_kind", tail)))
     }
 
-    /// Respells the call of an intrinsic that is different in LLVM 22, or gives the instruction that replaced it.
+    /// Respells the call of an intrinsic that LLVM 22 no longer has, or gives the instruction that replaced it.
     fn upgrade(&mut self, site: &mut Site<'t>, loc: Loc) -> Option<Instruction<'t>> {
         let cx = self.cx;
         let values: Vec<_> = site.values().collect();
@@ -157,21 +154,6 @@ impl<'t> Importer<'t> {
             (name, [_, _]) if name.starts_with("llvm.lifetime.") => {
                 site.arguments.remove(0);
                 site.argument_attrs.remove(0);
-            }
-            // Each factor had a flag before it, to negate it.
-            (name, [_, _, _, _, _, _])
-                if SIGNED_FACTORS
-                    .iter()
-                    .any(|shape| name.starts_with("llvm.amdgcn.wmma.") && name.contains(shape)) =>
-            {
-                let no = self.constant(
-                    loc,
-                    Instruction::new(llvm::Constant::def(), [], Type::I1).with("value", Attr::FALSE),
-                );
-                for position in [0, 2] {
-                    site.arguments.insert(position, Passed::Value(no));
-                    site.argument_attrs.insert(position, Vec::new());
-                }
             }
             (name, &[address, alignment]) if name.starts_with("llvm.nvvm.ldg.global.") => {
                 let alignment = self.scope.body.value(cx, alignment).constant_int()?;

@@ -1,6 +1,6 @@
 //! LLVM IR has been through a compiler for one target already, and may have been optimised for its data layout.
 
-use lowtide_ir::{Builder, ByteSlice, Context, Module, Op, Result, Type, ensure};
+use lowtide_ir::{Attr, Builder, ByteSlice, Context, Module, Op, Result, Type, ensure};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm;
 use rustc_hash::FxHashMap;
@@ -130,4 +130,31 @@ fn refuse(op: Op<'_>, ty: Type, is_narrow: &dyn Fn(Type) -> bool) -> Result<()> 
         ty.show(cx)
     );
     Ok(())
+}
+
+/// In LLVM 22, each factor of these shapes of WMMA has a flag before it, to negate it. Later releases have none.
+const SIGNED_FACTORS: [&str; 3] = [".16x16x4.f32", ".16x16x32.f16", ".16x16x32.bf16"];
+
+/// Triton calls these intrinsics by name in its MLIR too.
+pub fn restore_wmma_flags(cx: &Context, module: &mut Module) {
+    let lacks_flags = |call: &llvm::CallIntrinsic<'_>| {
+        let shape = cx[call.intrinsic()].strip_prefix(b"llvm.amdgcn.wmma.").unwrap_or_default();
+        call.operands().len() == 6 && SIGNED_FACTORS.iter().any(|signed| shape.contains_str(signed))
+    };
+    let mut calls = Vec::new();
+    for function in module.op(cx).children() {
+        function.walk(&mut |op| calls.extend(op.to().filter(lacks_flags).map(|call| (function.id, call.id))));
+    }
+    let Some(members) = module.body.nested_mut(module.root) else { return };
+    for (function, call) in calls {
+        let Some(body) = members.nested_mut(function) else { continue };
+        let mut b = Builder { loc: body.op(cx, call).loc(), ..Builder::new(cx, body) };
+        b.move_before(call);
+        let no = llvm::Constant::build(&mut b, Type::I1, Attr::FALSE);
+        let mut operands = body.operands_mut(call).to_vec();
+        operands.insert(0, no);
+        operands.insert(2, no);
+        body.set_operands(call, &operands, &[operands.len() as u32, 0]);
+        body.set_prop(call, llvm::CallIntrinsic::SLOT.arg_attrs, None);
+    }
 }

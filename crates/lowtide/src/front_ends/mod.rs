@@ -102,6 +102,9 @@ impl MadeFor {
             "this module needs {bytes} bytes of workgroup memory, past the limit of {limit} on {}",
             chip.name
         );
+        if chip.has(Features::GFX1250) {
+            llvm_ir::restore_wmma_flags(cx, module);
+        }
         llvm_ir::keep_pointers_narrow(cx, module, &self.narrow_spaces, chip)
     }
 }
