@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use lowtide_backend::{Backend, Math};
+use lowtide_codegen::{Generator, Llvm, Product, Settings};
 use lowtide_dialects::gpu::{self, ObjectFormat};
 use lowtide_ir::{
     Attr, Body, Builder, Context, Mapping, Module, Name, NamedAttr, Op, Result, Type, bail, ensure,
@@ -10,8 +11,6 @@ use lowtide_ir::{
 use lowtide_passes::{Action, Anchor, Options, Pass, PassOption};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::{nvvm, rocdl};
-
-use crate::codegen::{Codegen, Product};
 
 const FORMATS: &[&str] = &["fatbin", "fatbinary", "bin", "binary", "isa", "assembly", "llvm", "offloading"];
 
@@ -66,7 +65,7 @@ fn run(anchor: Anchor<'_>, given: &Options) -> Result<()> {
 }
 
 /// The fields that both vendors' targets have.
-struct Settings<'a> {
+struct Target<'a> {
     vendor: Vendor,
     chip: String,
     level: i64,
@@ -76,7 +75,7 @@ struct Settings<'a> {
     link: &'a [Attr],
 }
 
-impl<'a> Settings<'a> {
+impl<'a> Target<'a> {
     fn of(cx: &'a Context, target: Attr) -> Option<Self> {
         let chip =
             |name: Option<Name>, default: &str| name.map_or(default.into(), |name| cx[name].to_string());
@@ -100,7 +99,7 @@ impl<'a> Settings<'a> {
         }))
     }
 
-    fn codegen<'b>(&self, module: Op<'_>, backend: &'b Backend, given: &Options) -> Result<Codegen<'b>> {
+    fn settings(&self, module: Op<'_>, given: &Options) -> Result<Settings> {
         let cx = module.cx;
         let (chip, modes) = Chip::parse(&self.chip)
             .map_err(|reason| module.error(format_args!("has a wrong target: {reason}")))?;
@@ -117,42 +116,42 @@ impl<'a> Settings<'a> {
             items.iter().filter_map(|item| Some(item.as_str(cx)?.to_string())).collect::<Vec<_>>()
         };
 
-        let mut codegen = Codegen::new(backend, chip);
-        codegen.level = self.level.clamp(0, 3) as u8;
-        codegen.features = self.features.map(|features| cx[features].to_string()).unwrap_or_default();
-        codegen.modes = modes;
+        let mut settings = Settings::new(chip);
+        settings.level = self.level.clamp(0, 3) as u8;
+        settings.features = self.features.map(|features| cx[features].to_string()).unwrap_or_default();
+        settings.modes = modes;
         // To MLIR, a target that writes no `abi` asks for 600.
-        codegen.abi_version = Some(self.abi.and_then(|abi| cx[abi].to_string().parse().ok()).unwrap_or(600));
-        codegen.math = Math {
+        settings.abi_version = Some(self.abi.and_then(|abi| cx[abi].to_string().parse().ok()).unwrap_or(600));
+        settings.math = Math {
             flush_denormals: flag("daz").or(flag("ftz")).is_some(),
             finite_only: relaxed("finite_only"),
             unsafe_math: relaxed("unsafe_math"),
             approximate_sqrt: relaxed("unsafe_sqrt"),
         };
-        codegen.link = given
+        settings.link = given
             .list("l")
             .into_iter()
             .map(PathBuf::from)
             .chain(texts(self.link).into_iter().map(PathBuf::from))
             .collect();
-        codegen.ptxas_arguments =
+        settings.ptxas_arguments =
             texts(flag("ptxas-cmd-options").and_then(|words| words.as_array(cx)).unwrap_or_default());
-        codegen.ptxas_arguments.extend(given.text("opts").split_whitespace().map(String::from));
-        Ok(codegen)
+        settings.ptxas_arguments.extend(given.text("opts").split_whitespace().map(String::from));
+        Ok(settings)
     }
 }
 
 fn object(module: gpu::Module<'_>, target: Attr, backend: &Backend, given: &Options) -> Result<Attr> {
     let cx = module.cx;
-    let Some(settings) = Settings::of(cx, target) else {
+    let Some(written) = Target::of(cx, target) else {
         bail!(module, "has the target {}, which lowtide cannot compile for", target.show(cx))
     };
-    let binary = if settings.vendor == Vendor::Amd { Product::Loadable } else { Product::Cubin };
+    let binary = if written.vendor == Vendor::Amd { Product::Loadable } else { Product::Cubin };
     let (format, product) = match given.text("format") {
         "llvm" | "offloading" => (ObjectFormat::Offload, Product::Bitcode),
         "isa" | "assembly" => (ObjectFormat::Assembly, Product::Assembly),
         "bin" | "binary" => (ObjectFormat::Binary, binary),
-        _ if settings.vendor == Vendor::Amd => (ObjectFormat::Binary, binary),
+        _ if written.vendor == Vendor::Amd => (ObjectFormat::Binary, binary),
         // The driver loads a cubin wherever it loads a fat binary.
         _ => (ObjectFormat::Fatbin, binary),
     };
@@ -160,14 +159,13 @@ fn object(module: gpu::Module<'_>, target: Attr, backend: &Backend, given: &Opti
     let mut body = Body::default();
     let mut copy =
         Module { root: Builder::new(cx, &mut body).clone_op(*module, &mut Mapping::default()), body };
-    let mut codegen = settings.codegen(*module, backend, given)?;
-    codegen.prepare(cx, &mut copy)?;
-    lowtide_lower::legalize_for_chip(cx, &mut copy, codegen.chip)?;
-    let bytes = codegen.generate(copy.op(cx), product)?;
+    let mut settings = written.settings(*module, given)?;
+    settings.prepare(cx, &mut copy)?;
+    let bytes = Llvm(backend).generate(cx, &mut copy, &settings, product)?.bytes;
 
     // The runtime compiles PTX at the level that it finds here.
-    let level = (product == Product::Assembly && settings.vendor == Vendor::Nvidia)
-        .then(|| (cx.name("O"), cx.int(Type::I32, settings.level)));
+    let level = (product == Product::Assembly && written.vendor == Vendor::Nvidia)
+        .then(|| (cx.name("O"), cx.int(Type::I32, written.level)));
     let section = Some(given.text("section"))
         .filter(|name| !name.is_empty())
         .map(|name| (cx.name("section"), cx.string(name)));

@@ -31,7 +31,6 @@ extern crate self as lowtide;
 mod binary;
 mod cli;
 mod code;
-mod codegen;
 mod compile;
 mod compiler;
 mod diagnostic;

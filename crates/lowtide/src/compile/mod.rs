@@ -11,10 +11,10 @@ use lowtide_syntax::PrintOptions;
 pub use modules::{Found, Input};
 pub use options::{CompileOptions, Emit};
 
-use crate::codegen::{Codegen, add_line_tables, is_kernel, written_abi};
 use crate::registry::DIALECTS;
 use crate::report::spill_warning;
 use crate::{Diagnostic, Registers, Vendor};
+use lowtide_codegen::{Code, Generator, Llvm, Settings, add_line_tables, is_kernel, written_abi};
 
 /// What the cache stores.
 #[derive(Default)]
@@ -49,12 +49,13 @@ pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Res
         return Ok(compiled);
     }
     let chip = options.target.0;
-    let mut codegen = Codegen::new(backend, chip);
-    (codegen.level, codegen.block) = (options.level, options.device().block);
-    codegen.modes = options.target.1;
-    codegen.abi_version = modules.iter().filter_map(|found| written_abi(found.module.op(cx))).min();
+    let mut settings = Settings::new(chip);
+    settings.level = options.level;
+    settings.block = options.device().block;
+    settings.modes = options.target.1;
+    settings.abi_version = modules.iter().filter_map(|found| written_abi(found.module.op(cx))).min();
     if modules.iter().any(|found| found.made_for.widens_waves(chip)) {
-        codegen.features = "+wavefrontsize64".into();
+        settings.features = "+wavefrontsize64".into();
     }
     let lower = |found: Found| found.lower(cx, options.device(), frontend);
     let modules = modules.into_iter().map(lower).collect::<Result<_>>()?;
@@ -68,7 +69,7 @@ pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Res
     }
     merged
         .into_iter()
-        .try_for_each(|module| compiled.add(cx, codegen.clone(), module, options))
+        .try_for_each(|module| compiled.add(cx, &Llvm(backend), settings.clone(), module, options))
         .map(|()| compiled)
 }
 
@@ -76,11 +77,12 @@ impl Compiled {
     fn add(
         &mut self,
         cx: &Context,
-        mut codegen: Codegen<'_>,
+        generator: &dyn Generator,
+        mut settings: Settings,
         mut module: Module,
         options: &CompileOptions,
     ) -> Result<()> {
-        codegen.prepare(cx, &mut module)?;
+        settings.prepare(cx, &mut module)?;
         for member in module.op(cx).children() {
             let Some(name) = member.symbol_name().map(|name| cx[name].to_string()) else { continue };
             self.calls_libraries |= Backend::takes_from_library(&name);
@@ -89,24 +91,16 @@ impl Compiled {
         if options.line_tables {
             add_line_tables(cx, &mut module);
         }
-        let mut bytes = match options.product() {
-            None => print(cx, &module),
-            Some(product) => {
-                lowtide_lower::legalize_for_chip(cx, &mut module, options.target.0)?;
-                codegen.generate(module.op(cx), product)?
-            }
+        let Code { bytes, usage } = match options.product() {
+            None => Code { bytes: print(cx, &module), ..Code::default() },
+            Some(product) => generator.generate(cx, &mut module, &settings, product)?,
         };
         let registers: Vec<_> = match (options.emit, options.target.vendor()) {
             (Emit::Loadable, Vendor::Amd) => {
                 let kernels = lowtide_device::kernels(&bytes).into_iter().flatten();
                 kernels.filter_map(|kernel| Some((kernel.name, Registers::of_amd(kernel.amd?)))).collect()
             }
-            (Emit::Cubin, _) => {
-                let cubin = codegen.assemble(module.op(cx), &bytes)?;
-                bytes = cubin.bytes;
-                cubin.kernels.into_iter().map(|(name, usage)| (name, Registers::of_nvidia(usage))).collect()
-            }
-            _ => Vec::new(),
+            _ => usage.into_iter().map(|(name, usage)| (name, Registers::of_nvidia(usage))).collect(),
         };
         let spills =
             registers.iter().filter_map(|(name, registers)| spill_warning(name, *registers, options));

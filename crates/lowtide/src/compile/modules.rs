@@ -7,9 +7,9 @@ use lowtide_passes::Anchor;
 use lowtide_targets::llvm;
 use rustc_hash::FxHashMap;
 
-use crate::codegen::{is_kernel, is_seen_by_host, rename_symbols};
 use crate::front_ends::{self, MadeFor};
 use crate::registry::FRONTENDS;
+use lowtide_codegen::{is_kernel, is_seen_by_host, rename_symbols};
 
 pub struct Found {
     pub module: Module,

@@ -2,8 +2,8 @@
 
 use lowtide_lower::{DeviceOptions, MOST_THREADS, Purpose};
 
-use crate::codegen::Product;
 use crate::{Error, Result, Target, Vendor};
+use lowtide_codegen::Product;
 
 /// The choices that `lowtide compile` has flags for.
 ///
@@ -132,8 +132,8 @@ impl CompileOptions {
     pub(crate) fn product(&self) -> Option<Product> {
         Some(match self.emit {
             Emit::Outlined | Emit::Mlir => return None,
-            // A cubin is made from the PTX afterwards, since ptxas also says what spills.
-            Emit::Loadable | Emit::Cubin => Product::Loadable,
+            Emit::Loadable => Product::Loadable,
+            Emit::Cubin => Product::Cubin,
             Emit::Assembly => Product::Assembly,
             Emit::LlvmIr => Product::LlvmIr,
             Emit::LlvmOpt => Product::OptimisedIr,

@@ -6,7 +6,7 @@ use lowtide_targets::llvm;
 use rustc_hash::FxHashMap;
 
 use super::MadeFor;
-use crate::codegen::{is_kernel, own_features};
+use lowtide_codegen::{is_kernel, own_features};
 
 pub fn made_for(module: Op<'_>) -> Result<MadeFor> {
     let cx = module.cx;

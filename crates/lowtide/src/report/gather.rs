@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::occupancy::{Demand, Unit};
 use super::{KernelArgument, KernelReport, Registers};
-use crate::codegen::is_kernel;
 use crate::compile::Input;
 use crate::{CompileOptions, Compiler, Diagnostic, Emit, Error, Result, Source, Vendor, input};
+use lowtide_codegen::is_kernel;
 
 /// The block size that occupancy is given for, where a kernel accepts any.
 const USUAL_THREADS: u32 = 256;

@@ -4,8 +4,8 @@ use lowtide_ir::{Context, Loc, Op, bail};
 use lowtide_lower::Frontend;
 
 use super::parameter::{self, Parameter};
-use crate::codegen::is_kernel;
 use crate::compile::{Found, Input};
+use lowtide_codegen::is_kernel;
 
 /// A kernel as the source has it.
 pub struct Kernel {

@@ -1,6 +1,5 @@
 //! Lowering kernels and host code for the executor.
 
-use lowtide_backend::Backend;
 use lowtide_ir::{Context, Loc, Module, Op, ensure};
 use lowtide_lower::{DeviceOptions, Frontend, Purpose};
 use lowtide_passes::Anchor;
@@ -8,8 +7,8 @@ use lowtide_targets::chips::Chip;
 use lowtide_targets::llvm;
 
 use super::kernel::kernels;
-use crate::codegen::Codegen;
 use crate::compile::{Found, Input};
+use lowtide_codegen::Settings;
 
 /// What `compile` would refuse before it called LLVM is refused here too.
 pub fn lower(
@@ -22,7 +21,7 @@ pub fn lower(
     ensure!(!is_wide, found.module.op(cx).loc(), "waves of 64 on {} are not modelled", options.chip.name);
     let mut module = found.lower(cx, options, frontend)?;
     crate::front_ends::fill_launch_records(cx, &mut module);
-    Codegen::new(&Backend::default(), options.chip).prepare(cx, &mut module).map(|()| module)
+    Settings::new(options.chip).prepare(cx, &mut module).map(|()| module)
 }
 
 pub fn main_of(host: Op<'_>) -> Option<Op<'_>> {
