@@ -82,6 +82,14 @@ impl Backend {
     }
 
     pub fn compile(&self, ir: &str, options: &Options, output: Output) -> Result<Vec<u8>> {
+        if let Some((features, version)) = crate::ptx::beyond_llvm(options.features) {
+            let code = self.compile(ir, &Options { features: &features, ..*options }, output)?;
+            return Ok(if matches!(output, Output::Assembly) {
+                crate::ptx::with_version(&code, version)
+            } else {
+                code
+            });
+        }
         let llvm = llvm::load()?;
         let key =
             (options.triple.into(), options.cpu.into(), options.features.into(), options.machine_level());

@@ -40,6 +40,23 @@ pub fn merge_ptx(chunks: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
     Ok(pieces.concat().into_bytes())
 }
 
+/// The last version that LLVM 22 writes, times ten. Only inline assembly can need a later one.
+const LAST_OF_LLVM: u32 = 90;
+
+/// If the features ask for a later version: those to give LLVM in their place, and that version.
+pub(crate) fn beyond_llvm(features: &str) -> Option<(String, u32)> {
+    let versions =
+        features.split(',').filter_map(|feature| feature.strip_prefix("+ptx")?.parse::<u32>().ok());
+    let version = versions.max().filter(|&version| version > LAST_OF_LLVM)?;
+    Some((features.replace(&format!("+ptx{version}"), &format!("+ptx{LAST_OF_LLVM}")), version))
+}
+
+/// Raises the version of what LLVM wrote for [`beyond_llvm`]'s features.
+pub(crate) fn with_version(ptx: &[u8], version: u32) -> Vec<u8> {
+    let line = |version: u32| format!("\n.version {}.{}\n", version / 10, version % 10);
+    String::from_utf8_lossy(ptx).replacen(&line(LAST_OF_LLVM), &line(version), 1).into_bytes()
+}
+
 fn split_header(text: &str) -> Option<(&str, &str)> {
     let last_line = text.find("\n.address_size")? + 1;
     Some(text.split_at(last_line + text[last_line..].find('\n')? + 1))

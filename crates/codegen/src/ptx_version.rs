@@ -24,6 +24,7 @@ const INTRODUCED: &[(u32, &[&str])] = &[
             "multimem",
             "red.async",
             "st.async",
+            "fma.oob",
             "atom.v2",
             "atom.v4",
             "atom.v8",
@@ -85,6 +86,10 @@ const INTRODUCED: &[(u32, &[&str])] = &[
             "tcgen05.red",
         ],
     ),
+    (91, &["cvt.s2f6x2", "mma.scale_vec::4X.ue8m0"]),
+    (92, &["st.async.b128"]),
+    (93, &["mbarrier.check_layout", "mbarrier.layout::v0", "mbarrier.layout::v1", "multimem.st.async"]),
+    (94, &["prefetch.valid_addr", "tcgen05.exclusive"]),
 ];
 
 /// Before sm_90, these came later than on it.
@@ -97,9 +102,20 @@ fn matches(pattern: &str, word: &str) -> bool {
         && wanted.all(|modifier| parts.clone().any(|part| part == modifier))
 }
 
+/// A conversion between pairs of small floats and of halves, whose last two parts say which way it goes.
+fn of_conversion(word: &str) -> Option<u32> {
+    let mut types = word.strip_prefix("cvt.")?.rsplit('.');
+    match (types.next()?, types.next()?) {
+        ("bf16x2", "e4m3x2" | "e5m2x2") | ("f16x2" | "bf16x2", "e2m1x2" | "e2m3x2" | "e3m2x2") => Some(91),
+        ("e2m1x2" | "e2m3x2" | "e3m2x2" | "e4m3x2" | "e5m2x2", "bf16x2") => Some(92),
+        _ => None,
+    }
+}
+
 fn of_word(word: &str, sm: u32) -> u32 {
     let rows = INTRODUCED.iter().chain(BEFORE_HOPPER.iter().filter(|_| sm < 90));
-    rows.filter(|row| row.1.iter().any(|pattern| matches(pattern, word))).map(|row| row.0).max().unwrap_or(0)
+    let listed = rows.filter(|row| row.1.iter().any(|pattern| matches(pattern, word))).map(|row| row.0);
+    listed.chain(of_conversion(word)).max().unwrap_or(0)
 }
 
 fn of_text(text: &str, sm: u32) -> u32 {

@@ -25,19 +25,32 @@ const ENTRY: &str =
     "(%global: !llvm.ptr<1>, %generic: !llvm.ptr, %shared: !llvm.ptr<3>, %tensor: !llvm.ptr<6>,
     %cluster: !llvm.ptr<7>, %b: i1, %c: i8, %s: i16, %i: i32, %l: i64, %q: i128, %f: f32, %d: f64, %h: !h,
     %bf: vector<2xbf16>, %c2: vector<2xi8>, %c4: vector<4xi8>, %s2: vector<2xi16>, %i4: vector<4xi32>,
-    %f4: vector<4xf32>, %words: !i4, %floats: !f4) {
+    %f4: vector<4xf32>, %f2: vector<2xf32>, %f1: vector<1xf32>, %i1: vector<1xi32>, %c8: vector<8xi8>,
+    %words: !i4, %floats: !f4) {
   %zero = llvm.mlir.constant(0 : i32) : i32
   %bytes = llvm.mlir.constant(128 : i32) : i32
   %two = llvm.mlir.constant(2 : i64) : i64";
 
-/// Each sample with its chip.
-fn samples() -> Vec<(&'static str, String)> {
+/// Each line of a file of samples, with its chip.
+fn listed(file: &'static str) -> Vec<(&'static str, String)> {
     let (mut chip, mut samples) = ("", Vec::new());
-    for line in
-        include_str!("samples/nvvm.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
+    for line in file.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         if line.starts_with("sm_") { chip = line } else { samples.push((chip, line.to_owned())) }
     }
+    samples
+}
+
+/// The samples of later releases: the chip, the op, and what its PTX or its error must hold.
+fn later_samples() -> Vec<(&'static str, String, String)> {
+    let split = |(chip, line): (_, String)| {
+        let (sample, expected) = line.split_once(" => ").unwrap();
+        (chip, sample.to_owned(), expected.to_owned())
+    };
+    listed(include_str!("samples/nvvm_later.txt")).into_iter().map(split).collect()
+}
+
+fn samples() -> Vec<(&'static str, String)> {
+    let mut samples = listed(include_str!("samples/nvvm.txt"));
     for name in op_names("nvvm").iter().filter(|name| name.contains(".sreg.")) {
         let ty = if name.ends_with("clock64") || name.ends_with("globaltimer") { "i64" } else { "i32" };
         samples.push(("sm_90a", format!("= {name} : {ty}")));
@@ -57,7 +70,7 @@ fn functions(samples: &[&str]) -> String {
     let plain = format!("{ALIASES}{}", write(&vec![String::new(); samples.len()]));
     let generic = run(LOWTIDE, &["opt", "--mlir-print-op-generic"], &plain).unwrap();
     let store = |line: &str| match line.rsplit_once(") -> ").unwrap().1 {
-        "()" => String::new(),
+        ty if ty.starts_with('(') => String::new(),
         ty => format!("llvm.store %result, %global : {ty}, !llvm.ptr<1>"),
     };
     write(&generic.lines().filter(|line| line.contains("\"nvvm.")).map(store).collect::<Vec<_>>())
@@ -72,6 +85,10 @@ fn module_of(is_wanted: impl Fn(&str, &str) -> bool) -> String {
     )
 }
 
+fn alone(sample: &str) -> String {
+    format!("{ALIASES}gpu.module @one {{\n{}}}", functions(&[sample]))
+}
+
 /// For a sparse product of small floats, upstream asks for half the registers that LLVM takes.
 fn upstream_accepts(_: &str, sample: &str) -> bool {
     !(sample.contains("mma.sp.sync") && sample.contains("PtxType = #e"))
@@ -81,10 +98,11 @@ const CHIPS: [&str; 6] = ["sm_70", "sm_75", "sm_80", "sm_90a", "sm_100a", "sm_12
 
 #[test]
 fn every_op_has_a_sample() {
-    let samples = samples();
+    let older = samples().into_iter().map(|sample| sample.1);
+    let samples: Vec<_> = older.chain(later_samples().into_iter().map(|sample| sample.1)).collect();
     let named: Vec<_> = samples
         .iter()
-        .filter_map(|sample| sample.1.trim_start_matches("= ").split([' ', '(']).next())
+        .filter_map(|sample| sample.trim_start_matches("= ").split([' ', '(']).next())
         .collect();
     let missing: Vec<_> =
         op_names("nvvm").into_iter().filter(|name| !named.contains(&name.as_str())).collect();
@@ -106,12 +124,95 @@ fn an_older_chip_refuses_each_sample_by_name() {
     let is_everywhere =
         |sample: &str| [".sreg.", "prefetch level", "smem_desc"].iter().any(|part| sample.contains(part));
     for (_, sample) in samples().iter().filter(|(chip, sample)| *chip != "sm_70" && !is_everywhere(sample)) {
-        let module = format!("{ALIASES}gpu.module @one {{\n{}}}", functions(&[sample]));
+        let module = alone(sample);
         let error = run(LOWTIDE, &["compile", "--target", "sm_70", "--emit", "llvm-ir", "-o", "-"], &module);
         assert!(
             error.is_err_and(|error| error.contains("error: 'nvvm.") && error.contains("sm_70")),
             "{sample}"
         );
+    }
+}
+
+#[test]
+fn later_samples_give_their_instructions_or_are_refused_by_name() {
+    for (chip, sample, expected) in later_samples() {
+        let module = alone(&sample);
+        let compile = |chip| run(LOWTIDE, &["compile", "--target", chip, "-o", "-"], &module);
+        let translated =
+            run(LOWTIDE, &["translate", "--mlir-to-llvmir"], &module.replace("gpu.module @one", "module"));
+        if chip == "sm_107a" {
+            for error in [compile("sm_100a").unwrap_err(), translated.unwrap_err()] {
+                assert!(
+                    error.contains("'nvvm.") && error.contains(&format!("{expected} needs sm_107")),
+                    "{error}"
+                );
+            }
+            continue;
+        }
+        let ptx = compile(chip).unwrap_or_else(|error| panic!("{error}"));
+        assert!(ptx.contains(&expected), "{sample}\n{ptx}");
+        assert!(translated.is_ok() || sample.contains("nvvm.inline_ptx"), "{translated:?}");
+        if chip != "sm_70" {
+            assert!(
+                compile("sm_70").is_err_and(|error| error.contains("is not supported on sm_70")),
+                "{sample}"
+            );
+        }
+    }
+}
+
+#[test]
+fn later_samples_are_printed_whole() {
+    let samples = later_samples();
+    let module =
+        format!("{ALIASES}{}", functions(&samples.iter().map(|sample| &*sample.1).collect::<Vec<_>>()));
+    let generic = |text: &str| succeed(LOWTIDE, &["opt", "--mlir-print-op-generic"], text);
+    assert_same_lines(&generic(&succeed(LOWTIDE, &["opt"], &module)), &generic(&module));
+    assert_same_lines(&generic(&generic(&module)), &generic(&module));
+}
+
+#[test]
+fn a_later_spelling_gives_the_same_op() {
+    for pair in include_str!("samples/nvvm_spellings.txt").split("\n\n").skip(1) {
+        let [ours, later] =
+            [0, 1].map(|line| succeed(LOWTIDE, &["opt"], &alone(pair.lines().nth(line).unwrap())));
+        assert_same_lines(&later, &ours);
+    }
+}
+
+#[test]
+fn modifiers_that_ptx_lacks_are_refused() {
+    for (op, reason) in [
+        ("nvvm.addf %h, %h rnd = <rz> : !h", "rounding modes"),
+        ("nvvm.mulf %d, %d ftz = true : f64", "'ftz' or 'sat'"),
+        ("nvvm.fma %f, %f, %f, rnd = <rn> relu = true : f32", "only have 'relu'"),
+        ("nvvm.divf %f, %f : f32", "just one of"),
+        ("nvvm.ex2 %bf : vector<2xbf16>", "needs 'ftz'"),
+        ("nvvm.convert.float.to.tf32 %f rnd = <rn> sat = <sat>", "satfinite"),
+        ("nvvm.store.async.global %global, %i scope = gpu mmio = true : <1>, i32", "'mmio'"),
+        (
+            "nvvm.tensormap.replace field = box_dim, new_value = %i in %global : !llvm.ptr<1>, i32",
+            "a dimension",
+        ),
+        ("nvvm.sparse.compress %i, %c8 idx_size = 2 : i32, vector<8xi8> -> i32, vector<2xi8>", "half"),
+    ] {
+        let error = run(LOWTIDE, &["opt"], &format!("{ALIASES}llvm.func @f{ENTRY}\n{op}\nllvm.return\n}}"));
+        assert!(error.is_err_and(|error| error.contains(reason)), "{op}");
+    }
+}
+
+/// A ptxas from before a sample's version of PTX must be named as the cause.
+#[test]
+#[ignore = "needs ptxas"]
+fn ptxas_accepts_the_later_samples_whose_version_it_knows() {
+    let folder = tempfile::tempdir().unwrap();
+    let cubin = folder.path().join("cubin");
+    for (chip, sample, _) in later_samples().into_iter().filter(|sample| sample.0 != "sm_107a") {
+        let chip = if chip == "sm_70" { "sm_75" } else { chip };
+        let arguments = ["compile", "--target", chip, "--emit", "cubin", "-o", cubin.to_str().unwrap()];
+        if let Err(error) = run(LOWTIDE, &arguments, &alone(&sample)) {
+            assert!(error.contains("needs a ptxas from CUDA 13."), "{sample}\n{error}");
+        }
     }
 }
 

@@ -17,10 +17,10 @@ impl Vendor {
         }
     }
 
-    /// Whether LLVM knows an entry of a feature string, such as `+xnack`.
+    /// Whether LLVM knows an entry of a feature string, such as `+xnack`. The back end itself sees to PTX after 9.0.
     pub fn has_llvm_feature(self, entry: &str) -> bool {
-        const PTX_VERSIONS: &str =
-            "32 40 41 42 43 50 60 61 62 63 64 65 70 71 72 73 74 75 76 77 78 80 81 82 83 84 85 86 87 88 90";
+        const PTX_VERSIONS: &str = "32 40 41 42 43 50 60 61 62 63 64 65 70 71 72 73 74 75 76 77 78 80 81 82 83 84 85 86 87 88 90 \
+             91 92 93 94";
         let name = entry.trim_start_matches(['+', '-']).to_ascii_lowercase();
         let lists = |list: &str, name: &str| list.split_ascii_whitespace().any(|listed| listed == name);
         match (self, name.strip_prefix("ptx")) {
@@ -117,6 +117,12 @@ bitflags! {
         const ANY_90A = 1 << 42;
         /// Any `a` or `f` variant from sm_100a on.
         const ANY_100A = 1 << 43;
+        /// The `a` variants from sm_100a on, and not the `f` ones.
+        const ONLY_100A = 1 << 44;
+        /// `tcgen05.ld.red`: every chip with tcgen05 but sm_100's.
+        const TENSOR_REDUCE = 1 << 45;
+        /// Swizzles of 96 bytes, which only sm_103a has.
+        const SM_103A = 1 << 46;
 
         /// AMD's MFMA shapes for 8-bit floats, which gfx9-4-generic lacks.
         const FP8_MFMA = 1 << 53;
@@ -135,7 +141,7 @@ bitflags! {
     }
 }
 
-/// The last version that LLVM 22 can write, times ten.
+/// The last version that LLVM 22 can write by itself, times ten.
 pub const LATEST_PTX: u32 = 90;
 
 const LATER_PTX: [(Features, u32); 6] = [
@@ -356,6 +362,7 @@ const fn amd(name: &'static str, version: u32) -> Chip {
 
 const fn nvidia(name: &'static str, version: u32, ptx_version: u32) -> Chip {
     let specific = matches!(name.as_bytes().last(), Some(b'a' | b'f'));
+    let is_exact = matches!(name.as_bytes().last(), Some(b'a'));
     let features = flags_where(&[
         (Features::NVIDIA, true),
         (Features::from_bits_truncate(u64::MAX << Features::PTX_81.bits().trailing_zeros()), true),
@@ -371,6 +378,9 @@ const fn nvidia(name: &'static str, version: u32, ptx_version: u32) -> Chip {
         (Features::SM_120A, specific && version >= 120),
         (Features::ANY_90A, specific),
         (Features::ANY_100A, specific && version >= 100),
+        (Features::ONLY_100A, is_exact && version >= 100),
+        (Features::TENSOR_REDUCE, specific && matches!(version, 101..120)),
+        (Features::SM_103A, is_exact && version == 103),
     ]);
     // ptxas allows no more on any chip; the rest must be asked for at launch.
     let workgroup_memory = 48 * 1024;

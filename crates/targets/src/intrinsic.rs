@@ -31,6 +31,8 @@ pub struct Intrinsic {
     pub select: Option<Select>,
     /// False if the intrinsic came after LLVM 22. The op is then rewritten, or else refused.
     pub is_in_llvm: bool,
+    /// The same for only some forms of the op: true for those.
+    is_later_form: fn(Op<'_>) -> bool,
 }
 
 /// Finishes a call whose name or arguments depend on the op.
@@ -46,12 +48,21 @@ pub const fn call(signature: &'static str) -> Intrinsic {
         also_needs: |_| Features::empty(),
         select: None,
         is_in_llvm: true,
+        is_later_form: |_| false,
     }
 }
 
 /// A call that `select` finishes. It starts with the op's name, all its operands and its result.
 pub const fn selected(select: Select) -> Intrinsic {
     call("_(...)").then(select)
+}
+
+/// The row of an op that is only ever written as inline PTX.
+pub const IN_PTX: Intrinsic = call("_(...)").after_llvm_22();
+
+/// Whether the op stands for an intrinsic that came after LLVM 22.
+pub fn lacks_intrinsic(op: Op<'_>) -> bool {
+    op.def().row::<Intrinsic>().is_some_and(|row| row.is_lacking_for(op))
 }
 
 /// One position in a signature.
@@ -102,6 +113,14 @@ impl Intrinsic {
 
     pub const fn after_llvm_22(self) -> Self {
         Self { is_in_llvm: false, ..self }
+    }
+
+    pub const fn partly_after_llvm_22(self, is_later_form: fn(Op<'_>) -> bool) -> Self {
+        Self { is_later_form, ..self }
+    }
+
+    pub fn is_lacking_for(&self, op: Op<'_>) -> bool {
+        !self.is_in_llvm || (self.is_later_form)(op)
     }
 
     /// For features that only some forms of the op need.

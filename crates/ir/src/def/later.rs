@@ -22,6 +22,8 @@ pub enum Later {
     Immediate(&'static str, u8, &'static PropKind),
     /// An optional operand group that MLIR 22 lacks, and so leaves out of `operandSegmentSizes`.
     Operands(Slot),
+    /// An optional operand group that later releases lack, and so leave out of `operandSegmentSizes`.
+    WithoutOperands(Slot),
     /// An optional result that MLIR 22 lacks. The custom form has it if it names one.
     NamedResult,
 }
@@ -69,11 +71,18 @@ impl OpDef {
         Some(kept)
     }
 
-    /// Adds the later groups to the sizes that MLIR 22 gives for this many operands. Other sizes stay as they are.
+    /// Adds the groups that a release lacks to its sizes for this many operands. Other sizes stay as they are.
     pub fn widen_segments(&self, sizes: &mut Vec<u32>, operands: usize) {
         let groups = self.operands.len();
         if sizes.len() == groups || !self.is_segmented() {
             return;
+        }
+        for later in self.later {
+            if let Later::WithoutOperands(slot) = later
+                && sizes.len() + 1 == groups
+            {
+                return sizes.insert(slot.index(), 0);
+            }
         }
         let known = || (0..groups).filter(|&group| !self.is_later_group(group));
         if sizes.is_empty() && !self.was_segmented() {

@@ -139,7 +139,7 @@ impl<'a> Writer<'a> {
         if let Some(rule) = INSTRUCTIONS.get(op.def()) {
             rule(self, op)?;
         } else if let Some(row) = op.def().row::<Intrinsic>() {
-            ensure!(row.is_in_llvm, op, "cannot be compiled, since LLVM 22 has no intrinsic for it");
+            ensure!(!row.is_lacking_for(op), op, "cannot be compiled, since LLVM 22 has no intrinsic for it");
             let old = self.module.options.old_rocdl.then(|| legacy::old_row(op.def())).flatten();
             self.intrinsic(op, &old.as_ref().unwrap_or(row).call(op)?)?;
         } else {

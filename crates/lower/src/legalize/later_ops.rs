@@ -9,13 +9,15 @@ use lowtide_targets::rocdl;
 use crate::memref::access::exchange_loop;
 use crate::{Lowering, Outputs, Rule, rules};
 
-pub static LATER_OPS: &[&[Rule]] = &[rules![
+pub static LATER_OPS: &[&[Rule]] = &[crate::nvidia::LATER_PTX, RULES];
+
+static RULES: &[Rule] = rules![
     rocdl::ScalarBufferLoad => scalar_buffer_load,
     intr::IntPair[&intr::SMULH, &intr::UMULH] => high_half,
     intr::IntPair[&intr::PDEP, &intr::PEXT] => move_bits,
     intr::FloatReduction[&intr::REDUCE_FMAXIMUMNUM, &intr::REDUCE_FMINIMUMNUM] => reduce,
     llvm::AtomicRmw => update,
-]];
+];
 
 /// The operation of an atomic update that LLVM 22 lacks.
 pub fn later_update(op: Op<'_>) -> Option<FloatOp> {

@@ -11,7 +11,7 @@ mod later_ops;
 pub use later_ops::LATER_OPS;
 use lowtide_ir::{Context, Module, Op, OpDef, Result};
 use lowtide_targets::chips::{Chip, Vendor};
-use lowtide_targets::intrinsic::Intrinsic;
+use lowtide_targets::intrinsic::{Intrinsic, lacks_intrinsic};
 
 use crate::{Conversion, Options};
 
@@ -27,26 +27,32 @@ fn has_any(cx: &Context, module: &Module, test: impl Fn(Op<'_>) -> bool) -> bool
 
 /// Rewrites the ops that came after LLVM 22. `module` holds llvm, rocdl and nvvm ops.
 pub fn legalize(cx: &Context, module: &mut Module) -> Result<()> {
+    rewrite_later_ops(cx, module, Options::DEFAULT)
+}
+
+fn rewrite_later_ops(cx: &Context, module: &mut Module, options: Options) -> Result<()> {
     let is_later = |op: Op<'_>| {
-        is_lacking(by_name::op_called(op).unwrap_or(op.def())) || later_ops::later_update(op).is_some()
+        lacks_intrinsic(op)
+            || by_name::op_called(op).is_some_and(is_lacking)
+            || later_ops::later_update(op).is_some()
     };
     if !has_any(cx, module, is_later) {
         return Ok(());
     }
     by_name::replace_calls(cx, module);
     async_copies::lower(cx, module);
-    Conversion::to_llvm(LATER_OPS, Options::DEFAULT).apply(cx, &mut module.body, module.root)
+    Conversion::to_llvm(LATER_OPS, options).apply(cx, &mut module.body, module.root)
 }
 
 /// Also rewrites what LLVM would compile wrongly for `chip`.
 pub fn legalize_for_chip(cx: &Context, module: &mut Module, chip: &'static Chip) -> Result<()> {
-    legalize(cx, module)?;
+    let options = Options { chip: Some(chip), ..Options::DEFAULT };
+    rewrite_later_ops(cx, module, options)?;
     let is_at_risk =
         |op: Op<'_>| lanes::needs_rule(op) || casts::is_int_to_bf16(op) || atomics::needs_rule(op, chip);
     if !has_any(cx, module, is_at_risk) {
         return Ok(());
     }
-    let options = Options { chip: Some(chip), ..Options::DEFAULT };
     let mut rules = vec![lanes::LANEWISE, casts::CASTS, atomics::ATOMICS];
     if chip.vendor == Vendor::Nvidia && has_any(cx, module, atomics::reaches_other_blocks) {
         rules.push(atomics::IN_CLUSTERS);

@@ -14,12 +14,14 @@ pub static INLINE_PTX: &[Rule] = rules![
     nvvm::InlinePtx => users_ptx,
     nvvm::GroupMma => group_product,
     nvvm::WaitForParity => wait_for_parity,
-    nvvm::BarrierArrive => |op: nvvm::BarrierArrive<'_>, out| {
-        statement(*op, out, if op.id().is_some() { "bar.arrive $0, $1;" } else { "bar.arrive 0, $0;" }, None)
+    nvvm::BarrierArrive => |op: nvvm::BarrierArrive<'_>, out: &mut Lowering<'_>| {
+        if !op.aligned() {
+            return out.copy(*op);
+        }
+        let text = if op.id().is_some() { "bar.arrive $0, $1;" } else { "bar.arrive 0, $0;" };
+        statement(*op, out, text, None).map(|()| Outputs::new())
     },
-    nvvm::MbarrierInit => |op: nvvm::MbarrierInit<'_>, out| {
-        guarded(*op, out, op.predicate(), &format!("mbarrier.init{}.b64 [$0], $1;", space(op.barrier())))
-    },
+    nvvm::MbarrierInit => super::later::initialise_barrier,
     nvvm::ArriveExpecting => |op: nvvm::ArriveExpecting<'_>, out| {
         let text = format!("mbarrier.arrive.expect_tx{}.b64 _, [$0], $1;", space(op.barrier()));
         guarded(*op, out, op.predicate(), &text)
@@ -33,25 +35,38 @@ pub static INLINE_PTX: &[Rule] = rules![
     },
 ];
 
-fn space(barrier: Value<'_>) -> &'static str {
+pub(super) fn space(barrier: Value<'_>) -> &'static str {
     if nvvm::space_of(barrier) == SHARED_SPACE { ".shared" } else { "" }
 }
 
 /// `$2, $3, $4`
-fn numbered(first: usize, count: usize) -> String {
+pub(super) fn numbered(first: usize, count: usize) -> String {
     (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
+
+/// What LLVM must assume that an instruction does.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Reach {
+    Results,
+    #[default]
+    Effects,
+    /// It also reads and writes any memory.
+    Memory,
 }
 
 /// Operands are numbered in this order: `updated` and `written` as results, `read`, and `updated` again.
 #[derive(Default)]
-struct Assembly<'a> {
-    text: &'a str,
-    updated: &'a [ValueId],
-    written: &'a [Type],
-    read: &'a [ValueId],
+pub(super) struct Assembly<'a> {
+    pub text: &'a str,
+    pub updated: &'a [ValueId],
+    pub written: &'a [Type],
+    pub read: &'a [ValueId],
     /// Whether `updated` comes before `read` among the inputs.
-    ties_first: bool,
-    predicate: Option<ValueId>,
+    pub ties_first: bool,
+    pub predicate: Option<ValueId>,
+    pub reach: Reach,
+    /// Whether even constants are passed in registers.
+    pub in_registers: bool,
 }
 
 fn register_class(op: Op<'_>, ty: Type) -> Result<char> {
@@ -75,7 +90,7 @@ fn register_class(op: Op<'_>, ty: Type) -> Result<char> {
 
 impl Assembly<'_> {
     /// Gives the one result, or a struct of several.
-    fn emit(&self, op: Op<'_>, out: &mut Lowering<'_>) -> Result<Option<ValueId>> {
+    pub fn emit(&self, op: Op<'_>, out: &mut Lowering<'_>) -> Result<Option<ValueId>> {
         let cx = out.cx;
         let results: Types = self
             .updated
@@ -85,7 +100,8 @@ impl Assembly<'_> {
             .collect();
         let mut inputs = Vec::new();
         for &value in self.read {
-            let is_number = out.constant_int(value).is_some() && out.type_of(value) != Type::I1;
+            let is_number =
+                !self.in_registers && out.constant_int(value).is_some() && out.type_of(value) != Type::I1;
             inputs.push((
                 value,
                 if is_number { 'n' } else { register_class(op, out.type_of(value))? }.to_string(),
@@ -101,6 +117,7 @@ impl Assembly<'_> {
         let mut constraints = outputs.collect::<Result<Vec<_>>>()?;
         let (arguments, classes): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         constraints.extend(classes);
+        constraints.extend((self.reach == Reach::Memory).then(|| "~{memory}".to_owned()));
         let (text, constraints, slot) =
             (cx.name(guard + self.text), cx.name(constraints.join(",")), llvm::InlineAsm::SLOT);
         let call = out
@@ -108,7 +125,7 @@ impl Assembly<'_> {
             .operands(&arguments)
             .set(slot.text, text)
             .set(slot.constraints, constraints)
-            .set(slot.has_side_effects, true)
+            .set(slot.has_side_effects, self.reach != Reach::Results)
             .set(slot.asm_dialect, llvm::AsmDialect::Att);
         Ok(match *results {
             [] => {
@@ -129,7 +146,12 @@ fn statement(op: Op<'_>, out: &mut Lowering<'_>, text: &str, predicate: Option<V
 }
 
 /// Without a predicate the op has an intrinsic, and stays.
-fn guarded(op: Op<'_>, out: &mut Lowering<'_>, predicate: Option<Value<'_>>, text: &str) -> Result<Outputs> {
+pub(super) fn guarded(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    predicate: Option<Value<'_>>,
+    text: &str,
+) -> Result<Outputs> {
     if predicate.is_none() {
         return out.copy(op);
     }
@@ -239,7 +261,9 @@ fn users_ptx(op: nvvm::InlinePtx<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
     let (text, updated, read) = (&renumber(op)?, &out.values(op.updated()), &out.values(op.read()));
     let (written, predicate) =
         (&out.convert_types(op.written())?, op.predicate().map(|predicate| out.value(predicate)));
-    let whole = Assembly { text, updated, written, read, predicate, ties_first: false }.emit(*op, out)?;
+    let reach = if op.clobbers_memory() { Reach::Memory } else { Reach::Effects };
+    let whole =
+        Assembly { text, updated, written, read, predicate, reach, ..Assembly::default() }.emit(*op, out)?;
     let mut results: Outputs = match (whole, updated.len() + written.len()) {
         (Some(whole), count @ 2..) => (0..count).map(|index| out.extract(whole, &[index as i64])).collect(),
         _ => whole.into_iter().collect(),

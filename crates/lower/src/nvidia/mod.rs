@@ -2,11 +2,13 @@
 
 mod barriers;
 mod inline;
+mod later;
 mod matrices;
 mod runtime;
 mod warp;
 
 pub use inline::INLINE_PTX;
+pub use later::LATER_PTX;
 use lowtide_dialects::cf;
 use lowtide_dialects::gpu::{self, Query};
 use lowtide_ir::def::PropType;

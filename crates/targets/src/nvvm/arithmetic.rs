@@ -3,7 +3,7 @@
 use lowtide_ir::def::*;
 use lowtide_ir::{Op, Result, Type};
 
-use super::operands::number;
+use super::operands::{I32_OR_I64, number};
 use super::warp::has_result;
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, call, selected};
@@ -78,7 +78,7 @@ ops! {
     }
 
     Match = "nvvm.match.sync" {
-        operands { mask: One(I32), value: One(Is("i32 or i64", |_, ty| ty == Type::I32 || ty == Type::I64)) }
+        operands { mask: One(I32), value: One(I32_OR_I64) }
         props { kind: One(MatchKind) }
         results { result: One(VALUE) }
         syntax: " {kind} {mask}, {value}{attrs} : {type value} -> {type result}",
@@ -94,10 +94,15 @@ ops! {
     /// In the text, `{$r0}`, `{$w0}` and `{$rw0}` are the operands that are read, written, and both.
     InlinePtx = "nvvm.inline_ptx" {
         operands { read: Many(ANY), updated: Many(ANY), predicate: Maybe(I1) }
-        props { text "ptxCode": One(Str) }
+        props { text "ptxCode": One(Str), clobbers_memory "memoryClobber": Implied(Bool) }
         results { written: Many(ANY) }
         syntax: "{text}{if read} ro({read} : {type read}){end}{if updated} rw({updated} : {type updated}){end}\
                  {if predicate}, predicate = {predicate}{end}{attrs}{if written} -> {type written}{end}",
+        later_props: &[clobbers_memory],
+        later: &[Later::Syntax(
+            "{text}{if read} ro({read} : {type read}){end}{if updated} rw({updated} : {type updated}){end}\
+             {attrs}, predicate = {predicate}{attrs}{if written} -> {type written}{end}",
+        )],
     }
 }
 

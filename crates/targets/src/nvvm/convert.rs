@@ -4,7 +4,8 @@ use lowtide_ir::def::*;
 use lowtide_ir::number::FloatFormat::{self, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F8E8M0FNU};
 use lowtide_ir::{Context, Op, Result, Type};
 
-use super::operands::enum_prop;
+use super::operands::{enum_prop, is_set};
+use super::without_sm_107;
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, Intrinsic, selected};
 
@@ -12,26 +13,26 @@ enums! {
     Rounding = Spelling::Bracketed("nvvm.fp_rnd_mode") => {
         None "none", Nearest "rn", Down "rm", Up "rp", Zero "rz", NearestAway "rna", Stochastic "rs",
     }
-    Saturation = Spelling::Bracketed("nvvm.sat_mode") => { None "none", Finite "satfinite" }
+    Saturation = Spelling::Bracketed("nvvm.sat_mode") => { None "none", Finite "satfinite", Unit "sat" }
 }
 
 fn is_vector(cx: &Context, ty: Type, lanes: i64, element: Type) -> bool {
     ty == cx.vector_type(&[lanes], element)
 }
 
-const TWO_BYTES: Constraint =
+pub(super) const TWO_BYTES: Constraint =
     Is("i16 or vector<2xi8>", |cx, ty| ty == Type::I16 || is_vector(cx, ty, 2, Type::I8));
-const I8X2: Constraint = Built(|cx| cx.vector_type(&[2], Type::I8));
+pub(super) const I8X2: Constraint = Built(|cx| cx.vector_type(&[2], Type::I8));
 const I8X4: Constraint = Built(|cx| cx.vector_type(&[4], Type::I8));
-const F16X2: Constraint = Built(|cx| cx.vector_type(&[2], Type::F16));
-const BF16X2: Constraint = Built(|cx| cx.vector_type(&[2], Type::BF16));
+pub(super) const F16X2: Constraint = Built(|cx| cx.vector_type(&[2], Type::F16));
+pub(super) const BF16X2: Constraint = Built(|cx| cx.vector_type(&[2], Type::BF16));
 const F32X4: Constraint = Built(|cx| cx.vector_type(&[4], Type::F32));
 
 const fn giving(ty: Constraint) -> [ValueDef; 1] {
     [ValueDef::one("result", ty)]
 }
 const GIVES_BF16X2: &[ValueDef] = &giving(BF16X2);
-const GIVES_I8: &[ValueDef] = &giving(I8);
+pub(super) const GIVES_I8: &[ValueDef] = &giving(I8);
 const GIVES_I16: &[ValueDef] = &giving(I16);
 const TAKES_I8: &[ValueDef] = &[ValueDef::one("input", I8)];
 
@@ -39,6 +40,16 @@ const TAKES_I8: &[ValueDef] = &[ValueDef::one("input", I8)];
 const fn packing(input: &'static str) -> Intrinsic {
     selected(select_small).named(input).also_needs(needs_of_small)
 }
+
+/// Between `bf16` and bytes, LLVM 22 has only the format of scales.
+const fn scales(input: &'static str) -> Intrinsic {
+    packing(input)
+        .also_needs(|_| Features::ANY_100A)
+        .partly_after_llvm_22(|op| small_format(op) != Some(F8E8M0FNU))
+}
+
+pub(super) const SCALED_WIDENING: Later =
+    Later::Syntax("{input} scale_factor = {scale}{attrs} : {type input}({format}) -> {type result}");
 
 const TO_HALVES: Intrinsic = selected(select_rounded).needs(Features::SM_80).also_needs(needs_of_rounded);
 
@@ -62,30 +73,37 @@ ops! {
         F32X2_TO_BF16X2 = "nvvm.convert.f32x2.to.bf16x2", TO_HALVES.named("llvm.nvvm.ff2bf16x2"), results: GIVES_BF16X2;
     ] {
         operands { high: One(F32), low: One(F32), random: Maybe(I32) }
-        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool) }
+        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool), pzo: Implied(Bool) }
         results { result: One(F16X2) }
         syntax: "{high}, {low}{if random}, {random}{end}{attrs} : {type result}",
         effects: PURE,
         verify: verify_halves,
+        later_props: &[pzo],
+        later: &[Later::Syntax("{high}, {low} random_bits = {random}{attrs} : {type result}")],
     }
 
     PairToF8 = "nvvm.convert.f32x2.to.f8x2" {
         operands { high: One(F32), low: One(F32) }
-        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool), format "dstTy": One(AnyType) }
+        props {
+            rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool),
+            format "dstTy": One(AnyType), pzo: Implied(Bool),
+        }
         results { result: One(TWO_BYTES) }
         syntax: "{high}, {low}{attrs} : {type result}({format})",
         verify: verify_pair_to_f8,
         row: &packing("llvm.nvvm.ff.to."),
+        later_props: &[pzo],
     }
 
     PairToSmall: Intrinsic = [
-        F32X2_TO_F6X2 = "nvvm.convert.f32x2.to.f6x2", packing("llvm.nvvm.ff.to."), verify: |op| has_format(op, SIX_BITS);
-        F32X2_TO_F4X2 = "nvvm.convert.f32x2.to.f4x2", packing("llvm.nvvm.ff.to."), verify: |op| has_format(op, FOUR_BITS), results: GIVES_I8;
+        F32X2_TO_F6X2 = "nvvm.convert.f32x2.to.f6x2", packing("llvm.nvvm.ff.to."), verify: |op| narrows_to(op, SIX_BITS);
+        F32X2_TO_F4X2 = "nvvm.convert.f32x2.to.f4x2", packing("llvm.nvvm.ff.to."), verify: |op| narrows_to(op, FOUR_BITS), results: GIVES_I8;
     ] {
         operands { high: One(F32), low: One(F32) }
-        props { relu: Defaulted(Bool), format "dstTy": One(AnyType) }
+        props { relu: Defaulted(Bool), format "dstTy": One(AnyType), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(Bool) }
         results { result: One(TWO_BYTES) }
         syntax: "{high}, {low}{attrs} : {type result}({format})",
+        later_props: &[rounding, pzo],
     }
 
     /// Four floats, rounded with random bits.
@@ -103,20 +121,25 @@ ops! {
 
     HalvesToF8 = "nvvm.convert.f16x2.to.f8x2" {
         operands { input: One(F16X2) }
-        props { relu: Defaulted(Bool), format "dstTy": One(AnyType) }
+        props { relu: Defaulted(Bool), format "dstTy": One(AnyType), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(Bool) }
         results { result: One(TWO_BYTES) }
         syntax: "{input}{attrs} : {type input} -> {type result}({format})",
-        verify: |op| has_format(op, EIGHT_BITS),
+        verify: |op| narrows_to(op, EIGHT_BITS),
         row: &packing("llvm.nvvm.f16x2.to."),
+        later_props: &[rounding, pzo],
     }
 
     HalvesToScales = "nvvm.convert.bf16x2.to.f8x2" {
         operands { input: One(BF16X2) }
-        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), format "dstTy": One(AnyType) }
+        props {
+            rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), format "dstTy": One(AnyType),
+            relu: Implied(Bool), pzo: Implied(Bool),
+        }
         results { result: One(TWO_BYTES) }
         syntax: "{input}{attrs} : {type input} -> {type result}({format})",
-        verify: verify_to_scales,
-        row: &packing("llvm.nvvm.bf16x2.to."),
+        verify: verify_pair_to_f8,
+        row: &scales("llvm.nvvm.bf16x2.to."),
+        later_props: &[relu, pzo],
     }
 
     SmallToHalves: Intrinsic = [
@@ -131,18 +154,20 @@ ops! {
     }
 
     ScalesToHalves = "nvvm.convert.f8x2.to.bf16x2" {
-        operands { input: One(I8X2) }
-        props { format "srcType": One(AnyType) }
+        operands { input: One(I8X2), scale: Maybe(I16) }
+        props { format "srcType": One(AnyType), saturation "sat": Implied(Saturation), relu: Implied(Bool) }
         results { result: One(BF16X2) }
-        syntax: "{input}{attrs} : {type input}({format}) -> {type result}",
-        verify: |op| has_format(op, &[F8E8M0FNU]),
-        row: &packing("llvm.nvvm."),
+        syntax: "{input}{if scale}, {scale}{end}{attrs} : {type input}({format}) -> {type result}",
+        verify: verify_from_f8,
+        row: &scales("llvm.nvvm."),
+        later_props: &[saturation, relu],
+        later: &[SCALED_WIDENING],
     }
 }
 
-const EIGHT_BITS: &[FloatFormat] = &[F8E4M3FN, F8E5M2];
-const SIX_BITS: &[FloatFormat] = &[F6E2M3FN, F6E3M2FN];
-const FOUR_BITS: &[FloatFormat] = &[F4E2M1FN];
+pub(super) const EIGHT_BITS: &[FloatFormat] = &[F8E4M3FN, F8E5M2];
+pub(super) const SIX_BITS: &[FloatFormat] = &[F6E2M3FN, F6E3M2FN];
+pub(super) const FOUR_BITS: &[FloatFormat] = &[F4E2M1FN];
 
 fn rounding(op: Op<'_>) -> Rounding {
     enum_prop::<Rounding>(op, "rnd")
@@ -153,14 +178,14 @@ fn saturates(op: Op<'_>) -> bool {
 }
 
 fn has_relu(op: Op<'_>) -> bool {
-    op.prop_labelled("relu").and_then(|relu| relu.as_bool()) == Some(true)
+    is_set(op, "relu")
 }
 
 fn small_format(op: Op<'_>) -> Option<FloatFormat> {
     op.prop_labelled("dstTy").or(op.prop_labelled("srcType"))?.as_type(op.cx)?.float_format(op.cx)
 }
 
-fn has_format(op: Op<'_>, allowed: &[FloatFormat]) -> Result<()> {
+pub(super) fn has_format(op: Op<'_>, allowed: &[FloatFormat]) -> Result<()> {
     let names: Vec<_> = allowed.iter().map(|format| format.name()).collect();
     ensure!(
         small_format(op).is_some_and(|format| allowed.contains(&format)),
@@ -171,13 +196,39 @@ fn has_format(op: Op<'_>, allowed: &[FloatFormat]) -> Result<()> {
     Ok(())
 }
 
-fn rounds_as(op: Op<'_>, allowed: &[Rounding]) -> Result<()> {
+pub(super) fn rounds_as(op: Op<'_>, allowed: &[Rounding]) -> Result<()> {
     let words: Vec<_> = allowed.iter().map(|rounding| rounding.word()).collect();
     ensure!(allowed.contains(&rounding(op)), op, "needs one of the rounding modes {}", words.join(", "));
     Ok(())
 }
 
+pub(super) fn verify_saturation(op: Op<'_>) -> Result<()> {
+    ensure!(
+        enum_prop::<Saturation>(op, "sat") != Saturation::Unit,
+        op,
+        "can only have the saturation satfinite"
+    );
+    Ok(())
+}
+
+/// For an op that rounds to nearest unless it says otherwise.
+pub(super) fn narrows_to(op: Op<'_>, formats: &[FloatFormat]) -> Result<()> {
+    has_format(op, formats)?;
+    op.prop_labelled("rnd").map_or(Ok(()), |_| rounds_as(op, &[Rounding::Nearest, Rounding::Zero]))
+}
+
+fn verify_from_f8(op: ScalesToHalves<'_>) -> Result<()> {
+    let is_plain = !op.relu() && !saturates(*op) && op.scale().is_none();
+    ensure!(
+        is_plain || small_format(*op) != Some(F8E8M0FNU),
+        op,
+        "cannot have 'relu', 'sat' or a scale on f8E8M0FNU"
+    );
+    has_format(*op, &[F8E4M3FN, F8E5M2, F8E8M0FNU]).and(verify_saturation(*op))
+}
+
 fn verify_tf32(op: ToTf32<'_>) -> Result<()> {
+    verify_saturation(*op)?;
     ensure!(
         !op.relu() || op.rounding() != Rounding::NearestAway,
         op,
@@ -187,6 +238,8 @@ fn verify_tf32(op: ToTf32<'_>) -> Result<()> {
 }
 
 fn verify_halves(op: ToHalves<'_>) -> Result<()> {
+    verify_saturation(*op)?;
+    ensure!(!op.pzo() || op.random().is_none(), op, "cannot have 'pzo' with random bits");
     rounds_as(*op, &[Rounding::Nearest, Rounding::Zero, Rounding::Stochastic])?;
     ensure!(
         (op.rounding() == Rounding::Stochastic) == op.random().is_some(),
@@ -197,7 +250,8 @@ fn verify_halves(op: ToHalves<'_>) -> Result<()> {
 }
 
 fn verify_to_scales(op: Op<'_>) -> Result<()> {
-    ensure!(!has_relu(op), op, "cannot have 'relu' on a format with no sign");
+    verify_saturation(op)?;
+    ensure!(!has_relu(op) && !is_set(op, "pzo"), op, "cannot have 'relu' or 'pzo' on a format with no sign");
     has_format(op, &[F8E8M0FNU]).and(rounds_as(op, &[Rounding::Zero, Rounding::Up]))
 }
 
@@ -205,7 +259,7 @@ fn verify_pair_to_f8(op: Op<'_>) -> Result<()> {
     if small_format(op) == Some(F8E8M0FNU) {
         return verify_to_scales(op);
     }
-    has_format(op, EIGHT_BITS).and(rounds_as(op, &[Rounding::Nearest]))?;
+    has_format(op, EIGHT_BITS).and(rounds_as(op, &[Rounding::Nearest, Rounding::Zero]))?;
     ensure!(saturates(op), op, "needs the saturation satfinite");
     Ok(())
 }
@@ -226,7 +280,42 @@ fn needs_of_small(op: Op<'_>) -> Features {
     }
 }
 
+fn without_later_modes(op: Op<'_>) -> Result<()> {
+    let is_small = small_format(op).is_some_and(|format| format != F8E8M0FNU);
+    without_sm_107(op, is_small && rounding(op) == Rounding::Zero, "the rounding mode rz")?;
+    without_sm_107(op, is_set(op, "pzo"), "'pzo'")
+}
+
+/// PTX's name for a format, such as `e4m3`.
+fn ptx_name(format: FloatFormat) -> String {
+    if format == F8E8M0FNU { "ue8m0".into() } else { format.name()[2..6].to_lowercase() }
+}
+
+/// The `cvt` of a pair that LLVM 22 has no intrinsic for. With no small format, the bytes are in fixed point.
+pub fn conversion_instruction(op: Op<'_>) -> Result<String> {
+    without_later_modes(op)?;
+    let cx = op.cx;
+    let small = small_format(op).map_or("s2f6".into(), ptx_name) + "x2";
+    let (from, to) = (op.operands().at(0).ty(), op.results().at(0).ty());
+    let widens = to.element(cx) == Type::BF16;
+    let is_scaled = op.operands().types().skip(1).any(|ty| ty == Type::I16);
+    let modifiers = [
+        (has_relu(op), ".relu"),
+        (saturates(op) || !widens, ".satfinite"),
+        (is_scaled, ".scaled::n2::ue8m0"),
+    ];
+    let modifiers: String =
+        modifiers.iter().filter(|modifier| modifier.0).map(|modifier| modifier.1).collect();
+    let wide = super::float_suffix(cx, if widens { to } else { from });
+    Ok(if widens {
+        format!("cvt.rn{modifiers}.{wide}.{small}")
+    } else {
+        format!("cvt.rn{modifiers}.{small}.{wide}")
+    })
+}
+
 fn select_rounded<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
+    without_later_modes(op)?;
     call.suffixes(&[(true, rounding(op).word()), (has_relu(op), "relu"), (saturates(op), "satfinite")]);
     Ok(())
 }
@@ -234,7 +323,8 @@ fn select_rounded<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 fn select_small<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     let Some(format) = small_format(op) else { bail!(op, "needs a float format") };
     let (is_scale, is_quad) = (format == F8E8M0FNU, op.is::<QuadToSmall>());
-    let name = if is_scale { "ue8m0".into() } else { format.name()[2..6].to_lowercase() };
+    without_later_modes(op)?;
+    let name = ptx_name(format);
     call.name.extend([name.as_str(), if is_quad { "x4" } else { "x2" }]);
     if op.def().prop_index("srcType").is_some() {
         call.arguments[0] = Argument::Cast(op.operands().at(0), Type::I16);

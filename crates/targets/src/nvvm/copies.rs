@@ -1,11 +1,12 @@
 //! Asynchronous copies between global and shared memory, and prefetches.
 
 use lowtide_ir::def::*;
-use lowtide_ir::{Op, Result, Type};
+use lowtide_ir::{Op, Result, Slot, Type};
+use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
 use super::operands::*;
 use crate::chips::Features;
-use crate::intrinsic::{Argument, Call, call, selected};
+use crate::intrinsic::{Argument, Call, IN_PTX, call, selected};
 use crate::llvm::{self, POINTER};
 
 enums! {
@@ -94,11 +95,14 @@ ops! {
 
     /// Fills shared memory with zeros.
     BulkFill = "nvvm.st.bulk" {
-        operands { address: One(GENERIC_OR_SHARED), size: One(I64) }
+        operands { address: One(GENERIC_OR_SHARED), size: One(I32_OR_I64) }
         props { value "initVal": Defaulted(Int64) }
-        syntax: "{address}, size = {size}{if value}, init = {value}{end}{attrs} : {type address}",
+        syntax: "{address}, size = {size}{if value}, init = {value}{end}{attrs} : {type address}{@fill_size}",
         verify: |op: BulkFill<'_>| if op.value() == 0 { Ok(()) } else { Err(op.error("can only store zeros")) },
-        row: &call("(_, i64, initVal=i64)").needs(Features::SM_100).then(|op, call| {
+        row: &call("(_, _, initVal=i64)").needs(Features::SM_100).then(|op, call| {
+            if BulkFill(op).size().ty() == Type::I32 {
+                call.arguments[1] = Argument::Cast(BulkFill(op).size(), Type::I64);
+            }
             call.suffixes(&[(space_of(BulkFill(op).address()) == SHARED_SPACE, "shared.cta")]);
             Ok(())
         }),
@@ -119,6 +123,60 @@ ops! {
             _ => Features::SM_90,
         }),
     }
+
+    /// Prefetches at least 32 bytes, from an address that must be valid.
+    PrefetchValid = "nvvm.prefetch.valid_addr" {
+        operands { address: One(Is("a generic or global pointer", |cx, ty| points_into(cx, ty, &[GENERIC_SPACE, GLOBAL_SPACE]))) }
+        props { level "cacheLevel": One(CacheLevel) }
+        syntax: "level = {level}, {address}{attrs} : {type address}",
+        verify: |op: PrefetchValid<'_>| if op.level() == CacheLevel::L1 { Ok(()) } else { Err(op.error("can only prefetch into L1")) },
+        row: &IN_PTX.needs(Features::SM_90),
+        later: &[Later::New],
+    }
+
+    StoreAsyncGlobal = "nvvm.store.async.global" {
+        operands { address: One(GLOBAL), value: One(Is("i8, i16, i32 or i64", |_, ty| matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64))) }
+        props { scope: One(MemoryScope), multimem: Defaulted(Bool), mmio: Defaulted(Bool) }
+        syntax: "{address}, {value}{attrs} : {type address}, {type value}",
+        verify: verify_store,
+        row: &IN_PTX.needs(Features::SM_100),
+        later: &[Later::New],
+    }
+
+    /// The barrier counts the bytes once they are stored.
+    StoreAsyncShared = "nvvm.store.async.shared" {
+        operands {
+            address: One(CLUSTER),
+            value: One(Is("i32, i64 or i128", |cx, ty| ty == Type::I32 || ty == Type::I64 || ty == cx.int_type(128))),
+            barrier: One(CLUSTER),
+        }
+        syntax: "{address}, {value}, mbarrier = {barrier}{attrs} : {type address}, {type value}, {type barrier}",
+        row: &IN_PTX.needs(Features::SM_90),
+        later: &[Later::New],
+    }
+}
+
+pub(super) static HOOKS: &[Hook] =
+    &[Hook { name: "fill_size", parse: parse_fill_size, print: print_fill_size }];
+
+/// MLIR 22 has only `i64` here, and does not write it.
+fn parse_fill_size<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
+    let ty = if p.eat(b',') { p.ty()? } else { Type::I64 };
+    op.add_types(BulkFill::SLOT.size, &[ty]);
+    Ok(())
+}
+
+fn print_fill_size<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
+    if BulkFill(op).size().ty() == Type::I32 {
+        p.text(", i32");
+    }
+}
+
+fn verify_store(op: StoreAsyncGlobal<'_>) -> Result<()> {
+    ensure!(matches!(op.scope(), MemoryScope::Gpu | MemoryScope::System), op, "needs the scope gpu or sys");
+    let may_be_mmio = op.scope() == MemoryScope::System && !op.multimem();
+    ensure!(!op.mmio() || may_be_mmio, op, "can only have 'mmio' in the scope sys, and without 'multimem'");
+    Ok(())
 }
 
 fn verify_copy(op: CopyAsync<'_>) -> Result<()> {

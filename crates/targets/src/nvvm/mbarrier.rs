@@ -5,7 +5,7 @@ use lowtide_ir::{Op, Result, Type, Value};
 
 use super::operands::*;
 use crate::chips::Features;
-use crate::intrinsic::{Argument, Call, Intrinsic, selected};
+use crate::intrinsic::{Argument, Call, IN_PTX, Intrinsic, selected};
 use crate::llvm;
 
 const ANY_BARRIER: Constraint = Is("a generic, shared or cluster pointer", |cx, ty| {
@@ -21,8 +21,25 @@ const ARRIVE: Intrinsic = selected(select_scoped).needs(Features::SM_80).also_ne
 ops! {
     MbarrierInit = "nvvm.mbarrier.init" {
         operands { barrier: One(GENERIC_OR_SHARED), count: One(I32), predicate: Maybe(I1) }
+        props { layout: Implied(Int32) }
         syntax: "{barrier}, {count}{if predicate}, predicate = {predicate}{end}{attrs} : {type operands}",
-        row: &BY_SPACE.then(|op, call| without_predicate(op, MbarrierInit(op).predicate()).and(add_shared(op, call))),
+        verify: |op: MbarrierInit<'_>| verify_layout(*op, op.layout()),
+        row: &BY_SPACE.then(|op, call| without_predicate(op, MbarrierInit(op).predicate()).and(add_shared(op, call)))
+            .also_needs(|op| if MbarrierInit(op).layout() == 0 { Features::empty() } else { Features::SM_90 })
+            .partly_after_llvm_22(|op| MbarrierInit(op).layout() != 0),
+        later_props: &[layout],
+        later: &[Later::Syntax("{barrier}, {count}{attrs}, predicate = {predicate}{attrs} : {type operands}")],
+    }
+
+    /// Whether the barrier was initialised with this layout.
+    CheckLayout = "nvvm.mbarrier.check_layout" {
+        operands { barrier: One(GENERIC_OR_SHARED) }
+        props { layout: Defaulted(Int32) }
+        results { matches: One(I1) }
+        syntax: "{barrier}{if layout} layout = {layout}{end}{attrs} : {type barrier} -> {type matches}",
+        verify: |op: CheckLayout<'_>| verify_layout(*op, op.layout()),
+        row: &IN_PTX.needs(Features::SM_90),
+        later: &[Later::New],
     }
 
     MbarrierInvalidate = "nvvm.mbarrier.inval" {
@@ -125,7 +142,7 @@ fn scope(op: Op<'_>) -> MemoryScope {
 }
 
 fn is_relaxed(op: Op<'_>) -> bool {
-    op.prop_labelled("relaxed").and_then(|relaxed| relaxed.as_bool()) == Some(true)
+    is_set(op, "relaxed")
 }
 
 /// The plainest arrival has an intrinsic of its own, which sm_80 has too.
@@ -169,6 +186,11 @@ fn select_scoped<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
         scope(op).word(),
         if space == CLUSTER_SPACE { "cluster" } else { "cta" }
     ));
+    Ok(())
+}
+
+fn verify_layout(op: Op<'_>, layout: i64) -> Result<()> {
+    ensure!(matches!(layout, 0 | 1), op, "needs the layout 0 or 1");
     Ok(())
 }
 

@@ -21,6 +21,10 @@ enums! {
 }
 
 const PRODUCT: Intrinsic = selected(select).named("llvm.nvvm.mma").also_needs(needs);
+const SCALED: Intrinsic = PRODUCT.partly_after_llvm_22(|op| {
+    let scaling = Product::of(op).ok().and_then(|product| product.scaling);
+    matches!(scaling, Some((_, ScalesPerRow::Four, ScaleFormat::Exponent)))
+});
 
 ops! {
     Mma = "nvvm.mma.sync" {
@@ -34,6 +38,7 @@ ops! {
         syntax: "A[{a}]  B[{b}]  C[{c}] {@mma_tail}",
         verify: |op: Mma<'_>| Product::of(*op)?.verify(),
         row: &PRODUCT,
+        later: &[Later::Label("int_overflow", "intOverflowBehavior")],
     }
 
     /// `A` has two zeros in every four elements, and `positions` says where.
@@ -48,6 +53,7 @@ ops! {
         syntax: "A[{a}] B[{b}] C[{c}] sparseMetadata[{positions}] selector[{selector}]{@mma_tail}",
         verify: |op: SparseMma<'_>| Product::of(*op)?.verify(),
         row: &PRODUCT,
+        later: &[Later::Label("int_overflow", "intOverflowBehavior")],
     }
 
     ScaledMma = "nvvm.mma.block_scale" {
@@ -63,7 +69,7 @@ ops! {
         results { result: One(VALUE) }
         syntax: "A[{a}] B[{b}] C[{c}] scaleA[{a_scales}, {a_byte}, {a_lane}] scaleB[{b_scales}, {b_byte}, {b_lane}]{@mma_tail}",
         verify: |op: ScaledMma<'_>| Product::of(*op)?.verify(),
-        row: &PRODUCT,
+        row: &SCALED,
     }
 
     SparseScaledMma = "nvvm.mma.sp.block_scale" {
@@ -80,7 +86,7 @@ ops! {
         syntax: "A[{a}] B[{b}] C[{c}] sparseMetadata[{positions}] selector[{selector}] \
                  scaleA[{a_scales}, {a_byte}, {a_lane}] scaleB[{b_scales}, {b_byte}, {b_lane}]{@mma_tail}",
         verify: |op: SparseScaledMma<'_>| Product::of(*op)?.verify(),
-        row: &PRODUCT,
+        row: &SCALED,
     }
 }
 
@@ -246,7 +252,7 @@ impl<'a> Product<'a> {
             scaling,
             (Narrow, ScalesPerRow::One, ScaleFormat::Exponent)
                 | (FourBits | FourBitsEither, ScalesPerRow::Two, ScaleFormat::Exponent)
-                | (FourBitsEither, ScalesPerRow::Four, ScaleFormat::Float)
+                | (FourBitsEither, ScalesPerRow::Four, _)
         );
         let (kind, scales, format) = (scaling.0.word(), scaling.1.word(), scaling.2.word());
         ensure!(exists, op, "has no {scales} scales in {format} for the kind {kind}");

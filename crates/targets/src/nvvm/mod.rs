@@ -4,13 +4,17 @@ mod arithmetic;
 mod attrs;
 mod convert;
 mod copies;
+mod floats;
 mod fragments;
 mod kernels;
 mod mbarrier;
 mod mma;
+mod narrow;
 mod operands;
 mod registers;
+mod sm_107;
 mod sync;
+mod tensor_map;
 mod tensor_memory;
 mod tensor_mma;
 mod tma;
@@ -22,14 +26,18 @@ pub use arithmetic::*;
 pub use attrs::*;
 pub use convert::*;
 pub use copies::*;
+pub use floats::*;
 pub use fragments::*;
 pub(crate) use kernels::verify_grid_constants;
 use lowtide_syntax::{AttrSyntax, Dialect};
 pub use mbarrier::*;
 pub use mma::*;
+pub use narrow::*;
 pub use operands::*;
 pub use registers::*;
+pub use sm_107::*;
 pub use sync::*;
+pub use tensor_map::*;
 pub use tensor_memory::*;
 pub use tensor_mma::*;
 pub use tma::*;
@@ -43,10 +51,14 @@ pub(crate) static DIALECT: Dialect = Dialect {
         arithmetic::OPS,
         convert::OPS,
         copies::OPS,
+        floats::OPS,
         mbarrier::OPS,
         mma::OPS,
+        narrow::OPS,
         registers::OPS,
+        sm_107::OPS,
         sync::OPS,
+        tensor_map::OPS,
         tensor_memory::OPS,
         tensor_mma::OPS,
         tma::OPS,
@@ -102,6 +114,12 @@ pub(crate) static DIALECT: Dialect = Dialect {
         SumScale::DEF,
         GroupElement::DEF,
         TileElement::DEF,
+        MapField::DEF,
+        MapElement::DEF,
+        MapInterleave::DEF,
+        MapSwizzle::DEF,
+        MapAtomicity::DEF,
+        MapFill::DEF,
     ],
     attrs: &[
         AttrSyntax { def: Target::DEF, parse: parse_target, print: |p, attr| p.record(attr) },
@@ -116,7 +134,8 @@ pub(crate) static DIALECT: Dialect = Dialect {
             print: |p, attr| p.record(attr),
         },
     ],
-    hooks: &[mma::HOOKS],
+    renamed_attrs: &[("reduction_kind", "redux_kind")],
+    hooks: &[copies::HOOKS, mma::HOOKS],
     verify_attribute,
     ..Dialect::EMPTY
 };

@@ -31,6 +31,7 @@ pub(super) const GLOBAL: Constraint = Built(|cx| pointer(cx, GLOBAL_SPACE));
 pub(super) const SHARED: Constraint = Built(|cx| pointer(cx, SHARED_SPACE));
 pub(super) const TENSOR: Constraint = Built(|cx| pointer(cx, TENSOR_SPACE));
 pub(super) const CLUSTER: Constraint = Built(|cx| pointer(cx, CLUSTER_SPACE));
+pub(super) const I32_OR_I64: Constraint = Is("i32 or i64", |_, ty| ty == Type::I32 || ty == Type::I64);
 pub(super) const GENERIC_OR_SHARED: Constraint =
     Is("a generic or shared pointer", |cx, ty| points_into(cx, ty, &[GENERIC_SPACE, SHARED_SPACE]));
 pub(super) const SHARED_OR_CLUSTER: Constraint =
@@ -73,4 +74,9 @@ pub(super) fn without_predicate(op: Op<'_>, predicate: Option<Value<'_>>) -> Res
 /// A property of any op that has one with this label, or else the enum's first case.
 pub(super) fn enum_prop<K: Default + for<'a> PropType<Value<'a> = K>>(op: Op<'_>, label: &str) -> K {
     op.prop_labelled(label).and_then(|attr| K::read(op.cx, attr)).unwrap_or_default()
+}
+
+/// Whether the op has a boolean property with this label, and it is true.
+pub(super) fn is_set(op: Op<'_>, label: &str) -> bool {
+    op.prop_labelled(label).and_then(|flag| flag.as_bool()) == Some(true)
 }

@@ -57,14 +57,17 @@ ops! {
     /// Counts the thread in at a barrier, and does not wait.
     BarrierArrive = "nvvm.barrier.arrive" {
         operands { id: Maybe(I32), threads: One(I32) }
+        props { aligned: Implied(Bool, true) }
         syntax: "{if id} id = {id}{end} number_of_threads = {threads}{attrs}",
         row: &selected(|op, call| {
             if BarrierArrive(op).id().is_none() {
                 call.arguments.insert(0, number(op.cx, Type::I32, 0));
             }
+            call.suffixes(&[(BarrierArrive(op).aligned(), "aligned"), (true, "count")]);
             Ok(())
         })
-        .named("llvm.nvvm.barrier.cta.arrive.aligned.count"),
+        .named("llvm.nvvm.barrier.cta.arrive"),
+        later_props: &[aligned],
     }
 
     MemoryBarrier = "nvvm.memory.barrier" {
@@ -83,6 +86,7 @@ ops! {
             Ok(())
         })
         .also_needs(|op| if FenceProxy(op).kind() == Proxy::Alias { Features::empty() } else { Features::SM_90 }),
+        later: &[Later::Syntax("{kind}{attrs}")],
     }
 
     FenceProxyAcquire = "nvvm.fence.proxy.acquire" {
@@ -108,6 +112,7 @@ ops! {
         syntax: "{attrs}",
         verify: |op: RestrictedFence<'_>| acquires_or_releases(*op, op.order()),
         row: &selected(|op, call| add_restriction(call, RestrictedFence(op).order())).named("llvm.nvvm.fence").needs(RESTRICTED),
+        later: &[Later::Syntax("{order}{attrs}")],
     }
 
     RestrictedProxyFence = "nvvm.fence.proxy.sync_restrict" {
@@ -116,6 +121,7 @@ ops! {
         verify: |op: RestrictedProxyFence<'_>| acquires_or_releases(*op, op.order()).and(from_generic_to(*op, op.from(), op.to(), Proxy::Async)),
         row: &selected(|op, call| add_restriction(call, RestrictedProxyFence(op).order()))
             .named("llvm.nvvm.fence.proxy.async_generic").needs(RESTRICTED),
+        later: &[Later::Syntax("{order}{attrs}")],
     }
 
     GridDependency = "nvvm.griddepcontrol" {

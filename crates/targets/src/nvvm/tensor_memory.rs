@@ -4,8 +4,9 @@ use lowtide_ir::def::*;
 use lowtide_ir::{Op, Result, Type, Value};
 
 use super::operands::*;
+use super::{ReduxKind, without_sm_107};
 use crate::chips::Features;
-use crate::intrinsic::{Argument, Call, Intrinsic, Select, selected};
+use crate::intrinsic::{Argument, Call, IN_PTX, Intrinsic, Select, selected};
 use crate::llvm::POINTER;
 
 enums! {
@@ -23,30 +24,37 @@ enums! {
     }
 }
 
-const WORDS: Constraint = Is("i32, or a vector of 2 to 128 of them", |cx, ty| {
+const WORDS: Constraint = Is("i32, or a vector of 1 to 128 of them", |cx, ty| {
     ty == Type::I32
         || (ty.element(cx) == Type::I32
             && ty.is_vector(cx)
-            && matches!(ty.shape(cx), [2 | 4 | 8 | 16 | 32 | 64 | 128]))
+            && matches!(ty.shape(cx), [1 | 2 | 4 | 8 | 16 | 32 | 64 | 128]))
 });
 
 pub(super) const fn tcgen05(select: Select) -> Intrinsic {
     selected(select).needs(Features::SM_100A)
 }
 
+const ALLOCATION: Intrinsic =
+    tcgen05(add_space_and_group).partly_after_llvm_22(|op| is_set(op, "isExclusive"));
+
 ops! {
     TensorAlloc = "nvvm.tcgen05.alloc" {
         operands { address: One(POINTER), columns: One(I32) }
-        props { group: Defaulted(BlockGroup) }
+        props { group: Defaulted(BlockGroup), is_exclusive "isExclusive": Implied(Bool) }
         syntax: "{address}, {columns}{attrs} : {type operands}",
-        row: &tcgen05(add_space_and_group),
+        row: &ALLOCATION,
+        later_props: &[is_exclusive],
+        later: &[Later::Label("exclusive", "isExclusive")],
     }
 
     TensorDealloc = "nvvm.tcgen05.dealloc" {
         operands { address: One(TENSOR), columns: One(I32) }
-        props { group: Defaulted(BlockGroup) }
+        props { group: Defaulted(BlockGroup), is_exclusive "isExclusive": Implied(Bool) }
         syntax: "{address}, {columns}{attrs} : {type operands}",
-        row: &tcgen05(add_space_and_group),
+        row: &ALLOCATION,
+        later_props: &[is_exclusive],
+        later: &[Later::Label("exclusive", "isExclusive")],
     }
 
     RelinquishPermit = "nvvm.tcgen05.relinquish_alloc_permit" {
@@ -63,13 +71,17 @@ ops! {
     }
 
     TensorCommit = "nvvm.tcgen05.commit" {
-        operands { barrier: One(POINTER), multicast: Maybe(I16) }
-        props { group: Defaulted(BlockGroup) }
+        operands { barrier: One(POINTER), multicast: Maybe(Is("i16 or i32", |_, ty| ty == Type::I16 || ty == Type::I32)) }
+        props { group: Defaulted(BlockGroup), only_reads_of_a "smem_a_read": Implied(Bool) }
         syntax: "{barrier}{if multicast}, multicast_mask = {multicast}{end}{attrs} : {type operands}",
         row: &tcgen05(|op, call| {
-            call.suffixes(&[(TensorCommit(op).multicast().is_some(), "mc")]);
+            let mask = TensorCommit(op).multicast();
+            without_sm_107(op, TensorCommit(op).only_reads_of_a(), "'smem_a_read'")?;
+            without_sm_107(op, mask.is_some_and(|mask| mask.ty() == Type::I32), "a mask of 32 bits")?;
+            call.suffixes(&[(mask.is_some(), "mc")]);
             add_space_and_group(op, call)
         }),
+        later_props: &[only_reads_of_a],
     }
 
     TensorFence = "nvvm.tcgen05.fence" {
@@ -96,6 +108,7 @@ ops! {
         syntax: "{address}, {descriptor}{attrs}",
         verify: verify_copy,
         row: &tcgen05(select_copy),
+        later: &[Later::Label("source_format", "srcFormat")],
     }
 
     TensorRead = "nvvm.tcgen05.ld" {
@@ -108,6 +121,17 @@ ops! {
             let op = TensorRead(op);
             select_access(call, op.shape(), op.result(), op.offset(), None, op.pack())
         }),
+    }
+
+    /// Also gives the least or the greatest of the words that each lane reads. Integers are unsigned.
+    TensorReadReducing = "nvvm.tcgen05.ld.red" {
+        operands { address: One(TENSOR), offset: Maybe(I64) }
+        props { shape: One(AccessShape), kind "op": One(ReduxKind), abs: Flag(Unit), nan: Flag(Unit) }
+        results { data "data": One(VECTOR), reduced "redVal": One(ElementOf(data)) }
+        syntax: "{kind} {address}{if offset}, {offset}{end}{attrs} : {type data}, {type reduced}",
+        verify: verify_reducing,
+        row: &IN_PTX.needs(Features::TENSOR_REDUCE),
+        later: &[Later::New],
     }
 
     TensorWrite = "nvvm.tcgen05.st" {
@@ -194,6 +218,25 @@ fn verify_access(op: Op<'_>, shape: AccessShape, value: Value<'_>, offset: Optio
     Ok(())
 }
 
+fn verify_reducing(op: TensorReadReducing<'_>) -> Result<()> {
+    let element = op.reduced().ty();
+    let is_long_enough = matches!(op.data().ty().shape(op.cx), [2 | 4 | 8 | 16 | 32 | 64 | 128]);
+    ensure!(
+        is_long_enough && matches!(element, Type::I32 | Type::F32),
+        op,
+        "needs a vector of i32 or f32 whose length is a power of two from 2 to 128"
+    );
+    ensure!(matches!(op.kind(), ReduxKind::Min | ReduxKind::Max), op, "can only reduce with min or max");
+    ensure!(element == Type::F32 || !(op.abs() || op.nan()), op, "can only have 'abs' or 'nan' on f32");
+    match op.shape() {
+        AccessShape::S32x32 => ensure!(op.offset().is_none(), op, "takes no offset with shape_32x32b"),
+        // MLIR 23 lets this shape go without its offset, which PTX does not. That is refused when compiled.
+        AccessShape::Twice16x32 => {}
+        other => bail!(op, "cannot reduce in {}", other.word()),
+    }
+    Ok(())
+}
+
 fn select_access<'a>(
     call: &mut Call<'a>,
     shape: AccessShape,
@@ -204,7 +247,12 @@ fn select_access<'a>(
 ) -> Result<()> {
     call.suffix(format_args!("{}.x{}", shape.word().trim_start_matches("shape_"), repeats(shape, words)));
     call.arguments.truncate(1);
-    call.arguments.extend(offset.map(Argument::Immediate).into_iter().chain(stored.map(Argument::Value)));
+    // Later releases write a lone word as a vector.
+    let is_wrapped = words.ty().shape(words.cx) == [1];
+    let stored = stored
+        .map(|value| if is_wrapped { Argument::Cast(value, Type::I32) } else { Argument::Value(value) });
+    call.result = call.result.map(|ty| if is_wrapped { Type::I32 } else { ty });
+    call.arguments.extend(offset.map(Argument::Immediate).into_iter().chain(stored));
     call.arguments.push(number(words.cx, Type::I1, packs));
     Ok(())
 }

@@ -4,6 +4,7 @@ use lowtide_ir::def::*;
 use lowtide_ir::{Op, Result, Type, Value, Values};
 
 use super::operands::*;
+use super::without_sm_107;
 use crate::chips::Features;
 use crate::intrinsic::{Call, selected};
 use crate::llvm::POINTER;
@@ -12,7 +13,7 @@ enums! {
     LoadMode = Spelling::Bracketed("nvvm.tma_load_mode") => {
         Tile "tile", Im2Col "im2col", Im2ColW "im2col_w", Im2ColW128 "im2col_w_128", Gather "tile_gather4",
     }
-    StoreMode = Spelling::Bracketed("nvvm.tma_store_mode") => { Tile "tile", Im2Col "im2col", Scatter "tile_scatter4" }
+    StoreMode = Spelling::Bracketed("nvvm.tma_store_mode") => { Tile "tile", Im2Col "im2col", Scatter "tile_scatter4", Im2ColW "im2col_w" }
     TensorReduction = Spelling::Bracketed("nvvm.tma_redux_kind") => {
         Add "add", Min "min", Max "max", Increment "inc", Decrement "dec", And "and", Or "or", Xor "xor",
     }
@@ -34,6 +35,7 @@ ops! {
             let paired = op.group().map_or(Features::empty(), |_| Features::SM_100A);
             mode_needs(op.mode()) | paired | if op.block_only() { Features::PTX_86 } else { Features::empty() }
         }),
+        later: &[Later::Label("cta_only", "isCTAOnly")],
     }
 
     TensorPrefetch = "nvvm.cp.async.bulk.tensor.prefetch" {
@@ -59,6 +61,7 @@ ops! {
         verify: verify_store,
         row: &selected(|op, call| {
             let op = TensorStore(op);
+            without_sm_107(*op, op.mode() == StoreMode::Im2ColW, "the mode im2col_w")?;
             without_predicate(*op, op.predicate())?;
             call.set_arguments([op.source(), op.descriptor()].into_iter().chain(op.coordinates().iter()));
             finish(call, op.mode().word(), op.coordinates(), op.hint(), *op)
@@ -66,6 +69,10 @@ ops! {
         .named("llvm.nvvm.cp.async.bulk.tensor.s2g")
         .needs(Features::SM_90)
         .also_needs(|op| if TensorStore(op).mode() == StoreMode::Scatter { Features::SM_100A } else { Features::empty() }),
+        later: &[Later::Syntax(
+            "{descriptor}, {source}, box[{coordinates}]{if hint} l2_cache_hint = {hint}{end} predicate = {predicate}\
+             {attrs} : {type descriptor}, {type source}",
+        )],
     }
 
     TensorReduce = "nvvm.cp.async.bulk.tensor.reduce" {
@@ -76,11 +83,13 @@ ops! {
         verify: verify_reduce,
         row: &selected(|op, call| {
             let op = TensorReduce(op);
+            without_sm_107(*op, op.mode() == StoreMode::Im2ColW, "the mode im2col_w")?;
             call.suffix(op.kind().word());
             call.set_arguments([op.source(), op.descriptor()].into_iter().chain(op.coordinates().iter()));
             finish(call, op.mode().word(), op.coordinates(), op.hint(), *op)
         })
         .needs(Features::SM_90),
+        later: &[Later::Label("reduction", "redKind")],
     }
 }
 
@@ -133,7 +142,12 @@ fn select_load<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 }
 
 /// Stores take no offsets, whatever their mode.
-fn verify_box(op: Op<'_>, mode: &str, coordinates: Values<'_>, offsets: Option<Values<'_>>) -> Result<()> {
+pub(super) fn verify_box(
+    op: Op<'_>,
+    mode: &str,
+    coordinates: Values<'_>,
+    offsets: Option<Values<'_>>,
+) -> Result<()> {
     let count = coordinates.len();
     let (allowed, wanted_offsets) = match mode {
         "tile" => (1..=5, 0),

@@ -1,7 +1,7 @@
 //! Exchanges between the lanes of a warp, and barriers between warps.
 
 use lowtide_ir::def::*;
-use lowtide_ir::{Op, Result, Type};
+use lowtide_ir::{Attr, Op, Result, Type, Value};
 
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, call, selected};
@@ -28,12 +28,32 @@ ops! {
     /// Waits for `threads` threads, or for the whole block, and may combine their predicates.
     Barrier = "nvvm.barrier" {
         operands { id: Maybe(I32), threads: Maybe(I32), predicate: Maybe(I32) }
-        props { reduction "reductionOp": Maybe(BarrierReduction) }
+        props { reduction "reductionOp": Maybe(BarrierReduction), aligned: Implied(Bool, true) }
         results { result: Maybe(I32) }
         syntax: "{if id} id = {id}{end}{if threads} number_of_threads = {threads}{end}\
                  {if reduction} {full reduction} {predicate}{end}{if result} -> {type result}{end}{attrs}",
         verify: verify_barrier,
-        row: &selected(select_barrier).named("llvm.nvvm.barrier.cta"),
+        row: &selected(|op, call| {
+            let op = Barrier(op);
+            select_barrier(*op, call, op.id(), op.threads(), op.reduction().zip(op.predicate()))
+        })
+        .named("llvm.nvvm.barrier.cta"),
+        later_props: &[aligned],
+        later: &[Later::WithoutOperands(predicate)],
+    }
+
+    /// What later releases have in place of a [`Barrier`] with a predicate.
+    ReducingBarrier = "nvvm.barrier.reduction" {
+        operands { id: Maybe(I32), predicate: One(I32) }
+        props { reduction "reductionOp": One(BarrierReduction), aligned: Defaulted(Bool, true) }
+        results { result: One(I32) }
+        syntax: "{full reduction} {predicate}{if id} id = {id}{end} -> {type result}{attrs}",
+        row: &selected(|op, call| {
+            let op = ReducingBarrier(op);
+            select_barrier(*op, call, op.id(), None, Some((op.reduction(), op.predicate())))
+        })
+        .named("llvm.nvvm.barrier.cta"),
+        later: &[Later::New],
     }
 
     WarpBarrier = "nvvm.bar.warp.sync" {
@@ -75,26 +95,30 @@ ops! {
 }
 
 fn verify_barrier(op: Barrier<'_>) -> Result<()> {
-    ensure!(op.threads().is_none() || op.id().is_some(), op, "needs an id to go with its number of threads");
     let reduces = op.reduction().is_some();
     ensure!(!reduces || op.id().is_none(), op, "can only reduce at barrier 0, so it cannot have an id");
     ensure!(reduces == op.predicate().is_some(), op, "needs both a reduction and a predicate, or neither");
     Ok(())
 }
 
-fn select_barrier<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let op = Barrier(op);
+fn select_barrier<'a>(
+    op: Op<'a>,
+    call: &mut Call<'a>,
+    id: Option<Value<'a>>,
+    threads: Option<Value<'a>>,
+    reduction: Option<(BarrierReduction, Value<'a>)>,
+) -> Result<()> {
+    let (reduction, predicate) = reduction.unzip();
     call.arguments.clear();
-    call.arguments.push(op.id().map_or(Argument::Constant(op.cx.int(Type::I32, 0)), Argument::Value));
-    call.arguments
-        .extend(op.threads().map(Argument::Value).into_iter().chain(op.predicate().map(Argument::NonZero)));
-    match op.reduction() {
+    call.arguments.push(id.map_or(Argument::Constant(op.cx.int(Type::I32, 0)), Argument::Value));
+    call.arguments.extend(threads.map(Argument::Value).into_iter().chain(predicate.map(Argument::NonZero)));
+    match reduction {
         Some(reduction) => call.suffix(format_args!("red.{}", reduction.word())),
         None => call.suffix("sync"),
     }
-    call.suffix(if op.threads().is_some() { "aligned.count" } else { "aligned.all" });
-    call.result =
-        op.reduction().map(|kind| if kind == BarrierReduction::Count { Type::I32 } else { Type::I1 });
+    let is_aligned = op.prop_labelled("aligned") != Some(Attr::FALSE);
+    call.suffixes(&[(is_aligned, "aligned"), (true, if threads.is_some() { "count" } else { "all" })]);
+    call.result = reduction.map(|kind| if kind == BarrierReduction::Count { Type::I32 } else { Type::I1 });
     Ok(())
 }
 

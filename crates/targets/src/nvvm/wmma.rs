@@ -7,7 +7,7 @@ use super::fragments::*;
 use super::operands::{GENERIC_SPACE, GLOBAL_SPACE, SHARED, SHARED_SPACE, points_into};
 use super::warp::has_result;
 use crate::chips::Features;
-use crate::intrinsic::{Call, selected};
+use crate::intrinsic::{Call, IN_PTX, selected};
 use crate::llvm::VALUE;
 
 enums! {
@@ -32,6 +32,7 @@ ops! {
         syntax: "{address}, {stride}{attrs} : {signature address result}",
         verify: |op: WmmaLoad<'_>| has_result(*op, wmma_type(op.cx, fragment(*op, op.role(), op.element())?)),
         row: &selected(select_load).named("llvm.nvvm.wmma").also_needs(needs),
+        later: &[Later::Label("element_type", "eltype"), Later::Label("fragment", "frag")],
     }
 
     WmmaStore = "nvvm.wmma.store" {
@@ -40,6 +41,7 @@ ops! {
         syntax: "{address}, {stride}, {registers}{attrs} : {type address}, {type registers}",
         verify: |op: WmmaStore<'_>| fragment(*op, Role::C, op.element())?.check(*op, "the matrix", op.registers().types()),
         row: &selected(|op, call| access(op, call, "store.d", WmmaStore(op).layout())).named("llvm.nvvm.wmma").also_needs(needs),
+        later: &[Later::Label("element_type", "eltype")],
     }
 
     /// Takes the registers of A, B and C in a row.
@@ -53,6 +55,7 @@ ops! {
         syntax: "{registers}{attrs} : {signature registers result}",
         verify: verify_product,
         row: &selected(select_product).also_needs(needs).named("llvm.nvvm.wmma"),
+        later: &[Later::Label("element_type_a", "eltypeA"), Later::Label("element_type_b", "eltypeB")],
     }
 
     LoadTiles = "nvvm.ldmatrix" {
@@ -62,6 +65,7 @@ ops! {
         syntax: "{address}{attrs} : {signature address result}",
         verify: verify_load_tiles,
         row: &selected(|op, call| move_tiles(op, call, LoadTiles(op).count())).needs(Features::SM_75).also_needs(tiles_need),
+        later: &[TILE_ELEMENT],
     }
 
     StoreTiles = "nvvm.stmatrix" {
@@ -71,8 +75,24 @@ ops! {
         verify: verify_store_tiles,
         row: &selected(|op, call| move_tiles(op, call, StoreTiles(op).tiles().len() as i64))
             .needs(Features::SM_90).also_needs(tiles_need),
+        later: &[TILE_ELEMENT],
+    }
+
+    TransposeTile = "nvvm.movmatrix" {
+        operands { tile: One(I32) }
+        props { layout: Defaulted(MatrixLayout, MatrixLayout::Columns), shape: One(TileShape<'static>), element "eltType": One(TileElement) }
+        results { result: One(I32) }
+        syntax: "{tile}{attrs} : {type tile}",
+        verify: |op: TransposeTile<'_>| match (op.shape().m(), op.shape().n(), op.element(), op.layout()) {
+            (8, 8, TileElement::B16, MatrixLayout::Columns) => Ok(()),
+            _ => Err(op.error("can only move an 8x8 tile of b16, in the layout col")),
+        },
+        row: &IN_PTX.needs(Features::SM_75),
+        later: &[Later::New, TILE_ELEMENT],
     }
 }
+
+const TILE_ELEMENT: Later = Later::Label("element_type", "eltType");
 
 const fn sizes(m: i64, n: i64, k: i64) -> Sizes {
     Sizes { m, n, k }
