@@ -98,6 +98,8 @@ bitflags! {
         const DOT = 1 << 29;
         const DOT_I16 = 1 << 27;
         const DOT_BF16 = 1 << 28;
+        /// The DPP control that gives a row one of its lanes: `row_newbcast` from gfx90a, `row_share` from gfx10.
+        const DPP_ROW_SHARE = 1 << 30;
 
         /// That compute capability or a later one; likewise up to `SM_120`.
         const SM_72 = 1 << 32;
@@ -339,6 +341,7 @@ const fn amd(name: &'static str, version: u32) -> Chip {
             matches!(version, 9006 | 9008 | 9010 | 9400..10000 | 10101 | 10102 | 10300..11000),
         ),
         (Features::DOT_BF16, matches!(version, 9500 | 11000..12500)),
+        (Features::DPP_ROW_SHARE, version >= 9010),
         (Features::XF32, version == 9402),
         (Features::WMMA, matches!(version, 11000..12500)),
         (Features::WMMA_GFX12, matches!(version, 12000..12500)),

@@ -53,7 +53,7 @@ impl Buffer {
                 bail!(op, "can reach 4 GiB on {}, but its buffer has {bytes} bytes", chip.name)
             }
             // The descriptor would keep the low bits, and hide elements that are within reach.
-            None if out.options.lean => out.int_op_by(IntOp::MinU, self.bytes, MOST_BYTES),
+            None => out.int_op_by(IntOp::MinU, self.bytes, MOST_BYTES),
             _ => self.bytes,
         };
         let operands = [self.base, stride, bytes, out.i32(flags)];
@@ -180,7 +180,7 @@ pub fn load(op: amdgpu::BufferLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueI
     fetch(*op, out, &rocdl::BUFFER_LOAD, &address, types)
 }
 
-pub fn update(op: amdgpu::BufferUpdate<'_>, out: &mut Lowering<'_>) -> Result<()> {
+pub fn update(op: amdgpu::BufferUpdate<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let (chip, ty) = (chip(*op, out)?, op.value().ty());
     let (def, needs) = match op.row() {
         Update::Store => (&rocdl::BUFFER_STORE, Features::AMD),
@@ -192,8 +192,9 @@ pub fn update(op: amdgpu::BufferUpdate<'_>, out: &mut Lowering<'_>) -> Result<()
     ensure!(chip.has(needs), op, "is not supported on {} for '{}'", chip.name, ty.show(op.cx));
     let types = if *op.row() == Update::Store { data_types(*op, out, ty)? } else { [ty; 2] };
     let (value, address) = (to_memory(out, op.value(), types), address(*op, out, op.access())?);
-    out.op(def).operand(value).operands(&address).emit();
-    Ok(())
+    let old = op.old().map(|_| ty);
+    let new = out.op(def).operand(value).operands(&address).finish(old.as_slice());
+    Ok(out.body.results(new).into())
 }
 
 pub fn exchange(op: amdgpu::BufferExchange<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {

@@ -1,7 +1,7 @@
 //! Choosing and emitting the rocdl op that an amdgpu op stands for.
 
-use lowtide_ir::number::CastOp;
-use lowtide_ir::{Op, OpDef, Result, Type, ValueId, bail};
+use lowtide_ir::number::{CastOp, FloatFormat};
+use lowtide_ir::{Attr, Op, OpDef, Result, Type, Value, ValueId, bail};
 use lowtide_targets::chips::{Chip, Features};
 use lowtide_targets::intrinsic::Intrinsic;
 use lowtide_targets::rocdl;
@@ -17,19 +17,76 @@ pub fn require(op: Op<'_>, out: &Lowering<'_>, features: Features) -> Result<()>
     chip(op, out).and_then(|_| out.require(op, features))
 }
 
-/// The op of these families that is called `name`, which the chip must have.
-pub fn named(
+/// The numbers that an instruction works on. An integer may be signed or unsigned.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Element {
+    F64,
+    F32,
+    /// An `f32` of which the instruction uses 19 bits.
+    Xf32,
+    F16,
+    Bf16,
+    Fp8,
+    Bf8,
+    Fp6,
+    Bf6,
+    Fp4,
+    /// A float of 8, 6 or 4 bits, whose format an immediate gives.
+    AnySmall,
+    I32,
+    I16,
+    I8,
+    I4,
+}
+
+/// The element of `value`, which the chip must have. The 8-bit floats of gfx942 have no negative zero, unlike the
+/// later ones.
+pub fn element_on_chip(op: Op<'_>, out: &Lowering<'_>, value: Value<'_>) -> Result<Element> {
+    let (cx, ty) = (op.cx, value.ty().element(op.cx));
+    let chip = chip(op, out)?;
+    let follows_ocp = chip.has(Features::GFX950) || chip.has(Features::GFX12);
+    let has_fnuz = chip.has(Features::FP8) && !follows_ocp;
+    Ok(match (ty.float_format(cx), ty.int_width(cx)) {
+        (Some(FloatFormat::F64), _) => Element::F64,
+        (Some(FloatFormat::F32), _) => Element::F32,
+        (Some(FloatFormat::F16), _) => Element::F16,
+        (Some(FloatFormat::BF16), _) => Element::Bf16,
+        (Some(FloatFormat::F8E4M3FNUZ), _) if has_fnuz => Element::Fp8,
+        (Some(FloatFormat::F8E5M2FNUZ), _) if has_fnuz => Element::Bf8,
+        (Some(FloatFormat::F8E4M3FN), _) if follows_ocp => Element::Fp8,
+        (Some(FloatFormat::F8E5M2), _) if follows_ocp => Element::Bf8,
+        (Some(FloatFormat::F6E2M3FN), _) if follows_ocp => Element::Fp6,
+        (Some(FloatFormat::F6E3M2FN), _) if follows_ocp => Element::Bf6,
+        (Some(FloatFormat::F4E2M1FN), _) if follows_ocp => Element::Fp4,
+        (_, Some(32)) => Element::I32,
+        (_, Some(16)) => Element::I16,
+        (_, Some(8)) => Element::I8,
+        (_, Some(4)) => Element::I4,
+        _ => bail!(op, "is not supported on {} for '{}'", chip.name, ty.show(cx)),
+    })
+}
+
+/// The elements of the first three operands, which are two factors and a sum.
+pub fn factors_and_sum(op: Op<'_>, out: &Lowering<'_>) -> Result<[Element; 3]> {
+    let element = |operand| element_on_chip(op, out, op.operands().at(operand));
+    Ok([element(0)?, element(1)?, element(2)?])
+}
+
+/// Instructions, each with what it is chosen by.
+pub type Table<Key> = [(Key, &'static OpDef)];
+
+/// The first instruction for `key` that the chip has.
+pub fn select<Key: PartialEq>(
     op: Op<'_>,
     out: &Lowering<'_>,
-    families: &[&[&'static OpDef]],
-    name: &str,
+    table: &Table<Key>,
+    key: Key,
 ) -> Result<&'static OpDef> {
     let chip = chip(op, out)?;
-    let is_there = |def: &&OpDef| def.row::<Intrinsic>().is_some_and(|row| chip.has(row.needs));
-    let all = || families.iter().copied().flatten().copied().filter(is_there);
-    match all().find(|def| def.name.strip_prefix("rocdl.") == Some(name)) {
-        Some(def) => Ok(def),
-        None if all().next().is_none() => bail!(op, "is not supported on {}", chip.name),
+    let is_there = |(_, def): &&(Key, &OpDef)| def.row::<Intrinsic>().is_some_and(|row| chip.has(row.needs));
+    match table.iter().filter(|row| row.0 == key).find(is_there) {
+        Some(&(_, def)) => Ok(def),
+        None if !table.iter().any(|row| is_there(&row)) => bail!(op, "is not supported on {}", chip.name),
         None => bail!(op, "is not supported on {} with this shape and these types", chip.name),
     }
 }
@@ -63,4 +120,16 @@ pub fn fit_operands(out: &mut Lowering<'_>, def: &OpDef, operands: &[ValueId]) -
         .zip(types)
         .map(|(&operand, ty)| ty.map_or(operand, |ty| recast(out, operand, ty)))
         .collect()
+}
+
+/// Sets those of the flags that the instruction has. The members of one family differ in that.
+pub fn emit_with_flags(
+    out: &mut Lowering<'_>,
+    def: &'static OpDef,
+    operands: &[ValueId],
+    flags: &[(&str, bool)],
+    ty: Type,
+) -> ValueId {
+    let set = flags.iter().filter(|flag| flag.1);
+    set.fold(out.op(def), |new, flag| new.set_labelled(flag.0, Some(Attr::TRUE))).operands(operands).result(ty)
 }

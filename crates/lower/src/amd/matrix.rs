@@ -1,11 +1,11 @@
-//! `amdgpu.mfma` as the rocdl op that its shape and types name.
+//! `amdgpu.mfma` as the rocdl op for its shape and types.
 
-use lowtide_ir::{Context, OpDef, Result, Type, ValueId, View, bail, ensure};
+use lowtide_ir::{Context, Result, Type, ValueId, bail, ensure};
 use lowtide_targets::chips::Features;
-use lowtide_targets::intrinsic::Intrinsic;
-use lowtide_targets::{amdgpu, rocdl};
+use lowtide_targets::amdgpu;
 
-use super::packed::format_name;
+use super::instructions::{Element, element_on_chip, factors_and_sum, select};
+use super::matrix_tables::MFMA;
 use crate::{Lowering, Outputs};
 
 /// The number that the `f8f6f4` instructions know a format by.
@@ -14,23 +14,18 @@ pub fn format_code(cx: &Context, ty: Type) -> Option<i64> {
     amdgpu::SCALED_FORMATS.iter().position(|&known| known == format).map(|code| code as i64)
 }
 
-fn instruction(op: amdgpu::Mfma<'_>, follows_ocp: bool) -> Option<&'static OpDef> {
-    let (cx, a, b) = (op.cx, op.a().ty(), op.b().ty());
-    let factors = match (a.element(cx), a.shape(cx)) {
-        (_, [32]) => format_code(cx, a).and(format_code(cx, b)).map(|_| "f8f6f4")?.into(),
-        (Type::F32, _) if op.reduce_precision() => "xf32".into(),
-        (Type::BF16, [4]) => "bf161k".into(),
-        (Type::I8 | Type::I32 | Type::I64, _) => "i8".into(),
-        (plain @ (Type::F16 | Type::BF16 | Type::F32 | Type::F64), _) => plain.show(cx).to_string(),
-        _ => [format_name(cx, a, follows_ocp)?, format_name(cx, b, follows_ocp)?].concat(),
-    };
-    let (scale, sum) = (if a.shape(cx) == [32] { "scale" } else { "" }, op.c().ty().element(cx).show(cx));
-    // The names differ in where they have dots.
-    let name = format!("rocdlmfma{scale}{sum}{}x{}x{}{factors}", op.m(), op.n(), op.k());
-    rocdl::Mfma::DEFS
-        .iter()
-        .copied()
-        .find(|def| def.name.bytes().filter(|&byte| byte != b'.').eq(name.bytes()))
+fn elements(op: amdgpu::Mfma<'_>, out: &Lowering<'_>) -> Result<[Element; 3]> {
+    let (cx, factor) = (op.cx, op.a().ty());
+    if factor.is_int(cx) {
+        // A scalar holds packed bytes.
+        return Ok([Element::I8, Element::I8, element_on_chip(*op, out, op.c())?]);
+    }
+    let [a, b, sum] = factors_and_sum(*op, out)?;
+    Ok(match a {
+        _ if factor.shape(cx) == [32] => [Element::AnySmall, Element::AnySmall, sum],
+        Element::F32 if op.reduce_precision() => [Element::Xf32, Element::Xf32, sum],
+        _ => [a, b, sum],
+    })
 }
 
 /// The instructions take narrow numbers packed into integers.
@@ -51,10 +46,7 @@ pub fn mfma(op: amdgpu::Mfma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         bail!(op, "needs a chip with matrix cores; name one with the option chipset")
     };
     ensure!(chip.has(Features::MAI), op, "is not supported on {}, which has no MFMA instructions", chip.name);
-    let found = instruction(op, chip.has(Features::GFX950));
-    let Some(def) = found.filter(|def| def.row::<Intrinsic>().is_some_and(|row| chip.has(row.needs))) else {
-        bail!(op, "is not supported on {} with this shape and these types", chip.name);
-    };
+    let def = select(*op, out, MFMA, ([op.m(), op.n(), op.k(), op.blocks()], elements(op, out)?))?;
     let negations = i64::from(op.negate_a()) | i64::from(op.negate_b()) << 1 | i64::from(op.negate_c()) << 2;
     ensure!(negations == 0 || chip.has(Features::GFX942), op, "cannot negate on {}", chip.name);
 

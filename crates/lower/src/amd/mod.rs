@@ -2,7 +2,12 @@
 
 mod barriers;
 mod buffers;
+mod dot;
 mod instructions;
+mod lds_barriers;
+mod loads;
+mod matrix_tables;
+mod packed_tables;
 mod matrix;
 mod packed;
 mod permutes;
@@ -30,7 +35,8 @@ pub static AMD: Target = Target {
     convert_type: |cx, _, ty| {
         let barrier = (ty == gpu::named_barrier_type(cx))
             .then(|| lowtide_targets::llvm::pointer(cx, crate::WORKGROUP_SPACE));
-        barrier.or_else(|| tiles::convert_type(cx, ty))
+        let state = ty.as_dialect(cx, &amdgpu::BARRIER_STATE_TYPE).map(|_| Type::I64);
+        barrier.or(state).or_else(|| tiles::convert_type(cx, ty))
     },
     library: ocml,
     registers,
@@ -65,6 +71,8 @@ pub static AMDGPU: &[Rule] = rules![
     amdgpu::ScaledMfma => products::scaled_mfma,
     amdgpu::Wmma => products::wmma,
     amdgpu::ScaledWmma => products::scaled_wmma,
+    amdgpu::SparseWmma => products::sparse_wmma,
+    amdgpu::Dot => dot::dot,
     amdgpu::FatBufferCast => buffers::fat_cast,
     amdgpu::BufferLoad => buffers::load,
     amdgpu::BufferUpdate => buffers::update,
@@ -72,11 +80,20 @@ pub static AMDGPU: &[Rule] = rules![
     amdgpu::LdsBarrier => workgroup::barrier,
     amdgpu::SchedBarrier => workgroup::sched_barrier,
     amdgpu::CounterWait => workgroup::wait,
-    amdgpu::GatherToLds => workgroup::gather,
-    amdgpu::TransposeLoad => workgroup::transpose_load,
+    amdgpu::GatherToLds => loads::gather,
+    amdgpu::AsyncLoadToLds => loads::load_async,
+    amdgpu::Prefetch => loads::prefetch,
+    amdgpu::GlobalTransposeLoad => loads::global_transpose_load,
+    amdgpu::TransposeLoad => loads::transpose_load,
+    amdgpu::BarrierInit => lds_barriers::init,
+    amdgpu::BarrierPoll => lds_barriers::poll,
+    amdgpu::BarrierArrive => lds_barriers::arrive,
+    amdgpu::BarrierArriveAsync => lds_barriers::arrive_async,
+    amdgpu::BarrierField => lds_barriers::field,
     amdgpu::Dpp => permutes::dpp,
     amdgpu::Swizzle => permutes::swizzle,
     amdgpu::SwapRows => permutes::swap_rows,
+    amdgpu::PermuteByLane => permutes::by_lane,
     amdgpu::Widen => packed::widen,
     amdgpu::NarrowPair => packed::narrow_pair,
     amdgpu::NarrowAtRandom => packed::narrow_at_random,

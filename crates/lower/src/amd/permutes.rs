@@ -1,21 +1,17 @@
 //! The amdgpu exchanges between lanes.
 
 use lowtide_ir::number::IntPredicate;
-use lowtide_ir::{Result, Type, ValueId, View, ensure};
-use lowtide_targets::amdgpu::{self, DppKind};
+use lowtide_ir::{Result, Type, ValueId, ensure};
+use lowtide_targets::amdgpu;
 use lowtide_targets::chips::Features;
 use lowtide_targets::{llvm, rocdl};
 
-use super::instructions::{named, recast, require};
+use super::instructions::{recast, require, select};
 use crate::gpu::shuffles::by_words;
 use crate::{Lowering, Outputs};
 
 pub fn dpp(op: amdgpu::Dpp<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    use DppKind::*;
-    let stays_in_its_row = matches!(op.kind(), Quad | RowLeft | RowRight | RowRotate | Mirror | HalfMirror);
-    if !stays_in_its_row && out.options.chip.is_some() {
-        require(*op, out, Features::GFX9_ONLY)?;
-    }
+    out.require(*op, rocdl::dpp_needs(op.control().unwrap_or_default()))?;
     let ty = out.convert_type(op.result().ty())?;
     let moved = match ty {
         Type::F32 | Type::F64 => ty,
@@ -61,7 +57,7 @@ pub fn swizzle(op: amdgpu::Swizzle<'_>, out: &mut Lowering<'_>) -> Result<ValueI
 }
 
 pub fn swap_rows(op: amdgpu::SwapRows<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let def = named(*op, out, &[rocdl::SwapRows::DEFS], &format!("permlane{}.swap", op.row_length()))?;
+    let def = select(*op, out, &[(16, &rocdl::PERMLANE16_SWAP), (32, &rocdl::PERMLANE32_SWAP)], op.row_length())?;
     let source = out.value(op.source());
     map_words(out, source, |out, word| {
         let (slot, pair) = (rocdl::SwapRows::SLOT, llvm::structure(op.cx, &[Type::I32; 2]));
@@ -71,5 +67,17 @@ pub fn swap_rows(op: amdgpu::SwapRows<'_>, out: &mut Lowering<'_>) -> Result<Val
         let [first, second] = [0, 1].map(|member| out.extract(pair, &[member]));
         let first_is_own = out.compare(IntPredicate::Eq, first, word);
         out.select(first_is_own, second, first)
+    })
+}
+
+pub fn by_lane(op: amdgpu::PermuteByLane<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    require(*op, out, Features::GFX12)?;
+    let def = if op.cross() { &rocdl::PERMLANEX16_VAR } else { &rocdl::PERMLANE16_VAR };
+    let source = out.value(op.source());
+    let selector = out.value(op.selector());
+    map_words(out, source, |out, word| {
+        let slot = rocdl::PermuteByLane::SLOT;
+        let new = out.op(def).operands(&[word, word, selector]).set(slot.fetch_inactive, op.fetch_inactive());
+        new.set(slot.zero_if_missing, op.bound_ctrl()).result(Type::I32)
     })
 }

@@ -1,30 +1,18 @@
-//! The sparse and the scaled MFMA, and WMMA, as the rocdl ops that their shapes and types name.
+//! The sparse and the scaled MFMA, and WMMA, as the rocdl ops for their shapes and types.
 
 use lowtide_ir::number::FloatFormat;
-use lowtide_ir::{Attr, Op, Result, Type, Value, ValueId, View, ensure};
+use lowtide_ir::{Op, Result, Type, Value, ValueId, ensure};
 use lowtide_targets::chips::Features;
 use lowtide_targets::{amdgpu, rocdl};
 
-use super::instructions::{as_words, chip, fit_operands, named, recast, require};
+use super::instructions::{Element, as_words, chip, emit_with_flags, factors_and_sum, fit_operands, recast, require, select};
 use super::matrix::format_code;
-use super::packed::format_on_chip;
+use super::matrix_tables::*;
 use crate::{Lowering, Outputs};
 
-/// What the instructions call the factors' types. Two 8-bit floats are both named, with `between` them.
-fn factor_names(op: Op<'_>, out: &Lowering<'_>, between: &str) -> Result<String> {
-    let (cx, [a, b]) = (op.cx, [0, 1].map(|side| op.operands().at(side)));
-    Ok(match a.ty().element(cx) {
-        plain @ (Type::F16 | Type::BF16 | Type::F32) => plain.show(cx).to_string(),
-        int if int.is_int(cx) => format!("i{}", int.bit_width(cx).unwrap_or(0)),
-        _ => [format_on_chip(op, out, a)?, format_on_chip(op, out, b)?].join(between),
-    })
-}
-
 pub fn sparse_mfma(op: amdgpu::SparseMfma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (sum, factors) = (op.c().ty().element(op.cx).show(op.cx), factor_names(*op, out, ".")?);
-    let name = format!("smfmac.{sum}.{}x{}x{}.{factors}", op.m(), op.n(), op.k());
-    let (def, mut operands) =
-        (named(*op, out, &[rocdl::SparseMfma::DEFS], &name)?, out.values(op.operands()));
+    let def = select(*op, out, SPARSE_MFMA, ([op.m(), op.n(), op.k()], factors_and_sum(*op, out)?))?;
+    let mut operands = out.values(op.operands());
     operands.extend([op.cbsz(), op.abid()].map(|number| out.i32(number)));
     let operands = fit_operands(out, def, &operands);
     Ok(out.op(def).operands(&operands).result(op.c().ty()))
@@ -35,9 +23,9 @@ fn format_of(factor: Value<'_>) -> i64 {
 }
 
 pub fn scaled_mfma(op: amdgpu::ScaledMfma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let name = format!("mfma.scale.f32.{}x{}x{}.f8f6f4", op.m(), op.n(), op.k());
     require(*op, out, Features::GFX950)?;
-    let def = named(*op, out, &[rocdl::Mfma::DEFS], &name)?;
+    let elements = [Element::AnySmall, Element::AnySmall, Element::F32];
+    let def = select(*op, out, MFMA, ([op.m(), op.n(), op.k(), 1], elements))?;
     ensure!(
         rocdl::result_type(op.cx, def) == Some(op.c().ty()),
         op,
@@ -53,32 +41,9 @@ pub fn scaled_mfma(op: amdgpu::ScaledMfma<'_>, out: &mut Lowering<'_>) -> Result
     Ok(out.op(def).operands(&operands).result(op.c().ty()))
 }
 
-pub fn wmma(op: amdgpu::Wmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, chip, ty) = (op.cx, chip(*op, out)?, op.c().ty());
-    let factors = factor_names(*op, out, "_")?.replace('i', "iu");
-    let families = [
-        rocdl::Wmma::DEFS,
-        rocdl::HalfWmma::DEFS,
-        rocdl::IntegerWmma::DEFS,
-        rocdl::LongIntegerWmma::DEFS,
-        rocdl::LongWmma::DEFS,
-        rocdl::Fp8Wmma::DEFS,
-    ];
-    let def =
-        named(*op, out, &families, &format!("wmma.{}.16x16x{}.{factors}", ty.element(cx).show(cx), op.k()))?;
-    let is_gfx11 = !chip.has(Features::GFX12);
-    ensure!(is_gfx11 || op.half() == 0, op, "can have a subwordOffset only on gfx11");
-    if out.options.lean {
-        // On gfx11 each half of the wave holds a factor whole, and a sum of 16 bits takes a word.
-        let wanted = if is_gfx11 {
-            [op.k(), 256 / i64::from(ty.element(cx).bit_width(cx).unwrap_or(32))]
-        } else {
-            [op.k() / 2, 8]
-        };
-        let [factor, sum] = wanted;
-        let found = [op.a().ty(), ty].map(|ty| ty.shape(cx)[0]);
-        ensure!(found == wanted, op, "needs factors of {factor} numbers and a sum of {sum} on {}", chip.name);
-    }
+/// Two factors and a sum, in the types that the WMMA instructions take them as.
+fn wmma_operands(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
+    let (cx, chip) = (op.cx, chip(op, out)?);
     let fit = |operand: Value<'_>| match (out.value(operand), operand.ty().element(cx)) {
         (value, Type::BF16) if !chip.has(Features::GFX1250) => {
             out.bitcast(value, operand.ty().with_element(cx, Type::I16))
@@ -86,7 +51,15 @@ pub fn wmma(op: amdgpu::Wmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         (value, Type::BF16 | Type::F16 | Type::F32 | Type::I32) => value,
         (value, _) => as_words(out, value),
     };
-    let operands: Outputs = op.operands().iter().map(fit).collect();
+    Ok(op.operands().iter().take(3).map(fit).collect())
+}
+
+/// How much of a matrix a lane holds depends on the size of the wave, so code generation checks that.
+pub fn wmma(op: amdgpu::Wmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let (cx, chip, ty) = (op.cx, chip(*op, out)?, op.c().ty());
+    let def = select(*op, out, WMMA, ([op.m(), op.n(), op.k()], factors_and_sum(*op, out)?))?;
+    ensure!(!chip.has(Features::GFX12) || op.half() == 0, op, "can have a subwordOffset only on gfx11");
+    let operands = wmma_operands(*op, out)?;
     let is_signed = |factor: Value<'_>, is_flagged: bool| {
         let element = factor.ty().element(cx);
         element.is_int(cx) && !element.is_unsigned(cx) && !(is_flagged && element.is_signless(cx))
@@ -98,19 +71,36 @@ pub fn wmma(op: amdgpu::Wmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         ("clamp", op.clamp()),
     ];
     let sum = out.type_of(operands[2]);
-    let new = flags
-        .into_iter()
-        .fold(out.op(def), |new, (label, is_set)| new.set_labelled(label, is_set.then_some(Attr::TRUE)));
-    let product = new.operands(&operands).result(sum);
+    let product = emit_with_flags(out, def, &operands, &flags, sum);
     Ok(out.bitcast(product, ty))
+}
+
+pub fn sparse_wmma(op: amdgpu::SparseWmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
+    let elements = factors_and_sum(*op, out)?;
+    let def = select(*op, out, SPARSE_WMMA, ([op.m(), op.n(), op.k()], elements))?;
+    let mut operands = wmma_operands(*op, out)?;
+    let positions = out.value(op.positions());
+    operands.push(as_words(out, positions));
+    // On floats, a sign flag would negate the factor.
+    let is_int = elements[2] == Element::I32;
+    let flags = [
+        ("signA", is_int && !op.unsigned_a()),
+        ("signB", is_int && !op.unsigned_b()),
+        ("clamp", op.clamp()),
+        ("reuseA", op.reuse_a()),
+        ("reuseB", op.reuse_b()),
+    ];
+    let sum = out.type_of(operands[2]);
+    let product = emit_with_flags(out, def, &operands, &flags, sum);
+    Ok(out.bitcast(product, op.c().ty()))
 }
 
 pub fn scaled_wmma(op: amdgpu::ScaledWmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let cx = op.cx;
-    let (scale, scale_type) =
-        if op.scales_a().ty().shape(cx) == [8] { ("scale16", Type::I64) } else { ("scale", Type::I32) };
-    let name = format!("wmma.{scale}.f32.{}x16x128.{}", op.m(), if op.m() == 32 { "f4" } else { "f8f6f4" });
-    let def = named(*op, out, &[rocdl::ScaledWmma::DEFS, rocdl::ScaledFp4Wmma::DEFS], &name)?;
+    let (table, scale_type) =
+        if op.scales_a().ty().shape(cx) == [8] { (FINELY_SCALED_WMMA, Type::I64) } else { (SCALED_WMMA, Type::I32) };
+    let factor = if op.m() == 32 { Element::Fp4 } else { Element::AnySmall };
+    let def = select(*op, out, table, ([op.m(), op.n(), op.k()], [factor, factor, Element::F32]))?;
     let mut operands = out.values(op.operands());
     operands[..2].iter_mut().for_each(|factor| *factor = as_words(out, *factor));
     operands[3..].iter_mut().for_each(|scales| *scales = recast(out, *scales, scale_type));

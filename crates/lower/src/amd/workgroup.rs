@@ -1,11 +1,11 @@
-//! Loads into and out of workgroup memory, and the barriers and waits that order them.
+//! The barriers and waits that order accesses to workgroup memory.
 
-use lowtide_ir::{Result, Slot, Type, ValueId, View, ensure};
+use lowtide_ir::{Result, Slot, Type, ensure};
 use lowtide_targets::chips::Features;
 use lowtide_targets::llvm::{self, Ordering};
 use lowtide_targets::{amdgpu, rocdl};
 
-use super::instructions::{chip, named, require};
+use super::instructions::chip;
 use crate::Lowering;
 
 /// For an instruction that LLVM has no intrinsic for, or would add waits to.
@@ -94,45 +94,3 @@ pub fn wait(op: amdgpu::CounterWait<'_>, out: &mut Lowering<'_>) -> Result<()> {
     Ok(())
 }
 
-pub fn gather(op: amdgpu::GatherToLds<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    require(*op, out, Features::BEFORE_GFX11)?;
-    let (cx, chip, bits) = (op.cx, chip(*op, out)?, op.bits());
-    ensure!(
-        bits <= 32 || chip.has(Features::GFX950),
-        op,
-        "can move at most 32 bits on {}, not {bits}",
-        chip.name
-    );
-    let (from, to) = (out.values(op.source_indices()), out.values(op.target_indices()));
-    let addresses =
-        [out.element_address(op.source(), &from, false)?, out.element_address(op.target(), &to, false)?];
-    let numbers = [("size", bits / 8), ("offset", 0), ("aux", 0)];
-    let load = out.op(&rocdl::LOAD_TO_LDS).operands(&addresses);
-    numbers
-        .into_iter()
-        .fold(load, |load, (label, number)| load.set_labelled(label, Some(cx.int(Type::I32, number))))
-        .emit();
-    Ok(())
-}
-
-pub fn transpose_load(op: amdgpu::TransposeLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    require(*op, out, Features::GFX950)?;
-    let (cx, ty) = (op.cx, out.convert_type(op.result().ty())?);
-    let is_packed = op.source().ty().element(cx).bit_width(cx).is_some_and(|width| width < 8);
-    ensure!(
-        !is_packed,
-        op,
-        "needs a memref of whole bytes, since narrower elements are not packed in memory"
-    );
-    let width = i64::from(ty.element(cx).bit_width(cx).unwrap_or(0));
-    let bits = width * ty.shape(cx)[0];
-    let def = named(*op, out, &[rocdl::TransposingLoad::DEFS], &format!("ds.read.tr{width}.b{bits}"))?;
-    let indices = out.values(op.indices());
-    let address = out.element_address(op.source(), &indices, false)?;
-    let loaded = out.op(def).operand(address).result(if width == 16 {
-        ty
-    } else {
-        cx.vector_type(&[bits / 32], Type::I32)
-    });
-    Ok(out.bitcast(loaded, ty))
-}

@@ -10,6 +10,20 @@ use crate::llvm::{VALUE, structure};
 const SWAP: Intrinsic = call("{i32, i32}(i32, i32, fi=i1, boundControl=i1)");
 const BY_LANE: Intrinsic = call("i32(i32, i32, i32, fi=i1, boundControl=i1)").needs(Features::GFX12);
 
+/// What a chip needs for a `dpp_ctrl` field. No chip has what a reserved value needs.
+pub fn dpp_needs(control: i64) -> Features {
+    match control {
+        // Within a quad; shifts and rotations within a row; mirrors.
+        0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 => Features::AMD,
+        // Shifts and rotations of the wave; broadcasts to the next rows.
+        0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => Features::GFX9_ONLY,
+        0x150..=0x15f => Features::DPP_ROW_SHARE,
+        // `row_xmask`
+        0x160..=0x16f => Features::GFX10,
+        _ => Features::AMD | Features::NVIDIA,
+    }
+}
+
 ops! {
     /// Lanes that the masks leave out, or that have no source, keep `old`.
     UpdateDpp = "rocdl.update.dpp" {
@@ -20,7 +34,8 @@ ops! {
         }
         results { result: One(SameAs(source)) }
         syntax: "{attrs} {old}, {source} with {control}, {rows}, {banks}, {zero_if_missing} : {type source}",
-        row: &call("T(T, T, dppCtrl=i32, rowMask=i32, bankMask=i32, boundCtrl=i1)"),
+        row: &call("T(T, T, dppCtrl=i32, rowMask=i32, bankMask=i32, boundCtrl=i1)")
+            .also_needs(|op| op.to().map_or(Features::empty(), |op: UpdateDpp<'_>| dpp_needs(op.control()))),
     }
 
     /// Reads from the other row of 16 lanes. The two selectors hold four bits for each lane.
