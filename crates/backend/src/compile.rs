@@ -186,6 +186,9 @@ impl Backend {
                 called = undefined_names(module);
             }
         }
+        if options.is_amd() && called.iter().any(|name| name == crate::assertions::FIRST_CALL) {
+            link(module, context.parse(crate::assertions::SILENT)?)?;
+        }
         Ok(())
     }
 

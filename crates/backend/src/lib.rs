@@ -5,6 +5,7 @@
 //! A chunk holds its kernels and every function they call. A public variable may be defined in several
 //! chunks and exists once in the result; a private one exists once per chunk.
 
+mod assertions;
 mod cache;
 mod compile;
 mod error;

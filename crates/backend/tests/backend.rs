@@ -225,6 +225,17 @@ fn llvm_failures_are_values() {
 }
 
 #[test]
+fn an_assertion_compiles_whether_or_not_ockl_is_installed() {
+    let begin = "declare i64 @__ockl_fprintf_stderr_begin()
+        define amdgpu_kernel void @kernel() {
+          call i64 @__ockl_fprintf_stderr_begin()
+          ret void
+        }";
+    let has_ockl = Backend::default().library(lowtide_backend::Library::Ockl).is_some();
+    assert_eq!(text(begin, &amd("gfx942"), Output::Assembly).contains("hidden_hostcall_buffer"), has_ockl);
+}
+
+#[test]
 #[ignore = "needs ROCm's device libraries"]
 fn rocm_maths_and_printf_link() {
     let sine = calling("amdgpu_kernel", "double", "__ocml_sin_f64", "double %x");

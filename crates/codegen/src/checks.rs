@@ -3,10 +3,10 @@
 use lowtide_dialects::function::dict_at;
 use lowtide_ir::{BStr, ByteSlice, Op, Result, Type, bail, ensure};
 use lowtide_lower::{WORKGROUP_SPACE, size_and_alignment};
-use lowtide_targets::chips::{Chip, Features, Vendor};
-use lowtide_targets::{llvm, rocdl};
+use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::llvm;
 
-use super::{Program, blame, is_kernel, own_features};
+use super::{Program, is_kernel, own_features};
 
 pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
     if !chip.has(program.features) {
@@ -19,9 +19,8 @@ pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
         outcome?;
     }
     check_features(program.module, chip, [features.into()])?;
-    if features.contains("+wavefrontsize64") && chip.has(Features::GFX10 | Features::BEFORE_GFX12) {
-        check_wide_waves(program.module, chip)?;
-    }
+    let lanes = if features.contains("+wavefrontsize64") { 64 } else { chip.wave_size };
+    lowtide_lower::check_wave_size(program.module, chip, lanes)?;
     for function in program.module.children().filter_map(Op::to::<llvm::Func>) {
         match chip.vendor {
             Vendor::Amd => check_features(*function, chip, own_features(function))?,
@@ -40,16 +39,6 @@ pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
         return Ok(());
     }
     program.kernels().try_for_each(|kernel| check_kernel(program, kernel, chip))
-}
-
-/// In a wave of 64 on gfx10 and gfx11, the instruction that shuffles become only reads from a lane's own half.
-fn check_wide_waves(module: Op<'_>, chip: &Chip) -> Result<()> {
-    let mut shuffle = None;
-    module.walk(&mut |op| {
-        let is_from_gpu = || op.loc().source_op.is_some_and(|source| source.dialect() == "gpu");
-        shuffle = shuffle.or((op.is::<rocdl::DsBpermute>() && is_from_gpu()).then_some(op));
-    });
-    shuffle.map_or(Ok(()), |op| Err(blame(op, format_args!("{} needs waves of 32 for it", chip.name))))
 }
 
 fn check_kernel(program: &Program<'_>, kernel: usize, chip: &Chip) -> Result<()> {

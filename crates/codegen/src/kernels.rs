@@ -148,6 +148,11 @@ fn check_launch(kernel: Op<'_>, chip: &Chip) -> Result<()> {
             chip.name
         );
     }
+    let is_nvidia = chip.vendor == Vendor::Nvidia;
+    let asks_for_clusters = sizes(kernel, "gpu.known_cluster_size").is_some_and(|sizes| threads(sizes) > 1)
+        || is_nvidia && sizes(kernel, "nvvm.cluster_dim").is_some_and(|sizes| threads(sizes) > 1)
+        || is_nvidia && kernel.attr("nvvm.blocksareclusters").is_some();
+    ensure!(!asks_for_clusters || chip.has_clusters(), at, "{} has no clusters of blocks", chip.name);
     let cx = kernel.cx;
     let in_range = || kernel.attr(FLAT_SIZE)?.as_str(cx)?.to_string().rsplit(',').next()?.trim().parse().ok();
     let most = in_range().or_else(|| kernel.attr("rocdl.max_flat_work_group_size")?.as_int(cx));

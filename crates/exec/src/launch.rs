@@ -128,6 +128,8 @@ impl Launch {
             Some(format!(
                 "a block has {bytes} bytes of workgroup (shared) memory, past the limit of {most_bytes}"
             ))
+        } else if product(cluster) > 1 && !chip.has_clusters() {
+            Some("it has no clusters of blocks".into())
         } else if self.grid.iter().zip(cluster).any(|(size, cluster)| !size.is_multiple_of(cluster)) {
             Some(format!("the grid {:?} is not made of whole clusters of {cluster:?}", self.grid))
         } else {

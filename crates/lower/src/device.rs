@@ -5,6 +5,7 @@ use lowtide_ir::{Body, Context, Op, OpId, Result, Type, bail, ensure};
 use lowtide_passes::Anchor;
 use lowtide_targets::chips::{Chip, Features, Vendor};
 
+use crate::options::{INDEX_WIDTHS, Style};
 use crate::standard::{arith, cf, func, scf};
 use crate::{
     Conversion, Frontend, Options, Purpose, Rule, Target, affine, amd, complex, math, memref, nvidia, vector,
@@ -49,7 +50,7 @@ fn all_rules(target: &Target) -> Vec<&'static [Rule]> {
 /// The width that was asked for, else that of the nearest data layout, else the default.
 pub fn index_width(anchor: &Anchor<'_>, asked: Option<u32>) -> Result<u32> {
     let width = asked.or(anchor.index_width()).unwrap_or(Options::DEFAULT.index_width);
-    ensure!((8..=64).contains(&width), anchor.op(), "needs an index of 8 to 64 bits");
+    ensure!(INDEX_WIDTHS.contains(&width), anchor.op(), "needs an index of 8 to 64 bits");
     Ok(width)
 }
 
@@ -67,7 +68,7 @@ pub fn lower_for_chip(
     let options = Options {
         index_width: index_width(&anchor, None)?,
         bare_pointers,
-        lean: true,
+        style: Style::Lean,
         purpose,
         target: Some(target),
         chip: Some(chip),

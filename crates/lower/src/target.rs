@@ -30,6 +30,8 @@ pub struct Target {
     pub llvm_is_last: bool,
     /// Adds the attributes that mark a kernel, given what is known of its launches.
     pub mark_kernel: fn(&Context, &Launch, &mut Vec<NamedAttr>),
+    /// The size of the dynamic workgroup memory as an `i32`, given the address of its start.
+    pub dynamic_bytes: fn(&mut Lowering<'_>, ValueId) -> ValueId,
     pub barrier: fn(&mut Lowering<'_>),
     pub printf: fn(Message<'_>, &mut Lowering<'_>) -> Result<()>,
 
@@ -81,7 +83,7 @@ impl Lowering<'_> {
 
     /// Whether this is lean code for a target whose machine code LLVM makes.
     pub fn tunes_machine_code(&self) -> bool {
-        self.options.lean && self.options.target.is_some_and(|target| target.llvm_is_last)
+        self.is_lean() && self.options.target.is_some_and(|target| target.llvm_is_last)
     }
 
     /// Refuses an op that needs more than the chip has, where the chip is known.

@@ -9,7 +9,7 @@ use lowtide_ir::{
     Attr, Body, Builder, Context, Mapping, Module, Name, NamedAttr, Op, Result, Type, bail, ensure,
 };
 use lowtide_passes::{Action, Anchor, Options, Pass, PassOption};
-use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::chips::{Chip, Features, Vendor};
 use lowtide_targets::{nvvm, rocdl};
 
 const FORMATS: &[&str] = &["fatbin", "fatbinary", "bin", "binary", "isa", "assembly", "llvm", "offloading"];
@@ -41,6 +41,12 @@ fn run(anchor: Anchor<'_>, given: &Options) -> Result<()> {
         let Some(targets) = module.targets() else {
             bail!(module, "has no target; attach one with rocdl-attach-target or nvvm-attach-target")
         };
+        let runs_ptxas = targets.iter().any(|&target| nvvm::Target::of(cx, target).is_some());
+        ensure!(
+            runs_ptxas || given.text("opts").trim().is_empty(),
+            module,
+            "has no NVIDIA target for the option 'opts'"
+        );
         let objects = targets
             .iter()
             .map(|&target| object(module, target, &backend, given))
@@ -68,6 +74,7 @@ fn run(anchor: Anchor<'_>, given: &Options) -> Result<()> {
 struct Target<'a> {
     vendor: Vendor,
     chip: String,
+    triple: Option<Name>,
     level: i64,
     features: Option<Name>,
     abi: Option<Name>,
@@ -82,6 +89,7 @@ impl<'a> Target<'a> {
         let amd = rocdl::Target::of(cx, target).map(|target| Self {
             vendor: Vendor::Amd,
             chip: chip(target.chip(), "gfx900"),
+            triple: target.triple(),
             level: target.level(),
             features: target.features(),
             abi: target.abi(),
@@ -91,6 +99,7 @@ impl<'a> Target<'a> {
         amd.or(nvvm::Target::of(cx, target).map(|target| Self {
             vendor: Vendor::Nvidia,
             chip: chip(target.chip(), "sm_50"),
+            triple: target.triple(),
             level: target.level(),
             features: target.features(),
             abi: None,
@@ -120,6 +129,7 @@ impl<'a> Target<'a> {
         settings.level = self.level.clamp(0, 3) as u8;
         settings.features = self.features.map(|features| cx[features].to_string()).unwrap_or_default();
         settings.modes = modes;
+        self.check_for_chip(module, chip, &settings.features)?;
         // To MLIR, a target that writes no `abi` asks for 600.
         settings.abi_version = Some(self.abi.and_then(|abi| cx[abi].to_string().parse().ok()).unwrap_or(600));
         settings.math = Math {
@@ -138,6 +148,32 @@ impl<'a> Target<'a> {
             texts(flag("ptxas-cmd-options").and_then(|words| words.as_array(cx)).unwrap_or_default());
         settings.ptxas_arguments.extend(given.text("opts").split_whitespace().map(String::from));
         Ok(settings)
+    }
+
+    /// Refuses a triple or a wave size that the code would not get.
+    fn check_for_chip(&self, module: Op<'_>, chip: &Chip, features: &str) -> Result<()> {
+        let cx = module.cx;
+        let wanted = chip.vendor.triple();
+        let triple = self.triple.map_or(wanted.into(), |triple| cx[triple].to_string());
+        // Later releases put the chip in the name of the architecture, as in `amdgpu9.42`.
+        let is_for_hsa =
+            chip.vendor == Vendor::Amd && triple.starts_with("amdg") && triple.contains("-amd-amdhsa");
+        ensure!(triple == wanted || is_for_hsa, module, "has the triple '{triple}', not '{wanted}'");
+        let is_wide = chip.wave_size == 64 || features.contains("+wavefrontsize64");
+        let wants_narrow =
+            self.flags.iter().any(|flag| cx[flag.0] == "no_wave64") || features.contains("+wavefrontsize32");
+        ensure!(
+            !(is_wide && wants_narrow),
+            module,
+            "asks for waves of 32, but its chip or features give it 64"
+        );
+        ensure!(
+            !is_wide || !chip.has(Features::GFX1250),
+            module,
+            "asks for waves of 64, which {} lacks",
+            chip.name
+        );
+        Ok(())
     }
 }
 

@@ -19,7 +19,13 @@ pub(crate) const PASS: Pass = Pass {
     anchor: "",
     options: &[
         PassOption::one_of("default-pipeline", &["canonicalize", ""], "What is run afterwards"),
-        PassOption::number("max-iterations", 0, i64::MAX, "4", "Ignored: one round inlines everything"),
+        PassOption::number(
+            "max-iterations",
+            0,
+            i64::MAX,
+            "4",
+            "The most rounds; the first, which always runs, inlines everything",
+        ),
     ],
     action: Action::Run(run),
 };

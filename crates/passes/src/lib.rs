@@ -1,4 +1,4 @@
-//! Internal to lowtide: the pass manager and the passes that suit any dialect.
+//! Internal to lowtide: the pass manager, and the passes that need no conversion of types.
 //!
 //! A [`Pass`] is a static row. A [`Pipeline`] is read from text against a table of [`Passes`], and then run.
 
@@ -6,6 +6,7 @@ mod canonicalize;
 mod casts;
 mod cse;
 mod dead_code;
+pub mod gpu;
 mod greedy;
 mod inline;
 mod licm;
@@ -30,6 +31,7 @@ use lowtide_ir::Attr;
 
 pub fn register(passes: &mut Passes) {
     passes.add(&PASSES);
+    passes.add(&gpu::PASSES);
 }
 
 static PASSES: [Pass; 8] = [

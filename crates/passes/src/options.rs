@@ -11,6 +11,8 @@ pub struct PassOption {
     /// As it would be written.
     pub default: &'static str,
     pub help: &'static str,
+    /// Only the default is supported. The option is there because upstream prints pipelines with all of theirs.
+    pub is_fixed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -27,7 +29,7 @@ pub enum OptionKind {
 impl PassOption {
     /// Off unless it is given.
     pub const fn flag(name: &'static str, help: &'static str) -> Self {
-        Self { name, kind: OptionKind::Flag, default: "false", help }
+        Self { name, kind: OptionKind::Flag, default: "false", help, is_fixed: false }
     }
 
     pub const fn number(
@@ -37,24 +39,35 @@ impl PassOption {
         default: &'static str,
         help: &'static str,
     ) -> Self {
-        Self { name, kind: OptionKind::Number(lowest, highest), default, help }
+        Self { name, kind: OptionKind::Number(lowest, highest), default, help, is_fixed: false }
     }
 
     pub const fn text(name: &'static str, default: &'static str, help: &'static str) -> Self {
-        Self { name, kind: OptionKind::Text, default, help }
+        Self { name, kind: OptionKind::Text, default, help, is_fixed: false }
     }
 
     pub const fn list(name: &'static str, help: &'static str) -> Self {
-        Self { name, kind: OptionKind::List, default: "", help }
+        Self { name, kind: OptionKind::List, default: "", help, is_fixed: false }
     }
 
     /// The first word is the default.
     pub const fn one_of(name: &'static str, words: &'static [&'static str], help: &'static str) -> Self {
-        Self { name, kind: OptionKind::OneOf(words), default: words[0], help }
+        Self { name, kind: OptionKind::OneOf(words), default: words[0], help, is_fixed: false }
     }
 
     pub const fn or(self, default: &'static str) -> Self {
         Self { default, ..self }
+    }
+
+    pub const fn fixed(self) -> Self {
+        Self { is_fixed: true, ..self }
+    }
+
+    fn is_default(&self, text: &str) -> bool {
+        match self.kind {
+            OptionKind::Flag => OptionKind::truth(text) == OptionKind::truth(self.default),
+            _ => text == self.default,
+        }
     }
 }
 
@@ -114,6 +127,12 @@ impl Options {
                 return Err(format!(
                     "the option '{name}' of '{}' must be {wanted}, not '{value}'",
                     pass.name
+                ));
+            }
+            if option.is_fixed && !option.is_default(value) {
+                return Err(format!(
+                    "the option '{name}' of '{}' is supported only as {}",
+                    pass.name, option.default
                 ));
             }
             given.push((option.name, value.to_owned()));

@@ -262,6 +262,11 @@ impl Chip {
         self.vendor == Vendor::Amd || self.version >= 60
     }
 
+    /// Whether blocks can be launched in clusters.
+    pub fn has_clusters(&self) -> bool {
+        self.has(Features::SM_90) || self.has(Features::GFX1250)
+    }
+
     /// The chips that have all of `needed`.
     pub fn having(needed: Features) -> impl Iterator<Item = &'static Chip> {
         CHIPS.iter().filter(move |chip| chip.has(needed))

@@ -15,8 +15,8 @@ pub static EXTERNALS: &[External] = externals![
     "vprintf" => from_memory,
     "puts" => |d, call| print_string(d, call, "\n").map(|()| d.constant(0)),
     "printString" => |d, call| print_string(d, call, ""),
-    "__ockl_printf_begin" => |d, _| Ok(d.constant(0)),
-    "__ockl_printf_append_string_n" => append_string,
+    "__ockl_printf_begin" | "__ockl_fprintf_stderr_begin" => |d, _| Ok(d.constant(0)),
+    "__ockl_printf_append_string_n" | "__ockl_fprintf_append_string_n" => append_string,
     "__ockl_printf_append_args" => append_arguments,
 ];
 

@@ -11,8 +11,8 @@ use crate::Label;
 use crate::checks::faults::Kind;
 use crate::decode::Decoder;
 use crate::machine::{Lanes, SIGN, Step};
-use crate::memory::{DISCARDED, Space, offset_of, same_allocation};
-use crate::program::{DYNAMIC_VARIABLE, Register};
+use crate::memory::{DISCARDED, offset_of};
+use crate::program::Register;
 
 pub static RULES: &[Rule] =
     rules![CheckedAddress => check_address, DescribeBuffer => describe, CheckBound => check_bound];
@@ -106,7 +106,6 @@ fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<
     let (address, output, reach, loc) = (d.scalar(op.address()), d.register(), op.reach().to_vec(), d.loc());
     // A language whose indices can start anywhere counts its dimensions from 1.
     let first_dimension = usize::from(!op.origins().is_empty());
-    let dynamic = Space::Workgroup.start(DYNAMIC_VARIABLE);
     d.emit(move |step| {
         step.copy(output, address);
         let mut reported = Lanes(0);
@@ -122,8 +121,7 @@ fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<
             let is_outside = |[index, size, origin]: [u64; 3]| index.wrapping_sub(origin) >= size.saturating_sub(last);
             for lane in step.lanes_where(sides, is_outside) - reported {
                 let [address, size, origin] = [address, sizes[dim], origins[dim]].map(|register| step.get(register, lane));
-                // The type of the dynamic workgroup memory does not say how large it is.
-                if (size == 0 && same_allocation(address, dynamic)) || step.undefined.lanes(output).has(lane) {
+                if step.undefined.lanes(output).has(lane) {
                     continue;
                 }
                 let (at, size, origin) = (numbers(step, &indices, lane), size as i64, origin as i64);

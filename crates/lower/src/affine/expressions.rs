@@ -74,7 +74,7 @@ pub fn extreme_op(op: affine::Extreme<'_>, out: &mut Lowering<'_>) -> Result<Val
 
 /// `n`, if the divisor is two to the power of `n` and the text need not be upstream's.
 fn power_of_two(out: &Lowering<'_>, divisor: ValueId) -> Option<i64> {
-    let divisor = out.constant_int(divisor).filter(|&divisor| out.options.lean && divisor > 0)?;
+    let divisor = out.constant_int(divisor).filter(|&divisor| out.is_lean() && divisor > 0)?;
     (divisor.count_ones() == 1).then(|| divisor.trailing_zeros().into())
 }
 

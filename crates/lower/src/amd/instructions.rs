@@ -39,6 +39,20 @@ pub enum Element {
     I4,
 }
 
+impl Element {
+    /// For `AnySmall`, the most.
+    pub fn bits(self) -> i64 {
+        match self {
+            Self::F64 => 64,
+            Self::F32 | Self::Xf32 | Self::I32 => 32,
+            Self::F16 | Self::Bf16 | Self::I16 => 16,
+            Self::Fp8 | Self::Bf8 | Self::AnySmall | Self::I8 => 8,
+            Self::Fp6 | Self::Bf6 => 6,
+            Self::Fp4 | Self::I4 => 4,
+        }
+    }
+}
+
 /// The element of `value`, which the chip must have. The 8-bit floats of gfx942 have no negative zero, unlike the
 /// later ones.
 pub fn element_on_chip(op: Op<'_>, out: &Lowering<'_>, value: Value<'_>) -> Result<Element> {
@@ -131,5 +145,7 @@ pub fn emit_with_flags(
     ty: Type,
 ) -> ValueId {
     let set = flags.iter().filter(|flag| flag.1);
-    set.fold(out.op(def), |new, flag| new.set_labelled(flag.0, Some(Attr::TRUE))).operands(operands).result(ty)
+    set.fold(out.op(def), |new, flag| new.set_labelled(flag.0, Some(Attr::TRUE)))
+        .operands(operands)
+        .result(ty)
 }

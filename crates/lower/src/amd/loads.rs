@@ -55,7 +55,8 @@ pub fn prefetch(op: amdgpu::Prefetch<'_>, out: &mut Lowering<'_>) -> Result<()> 
     require(*op, out, Features::GFX1250)?;
     let index = out.index_type();
     let indices = out.values(op.indices());
-    let indices: Outputs = indices.into_iter().map(|wide| out.cast(CastOp::SignedResize, wide, index)).collect();
+    let indices: Outputs =
+        indices.into_iter().map(|wide| out.cast(CastOp::SignedResize, wide, index)).collect();
     let address = global_address(out, op.source(), &indices)?;
     // In a prefetch, the lowest bit of the hint says that the address is valid.
     let policy = op.scope().bits() << 3 | op.hint().bits() | u64::from(!op.speculative());
@@ -108,7 +109,12 @@ pub fn global_transpose_load(op: amdgpu::GlobalTransposeLoad<'_>, out: &mut Lowe
 }
 
 /// `loads` is keyed by the number of elements, and the bits in each.
-fn load_transposed(op: Op<'_>, out: &mut Lowering<'_>, loads: &Table<[i64; 2]>, address: ValueId) -> Result<ValueId> {
+fn load_transposed(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    loads: &Table<[i64; 2]>,
+    address: ValueId,
+) -> Result<ValueId> {
     let (cx, ty) = (op.cx, out.convert_type(op.results().at(0).ty())?);
     let lanes = ty.shape(cx)[0];
     let width = i64::from(ty.element(cx).bit_width(cx).unwrap_or(0));

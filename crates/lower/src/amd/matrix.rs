@@ -1,8 +1,8 @@
 //! `amdgpu.mfma` as the rocdl op for its shape and types.
 
 use lowtide_ir::{Context, Result, Type, ValueId, bail, ensure};
-use lowtide_targets::chips::Features;
 use lowtide_targets::amdgpu;
+use lowtide_targets::chips::Features;
 
 use super::instructions::{Element, element_on_chip, factors_and_sum, select};
 use super::matrix_tables::MFMA;

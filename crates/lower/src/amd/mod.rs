@@ -6,16 +6,17 @@ mod dot;
 mod instructions;
 mod lds_barriers;
 mod loads;
-mod matrix_tables;
-mod packed_tables;
 mod matrix;
+mod matrix_tables;
 mod packed;
+mod packed_tables;
 mod permutes;
 mod products;
 mod reductions;
 mod runtime;
 mod tiles;
 mod wave;
+mod wave_size;
 mod workgroup;
 
 use lowtide_dialects::cf;
@@ -24,6 +25,7 @@ use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type};
 use lowtide_targets::chips::Features;
 use lowtide_targets::{amdgpu, rocdl};
+pub use wave_size::{check_wave_size, noting_wave_needs};
 
 use crate::math::LibraryCall;
 use crate::target::Launch;
@@ -45,6 +47,7 @@ pub static AMD: Target = Target {
     most_grid_threads: |chip| (!chip.has(Features::GFX1250)).then_some(u32::MAX.into()),
     llvm_is_last: true,
     mark_kernel,
+    dynamic_bytes: runtime::dynamic_bytes,
     barrier: |out| _ = out.op(rocdl::Barrier::def()).emit(),
     printf: runtime::printf,
     lane_id: wave::lane_id,

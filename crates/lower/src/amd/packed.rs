@@ -17,7 +17,8 @@ fn convert(
     selector: i64,
 ) -> Result<ValueId> {
     require(op, out, Features::FP8)?;
-    let ends = [element_on_chip(op, out, op.operands().at(0))?, element_on_chip(op, out, op.results().at(0))?];
+    let ends =
+        [element_on_chip(op, out, op.operands().at(0))?, element_on_chip(op, out, op.results().at(0))?];
     let (cx, def) = (op.cx, select(op, out, table, ends)?);
     let is_half = (def.props[0].kind.accepts)(cx, Attr::TRUE);
     let count = if is_half { 2 } else { 4 };
@@ -76,8 +77,7 @@ pub fn narrow_scaled(op: amdgpu::NarrowScaled<'_>, out: &mut Lowering<'_>) -> Re
 pub fn widen_matrix(op: amdgpu::WidenMatrix<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let is_bytes = op.source().ty().element(op.cx).bit_width(op.cx) == Some(8);
     // From the lowest bit: whether blocks are small, which bytes hold the scales, and which half of the wave.
-    let (bytes, byte_bits) =
-        if is_bytes { (op.first_byte(), 2) } else { (op.first_byte().min(1), 1) };
+    let (bytes, byte_bits) = if is_bytes { (op.first_byte(), 2) } else { (op.first_byte().min(1), 1) };
     let selector = i64::from(op.block() == 16) | bytes << 1 | (op.first_lane() / 16) << (1 + byte_bits);
     let operands = out.values(op.operands());
     convert(*op, out, WIDEN_MATRIX, &operands, selector)

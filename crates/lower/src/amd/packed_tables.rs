@@ -8,25 +8,13 @@ use super::instructions::Table;
 /// The source's element, then the result's.
 pub type Ends = [Element; 2];
 
-pub static WIDEN: &Table<Ends> = &[
-    ([Bf8, F32], &CVT_F32_BF8),
-    ([Fp8, F32], &CVT_F32_FP8),
-];
+pub static WIDEN: &Table<Ends> = &[([Bf8, F32], &CVT_F32_BF8), ([Fp8, F32], &CVT_F32_FP8)];
 
-pub static WIDEN_PAIR: &Table<Ends> = &[
-    ([Bf8, F32], &CVT_PK_F32_BF8),
-    ([Fp8, F32], &CVT_PK_F32_FP8),
-];
+pub static WIDEN_PAIR: &Table<Ends> = &[([Bf8, F32], &CVT_PK_F32_BF8), ([Fp8, F32], &CVT_PK_F32_FP8)];
 
-pub static NARROW_PAIR: &Table<Ends> = &[
-    ([F32, Bf8], &CVT_PK_BF8_F32),
-    ([F32, Fp8], &CVT_PK_FP8_F32),
-];
+pub static NARROW_PAIR: &Table<Ends> = &[([F32, Bf8], &CVT_PK_BF8_F32), ([F32, Fp8], &CVT_PK_FP8_F32)];
 
-pub static NARROW_AT_RANDOM: &Table<Ends> = &[
-    ([F32, Bf8], &CVT_SR_BF8_F32),
-    ([F32, Fp8], &CVT_SR_FP8_F32),
-];
+pub static NARROW_AT_RANDOM: &Table<Ends> = &[([F32, Bf8], &CVT_SR_BF8_F32), ([F32, Fp8], &CVT_SR_FP8_F32)];
 
 pub static WIDEN_SCALED: &Table<Ends> = &[
     ([Bf8, Bf16], &CVT_SCALEF32_PK_BF16_BF8),

@@ -57,7 +57,8 @@ pub fn swizzle(op: amdgpu::Swizzle<'_>, out: &mut Lowering<'_>) -> Result<ValueI
 }
 
 pub fn swap_rows(op: amdgpu::SwapRows<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let def = select(*op, out, &[(16, &rocdl::PERMLANE16_SWAP), (32, &rocdl::PERMLANE32_SWAP)], op.row_length())?;
+    let def =
+        select(*op, out, &[(16, &rocdl::PERMLANE16_SWAP), (32, &rocdl::PERMLANE32_SWAP)], op.row_length())?;
     let source = out.value(op.source());
     map_words(out, source, |out, word| {
         let (slot, pair) = (rocdl::SwapRows::SLOT, llvm::structure(op.cx, &[Type::I32; 2]));

@@ -5,7 +5,9 @@ use lowtide_ir::{Op, Result, Type, Value, ValueId, ensure};
 use lowtide_targets::chips::Features;
 use lowtide_targets::{amdgpu, rocdl};
 
-use super::instructions::{Element, as_words, chip, emit_with_flags, factors_and_sum, fit_operands, recast, require, select};
+use super::instructions::{
+    Element, as_words, chip, emit_with_flags, factors_and_sum, fit_operands, recast, require, select,
+};
 use super::matrix::format_code;
 use super::matrix_tables::*;
 use crate::{Lowering, Outputs};
@@ -97,8 +99,11 @@ pub fn sparse_wmma(op: amdgpu::SparseWmma<'_>, out: &mut Lowering<'_>) -> Result
 
 pub fn scaled_wmma(op: amdgpu::ScaledWmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let cx = op.cx;
-    let (table, scale_type) =
-        if op.scales_a().ty().shape(cx) == [8] { (FINELY_SCALED_WMMA, Type::I64) } else { (SCALED_WMMA, Type::I32) };
+    let (table, scale_type) = if op.scales_a().ty().shape(cx) == [8] {
+        (FINELY_SCALED_WMMA, Type::I64)
+    } else {
+        (SCALED_WMMA, Type::I32)
+    };
     let factor = if op.m() == 32 { Element::Fp4 } else { Element::AnySmall };
     let def = select(*op, out, table, ([op.m(), op.n(), op.k()], [factor, factor, Element::F32]))?;
     let mut operands = out.values(op.operands());

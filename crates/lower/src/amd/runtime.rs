@@ -1,15 +1,17 @@
-//! `printf` and `assert`.
+//! What a kernel asks of the runtime: `printf`, `assert`, and the size of its dynamic workgroup memory.
 
 use lowtide_dialects::cf;
 use lowtide_ir::number::CastOp;
-use lowtide_ir::{Result, Type};
-use lowtide_targets::llvm::{self, FunctionType, intr};
+use lowtide_ir::{ByteSlice, Result, Type, ValueId};
+use lowtide_targets::llvm::{self, Access, FunctionType, NoWrap, intr};
 
 use crate::gpu::printf::{Message, format, promoted_arguments};
 use crate::standard::cf::on_failure;
 use crate::{Lowering, Outputs};
 
 const CONSTANT_SPACE: u32 = 4;
+/// Where a dispatch packet has `group_segment_size`.
+const WORKGROUP_BYTES_OFFSET: i64 = 28;
 /// One host call carries this many 64-bit arguments.
 const ARGUMENTS_PER_CALL: usize = 7;
 
@@ -61,11 +63,38 @@ fn opencl_printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A message would need ROCm's library, so the kernel only stops.
+/// The message goes to standard error, as HIP's does. Where ockl is missing, the back end drops the two calls.
 pub fn assert(op: cf::Assert<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    on_failure(op, out, |out, _| {
+    let cx = op.cx;
+    let place = op.loc().file_position(cx).map(|at| format!("{}:{}: ", cx[at.file].as_bstr(), at.line));
+    let text =
+        [place.unwrap_or_default().as_bytes(), b"Assertion `", &cx[op.message()], b"` failed.\n"].concat();
+    // The host reads it as a format.
+    let text = text.replace("%", "%%");
+    let fail = |out: &mut Lowering<'_>, _| {
+        let message = out.call_library("__ockl_fprintf_stderr_begin", &[], Type::I64)?;
+        let format = out.c_string(b"assert_message_", &text, 0);
+        let length = out.int(Type::I64, text.len() as i64 + 1);
+        let is_last = out.i32(1);
+        out.call_library("__ockl_fprintf_append_string_n", &[message, format, length, is_last], Type::I64)?;
         out.op(&intr::TRAP).emit();
         out.op(llvm::Unreachable::def()).emit();
         Ok(())
-    })
+    };
+    out.requesting_first(|out| on_failure(op, out, fail))
+}
+
+/// The dispatch packet has the size of all of a block's workgroup memory, of which the dynamic part is the end.
+///
+/// The implicit argument for this size is filled in only by later runtimes, and only if the memory is accessed.
+pub fn dynamic_bytes(out: &mut Lowering<'_>, start: ValueId) -> ValueId {
+    let cx = out.cx;
+    let call = out.op(llvm::CallIntrinsic::def()).operands(&[]).operands(&[]);
+    let call = call.set(llvm::CallIntrinsic::SLOT.intrinsic, cx.name("llvm.amdgcn.dispatch.ptr"));
+    let packet = call.result(llvm::pointer(cx, CONSTANT_SPACE));
+    let offset = out.i32(WORKGROUP_BYTES_OFFSET);
+    let field = out.advance(packet, Type::I8, offset, NoWrap::INBOUNDS);
+    let all_bytes = out.load(Type::I32, field, Access::default());
+    let static_bytes = out.op(&llvm::PTRTOINT).operand(start).result(Type::I32);
+    out.sub(all_bytes, static_bytes)
 }

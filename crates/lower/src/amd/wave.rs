@@ -65,7 +65,7 @@ pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> S
     let cannot_fail = matches!(shuffle.mode, ShuffleMode::Xor | ShuffleMode::Idx)
         && out.constant_int(shuffle.width).is_some_and(stays_inside);
     let valid = match (shuffle.mode, first) {
-        _ if cannot_fail && out.options.lean => out.int(Type::I1, 1),
+        _ if cannot_fail && out.is_lean() => out.int(Type::I1, 1),
         (ShuffleMode::Xor, None) if offset.is_some() => out.compare(IntPredicate::Slt, source, end),
         (ShuffleMode::Idx, _) | (_, None) => out.compare(IntPredicate::Ult, source, end),
         (_, Some(first)) => {

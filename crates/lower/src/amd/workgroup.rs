@@ -93,4 +93,3 @@ pub fn wait(op: amdgpu::CounterWait<'_>, out: &mut Lowering<'_>) -> Result<()> {
     out.op(&rocdl::S_WAITCNT).set_attr(Slot::Prop(0), Some(cx.int(Type::I32, fields))).emit();
     Ok(())
 }
-

@@ -14,9 +14,10 @@ use smallvec::SmallVec;
 
 use super::module::Requests;
 use super::uses::Uses;
-use super::{Conversion, Outputs};
+use super::{Conversion, Level, Outputs};
 use crate::Options;
 use crate::emit::{Ranges, Tally};
+use crate::options::Style;
 
 /// Writes one body. It is also a [`Builder`] for that body, whose location is that of the current op.
 ///
@@ -108,7 +109,12 @@ impl<'a> Lowering<'a> {
     /// Whether types are converted and llvm ops emitted. If not, this is an expansion.
     #[inline]
     pub fn emits_llvm(&self) -> bool {
-        self.conversion.emits_llvm
+        self.conversion.level == Level::Llvm
+    }
+
+    #[inline]
+    pub fn is_lean(&self) -> bool {
+        self.options.style == Style::Lean
     }
 
     #[inline]

@@ -72,24 +72,31 @@ impl IntoOutputs for Outputs {
     }
 }
 
+/// The dialects that the rules emit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    /// The standard ones, with types left as they are. This is an expansion.
+    Standard,
+    Llvm,
+}
+
 /// A conversion pass is a list of rule sets.
 pub struct Conversion {
     rules: FxHashMap<&'static OpDef, Apply>,
     options: Options,
-    /// False for an expansion, which keeps types and emits the standard dialects.
-    emits_llvm: bool,
+    level: Level,
     must_go: fn(Op<'_>) -> bool,
 }
 
 impl Conversion {
     /// Rewrites ops as simpler ones of the standard dialects.
     pub fn expansion(sets: &[&[Rule]]) -> Self {
-        Self { emits_llvm: false, ..Self::to_llvm(sets, Options::DEFAULT) }
+        Self { level: Level::Standard, ..Self::to_llvm(sets, Options::DEFAULT) }
     }
 
     /// Converts ops and their types to the llvm dialect. Of two rules for one op, the later is used.
     pub fn to_llvm(sets: &[&[Rule]], options: Options) -> Self {
-        Self { rules: FxHashMap::default(), options, emits_llvm: true, must_go: |_| false }.and(sets)
+        Self { rules: FxHashMap::default(), options, level: Level::Llvm, must_go: |_| false }.and(sets)
     }
 
     /// Adds rules, which replace any that are there for the same ops.

@@ -83,7 +83,7 @@ impl Lowering<'_> {
         // Definitions are converted before their uses, whatever the order of the text.
         let reachable = reverse_postorder(region);
         let is_reachable: rustc_hash::FxHashSet<_> = reachable.iter().map(|block| block.id).collect();
-        let kept = |block: &Block<'_>| !self.options.lean || is_reachable.contains(&block.id);
+        let kept = |block: &Block<'_>| !self.is_lean() || is_reachable.contains(&block.id);
         let kept: Vec<_> = region.blocks().skip(1).filter(kept).collect();
         self.blocks.insert(entry.id, first);
         for &block in &kept {

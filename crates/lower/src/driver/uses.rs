@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use cranelift_entity::EntityRef;
+use lowtide_dialects::memref;
 use lowtide_ir::{Op, Traits, Value};
 
 use super::Lowering;
@@ -11,6 +12,7 @@ use super::Lowering;
 pub(super) struct Uses {
     used: OnceCell<Vec<bool>>,
     forwarded: OnceCell<Vec<bool>>,
+    only_viewed: OnceCell<Vec<bool>>,
 }
 
 fn all_ops(member: Value<'_>) -> impl Iterator<Item = Op<'_>> {
@@ -25,6 +27,17 @@ impl Lowering<'_> {
             used
         };
         self.uses.used.get_or_init(find)[old.id.index()]
+    }
+
+    /// Whether nothing but `memref.view` uses a memref.
+    pub fn is_only_viewed(&self, memref: Value<'_>) -> bool {
+        let find = || {
+            let mut only_viewed = vec![true; memref.body.value_count()];
+            let others = all_ops(memref).filter(|op| !op.is::<memref::ViewBytes>());
+            others.flat_map(|op| op.operands().ids).for_each(|operand| only_viewed[operand.index()] = false);
+            only_viewed
+        };
+        self.uses.only_viewed.get_or_init(find)[memref.id.index()]
     }
 
     /// Whether a terminator hands on a memref, or one that is made from it.

@@ -19,7 +19,7 @@ impl Lowering<'_> {
 
     /// A member of a struct or an array. In lean mode one that was just put there is used directly.
     pub fn extract(&mut self, mut container: ValueId, mut position: &[i64]) -> ValueId {
-        if self.options.lean {
+        if self.is_lean() {
             (container, position) = look_through_inserts(self.new_value(container), position);
             if let Some(part) = self.part_of_constant(container, position) {
                 return part;

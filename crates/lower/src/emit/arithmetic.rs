@@ -31,7 +31,7 @@ impl Lowering<'_> {
         let (cx, written) = (self.cx, value.ty(self.cx).unwrap_or(Type::NONE));
         let (ty, element) = (self.convert_type(written)?, self.convert_type(written.element(cx))?);
         let value = match &cx[value] {
-            AttrData::Int(Type::INDEX, _) if !self.options.lean && self.options.index_width == 64 => value,
+            AttrData::Int(Type::INDEX, _) if !self.is_lean() && self.options.index_width == 64 => value,
             AttrData::Int(..) | AttrData::Float(..) | AttrData::Dense(_) | AttrData::DenseResource(..) => {
                 super::with_element_type(cx, value, element)
             }
@@ -62,7 +62,7 @@ impl Lowering<'_> {
 
     pub fn index(&mut self, value: i64) -> ValueId {
         let ty = self.index_type();
-        if self.options.lean {
+        if self.is_lean() {
             self.int(ty, value)
         } else {
             self.typed_constant(self.cx.int(Type::INDEX, value), ty)
@@ -80,7 +80,7 @@ impl Lowering<'_> {
 
     /// In lean mode, what `fold` finds in place of a new op of type `ty`.
     fn folded(&mut self, ty: Type, fold: impl FnOnce(&Self) -> Option<Folded>) -> Option<ValueId> {
-        Some(match self.options.lean.then(|| fold(self))?? {
+        Some(match self.is_lean().then(|| fold(self))?? {
             Folded::Value(value) => value,
             Folded::Constant(value) => self.typed_constant(value, ty),
         })

@@ -6,6 +6,7 @@ use lowtide_ir::{Attr, BlockId, OpId, Result, Type, Types, ValueId};
 use lowtide_targets::llvm::{self, Edge};
 
 use crate::interval::Interval;
+use crate::options::INDEX_WIDTHS;
 use crate::standard::scf::annotate_loop;
 use crate::{Lowering, Outputs};
 
@@ -124,18 +125,19 @@ impl Lowering<'_> {
     }
 
     /// Whether the step after the last turn may pass the end of the counter's type, and so seem to be in range.
-    ///
-    /// A pass keeps upstream's text for a counter of 64 bits, unless its constants show that to be wrong.
     fn may_wrap(&self, count: Count) -> bool {
-        let width = self.type_of(count.start).bit_width(self.cx).unwrap_or(64);
+        // Until `index` is converted, it may yet get any width.
+        let ty = self.type_of(count.start);
+        let width = ty.bit_width(self.cx).unwrap_or(64);
+        let mut widths = if ty == Type::INDEX { INDEX_WIDTHS } else { width..=width };
         match (self.constant_int(count.end), self.constant_int(count.step)) {
             (_, Some(1)) => false,
-            (Some(end), Some(step @ 1..)) if width <= 64 => {
+            (Some(end), Some(step @ 1..)) if width <= 64 => widths.any(|width| {
+                let limit = 1i128 << (width - u32::from(!count.unsigned));
                 let end = if count.unsigned { truncate(end as u64, width).into() } else { i128::from(end) };
-                end + i128::from(step) > 1 << (width - u32::from(!count.unsigned))
-            }
-            _ if self.options.lean => self.next_counter_interval(count).is_none(),
-            _ => width < 64,
+                end < limit && end + i128::from(step) > limit
+            }),
+            _ => self.next_counter_interval(count).is_none(),
         }
     }
 
@@ -158,7 +160,7 @@ impl Lowering<'_> {
     fn keep_rolled(&mut self, latch: OpId, before: Tally, may_wrap: bool) {
         let (cx, is_tiled) = (self.cx, self.tally.products - before.products >= TILE_PRODUCTS);
         let is_unrolled = is_tiled && self.tunes_machine_code() && !self.tally.uses_stack;
-        let is_strided = may_wrap && self.options.lean;
+        let is_strided = may_wrap && self.is_lean();
         if is_unrolled || is_strided {
             let (unroll, slot) = (llvm::LoopUnroll::SLOT, llvm::LoopAnnotation::SLOT);
             let unroll = llvm::LoopUnroll::build(cx)

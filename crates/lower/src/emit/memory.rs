@@ -12,7 +12,7 @@ pub const WIDEST_ALIGNMENT: i64 = 16;
 impl Lowering<'_> {
     /// `pointer` moved on by `count` values of the type `element`.
     pub fn advance(&mut self, pointer: ValueId, element: Type, count: ValueId, no_wrap: NoWrap) -> ValueId {
-        if self.options.lean && self.constant_int(count) == Some(0) {
+        if self.is_lean() && self.constant_int(count) == Some(0) {
             return pointer;
         }
         llvm::GetElementPtr::build(self, element, pointer, &[GepIndex::Dynamic(count)], no_wrap)

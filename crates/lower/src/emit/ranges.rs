@@ -30,7 +30,7 @@ pub struct Ranges {
 impl Lowering<'_> {
     /// For scalar integers of 2 to 64 bits in lean code.
     fn analysed_width(&self, ty: Type) -> Option<u32> {
-        self.options.lean.then(|| ty.int_width(self.cx))?.filter(|width| (2..=64).contains(width))
+        self.is_lean().then(|| ty.int_width(self.cx))?.filter(|width| (2..=64).contains(width))
     }
 
     pub fn interval(&self, value: ValueId) -> Option<Interval> {
@@ -126,7 +126,7 @@ impl Lowering<'_> {
     /// Runs `emit` on code that only runs if the condition holds.
     pub fn assuming<T>(&mut self, condition: ValueId, emit: impl FnOnce(&mut Self) -> T) -> T {
         let mut earlier = Vec::new();
-        if self.options.lean {
+        if self.is_lean() {
             self.assume(condition, CONDITION_DEPTH, &mut earlier);
         }
         let result = emit(self);

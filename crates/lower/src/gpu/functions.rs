@@ -1,6 +1,7 @@
 //! Kernels and device functions, and the memory that is attributed to them.
 
 use lowtide_dialects::{function, gpu};
+use lowtide_ir::number::CastOp;
 use lowtide_ir::{Result, Type, Value, ValueId};
 use lowtide_targets::llvm::{self, Linkage};
 
@@ -57,10 +58,17 @@ fn attribution(
     out.new_static_buffer(ty, pointer, position.map_or(out.loc, |position| block.argument_locs()[position]))
 }
 
-/// Its size is given at launch, so the memref's own is zero, as it is upstream.
 pub fn dynamic_shared_memory(op: gpu::DynamicSharedMemory<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let start = out.dynamic_workgroup_memory();
-    let [sizes, strides] = [0, 1].map(|number| [Extent::Static(number)][..].into());
+    // A view has sizes of its own, so most kernels need not ask the launch.
+    let size = if out.is_only_viewed(op.results().at(0)) {
+        Extent::Static(0)
+    } else {
+        let bytes = (out.target().dynamic_bytes)(out, start);
+        let index = out.index_type();
+        Extent::Dynamic(out.cast(CastOp::UnsignedResize, bytes, index))
+    };
+    let [sizes, strides] = [size, Extent::Static(1)].map(|extent| [extent][..].into());
     out.descriptor(op.results().at(0).ty(), [start; 2], &Layout { offset: Extent::Static(0), sizes, strides })
 }
 

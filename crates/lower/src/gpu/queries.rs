@@ -44,7 +44,7 @@ pub fn read_register(out: &mut Lowering<'_>, def: &'static OpDef, least: i64, bo
 }
 
 fn most_grid_threads(out: &Lowering<'_>) -> Option<i64> {
-    (out.target().most_grid_threads)(out.options.chip.filter(|_| out.options.lean)?)
+    (out.target().most_grid_threads)(out.options.chip.filter(|_| out.is_lean())?)
 }
 
 fn most_blocks(out: &Lowering<'_>, axis: usize) -> i64 {
@@ -57,7 +57,7 @@ fn most_blocks(out: &Lowering<'_>, axis: usize) -> i64 {
 fn read(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Option<i64>) -> Option<ValueId> {
     let (def, (size, is_size)) = ((out.target().registers)(query)?[axis], bounding_size(query));
     let known = known_size(out.owner, size).map(|sizes| sizes[axis]).filter(|&size| size > 0);
-    if !out.options.lean {
+    if !out.is_lean() {
         return Some(read_register(out, def, is_size.into(), promised.or(known)));
     }
     let hardware = match query {
@@ -73,18 +73,26 @@ fn read(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Option<i64>
     })
 }
 
-/// An AMD grid can have 2^31 blocks or more, so only upstream's text has a sign extension here.
+/// Upstream's text has a sign extension, which people's tests look for.
 fn to_index(out: &mut Lowering<'_>, value: ValueId) -> ValueId {
-    let (resize, ty) =
-        (if out.options.lean { CastOp::UnsignedResize } else { CastOp::SignedResize }, out.index_type());
+    let resize = if out.is_lean() { CastOp::UnsignedResize } else { CastOp::SignedResize };
+    let ty = out.index_type();
     out.cast(resize, value, ty)
+}
+
+/// An AMD grid can have 2^31 blocks or more, so a sign extension of their number has to be undone.
+fn read_index(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Option<i64>) -> Option<ValueId> {
+    let value = read(out, query, axis, promised)?;
+    let index = to_index(out, value);
+    let may_have_top_bit = matches!(query, Query::BlockId | Query::GridDim | Query::ClusterId)
+        && out.target().most_blocks[axis] > i32::MAX.into();
+    let has_sign = may_have_top_bit && !out.is_lean() && out.options.index_width > 32;
+    Some(if has_sign { out.int_op_by(IntOp::And, index, u32::MAX.into()) } else { index })
 }
 
 pub fn along_axis(op: gpu::AxisQuery<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let axis = op.dimension() as usize;
-    let as_index = |out: &mut Lowering<'_>, query, bound| {
-        read(out, query, axis, bound).map(|value| to_index(out, value))
-    };
+    let as_index = |out: &mut Lowering<'_>, query, bound| read_index(out, query, axis, bound);
     let global_id = |out: &mut Lowering<'_>| {
         if most_grid_threads(out).is_some_and(|most| most <= u32::MAX.into()) {
             let [block, size, thread] =
@@ -158,6 +166,6 @@ impl Lowering<'_> {
 
     /// A pass cannot be sure of it, because the target that is attached later may choose either size.
     pub fn exact_wave_size(&self) -> Option<u32> {
-        self.options.chip.filter(|_| self.options.lean).map(|chip| chip.wave_size)
+        self.options.chip.filter(|_| self.is_lean()).map(|chip| chip.wave_size)
     }
 }

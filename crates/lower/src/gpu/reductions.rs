@@ -115,8 +115,8 @@ pub fn all_reduce(op: gpu::AllReduce<'_>, out: &mut Lowering<'_>) -> Result<Valu
         None => apply_region(op, out, lhs, rhs),
     };
     let (value, place) = (out.value(op.value()), Place::find(out));
-    let (ty, most_waves) =
-        (out.type_of(value), MOST_THREADS / i64::from(out.exact_wave_size().unwrap_or(32)));
+    let fewest_lanes = out.options.chip.map_or(32, |chip| chip.wave_size);
+    let (ty, most_waves) = (out.type_of(value), MOST_THREADS / i64::from(fewest_lanes));
     let totals = out.workgroup_array(ty, most_waves as u64 + 1, None);
     let first_stores = |out: &mut Lowering<'_>, id, slot, value| {
         let is_first = out.compare_with(IntPredicate::Eq, id, 0);

@@ -1,19 +1,20 @@
 //! Host code: launches and device memory, as calls of the `mgpu*` functions of upstream's runtime wrappers.
 
-mod async_region;
 mod launch;
 mod memory;
-mod pipelines;
+mod sink;
 mod streams;
 
 use lowtide_dialects::gpu;
 use lowtide_ir::{Mapping, Op, Result};
 use lowtide_passes::{Action, Anchor, Pass, PassOption, fold_and_sweep};
+pub use sink::sink_index_computations;
 
 use crate::device::{STANDARD, STRUCTURED, index_width, is_not_final, sweep_functions};
+use crate::options::Style;
 use crate::{Conversion, Lowering, Options, Purpose, Rule, complex, math, nvgpu, nvidia, rules};
 
-pub static PASSES: [Pass; 4] = [GPU_TO_LLVM, async_region::PASS, pipelines::NVVM, pipelines::ROCDL];
+pub static PASSES: [Pass; 1] = [GPU_TO_LLVM];
 
 const GPU_TO_LLVM: Pass = Pass {
     name: "gpu-to-llvm",
@@ -41,7 +42,7 @@ static RUNTIME: &[Rule] = rules![
 /// Lowers all of a module's own functions for the executor. Only `gpu.launch_func` stays as it is.
 pub fn lower_host_for_run(anchor: Anchor<'_>, purpose: Purpose) -> Result<()> {
     let host_library = Some(nvidia::NVIDIA.library);
-    let options = Options { lean: true, purpose, host_library, ..Options::DEFAULT };
+    let options = Options { style: Style::Lean, purpose, host_library, ..Options::DEFAULT };
     let own = [
         RUNTIME,
         launch::WITH_DESCRIPTORS,

@@ -122,9 +122,7 @@ fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         return left;
     }
     // Going through a wider type would round twice.
-    let is_exact = |&(_, computed): &(String, Type)| {
-        function != Function::Fma || computed == element_of(op) || !out.options.lean
-    };
+    let is_exact = |&(_, computed): &(String, Type)| function != Function::Fma || computed == element_of(op);
     let Some((symbol, computed)) = find(out, function.c_name(), element_of(op), flags).filter(is_exact)
     else {
         // An intrinsic such as `exp` is only selected for the types that the chip has it for.

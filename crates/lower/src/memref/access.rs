@@ -143,7 +143,6 @@ pub fn copy(op: memref::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
     if source.ty().as_memref(cx).and(target.ty().as_memref(cx)).is_none() {
         return out.leave(*op, "both memrefs must be ranked");
     }
-    out.require_sizes(*op, source)?;
     let element = out.convert_type(source.ty().element(cx))?;
     let sizes: Vec<_> = (0..source.ty().rank(cx)).map(|dim| out.size(source, dim)).collect();
     if is_contiguous(source) && is_contiguous(target) && out.options.target.is_none() {

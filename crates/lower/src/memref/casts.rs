@@ -46,7 +46,7 @@ pub fn cast(op: memref::Cast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
             out.load(ty, address, Access::default())
         }
         // What the source's type states need not be in its descriptor, and the result's may leave it open.
-        (true, true) if out.options.lean => {
+        (true, true) if op.source().ty() != op.result().ty() => {
             let (pointers, layout) = (out.pointers(source), out.layout(op.source()));
             out.descriptor(op.result().ty(), pointers, &layout)?
         }
@@ -117,7 +117,6 @@ pub fn view(op: memref::ViewBytes<'_>, out: &mut Lowering<'_>) -> Result<ValueId
 
 pub fn dim(op: memref::Dim<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let (source, rank) = (op.source(), op.source().ty().rank(op.cx));
-    out.require_sizes(*op, source)?;
     if let Some(dim) = op.index().constant_int().filter(|dim| (0..rank as i64).contains(dim)) {
         let size = out.size(source, dim as usize);
         return Ok(out.extent_value(size));

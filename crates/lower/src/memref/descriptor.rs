@@ -2,12 +2,9 @@
 //!
 //! An unranked memref is `{rank, pointer to such a struct}`. What a type states is never read from the struct.
 
-use std::iter::successors;
-
 use lowtide_dialects::arith::Overflow;
-use lowtide_dialects::{gpu, memref};
 use lowtide_ir::number::IntOp;
-use lowtide_ir::{Context, DYNAMIC, Dims, Op, Result, Type, Types, Value, ValueId, bail, ensure};
+use lowtide_ir::{Context, DYNAMIC, Dims, Result, Type, Types, Value, ValueId, bail, ensure};
 use lowtide_targets::llvm::{self, NoWrap};
 
 use crate::emit::{Extent, Extents, Promises};
@@ -89,19 +86,6 @@ impl Lowering<'_> {
 
     pub fn size(&mut self, memref: Value<'_>, dim: usize) -> Extent {
         Extent::or_else(memref.ty().shape(self.cx)[dim], || self.field(memref, &[SIZES, dim as i64]))
-    }
-
-    /// For an op that needs the sizes of a memref. The descriptor of dynamic workgroup memory does not have them.
-    pub fn require_sizes(&self, op: Op<'_>, memref: Value<'_>) -> Result<()> {
-        // Bounded, so that a long chain of casts takes no quadratic time.
-        let mut aliases = successors(Some(memref), |&alias| source_of_cast(alias)).take(16);
-        let is_unknown = aliases.any(|alias| alias.defined_by::<gpu::DynamicSharedMemory>().is_some());
-        ensure!(
-            !is_unknown,
-            op,
-            "needs the size of dynamic workgroup memory, which only the launch knows; use a memref.view"
-        );
-        Ok(())
     }
 
     pub fn stride(&mut self, memref: Value<'_>, dim: usize) -> Extent {
@@ -224,9 +208,4 @@ impl Lowering<'_> {
         let element = self.convert_type(memref.ty().element(cx))?;
         Ok(total.map_or(first, |total| self.advance(first, element, total, no_wrap)))
     }
-}
-
-fn source_of_cast(value: Value<'_>) -> Option<Value<'_>> {
-    let source = value.defined_by::<memref::Cast>().map(memref::Cast::source);
-    source.or_else(|| value.defined_by::<memref::MemorySpaceCast>().map(memref::MemorySpaceCast::source))
 }

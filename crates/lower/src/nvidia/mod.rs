@@ -29,6 +29,7 @@ pub static NVIDIA: Target = Target {
     most_grid_threads: |_| None,
     llvm_is_last: false,
     mark_kernel,
+    dynamic_bytes: |out, _| out.op(&nvvm::DYNAMIC_SMEM_SIZE).result(Type::I32),
     barrier: |out| _ = out.op(nvvm::Barrier0::def()).emit(),
     printf: runtime::printf,
     lane_id: warp::lane_id,

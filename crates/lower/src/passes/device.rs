@@ -1,23 +1,23 @@
-//! Passes that lower device code for one vendor, and that outline it from host code.
+//! Passes that lower device code for one vendor.
 
-use lowtide_dialects::{dlti, gpu};
-use lowtide_ir::{Op, OpDef, Result, bail, ensure};
+use lowtide_dialects::gpu;
+use lowtide_ir::{Op, OpDef, Result, bail};
 use lowtide_passes::{Action, Anchor, Options as Given, Pass, PassOption};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::{nvvm, rocdl};
 
 use super::{BARE_POINTERS, INDEX_WIDTH, ROLLBACK, common_options};
-use crate::amd::{AMD, AMDGPU};
+use crate::amd::{AMD, AMDGPU, noting_wave_needs};
 use crate::device::{STANDARD, device_rules};
+use crate::host::sink_index_computations;
 use crate::nvidia::{INLINE_PTX, NVIDIA};
-use crate::outline::sink_index_computations;
-use crate::{Conversion, Options, Outlining, Rule, Target, math, nvgpu, outline_launches};
+use crate::{Conversion, Options, Rule, Target, math, nvgpu};
 
 const CHIPSET: PassOption = PassOption::text("chipset", "gfx000", "The AMD chip; gfx000 stands for any");
 const ALLOWED: PassOption =
     PassOption::list("allowed-dialects", "Lowers only these dialects besides gpu and the vendor's");
 
-pub static PASSES: [Pass; 8] = [
+pub static PASSES: [Pass; 7] = [
     Pass {
         name: "convert-gpu-to-rocdl",
         summary: "Lowers a module of kernels to llvm and rocdl",
@@ -83,13 +83,6 @@ pub static PASSES: [Pass; 8] = [
         action: Action::Run(|anchor, _| Conversion::to_llvm(&[INLINE_PTX], Options::DEFAULT).run(anchor)),
     },
     Pass {
-        name: "gpu-kernel-outlining",
-        summary: "Turns each gpu.launch into a kernel and a gpu.launch_func",
-        anchor: "builtin.module",
-        options: &[PassOption::text("data-layout-str", "", "A #dlti.dl_spec for each new module")],
-        action: Action::Run(outline),
-    },
-    Pass {
         name: "gpu-launch-sink-index-computations",
         summary: "Repeats constants and sizes inside each gpu.launch",
         anchor: "",
@@ -147,7 +140,11 @@ fn kernels_to_llvm(
     let left_out = not_among(&anchor, dialects)?;
     lowtide_passes::fold_and_sweep(&mut anchor);
     let conversion = Conversion::to_llvm(STANDARD, Options { target: Some(target), ..options });
-    conversion.without(left_out).and(&device_rules(target)).refusing(must_go).run(anchor)
+    let conversion = conversion.without(left_out).and(&device_rules(target)).refusing(must_go);
+    if !std::ptr::eq(target, &AMD) {
+        return conversion.run(anchor);
+    }
+    noting_wave_needs(&mut anchor, options.chip, |anchor| conversion.apply(anchor.cx, anchor.body, anchor.id))
 }
 
 pub(super) fn all_to_llvm(anchor: Anchor<'_>, given: &Given) -> Result<()> {
@@ -162,12 +159,4 @@ pub(super) fn all_to_llvm(anchor: Anchor<'_>, given: &Given) -> Result<()> {
         }
         _ => Conversion::to_llvm(STANDARD, options).without(not_among(&anchor, &dialects)?).run(anchor),
     }
-}
-
-fn outline(anchor: Anchor<'_>, given: &Given) -> Result<()> {
-    let text = Some(given.text("data-layout-str")).filter(|text| !text.is_empty());
-    let data_layout = text.map(|text| anchor.cx.parse_attr(text)).transpose()?;
-    let is_spec = data_layout.is_none_or(|layout| dlti::Spec::of(anchor.cx, layout).is_some());
-    ensure!(is_spec, anchor.op().loc(), "the option 'data-layout-str' must be a #dlti.dl_spec");
-    outline_launches(anchor.cx, anchor.body, anchor.id, Outlining { data_layout, repeats_constants: false })
 }

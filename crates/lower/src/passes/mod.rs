@@ -28,7 +28,7 @@ pub(crate) const INDEX_WIDTH: PassOption = PassOption::number(
 pub(crate) const BARE_POINTERS: PassOption =
     PassOption::flag("use-bare-ptr-memref-call-conv", "Passes each memref as one pointer");
 pub(crate) const ROLLBACK: PassOption =
-    PassOption::flag("allow-pattern-rollback", "Has no effect, since nothing is ever rolled back").or("true");
+    PassOption::flag("allow-pattern-rollback", "Allows rewrites to be undone, which none needs").or("true");
 
 /// The options that many passes share, as far as this one was given them.
 pub(crate) fn common_options(anchor: &Anchor<'_>, given: &lowtide_passes::Options) -> Result<Options> {

@@ -89,7 +89,7 @@ const EXPAND_OPTIONS: &[PassOption] = &[
     PassOption::flag("include-f8e8m0", "Also spells out casts from and to f8E8M0FNU"),
 ];
 
-pub(super) fn to_llvm(anchor: Anchor<'_>, given: &Given, sets: &[&[Rule]]) -> Result<()> {
+fn to_llvm(anchor: Anchor<'_>, given: &Given, sets: &[&[Rule]]) -> Result<()> {
     Conversion::to_llvm(sets, common_options(&anchor, given)?).run(anchor)
 }
 

@@ -3,7 +3,7 @@
 use lowtide_dialects::gpu;
 use lowtide_ir::{Attr, ByteSlice, Context, Name, NamedAttr, Op, Result};
 use lowtide_passes::{Action, Anchor, Options as Given, Pass, PassOption};
-use lowtide_targets::chips::Vendor;
+use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::{nvvm, rocdl};
 use regex_lite::Regex;
 
@@ -19,10 +19,13 @@ const ROCDL_OPTIONS: &[PassOption] = &[
     PassOption::text("triple", Vendor::Amd.triple(), "LLVM's triple"),
     PassOption::text("chip", "gfx900", "The chip"),
     FEATURES,
-    PassOption::text("abi", "600", "The code object version, times 100"),
+    PassOption::one_of("abi", &["600", "500", "400"], "The code object version, times 100"),
     LEVEL,
-    PassOption::flag("wave64", "Recorded only; the chip and the features decide the size of a wave")
-        .or("true"),
+    PassOption::flag(
+        "wave64",
+        "If given, chooses waves of 64 or 32 lanes; if not, the chip and the features do",
+    )
+    .or("true"),
     FAST,
     PassOption::flag("daz", "Flushes denormals to zero"),
     PassOption::flag("finite-only", "Assumes no infinity and no NaN"),
@@ -78,6 +81,16 @@ fn flags(cx: &Context, given: &Given, rows: &[(&str, &str, bool)], more: Option<
     (!entries.is_empty()).then(|| cx.dict(&entries))
 }
 
+/// The features, if `wave64` adds to them. A target has no flag for it, since it is the default of the option.
+fn with_wide_waves(cx: &Context, given: &Given) -> Option<Attr> {
+    let (chip, _) = Chip::parse(given.text("chip")).ok()?;
+    let features = given.text(FEATURES.name);
+    let widens = given.is_given("wave64") && given.flag("wave64") && chip.wave_size == 32;
+    let separator = if features.is_empty() { "" } else { "," };
+    (widens && !features.contains("+wavefrontsize64"))
+        .then(|| cx.string(format!("{features}{separator}+wavefrontsize64")))
+}
+
 fn rocdl_target(cx: &Context, given: &Given) -> Attr {
     let rows = [
         ("no_wave64", "wave64", false),
@@ -92,7 +105,7 @@ fn rocdl_target(cx: &Context, given: &Given) -> Attr {
         .set(slot.level, given.number("O"))
         .set_attr(slot.triple, text("triple"))
         .set_attr(slot.chip, text("chip"))
-        .set_attr(slot.features, text("features"))
+        .set_attr(slot.features, with_wide_waves(cx, given).or(text("features")))
         .set_attr(slot.abi, text("abi"))
         .set_attr(slot.flags, flags(cx, given, &rows, None))
         .set_attr(slot.link, strings(cx, given.list("l")))

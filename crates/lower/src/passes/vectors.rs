@@ -2,8 +2,10 @@
 
 use lowtide_passes::{Pass, PassOption};
 
-use super::standard::{pass, to_llvm};
-use crate::{Conversion, affine, vector};
+use super::common_options;
+use super::standard::pass;
+use crate::options::VectorPromises;
+use crate::{Conversion, Options, affine, vector};
 
 pub static PASSES: [Pass; 5] = [
     pass("lower-affine", "Turns affine into scf, memref, vector and arith", &[], |at, _| {
@@ -16,45 +18,56 @@ pub static PASSES: [Pass; 5] = [
         |at, _| Conversion::expansion(&[affine::INDEX_OPS]).run(at),
     ),
     pass("convert-vector-to-llvm", "Lowers all of vector to llvm", TO_LLVM_OPTIONS, |at, given| {
-        to_llvm(at, given, &[vector::VECTOR])
+        let vectors = VectorPromises {
+            reassociates: given.flag("reassociate-fp-reductions"),
+            is_aligned: given.flag("use-vector-alignment"),
+            has_short_indices: given.flag("force-32bit-vector-indices"),
+        };
+        Conversion::to_llvm(&[vector::VECTOR], Options { vectors, ..common_options(&at, given)? }).run(at)
     }),
     pass(
         "convert-vector-to-scf",
         "Splits transfers of several dimensions into rows",
         TO_SCF_OPTIONS,
-        |at, _| Conversion::expansion(&[vector::TRANSFER_ROWS]).run(at),
+        |at, given| {
+            let options = Options { transfer_rank: given.number("target-rank") as usize, ..Options::DEFAULT };
+            Conversion::expansion(&[vector::TRANSFER_ROWS]).with_options(options).run(at)
+        },
     ),
     pass(
         "lower-vector-multi-reduction",
         "Splits each vector.multi_reduction into rows",
         &[STRATEGY],
-        |at, _| Conversion::expansion(&[vector::MULTI_REDUCTIONS]).run(at),
+        |at, given| {
+            let reduces_by_element = given.text(STRATEGY.name) == "inner-reduction";
+            let options = Options { reduces_by_element, ..Options::DEFAULT };
+            Conversion::expansion(&[vector::MULTI_REDUCTIONS]).with_options(options).run(at)
+        },
     ),
 ];
 
-/// These options allow or choose among lowerings that give the same values, and there is only one here.
-const NO_EFFECT: &str = "Has no effect";
-
 const TO_LLVM_OPTIONS: &[PassOption] = &[
-    PassOption::flag("force-32bit-vector-indices", NO_EFFECT).or("true"),
-    PassOption::flag("reassociate-fp-reductions", NO_EFFECT),
-    PassOption::flag("use-vector-alignment", NO_EFFECT),
+    PassOption::flag("force-32bit-vector-indices", "Takes the bounds of masks to fit in 32 bits"),
+    PassOption::flag("reassociate-fp-reductions", "Lets sums and products of floats take lanes in any order"),
+    PassOption::flag("use-vector-alignment", "Takes loads and stores to be aligned to their whole vector"),
+    // Upstream prints its default in a pipeline even if nobody chose it.
     PassOption::one_of(
         "vector-contract-lowering",
-        &["dot", "llvmintr", "outerproduct", "parallelarith"],
-        NO_EFFECT,
+        &["outerproduct", "dot"],
+        "Products are summed a row at a time. The word dot, being upstream's default, means that too",
     ),
-    PassOption::one_of(
-        "vector-transpose-lowering",
-        &["eltwise", "llvmintr", "shuffle1d", "shuffle16x16"],
-        NO_EFFECT,
-    ),
+    PassOption::one_of("vector-transpose-lowering", &["eltwise"], "Elements are moved one by one"),
 ];
 
 const TO_SCF_OPTIONS: &[PassOption] = &[
-    PassOption::flag("full-unroll", "Has no effect, since rows are always written out"),
-    PassOption::number("target-rank", 0, 64, "1", "Has no effect, since the result always has rank 1"),
+    PassOption::flag("full-unroll", "Demands that rows are written out, as they always are"),
+    PassOption::number("target-rank", 1, 64, "1", "Transfers of up to this many dimensions stay as they are"),
+    PassOption::flag("lower-tensors", "Must be false").fixed(),
+    PassOption::flag("lower-scalable", "Must be false").fixed(),
 ];
 
-const STRATEGY: PassOption =
-    PassOption::one_of("lowering-strategy", &["inner-parallel", "inner-reduction"], NO_EFFECT);
+const STRATEGY: PassOption = PassOption::one_of(
+    "lowering-strategy",
+    &["inner-parallel", "inner-reduction"],
+    "With inner-reduction, each element of the result comes from vector.reduction",
+);

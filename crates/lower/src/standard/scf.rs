@@ -77,7 +77,7 @@ pub fn branch_on(op: Op<'_>, out: &mut Lowering<'_>, condition: ValueId) -> Resu
     }
     let results = out.start(join);
     // Upstream gives the results a block of their own, and people's tests expect it.
-    if !results.is_empty() && !out.options.lean {
+    if !results.is_empty() && !out.is_lean() {
         let rest = out.new_block(&[]);
         out.branch(rest, &[]);
         out.start(rest);

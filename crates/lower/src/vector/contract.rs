@@ -12,11 +12,10 @@ use crate::Lowering;
 use crate::emit::positions;
 use crate::standard::small_floats::{narrow, widen};
 
-/// The op promises one rounding. Upstream's text has the intrinsic that allows two.
+/// The op promises one rounding, and `fmuladd` would allow two.
 pub fn fma(op: vector::Fma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let def = if out.options.lean { &intr::FMA } else { &intr::FMULADD };
     out.float_elementwise(*op, |out, rows| {
-        Ok(out.with_fastmath(def, rows, out.type_of(rows[0]), FastMath::NONE))
+        Ok(out.with_fastmath(&intr::FMA, rows, out.type_of(rows[0]), FastMath::NONE))
     })
 }
 

@@ -1,7 +1,7 @@
 //! Making masks, and handing one to the rule of the op that it applies to.
 
 use lowtide_dialects::vector;
-use lowtide_ir::number::IntPredicate;
+use lowtide_ir::number::{CastOp, IntPredicate};
 use lowtide_ir::{Attr, Result, Type, Value, ValueId};
 
 use super::tile::{Tile, repeat, shape_of, split};
@@ -10,14 +10,18 @@ use crate::emit::positions;
 use crate::{IntoOutputs, Lowering, Outputs};
 
 /// The row of indices 0, 1, 2 and so on.
-fn lane_numbers(out: &mut Lowering<'_>, length: i64) -> Result<ValueId> {
-    let (cx, index) = (out.cx, out.index_type());
-    out.constant(cx.dense(cx.vector_type(&[length], index), (0..length).map(|lane| cx.int(index, lane))))
+fn lane_numbers(out: &mut Lowering<'_>, ty: Type, length: i64) -> Result<ValueId> {
+    let cx = out.cx;
+    out.constant(cx.dense(cx.vector_type(&[length], ty), (0..length).map(|lane| cx.int(ty, lane))))
 }
 
 /// The mask of the first `count` of `length` lanes. The count is an index, and may be any.
-pub fn first_lanes(out: &mut Lowering<'_>, count: ValueId, length: i64) -> Result<ValueId> {
-    let (numbers, count) = (lane_numbers(out, length)?, repeat(out, count, length)?);
+pub fn first_lanes(out: &mut Lowering<'_>, mut count: ValueId, length: i64) -> Result<ValueId> {
+    if out.options.vectors.has_short_indices {
+        count = out.cast(CastOp::SignedResize, count, Type::I32);
+    }
+    let ty = out.type_of(count);
+    let (numbers, count) = (lane_numbers(out, ty, length)?, repeat(out, count, length)?);
     Ok(out.compare(IntPredicate::Slt, numbers, count))
 }
 
@@ -30,7 +34,8 @@ pub fn all_of(
 }
 
 pub fn step(op: vector::Step<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    lane_numbers(out, op.result().ty().shape(op.cx)[0])
+    let index = out.index_type();
+    lane_numbers(out, index, op.result().ty().shape(op.cx)[0])
 }
 
 pub fn create_mask(op: vector::CreateMask<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {

@@ -66,15 +66,29 @@ pub fn write(
         .try_for_each(|(position, row)| window.store_row(out, &position, row, None))
 }
 
+/// What the op states, or else what the pass was told.
+fn alignment(out: &mut Lowering<'_>, stated: Option<i64>, vector: Type) -> Result<Option<i64>> {
+    let cx = out.cx;
+    if stated.is_some() || !out.options.vectors.is_aligned || !vector.is_vector(cx) {
+        return Ok(stated);
+    }
+    let row = cx.vector_type(&[split(shape_of(cx, vector)).1], out.convert_type(vector.element(cx))?);
+    Ok(Some(size_and_alignment(cx, out.memory_type(row)).1 as i64))
+}
+
 pub fn load(op: vector::Load<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (indices, access) =
-        (out.values(op.indices()), Access { alignment: op.alignment(), nontemporal: op.nontemporal() });
+    let indices = out.values(op.indices());
+    let access = Access {
+        alignment: alignment(out, op.alignment(), op.result().ty())?,
+        nontemporal: op.nontemporal(),
+    };
     read(out, op.base(), &indices, op.result().ty(), access)
 }
 
 pub fn store(op: vector::Store<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (indices, access) =
-        (out.values(op.indices()), Access { alignment: op.alignment(), nontemporal: op.nontemporal() });
+    let indices = out.values(op.indices());
+    let access =
+        Access { alignment: alignment(out, op.alignment(), op.value().ty())?, nontemporal: op.nontemporal() };
     write(out, op.base(), &indices, op.value(), access)
 }
 
@@ -89,6 +103,7 @@ fn window(
     ensure!(!memref.ty().element(op.cx).is_vector(op.cx), op, "cannot reach into a memref of vectors");
     let (indices, alignment) =
         (out.values(indices), op.prop_labelled("alignment").and_then(|bytes| bytes.as_int(op.cx)));
+    let alignment = self::alignment(out, alignment, vector)?;
     Window::trailing(out, memref, &indices, vector, Access { alignment, nontemporal: false })
 }
 

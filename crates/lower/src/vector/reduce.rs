@@ -105,7 +105,11 @@ impl Combiner {
             Kind::Add | Kind::Mul if ty.is_float(out.cx) => {
                 let start = start.map_or_else(|| self.neutral(out), Ok)?;
                 let ordered = if self.kind == Kind::Add { &intr::REDUCE_FADD } else { &intr::REDUCE_FMUL };
-                return Ok(out.with_fastmath(ordered, &[start, row], ty, self.fastmath));
+                let mut fastmath = self.fastmath;
+                if out.options.vectors.reassociates {
+                    fastmath |= FastMath::REASSOC;
+                }
+                return Ok(out.with_fastmath(ordered, &[start, row], ty, fastmath));
             }
             Kind::Add => &intr::REDUCE_ADD,
             Kind::Mul => &intr::REDUCE_MUL,
@@ -162,6 +166,10 @@ pub fn multi_reduction(
     let outer = Dims::from(split(&source.shape).0);
     let within_rows = op.dims().contains(&(outer.len() as i64));
 
+    if out.options.reduces_by_element && !within_rows && !op.dims().is_empty() {
+        return reduce_by_element(op, out, combiner, source, mask);
+    }
+
     // Each row of the source goes into one total: a scalar if rows are reduced, and otherwise a row.
     let mut totals = match (ty.is_vector(cx), within_rows) {
         (false, _) => vec![out.value(op.acc())],
@@ -191,6 +199,37 @@ pub fn multi_reduction(
         (true, false) => Tile::from_rows(ty.shape(cx), totals).finish(out, ty)?,
     };
     Ok(result.into_outputs())
+}
+
+/// Gathers what goes into each element of the result as a row, and reduces that.
+fn reduce_by_element(
+    op: vector::MultiReduction<'_>,
+    out: &mut Lowering<'_>,
+    combiner: Combiner,
+    source: Tile,
+    mask: Option<Tile>,
+) -> Result<Outputs> {
+    let (ty, shape) = (op.result().ty(), source.shape.clone());
+    let mut kept_strides = row_major(ty.shape(op.cx)).into_iter();
+    let strides: Dims = (0..shape.len() as i64)
+        .map(|dim| if op.dims().contains(&dim) { 0 } else { kept_strides.next().unwrap_or(0) })
+        .collect();
+    let mut totals = Tile::of(out, op.acc()).elements(out);
+    let count = totals.len();
+    let mut gather = |mut tile: Tile| {
+        let mut groups = vec![Vec::new(); count];
+        for (position, element) in positions(&shape).zip(tile.elements(out)) {
+            groups[dot(&position, &strides) as usize].push(element);
+        }
+        let row = |group: &Vec<ValueId>| Tile::from_elements(out, &[group.len() as i64], group).row(out, 0);
+        groups.iter().map(row).collect::<Vec<_>>()
+    };
+    let rows = gather(source);
+    let masks = mask.map(gather);
+    for (index, (total, row)) in totals.iter_mut().zip(rows).enumerate() {
+        *total = combiner.reduce(out, Some(*total), row, masks.as_ref().map(|masks| masks[index]))?;
+    }
+    Ok(Tile::from_elements(out, ty.shape(op.cx), &totals).finish(out, ty)?.into_outputs())
 }
 
 /// An inclusive scan starts from the first element, and an exclusive one from the initial value.

@@ -95,12 +95,9 @@ impl Plan {
             })
         };
         let room: SmallVec<_> = axes.iter().map(room).collect();
-        if room.iter().any(Option::is_some) {
-            out.require_sizes(op, base)?;
-        }
         let masks: Vec<_> =
             transfer.mask.into_iter().chain(outer_mask).map(|mask| Tile::of(out, mask).rows(out)).collect();
-        let in_bounds = out.options.lean
+        let in_bounds = out.is_lean()
             && masks.is_empty()
             && room.iter().all(Option::is_none)
             && !out.has_range_check(base);

@@ -19,11 +19,11 @@ pub fn is_unbounded(cx: &Context, ty: Type) -> bool {
 }
 
 /// What is left alone here is still lowered by the rules that go to llvm.
-fn can_unroll(transfer: Transfer<'_>) -> bool {
+fn can_unroll(transfer: Transfer<'_>, out: &Lowering<'_>) -> bool {
     let (cx, base) = (transfer.op.cx, transfer.base.ty());
     let dims = || transfer.map.results.iter().map(|result| result.as_dim());
     let mask_is_in_order = transfer.mask.is_none() || (dims().all(|dim| dim.is_some()) && dims().is_sorted());
-    transfer.vector.rank(cx) > 1
+    transfer.vector.rank(cx) > out.options.transfer_rank
         && base.is_memref(cx)
         && base.element(cx) == transfer.vector.element(cx)
         && mask_is_in_order
@@ -96,7 +96,7 @@ fn row_transfer<'o>(transfer: Transfer<'_>, out: &'o mut Lowering<'_>, def: &'st
 
 pub fn read(op: vector::TransferRead<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let (transfer, shape) = (op.transfer(), op.vector().ty().shape(op.cx));
-    if !can_unroll(transfer) {
+    if !can_unroll(transfer, out) {
         return out.copy(*op);
     }
     let (padding, (outer, length)) = (out.value(op.padding()), split(shape));
@@ -119,7 +119,7 @@ pub fn read(op: vector::TransferRead<'_>, out: &mut Lowering<'_>) -> Result<Outp
 
 pub fn write(op: vector::TransferWrite<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let transfer = op.transfer();
-    if !can_unroll(transfer) {
+    if !can_unroll(transfer, out) {
         return out.copy(*op);
     }
     let mut tile = Tile::of(out, op.vector());

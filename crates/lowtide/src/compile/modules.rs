@@ -2,8 +2,9 @@
 
 use lowtide_dialects::{builtin, dlti, gpu};
 use lowtide_ir::{Body, Builder, Context, Loc, Module, Name, Op, OpId, Result, SymbolTable, Traits};
-use lowtide_lower::{DeviceOptions, Frontend, Outlining};
+use lowtide_lower::{DeviceOptions, Frontend};
 use lowtide_passes::Anchor;
+use lowtide_passes::gpu::{Outlining, outline_launches};
 use lowtide_targets::llvm;
 use rustc_hash::FxHashMap;
 
@@ -88,7 +89,7 @@ fn search(
         front_ends::bufferize(cx, &mut module)?;
         found.push(Found { made_for: MadeFor::of_mlir(module.op(cx)), module, outer_index_width });
     } else if op.is::<builtin::Module>() || op.is::<front_ends::Executable>() {
-        lowtide_lower::outline_launches(cx, body, id, outlining)?;
+        outline_launches(cx, body, id, outlining)?;
         let members: Vec<_> =
             body.op(cx, id).children().filter(|op| op.has(Traits::SYMBOL_TABLE)).map(|op| op.id).collect();
         let index_width = dlti::index_width(body.op(cx, id)).or(outer_index_width);

@@ -3,10 +3,12 @@
 
 use lowtide_ir::{Builder, Context, Module, Op, OpDef, Type, ValueId};
 use lowtide_targets::llvm::{self, Access, GepIndex, NoWrap};
-use lowtide_targets::rocdl;
+use lowtide_targets::{nvvm, rocdl};
 use rustc_hash::FxHashMap;
 
 const RECORD_BYTES: i64 = 256;
+const DISPATCH_PACKET: &str = "llvm.amdgcn.dispatch.ptr";
+const WORKGROUP_BYTES_OFFSET: i32 = 28;
 const PRIVATE_SPACE: u32 = 5;
 
 #[derive(Clone, Copy)]
@@ -27,7 +29,7 @@ const RECORDS: [(&str, Fields); 2] = [
         "llvm.amdgcn.implicitarg.ptr",
         &[(Field::Blocks, 0, 4), (Field::BlockSize, 12, 2), (Field::Remainder, 18, 2)],
     ),
-    ("llvm.amdgcn.dispatch.ptr", &[(Field::BlockSize, 4, 2), (Field::Threads, 12, 4)]),
+    (DISPATCH_PACKET, &[(Field::BlockSize, 4, 2), (Field::Threads, 12, 4)]),
 ];
 
 const AXES: [(&OpDef, &OpDef); 3] = [
@@ -40,7 +42,7 @@ pub fn fill_launch_records(cx: &Context, module: &mut Module) {
     let record = |op: Op<'_>| {
         let name = &cx[op.to::<llvm::CallIntrinsic>()?.intrinsic()];
         let result = op.results().get(0).filter(|result| llvm::is_pointer(cx, result.ty()))?;
-        Some((op.id, result.id, RECORDS.iter().find(|record| name == record.0)?.1))
+        Some((op.id, result.id, RECORDS.iter().find(|record| name == record.0)?))
     };
     let functions = module.op(cx).children().filter(|op| op.is::<llvm::Func>());
     let functions: Vec<(_, Vec<_>)> =
@@ -49,16 +51,27 @@ pub fn fill_launch_records(cx: &Context, module: &mut Module) {
     for (function, calls) in functions.into_iter().filter(|function| !function.1.is_empty()) {
         let Some(body) = members.nested_mut(function) else { continue };
         let mut replaced = FxHashMap::default();
-        for (call, result, fields) in calls {
+        for (call, result, &(intrinsic, fields)) in calls {
             let (loc, ty) = (body.op(cx, call).loc(), body.type_of(result));
             let mut b = Builder { loc, ..Builder::new(cx, body) };
             b.move_before(call);
             let record = fill(&mut b, fields);
+            if intrinsic == DISPATCH_PACKET {
+                fill_workgroup_bytes(&mut b, record);
+            }
             replaced.insert(result, b.op(llvm::AddrSpaceCast::def()).operand(record).result(ty));
             body.unlink_op(call);
         }
         body.replace_uses(|value| replaced.get(&value).copied().unwrap_or(value));
     }
+}
+
+/// Kernels subtract the address of the dynamic workgroup memory from this field. Here its low 32 bits are zero.
+fn fill_workgroup_bytes(b: &mut Builder<'_>, packet: ValueId) {
+    let bytes = b.op(&nvvm::DYNAMIC_SMEM_SIZE).result(Type::I32);
+    let offset = [GepIndex::Constant(WORKGROUP_BYTES_OFFSET)];
+    let address = llvm::GetElementPtr::build(b, Type::I8, packet, &offset, NoWrap::NONE);
+    llvm::Store::build(b, bytes, address, Access::default());
 }
 
 fn fill(b: &mut Builder<'_>, fields: Fields) -> ValueId {

@@ -20,8 +20,9 @@ pub fn lower(
     let is_wide = found.made_for.widens_waves(options.chip);
     ensure!(!is_wide, found.module.op(cx).loc(), "waves of 64 on {} are not modelled", options.chip.name);
     let mut module = found.lower(cx, options, frontend)?;
+    Settings::new(options.chip).prepare(cx, &mut module)?;
     crate::front_ends::fill_launch_records(cx, &mut module);
-    Settings::new(options.chip).prepare(cx, &mut module).map(|()| module)
+    Ok(module)
 }
 
 pub fn main_of(host: Op<'_>) -> Option<Op<'_>> {

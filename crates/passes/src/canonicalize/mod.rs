@@ -25,12 +25,12 @@ pub(crate) const PASS: Pass = Pass {
         ),
         PassOption::one_of(
             "region-simplify",
-            &["normal", "aggressive", "disabled"],
+            &["normal", "disabled"],
             "Whether blocks are joined and their needless arguments dropped",
         ),
-        PassOption::flag("top-down", "Ignored: ops are always taken from the top down").or("true"),
-        PassOption::number("max-num-rewrites", -1, i64::MAX, "-1", "Ignored"),
-        PassOption::flag("test-convergence", "Ignored"),
+        PassOption::flag("top-down", "Takes ops from the top down; must be true").or("true").fixed(),
+        PassOption::number("max-num-rewrites", -1, i64::MAX, "-1", "Must be -1, for no limit").fixed(),
+        PassOption::flag("test-convergence", "Must be false").fixed(),
     ],
     action: Action::Run(|mut anchor, options| {
         let (cx, joins_blocks) = (anchor.cx, options.text("region-simplify") != "disabled");

@@ -96,7 +96,8 @@ fn verify_gather(op: GatherToLds<'_>) -> Result<()> {
 fn verify_transpose(op: TransposeLoad<'_>) -> Result<()> {
     let (cx, ty) = (op.cx, op.result().ty());
     ensure!(space_of(op.source()) == WORKGROUP_SPACE, op, "needs a source in workgroup memory");
-    let is_known = matches!((width(cx, ty), lanes(cx, ty)), (4 | 6, Some(16)) | (8, Some(8)) | (16, Some(4 | 8)));
+    let is_known =
+        matches!((width(cx, ty), lanes(cx, ty)), (4 | 6, Some(16)) | (8, Some(8)) | (16, Some(4 | 8)));
     ensure!(
         is_known,
         op,

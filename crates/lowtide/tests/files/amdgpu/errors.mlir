@@ -33,3 +33,27 @@ func.func @f(%base: !amdgpu.tdm_base<i32>) {
   %0 = amdgpu.make_dma_descriptor %base globalSize [8] globalStride [2] sharedSize [8] : !amdgpu.tdm_base<i32> -> !amdgpu.tdm_descriptor
   return
 }
+
+// -----
+func.func @f(%a: vector<2xi16>, %c: i32) {
+  %0 = amdgpu.dot %a * %a + %c unsignedA : vector<2xi16>, vector<2xi16>, i32
+  return
+}
+
+// -----
+func.func @f(%m: memref<8xf32, 1>, %i: i64) {
+  amdgpu.global_prefetch %m[%i] NT_RT SE : memref<8xf32, 1>
+  return
+}
+
+// -----
+func.func @f(%m: memref<!amdgpu.ds_barrier_state>) {
+  amdgpu.ds_async_barrier_arrive %m[] : memref<!amdgpu.ds_barrier_state>
+  return
+}
+
+// -----
+func.func @f(%a: vector<8xf16>, %c: vector<8xf32>, %at: vector<4xi8>) {
+  %0 = amdgpu.sparse_wmma 16x16x32 %a * %a + %c sparse(%at : vector<4xi8>) : vector<8xf16>, vector<8xf16>, vector<8xf32>
+  return
+}

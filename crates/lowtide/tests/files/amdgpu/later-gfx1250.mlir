@@ -5,7 +5,7 @@
 !state = !amdgpu.ds_barrier_state
 !barriers = memref<2x!state, 3>
 gpu.module @device {
-  gpu.func @barriers(%out: memref<4xi32>, %waves: i32, %count: i64) workgroup(%b: !barriers) kernel {
+  func.func @barriers(%out: memref<4xi32>, %waves: i32, %count: i64, %b: !barriers) {
     %c1 = arith.constant 1 : index
     amdgpu.ds_barrier_init %b[%c1], %waves : !barriers, i32
     amdgpu.ds_async_barrier_arrive %b[%c1] : !barriers
@@ -19,7 +19,7 @@ gpu.module @device {
     %all = vector.from_elements %0, %1, %2, %3 : vector<4xi32>
     %c0 = arith.constant 0 : index
     vector.store %all, %out[%c0] : memref<4xi32>, vector<4xi32>
-    gpu.return
+    return
   }
   func.func @loads(%g: memref<64xi8, 1>, %l: memref<64xi8, 3>, %i: index, %far: i64, %mask: i1)
       -> (vector<16xi4>, vector<16xi6>, vector<8xi8>) {

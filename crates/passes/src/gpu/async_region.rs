@@ -2,9 +2,8 @@
 
 use lowtide_dialects::gpu;
 use lowtide_ir::{BlockId, Op, OpId, Result, Traits, Types, ValueId, bail};
-use lowtide_passes::{Action, Anchor, Options, Pass, Rewriter};
 
-use crate::Outputs;
+use crate::{Action, Anchor, Options, Pass, Rewriter};
 
 pub const PASS: Pass = Pass {
     name: "gpu-async-region",
@@ -63,7 +62,7 @@ fn rebuild(
 ) -> Option<ValueId> {
     let (op, token_type) = (rewriter.get(id), gpu::token_type(rewriter.cx));
     let (def, props, attrs, old_count) = (op.def(), op.props().to_vec(), op.attr_dict(), op.results().len());
-    let mut groups: Vec<Outputs> =
+    let mut groups: Vec<Vec<ValueId>> =
         (0..def.operands.len()).map(|group| op.operand_group(group).ids.into()).collect();
     let types: Types = op
         .results()
@@ -76,7 +75,7 @@ fn rebuild(
     groups[0].extend(added);
     let new = groups.iter().fold(rewriter.op(def), |new, group| new.operands(group));
     let new = new.props(&props).attrs(attrs).finish(&types);
-    let results = Outputs::from(rewriter.body.results(new));
+    let results = Vec::from(rewriter.body.results(new));
     rewriter.replace(id, &results[..old_count]);
     results.last().copied().filter(|_| gives_token)
 }

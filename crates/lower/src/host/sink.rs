@@ -2,9 +2,9 @@
 
 use lowtide_dialects::{arith, gpu, memref};
 use lowtide_ir::{Body, Context, Op, OpId, Result, Traits, Value, ValueId, limits};
+use lowtide_passes::gpu::captured_values;
 use rustc_hash::FxHashSet;
 
-use super::captured_values;
 use crate::{Conversion, Lowering, Outputs, Rule, rules};
 
 static SINK: &[Rule] = rules![gpu::Launch => launch];

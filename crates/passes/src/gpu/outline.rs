@@ -1,14 +1,30 @@
 //! Turns each `gpu.launch` into a kernel in a `gpu.module`, and a `gpu.launch_func` of it.
 
-mod kernel;
-mod sink;
-
-use lowtide_dialects::gpu;
+use lowtide_dialects::{dlti, gpu};
 use lowtide_ir::{
     Attr, Body, Builder, Context, Mapping, Name, Op, OpId, Result, SymbolTable, Traits, Value, ValueId, bail,
+    ensure,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-pub use sink::sink_index_computations;
+
+use super::kernel;
+use crate::{Action, Anchor, Options, Pass, PassOption};
+
+pub(super) const PASS: Pass = Pass {
+    name: "gpu-kernel-outlining",
+    summary: "Turns each gpu.launch into a kernel and a gpu.launch_func",
+    anchor: "builtin.module",
+    options: &[PassOption::text("data-layout-str", "", "A #dlti.dl_spec for each new module")],
+    action: Action::Run(run),
+};
+
+fn run(anchor: Anchor<'_>, given: &Options) -> Result<()> {
+    let text = Some(given.text("data-layout-str")).filter(|text| !text.is_empty());
+    let data_layout = text.map(|text| anchor.cx.parse_attr(text)).transpose()?;
+    let is_spec = data_layout.is_none_or(|layout| dlti::Spec::of(anchor.cx, layout).is_some());
+    ensure!(is_spec, anchor.op().loc(), "the option 'data-layout-str' must be a #dlti.dl_spec");
+    outline_launches(anchor.cx, anchor.body, anchor.id, Outlining { data_layout, repeats_constants: false })
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Outlining {
@@ -151,7 +167,7 @@ fn inner_first(op: Op<'_>, launches: &mut Vec<OpId>) {
 }
 
 /// The values from outside that the regions of `op` use, in the order of their first use.
-fn captured_values(op: Op<'_>) -> Vec<Value<'_>> {
+pub fn captured_values(op: Op<'_>) -> Vec<Value<'_>> {
     fn visit<'a>(op: Op<'a>, uses: &mut Vec<Value<'a>>, inside: &mut FxHashSet<ValueId>) {
         for block in op.regions().filter(|_| op.nested().is_none()).flat_map(|region| region.blocks()) {
             inside.extend(block.arguments().ids);

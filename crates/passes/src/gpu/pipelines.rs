@@ -1,6 +1,6 @@
 //! The pipelines that take a whole program, host code and kernels, to the llvm dialect and binaries.
 
-use lowtide_passes::{Action, Options, Pass, PassOption};
+use crate::{Action, Options, Pass, PassOption};
 
 const INDEX_WIDTH: PassOption = PassOption::number("index-bitwidth", 0, 64, "64", "The bits in an index");
 const LEVEL: PassOption = PassOption::number("opt-level", 0, 3, "2", "How hard to optimise the kernels");
@@ -20,7 +20,8 @@ pub const NVVM: Pass = Pass {
         PassOption::text("cubin-format", "fatbin", FORMAT),
         PassOption::text("cubin-triple", "nvptx64-nvidia-cuda", "LLVM's triple"),
         PassOption::text("ptxas-cmd-options", "", "Arguments for ptxas"),
-        PassOption::flag("allow-pattern-rollback", "Ignored: nothing is ever rolled back").or("true"),
+        PassOption::flag("allow-pattern-rollback", "Allows rewrites to be undone, which none needs")
+            .or("true"),
         INDEX_WIDTH,
         LEVEL,
         BARE_HOST,
@@ -47,7 +48,7 @@ pub const ROCDL: Pass = Pass {
         PassOption::text("features", "", "LLVM's features, such as +xnack"),
         PassOption::text("format", "fatbin", FORMAT),
         PassOption::text("triple", "amdgcn-amd-amdhsa", "LLVM's triple"),
-        PassOption::text("abi", "600", "The code object version, times 100"),
+        PassOption::one_of("abi", &["600", "500", "400"], "The code object version, times 100"),
         INDEX_WIDTH,
         LEVEL,
         BARE_HOST,
