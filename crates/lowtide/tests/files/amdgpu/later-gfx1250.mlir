@@ -22,7 +22,7 @@ gpu.module @device {
     return
   }
   func.func @loads(%g: memref<64xi8, 1>, %l: memref<64xi8, 3>, %i: index, %far: i64, %mask: i1)
-      -> (vector<16xi4>, vector<16xi6>, vector<8xi8>) {
+      -> (vector<16xi4>, vector<3xi32>, vector<8xi8>) {
     amdgpu.global_load_async_to_lds %g[%i], %l[%i] : i8, memref<64xi8, 1>, memref<64xi8, 3>
     amdgpu.global_load_async_to_lds %g[%i], %l[%i], %mask : vector<16xi8>, memref<64xi8, 1>, memref<64xi8, 3>
     amdgpu.global_prefetch %g[%far] HT DEV : memref<64xi8, 1>
@@ -30,7 +30,8 @@ gpu.module @device {
     %0 = amdgpu.global_transpose_load %g[%i] : memref<64xi8, 1> -> vector<16xi4>
     %1 = amdgpu.global_transpose_load %g[%i] : memref<64xi8, 1> -> vector<16xi6>
     %2 = amdgpu.transpose_load %l[%i] : memref<64xi8, 3> -> vector<8xi8>
-    return %0, %1, %2 : vector<16xi4>, vector<16xi6>, vector<8xi8>
+    %words = vector.bitcast %1 : vector<16xi6> to vector<3xi32>
+    return %0, %words, %2 : vector<16xi4>, vector<3xi32>, vector<8xi8>
   }
   func.func @sparse(%a: vector<16xbf16>, %b: vector<32xbf16>, %c: vector<8xf32>, %at: vector<4xi8>,
                     %p: vector<32xi8>, %q: vector<64xi8>, %n: vector<8xi32>,

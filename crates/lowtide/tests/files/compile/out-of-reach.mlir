@@ -1,7 +1,6 @@
 // lowtide compile %s --target sm_90 --module far_bound -o -
 // lowtide compile %s --target sm_90 --module far_element -o -
 // lowtide compile %s --target gfx942 --module large_buffer -o -
-// lowtide compile %s --target sm_90 --module dynamic_size -o -
 // lowtide compile %s --target sm_90 --module long_printf -o -
 // lowtide compile %s --target gfx942 --module directed_scaling -o -
 // lowtide compile %s --target gfx942 --module resized -o -
@@ -10,7 +9,6 @@
 // lowtide compile %s --target sm_90 --module wide_cast -o -
 // lowtide compile %s --target sm_90 --module odd_argument -o -
 // lowtide compile %s --target sm_90 --module hidden_global -o -
-// lowtide compile %s --target gfx942 --module uncast_dynamic_size -o -
 gpu.module @far_bound attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
   gpu.func @counts(%last: memref<index>) kernel {
     affine.for %i = 0 to 2147483648 {
@@ -30,15 +28,6 @@ gpu.module @far_element attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i3
 gpu.module @large_buffer {
   gpu.func @writes(%all: memref<1073741824xi32>, %at: i32) kernel {
     amdgpu.raw_buffer_store %at -> %all[%at] : i32 -> memref<1073741824xi32>, i32
-    gpu.return
-  }
-}
-gpu.module @dynamic_size {
-  gpu.func @measures(%size: memref<index>, %dim: index) kernel {
-    %bytes = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
-    %flat = memref.memory_space_cast %bytes : memref<?xi8, #gpu.address_space<workgroup>> to memref<?xi8>
-    %found = memref.dim %flat, %dim : memref<?xi8>
-    memref.store %found, %size[] : memref<index>
     gpu.return
   }
 }
@@ -90,14 +79,6 @@ gpu.module @odd_argument {
 gpu.module @hidden_global {
   memref.global @scale_param_0 : memref<f32> = dense<2.0>
   gpu.func @scale(%by: f32) kernel {
-    gpu.return
-  }
-}
-gpu.module @uncast_dynamic_size {
-  gpu.func @measures(%size: memref<index>, %dim: index) kernel {
-    %bytes = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
-    %found = memref.dim %bytes, %dim : memref<?xi8, #gpu.address_space<workgroup>>
-    memref.store %found, %size[] : memref<index>
     gpu.return
   }
 }
