@@ -94,6 +94,7 @@ impl Settings {
 
     /// Fits a module to the chip, and refuses what LLVM would abort on or let pass in silence.
     pub fn prepare(&mut self, cx: &Context, module: &mut Module) -> Result<()> {
+        values::drop_void_results(cx, module);
         attributes::adopt(cx, module);
         match self.chip.vendor {
             Vendor::Amd => self.abi_version = Some(abi::settle(cx, module, self.chip, self.abi_version)?),

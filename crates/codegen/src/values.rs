@@ -1,6 +1,6 @@
 //! Types and accesses in the llvm dialect on which LLVM crashes, or takes all but for ever.
 
-use lowtide_ir::{Context, Op, Result, Type, TypeData, ensure, limits};
+use lowtide_ir::{Context, Module, Op, Result, Type, TypeData, ensure, limits};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm;
 use rustc_hash::FxHashSet;
@@ -10,6 +10,24 @@ use super::blame;
 /// Two of AMD's address spaces.
 const BUFFER_RESOURCE: u32 = 8;
 const STRIDED_BUFFER: u32 = 9;
+
+/// Triton gives assembly with no output a result of type `!llvm.void`, which is no value.
+pub fn drop_void_results(cx: &Context, module: &mut Module) {
+    let Some(members) = module.body.nested_mut(module.root) else { return };
+    for body in members.nested_bodies_mut() {
+        let is_void = |ty: Type| ty.as_dialect(cx, &llvm::VOID_TYPE).is_some();
+        let gives_void = |op: Op<'_>| op.is::<llvm::InlineAsm>() && op.results().types().any(is_void);
+        let mut ops: Vec<_> = body.linked_ops().filter(|&op| gives_void(body.op(cx, op))).collect();
+        if ops.is_empty() {
+            continue;
+        }
+        // One that is used stays, for `check` to refuse.
+        let operands = body.linked_ops().flat_map(|op| body.op(cx, op).operands().iter());
+        let used: FxHashSet<_> = operands.filter(|value| is_void(value.ty())).map(|value| value.id).collect();
+        ops.retain(|&op| !body.results(op).iter().any(|result| used.contains(result)));
+        ops.into_iter().for_each(|op| body.drop_results(op));
+    }
+}
 
 pub fn check(module: Op<'_>, chip: &Chip) -> Result<()> {
     let (cx, mut sound) = (module.cx, FxHashSet::default());

@@ -24,6 +24,14 @@ pub trait Catalog: Sync {
     fn verify_attribute<'a>(&self, op: Op<'a>, attribute: NamedAttr, scope: &Scope<'a, '_>) -> Result<()>;
 }
 
+/// An entry of `external_resources`, which a file holds for another tool. The value is a string or a boolean.
+#[derive(Clone, Copy)]
+pub struct ExternalResource {
+    pub owner: Name,
+    pub key: Name,
+    pub value: Attr,
+}
+
 pub struct Context {
     pub source: Arc<Source>,
     pub workers: Workers,
@@ -32,6 +40,7 @@ pub struct Context {
     types: Interner<TypeData>,
     attrs: Interner<AttrData>,
     resources: Mutex<FxHashMap<Name, Arc<[u8]>>>,
+    external_resources: Mutex<Vec<ExternalResource>>,
     /// What the input calls its values and symbols, by the offset of their definition.
     kept_names: OnceLock<Mutex<FxHashMap<u32, Name>>>,
 }
@@ -46,6 +55,7 @@ impl Context {
             types: Interner::default(),
             attrs: Interner::default(),
             resources: Mutex::default(),
+            external_resources: Mutex::default(),
             kept_names: OnceLock::new(),
         };
         cx.intern_well_known_types();
@@ -77,6 +87,15 @@ impl Context {
 
     pub fn set_resource(&self, key: Name, blob: Arc<[u8]>) {
         self.resources.lock().unwrap_or_else(PoisonError::into_inner).insert(key, blob);
+    }
+
+    /// Those of the file, or the part of one, that was read last.
+    pub fn external_resources(&self) -> Vec<ExternalResource> {
+        self.external_resources.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set_external_resources(&self, resources: Vec<ExternalResource>) {
+        *self.external_resources.lock().unwrap_or_else(PoisonError::into_inner) = resources;
     }
 
     /// Has readers store the names of values from now on. Only reports need them, and they slow reading down.

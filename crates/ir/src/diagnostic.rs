@@ -21,6 +21,7 @@ struct Parts {
     loc: Loc,
     message: String,
     notes: Vec<(Loc, String)>,
+    is_missing_tool: bool,
 }
 
 /// Returns an error at `$at`, which is an op or anything else that has `error`.
@@ -44,7 +45,12 @@ macro_rules! ensure {
 impl Loc {
     #[cold]
     pub fn error(self, message: impl Display) -> Diagnostic {
-        Diagnostic(Box::new(Parts { loc: self, message: message.to_string(), notes: Vec::new() }))
+        Diagnostic(Box::new(Parts {
+            loc: self,
+            message: message.to_string(),
+            notes: Vec::new(),
+            is_missing_tool: false,
+        }))
     }
 }
 
@@ -56,6 +62,16 @@ impl Diagnostic {
     pub fn note_at(mut self, loc: Loc, message: impl Display) -> Self {
         self.0.notes.push((loc, message.to_string()));
         self
+    }
+
+    /// Says that the input is sound, and needs something that is not installed.
+    pub fn for_missing_tool(mut self) -> Self {
+        self.0.is_missing_tool = true;
+        self
+    }
+
+    pub fn is_missing_tool(&self) -> bool {
+        self.0.is_missing_tool
     }
 
     pub fn loc(&self) -> Loc {

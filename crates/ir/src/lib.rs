@@ -25,7 +25,7 @@ pub use affine::{AffineExpr, AffineMap, AffineOp, IntegerSet};
 pub use attrs::{Attr, AttrData, AttrDef, NamedAttr, SymbolPath};
 pub use bstr::{BStr, ByteSlice};
 pub use cfg::{Cfg, reverse_postorder};
-pub use context::{Catalog, Context, Name};
+pub use context::{Catalog, Context, ExternalResource, Name};
 pub use def::{Effect, Folded, OpDef, Slot, Traits, View};
 pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Result, SOURCE_NOTE};

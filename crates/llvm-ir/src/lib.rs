@@ -5,5 +5,5 @@ mod export;
 mod import;
 mod keywords;
 
-pub use export::{ExportOptions, export, export_in_pieces};
+pub use export::{ExportOptions, export};
 pub use import::{import, is_llvm_ir};

@@ -120,6 +120,7 @@ impl Steps<'_> {
         if !self.pipeline.is_empty() && self.verifies_result {
             timed(&mut times.verifier, || lowtide_ir::verify(module.op(cx)))?;
         }
+        let printing = PrintOptions { external_resources: true, ..printing };
         let mut pieces =
             timed(&mut times.output, || lowtide_syntax::print_in_pieces(module.op(cx), &DIALECTS, printing));
         pieces.extend((!printing.local_scope).then(|| "\n".into()));

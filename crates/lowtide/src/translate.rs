@@ -82,5 +82,6 @@ pub fn run(
     let mut module = input::parse_and_verify(cx, parsing)?;
     lowtide_lower::legalize(cx, &mut module)?;
     let old_rocdl = translation == Translation::OldRocdlToLlvmIr;
-    lowtide_llvm_ir::export_in_pieces(module.op(cx), ExportOptions { old_rocdl, ..ExportOptions::default() })
+    lowtide_llvm_ir::export(module.op(cx), ExportOptions { old_rocdl, ..ExportOptions::default() })
+        .map(|text| vec![text])
 }

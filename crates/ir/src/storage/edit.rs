@@ -107,6 +107,11 @@ impl Body {
         }
     }
 
+    /// Takes away an op's results, which must have no uses.
+    pub fn drop_results(&mut self, op: OpId) {
+        self.ops[op].results = Span::default();
+    }
+
     pub fn set_prop(&mut self, op: OpId, prop: impl Into<Slot>, value: Option<Attr>) {
         let (data, index) = (&self.ops[op], prop.into().index());
         debug_assert!(index < data.def.props.len());

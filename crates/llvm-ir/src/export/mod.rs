@@ -31,7 +31,7 @@ mod writer;
 use std::sync::LazyLock;
 
 use lowtide_ir::{Attr, Op, OpDef, OpId, Result};
-pub use module::{export, export_in_pieces};
+pub use module::export;
 use rustc_hash::FxHashMap;
 
 use self::attributes::FunctionAttrs;

@@ -14,7 +14,6 @@ use super::{ExportOptions, TOP_LEVEL};
 
 /// A batch is closed once it has this many ops. The output does not depend on it.
 const OPS_PER_BATCH: usize = 2000;
-const BYTES_PER_LINE: usize = 64;
 
 /// What all the writers of one module read.
 pub struct Shared<'a> {
@@ -32,36 +31,8 @@ struct Batch {
     requests: Requests,
 }
 
-/// A batch's text, and what goes in its holes.
-#[derive(Default)]
-struct Draft {
-    text: String,
-    /// Each one's place in `text`, and the end of its part of `fillings`.
-    holes: Vec<(usize, usize)>,
-    fillings: String,
-}
-
-impl Draft {
-    fn finish(self) -> String {
-        if self.holes.is_empty() {
-            return self.text;
-        }
-        let (mut out, mut done) = (String::with_capacity(self.text.len() + self.fillings.len()), (0, 0));
-        for (at, end) in self.holes {
-            out.extend([&self.text[done.0..at], &self.fillings[done.1..end]]);
-            done = (at, end);
-        }
-        out + &self.text[done.0..]
-    }
-}
-
 /// The LLVM IR of the ops in a `builtin.module` or a `gpu.module`, which has been verified.
 pub fn export(module: Op<'_>, options: ExportOptions<'_>) -> Result<String> {
-    export_in_pieces(module, options).map(|pieces| pieces.concat())
-}
-
-/// The same text in pieces, each of which can take the memory that the batch before it had.
-pub fn export_in_pieces(module: Op<'_>, options: ExportOptions<'_>) -> Result<Vec<String>> {
     let cx = module.cx;
     let written = |name| module.attr(name).and_then(|text| text.as_str(cx)).map(|text| text.to_str_lossy());
     let triple = options.triple.map(Cow::from).or_else(|| written("llvm.target_triple")).unwrap_or_default();
@@ -82,22 +53,22 @@ pub fn export_in_pieces(module: Op<'_>, options: ExportOptions<'_>) -> Result<Ve
     shared.define_structs(&mut out, &batches)?;
     let mut metadata = Metadata::new(&shared);
     let mut declared = FxHashSet::default();
-    let (mut functions, mut drafts) = (String::new(), vec![Draft { text: out, ..Draft::default() }]);
+    let mut functions = String::new();
+    out.reserve(batches.iter().map(|batch| batch.text.len()).sum());
     for batch in batches {
-        let mut draft = Draft { text: batch.text, ..Draft::default() };
+        let mut done = 0;
         for (at, hole) in batch.holes {
-            metadata.fill(hole, &mut draft.fillings)?;
-            draft.holes.push((at, draft.fillings.len()));
+            out.push_str(&batch.text[done..at]);
+            metadata.fill(hole, &mut out)?;
+            done = at;
         }
-        drafts.push(draft);
+        out.push_str(&batch.text[done..]);
         let is_new =
             |request: &(Name, String)| shared.symbols.get(request.0).is_none() && declared.insert(request.0);
         functions.extend(batch.requests.additions.into_iter().filter(is_new).map(|request| request.1));
     }
     metadata.finish(&mut functions)?;
-    drafts.push(Draft { text: functions, ..Draft::default() });
-    let lines = drafts.iter().map(|draft| draft.text.len()).sum::<usize>() / BYTES_PER_LINE;
-    Ok(cx.workers.map(drafts, lines, Draft::finish))
+    Ok(out + &functions)
 }
 
 impl<'a> Shared<'a> {

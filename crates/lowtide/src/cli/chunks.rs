@@ -29,7 +29,12 @@ pub struct Printing {
 impl Printing {
     pub fn options(&self) -> PrintOptions {
         let (generic, locations) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
-        PrintOptions { generic, locations, local_scope: self.mlir_print_local_scope }
+        PrintOptions {
+            generic,
+            locations,
+            local_scope: self.mlir_print_local_scope,
+            ..PrintOptions::default()
+        }
     }
 }
 

@@ -21,7 +21,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lowtide_ir::{
-    Attr, Body, Builder, Context, FilePosition, Loc, Location, Module, Result, Type, ensure, limits,
+    Attr, Body, Builder, Context, ExternalResource, FilePosition, Loc, Location, Module, Result, Type,
+    ensure, limits,
 };
 use rustc_hash::FxHashMap;
 
@@ -136,10 +137,11 @@ impl<'c> Parser<'c> {
         let start = self.loc();
         let (region, block) = self.builder().new_region(&[]);
         let outer = self.open_region();
+        let mut external = Vec::new();
         while self.position < self.text.len() {
             match self.peek() {
                 b'#' | b'!' => self.alias_definition()?,
-                b'{' if self.eat_str("{-#") => self.file_metadata()?,
+                b'{' if self.eat_str("{-#") => self.file_metadata(&mut external)?,
                 _ => {
                     self.read_functions_early();
                     self.operation(block)?;
@@ -147,6 +149,7 @@ impl<'c> Parser<'c> {
             }
         }
         self.close_region(outer)?;
+        self.cx.set_external_resources(external);
         let mut body = std::mem::take(&mut self.frame).finish()?;
         self.resolve_forward_locations(&mut body)?;
 
@@ -228,8 +231,8 @@ impl<'c> Parser<'c> {
         result
     }
 
-    /// `{-# dialect_resources: { builtin: { key: "0x..." } } #-}`. Only the builtin blobs are kept.
-    fn file_metadata(&mut self) -> Result<()> {
+    /// `{-# dialect_resources: { builtin: { key: "0x..." } } #-}`, and likewise `external_resources`.
+    fn file_metadata(&mut self, external: &mut Vec<ExternalResource>) -> Result<()> {
         while !self.eat_str("#-}") {
             let (loc, section) = (self.loc(), self.metadata_key()?);
             let is_known = matches!(&*section, b"dialect_resources" | b"external_resources");
@@ -238,12 +241,11 @@ impl<'c> Parser<'c> {
                 let owner = p.metadata_key()?;
                 let is_external = *section == *b"external_resources";
                 p.list(b'{', b'}', |p| {
-                    ensure!(
-                        is_external || *owner == *b"builtin",
-                        p,
-                        "only the builtin dialect has resources"
-                    );
-                    p.resource(!is_external)
+                    if is_external {
+                        return p.external_resource(&owner).map(|resource| external.push(resource));
+                    }
+                    ensure!(*owner == *b"builtin", p, "only the builtin dialect has resources");
+                    p.resource()
                 })
             })?;
             self.eat(b',');
@@ -260,11 +262,20 @@ impl<'c> Parser<'c> {
         self.expect(b':').map(|()| key)
     }
 
-    fn resource(&mut self, keep: bool) -> Result<()> {
+    fn external_resource(&mut self, owner: &[u8]) -> Result<ExternalResource> {
+        let key = self.metadata_key()?;
+        let value = if self.eat_keyword("true") {
+            Attr::TRUE
+        } else if self.eat_keyword("false") {
+            Attr::FALSE
+        } else {
+            self.cx.string(self.string()?)
+        };
+        Ok(ExternalResource { owner: self.cx.name(owner), key: self.cx.name(key), value })
+    }
+
+    fn resource(&mut self) -> Result<()> {
         let (key, loc) = (self.metadata_key()?, self.loc());
-        if !keep {
-            return self.keyword_or_string().map(drop);
-        }
         let blob = self.hex_string()?;
         let alignment = blob.first_chunk().map(|&bytes| u32::from_le_bytes(bytes));
         let is_aligned = alignment.is_some_and(|alignment| alignment == 0 || alignment.is_power_of_two());

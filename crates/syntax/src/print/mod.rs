@@ -7,6 +7,7 @@ mod dense;
 mod members;
 mod names;
 mod op;
+mod resources;
 mod template;
 mod types;
 
@@ -27,6 +28,8 @@ pub struct PrintOptions {
     pub locations: bool,
     /// Spells everything out, with no aliases and no resources.
     pub local_scope: bool,
+    /// Writes back the input's `external_resources`.
+    pub external_resources: bool,
 }
 
 pub struct Printer<'a> {
@@ -75,7 +78,7 @@ pub fn print_in_pieces<'a>(op: Op<'a>, registry: &'a Registry, options: PrintOpt
     pieces.reverse();
     printer.define_aliases(true);
     if !options.local_scope {
-        printer.define_resources();
+        printer.define_resources(options.external_resources);
     }
     pieces.push(printer.out);
     pieces
@@ -208,20 +211,5 @@ impl<'a> Printer<'a> {
     pub fn symbol_name(&mut self, name: Name) {
         self.text("@");
         self.keyword_or_string(&self.cx[name]);
-    }
-
-    fn define_resources(&mut self) {
-        let (cx, mut seen) = (self.cx, rustc_hash::FxHashSet::default());
-        let keys = take(&mut self.resources).into_iter().filter(|&key| seen.insert(key));
-        let blobs: Vec<_> = keys.filter_map(|key| Some((key, cx.resource(key)?))).collect();
-        if blobs.is_empty() {
-            return;
-        }
-        self.text("\n{-#\n  dialect_resources: {\n    builtin: {\n      ");
-        self.joined(",\n      ", blobs, |p, (key, blob)| {
-            p.keyword_or_string(&cx[key]);
-            write!(p, ": \"0x{}\"", hex::encode_upper(blob));
-        });
-        self.text("\n    }\n  }\n#-}\n");
     }
 }

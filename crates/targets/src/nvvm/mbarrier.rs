@@ -114,7 +114,7 @@ ops! {
         results { done: One(I1) }
         syntax: "{barrier}, {state}{attrs} : {type operands} -> {type done}",
         verify: verify_scoped,
-        row: &SCOPED.then(select_wait),
+        row: &selected(select_wait).needs(Features::SM_80).also_needs(needs_of_test),
     }
 
     TryWait = "nvvm.mbarrier.try_wait" {
@@ -153,6 +153,13 @@ fn is_plain_arrival(op: Op<'_>) -> bool {
 
 fn needs_of_scoped(op: Op<'_>) -> Features {
     if is_plain_arrival(op) { Features::empty() } else { Features::SM_90 }
+}
+
+/// A scope and a relaxed order came with sm_90. A parity needs a later PTX version than sm_80 gets.
+fn needs_of_test(op: Op<'_>) -> Features {
+    let test = TestWait(op);
+    let is_plain = test.scope() == MemoryScope::Block && !test.relaxed() && test.state().ty() == Type::I64;
+    if is_plain { Features::empty() } else { Features::SM_90 }
 }
 
 fn add_shared<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {

@@ -13,6 +13,7 @@ const COUNTER: Intrinsic = call("(count=i16)").needs(Features::GFX12);
 const BARRIER: Constraint = Is("a pointer into address space 3 or 15", |cx, ty| {
     matches!(crate::llvm::address_space(cx, ty), Some(3 | 15))
 });
+const UNLABELLED: &[Later] = &[Later::Syntax("{barrier}, {memberCnt}{attrs} : {type barrier}")];
 const ATTRS_FIRST: &str = "{attrs} {count}";
 
 ops! {
@@ -45,7 +46,7 @@ ops! {
 
     NumberedBarrier: Intrinsic = [
         S_BARRIER_LEAVE = "rocdl.s.barrier.leave", call("(id=i16)").needs(Features::GFX12),
-            props: required![id: Int16], syntax: "id = {id}{attrs}";
+            props: required![id: Int16], syntax: "id = {id}{attrs}", later: &[Later::Syntax("{id}{attrs}")];
         S_BARRIER_SIGNAL_ISFIRST = "rocdl.s.barrier.signal.isfirst", call("i1(id=i32)").needs(Features::GFX12),
             results: values![result: I1];
         S_GET_BARRIER_STATE = "rocdl.s.get.barrier.state", call("i32(id=i32)").needs(Features::GFX12),
@@ -53,14 +54,15 @@ ops! {
     ] {
         props { id: One(Int32) }
         syntax: "id = {id}{attrs} -> {type result}",
+        later: &[Later::Syntax("{id}{attrs} -> {type result}"), Later::Syntax("{id}{attrs} : {type result}")],
     }
 
     /// A barrier that some of a workgroup's waves join, named by its address in workgroup memory.
     NamedBarrier: Intrinsic = [
         S_BARRIER_INIT = "rocdl.s.barrier.init", gfx1250("(p3, memberCnt=i32)"),
-            props: required![memberCnt: Int32], syntax: WITH_MEMBERS;
+            props: required![memberCnt: Int32], syntax: WITH_MEMBERS, later: UNLABELLED;
         S_BARRIER_SIGNAL_VAR = "rocdl.s.barrier.signal.var", gfx1250("(p3, memberCnt=i32)"),
-            props: required![memberCnt: Int32], syntax: WITH_MEMBERS;
+            props: required![memberCnt: Int32], syntax: WITH_MEMBERS, later: UNLABELLED;
         S_BARRIER_JOIN = "rocdl.s.barrier.join", gfx1250("(p3)");
         S_WAKEUP_BARRIER = "rocdl.s.wakeup.barrier", gfx1250("(p3)");
         S_GET_NAMED_BARRIER_STATE = "rocdl.s.get.named.barrier.state", gfx1250("i32(p3)"),

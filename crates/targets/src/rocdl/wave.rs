@@ -63,12 +63,14 @@ ops! {
     SBarrierSignal = "rocdl.s.barrier.signal" {
         props { id: One(Int32) }
         syntax: "id = {id}{attrs}",
+        later: &[Later::Syntax("{id}{attrs}")],
         row: &call("(id=i32)").needs(Features::GFX12),
     }
 
     SBarrierWait = "rocdl.s.barrier.wait" {
         props { id: One(Int16) }
         syntax: "id = {id}{attrs}",
+        later: &[Later::Syntax("{id}{attrs}")],
         row: &call("(id=i16)").needs(Features::GFX12),
     }
 }
