@@ -180,6 +180,17 @@ fn an_amd_grid_may_have_more_blocks_than_an_i32_holds() {
 }
 
 #[test]
+fn an_affine_bound_must_fit_in_an_index() {
+    let body = "affine.for %i = 0 to 2147483648 { memref.store %i, %last[] : memref<index> }";
+    let text = kernel("%last: memref<index>", body, "")
+        .replace("@m {", "@m attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {");
+    let by_pass = run(LOWTIDE, &["opt", "--pass-pipeline=builtin.module(gpu.module(lower-affine))"], &text);
+    for refusal in [assembly(&text, "gfx942"), by_pass] {
+        assert!(refusal.unwrap_err().contains("does not fit in an index of 32 bits"));
+    }
+}
+
+#[test]
 fn a_block_that_nothing_reaches_is_never_refused() {
     let text = kernel(
         "",

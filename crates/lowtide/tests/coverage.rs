@@ -62,9 +62,11 @@ fn amdgpu_samples() -> [(&'static str, &'static str); 5] {
 
 #[test]
 fn every_amdgpu_op_has_a_sample() {
-    let generic = amdgpu_samples()
-        .map(|(_, text)| run(LOWTIDE, &["opt", "--mlir-print-op-generic"], text).unwrap())
-        .concat();
+    let later =
+        [include_str!("files/amdgpu/later-gfx1200.mlir"), include_str!("files/amdgpu/later-gfx1250.mlir")];
+    let samples = amdgpu_samples().map(|sample| sample.1).into_iter().chain(later);
+    let generic: String =
+        samples.map(|text| succeed(LOWTIDE, &["opt", "--mlir-print-op-generic"], text)).collect();
     let missing: Vec<_> =
         op_names("amdgpu").into_iter().filter(|name| !generic.contains(&format!("\"{name}\""))).collect();
     assert!(missing.is_empty(), "{missing:?}");

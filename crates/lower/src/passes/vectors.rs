@@ -8,8 +8,11 @@ use crate::options::VectorPromises;
 use crate::{Conversion, Options, affine, vector};
 
 pub static PASSES: [Pass; 5] = [
-    pass("lower-affine", "Turns affine into scf, memref, vector and arith", &[], |at, _| {
-        Conversion::expansion(&[affine::AFFINE, affine::INDEX_OPS]).run(at)
+    pass("lower-affine", "Turns affine into scf, memref, vector and arith", &[], |at, given| {
+        // With the width of an index, it refuses a constant that would be cut.
+        Conversion::expansion(&[affine::AFFINE, affine::INDEX_OPS])
+            .with_options(common_options(&at, given)?)
+            .run(at)
     }),
     pass(
         "affine-expand-index-ops",
