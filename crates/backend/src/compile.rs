@@ -128,6 +128,8 @@ impl Backend {
 
         let exported = exported_names(&module);
         self.link_libraries(&mut module, machine, context, options)?;
+        // Without this, libdevice's square root is the approximate instruction.
+        module.affirm_reflection(c"__CUDA_PREC_SQRT");
         for symbol in module.symbols() {
             settle_linkage(&symbol, &exported, options)?;
         }

@@ -60,7 +60,7 @@ impl fmt::Display for Error {
         match self {
             Self::NoLlvm(tried) => write!(
                 f,
-                "cannot load LLVM 22: {tried}; run `{}`, or set LOWTIDE_LLVM to a libLLVM 22",
+                "cannot load LLVM 22: {tried}; run `{}`, or set LOWTIDE_LLVM to a libLLVM 22 or later",
                 INSTALL_LLVM.join("` or `")
             ),
             Self::MissingLibrary { library, symbol } => write!(

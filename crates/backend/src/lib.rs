@@ -23,6 +23,6 @@ pub use compile::Backend;
 pub use error::{Error, INSTALL_CUDA, INSTALL_LLVM, Result};
 pub use libraries::Library;
 pub use link::link;
-pub use llvm::is_at_work;
+pub use llvm::exit_if_llvm_crashes;
 pub use options::{Math, Options, Output};
 pub use ptx::{Cubin, Usage, cubin, merge_ptx};

@@ -49,15 +49,31 @@ pub fn chosen_llvm() -> Option<PathBuf> {
     variable("LOWTIDE_LLVM")
 }
 
-/// The libraries to try. The last are bare names, for the dynamic loader to look up.
+/// The libraries to try: LLVM 22, which is the one that is tested, and then any later one. Bare names are for the
+/// dynamic loader to look up.
 pub fn llvm_candidates() -> impl Iterator<Item = PathBuf> {
-    let rustup = variable("RUSTUP_HOME").or_else(|| Some(env::home_dir()?.join(".rustup")));
-    let toolchains =
-        [PathBuf::from(env!("LOWTIDE_BUILD_SYSROOT"))].into_iter().chain(under(rustup, &["toolchains/*"]));
-    let installed = under(prefixes(), &["lib/libLLVM.so.22*", "lib/llvm-22/lib/libLLVM.so.22*"]);
-    under(toolchains, &["lib/libLLVM.so.22*"])
-        .chain(installed)
-        .chain(["libLLVM.so.22.1", "libLLVM-22.so"].map(PathBuf::from))
+    type Names = &'static [&'static str];
+    let (tested, bare, later): (Names, Names, Names) = if cfg!(target_os = "macos") {
+        (
+            &["lib/libLLVM.22*.dylib", "opt/llvm@22/lib/libLLVM.dylib"],
+            &[],
+            &["lib/libLLVM*.dylib", "opt/llvm/lib/libLLVM.dylib"],
+        )
+    } else if cfg!(windows) {
+        (&[], &[], &["bin/LLVM-C.dll", "Library/bin/LLVM-C.dll"])
+    } else {
+        (
+            &["lib/libLLVM.so.22*", "lib/llvm-22/lib/libLLVM.so.22*"],
+            &["libLLVM.so.22.1", "libLLVM-22.so"],
+            &["lib/libLLVM.so.2[3-9]*", "lib64/libLLVM.so.2[3-9]*", "lib/llvm-2[3-9]/lib/libLLVM.so.2[3-9]*"],
+        )
+    };
+    let roots = || {
+        let rustup = variable("RUSTUP_HOME").or_else(|| Some(env::home_dir()?.join(".rustup")));
+        let own = PathBuf::from(env!("LOWTIDE_BUILD_SYSROOT"));
+        [own].into_iter().chain(under(rustup, &["toolchains/*"])).chain(prefixes())
+    };
+    under(roots(), tested).chain(bare.iter().map(PathBuf::from)).chain(under(roots(), later))
 }
 
 /// The folders that may hold ocml.bc and ockl.bc.
@@ -109,5 +125,7 @@ pub fn libdevice_folders(given: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
 }
 
 pub fn ptxas(given: &[PathBuf]) -> Option<PathBuf> {
-    under(cuda_roots(given).chain(folders_in("PATH")), &["bin/ptxas", "ptxas"]).find(|path| path.is_file())
+    const NAMES: &[&str] =
+        if cfg!(windows) { &["bin/ptxas.exe", "ptxas.exe"] } else { &["bin/ptxas", "ptxas"] };
+    under(cuda_roots(given).chain(folders_in("PATH")), NAMES).find(|path| path.is_file())
 }

@@ -36,6 +36,11 @@ pub fn is_kernel(op: Op<'_>) -> bool {
             || op.to().is_some_and(has_convention))
 }
 
+/// Whether it is a kernel that returns a value, which preparing the module drops.
+pub fn loses_result(op: Op<'_>) -> bool {
+    is_kernel(op) && op.to::<llvm::Func>().is_some_and(|kernel| kernel.signature().result.is_some())
+}
+
 pub fn mark(cx: &Context, module: &mut Module, chip: &Chip, block: Option<[i64; 3]>) -> Result<()> {
     let kernels = module.op(cx).children().filter(|&op| is_kernel(op) && op.is::<llvm::Func>());
     let changes =

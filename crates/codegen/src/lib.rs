@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 pub use abi::written as written_abi;
 pub use attributes::own_features;
-pub use kernels::is_kernel;
+pub use kernels::{is_kernel, loses_result};
 pub use lines::add_line_tables;
 pub use llvm::Llvm;
 use lowtide_backend as backend;

@@ -60,6 +60,10 @@ impl Driver {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         match (variable(self.variable()), self) {
             (Some(chosen), _) => vec![chosen],
+            (None, Self::Cuda) if cfg!(windows) => vec!["nvcuda.dll".into()],
+            (None, Self::Hip) if cfg!(windows) => {
+                ["amdhip64_7.dll", "amdhip64_6.dll"].map(PathBuf::from).into()
+            }
             // libcuda.so, without the number, may be the toolkit's stub.
             (None, Self::Cuda) => vec!["libcuda.so.1".into()],
             (None, Self::Hip) => {
@@ -134,6 +138,7 @@ table!(Cuda {
     release_context(c_int) = "cuDevicePrimaryCtxRelease_v2";
     push_context(Handle) = "cuCtxPushCurrent_v2";
     pop_context(*mut Handle) = "cuCtxPopCurrent_v2";
+    kernel_attribute(*mut c_int, c_int, Handle) = "cuFuncGetAttribute";
     set_kernel_attribute(Handle, c_int, c_int) = "cuFuncSetAttribute";
 });
 

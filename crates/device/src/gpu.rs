@@ -9,6 +9,8 @@ use crate::api::{Address, Api, Handle, HipProperties, Vendor};
 use crate::{Buffer, Driver, Error, KernelInfo, Launch, Result};
 
 const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
+const MAX_THREADS_PER_BLOCK: c_int = 0;
+const NUM_REGS: c_int = 4;
 const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 const JIT_ERROR_LOG_BUFFER_AND_SIZE: [c_int; 2] = [5, 6];
 /// HIP_LAUNCH_PARAM_BUFFER_POINTER, _BUFFER_SIZE and _END.
@@ -218,7 +220,30 @@ impl Gpu {
                 each,
                 block
             )
+            .map_err(|error| self.too_many_threads(function, launch).unwrap_or(error))
         }
+    }
+
+    /// On NVIDIA a kernel's registers limit its block, and only the driver knows how many it has.
+    ///
+    /// # Safety
+    /// `function` is loaded.
+    unsafe fn too_many_threads(&self, function: Handle, launch: &Launch) -> Option<Error> {
+        let Vendor::Cuda(cuda) = &self.api.vendor else { return None };
+        let attribute = |which| {
+            let mut value = 0;
+            // SAFETY: as the caller promises.
+            unsafe { call!(self.api, cuda.kernel_attribute, &mut value, which, function) }.ok()?;
+            u64::try_from(value).ok()
+        };
+        let threads: u64 = launch.block.iter().map(|&size| u64::from(size)).product();
+        let most = attribute(MAX_THREADS_PER_BLOCK).filter(|&most| most < threads)?;
+        Some(Error::Mismatch(format!(
+            "'{}' uses {} registers for each thread, which allows blocks of {most} threads, not {threads}; \
+             launch smaller blocks, or state their size with known_block_size or `compile --block`",
+            launch.kernel,
+            attribute(NUM_REGS)?
+        )))
     }
 
     /// Waits for what `enqueue` starts, and returns how long the GPU took.

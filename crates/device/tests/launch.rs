@@ -115,6 +115,15 @@ fn a_kernel_gets_its_arguments_and_buffers() {
 }
 
 #[test]
+fn a_block_that_the_registers_do_not_allow_is_explained() {
+    let mock = Mock::new();
+    let gpu = mock.open(Driver::Cuda).unwrap();
+    let error = run(&gpu, &add(Driver::Cuda), |launch| Launch { block: [64, 1, 1], ..launch }).unwrap_err();
+    assert!(error.contains("128 registers for each thread, which allows blocks of 32 threads"), "{error}");
+    assert_eq!(mock.held(), 0);
+}
+
+#[test]
 fn a_failed_call_is_named_and_leaves_nothing_held() {
     let calls = [
         "cuDevicePrimaryCtxRetain cuCtxPushCurrent_v2 cuModuleLoadDataEx cuModuleGetFunction cuMemAlloc_v2 \

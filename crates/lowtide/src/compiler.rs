@@ -103,6 +103,12 @@ impl Compiler {
         self.within(source, |cx| options.run(cx))
     }
 
+    /// Does each job on one of the compiler's threads, and keeps the results in order.
+    #[doc(hidden)]
+    pub fn map<T: Send, R: Send>(&self, jobs: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+        self.workers.map_heavy(jobs, work)
+    }
+
     pub(crate) fn workers(&self) -> &Workers {
         &self.workers
     }

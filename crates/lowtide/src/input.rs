@@ -34,15 +34,11 @@ pub fn as_text(compiler: &Compiler, source: &Source) -> Result<Source> {
 
 /// Runs `work` on a stack that has room for input nested as deeply as the limit allows, and catches its panics.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catching_panics(|| stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work))
-}
-
-/// As a last resort, a panic becomes an error.
-pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+    let on_deep_stack = || stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work);
+    panic::catch_unwind(AssertUnwindSafe(on_deep_stack)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let reason = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-        Err(Error::new(format_args!("this is a bug in lowtide: {reason}")))
+        Err(Error::bug(reason))
     })
 }
 
@@ -50,4 +46,5 @@ pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 fn a_panic_becomes_an_error() {
     let error = guarded::<()>(|| panic!("slot {}", 3)).unwrap_err();
     assert_eq!(error.to_string(), "error: this is a bug in lowtide: slot 3");
+    assert_eq!(error.kind(), crate::ErrorKind::Bug);
 }

@@ -22,22 +22,31 @@
 //! [`compile()`], [`run()`], [`opt()`] and [`translate()`] share one default [`Compiler`]. Make your own to choose its
 //! threads, cache or device libraries. Bad input is an [`Error`]: nothing here prints or ends the process.
 //!
+//! The default feature `cli` builds the `lowtide` command. A library that turns it off builds fewer crates.
+//!
 //! What these pages show stays compatible. Hidden items serve the command and the Python package, and may change in
 //! any release.
 
 // The command names the API as any other caller does.
+#[cfg(feature = "cli")]
 extern crate self as lowtide;
 
 mod binary;
+#[cfg(feature = "cli")]
 mod cli;
 mod code;
 mod compile;
 mod compiler;
 mod diagnostic;
 mod error;
+mod expectations;
 mod front_ends;
 mod input;
+mod installed;
+#[doc(hidden)]
+pub mod internal;
 mod opt;
+mod parts;
 mod registry;
 mod report;
 mod run;
@@ -49,19 +58,13 @@ pub use code::{Code, Kernel};
 pub use compile::{CompileOptions, Emit};
 pub use compiler::{Compiler, compile, opt, translate};
 pub use diagnostic::{Diagnostic, Location, Severity};
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use opt::OptOptions;
 pub use report::{KernelArgument, KernelReport, Limit, Occupancy, Registers};
 pub use run::{Argument, Buffer, Launch, Number, RunOptions, run, run_main};
 pub use source::Source;
 pub use target::{Target, Vendor};
 pub use translate::{TranslateOptions, Translation};
-
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::cli::main;
-    pub use crate::run::{Element, NumberKind, Stream, Watcher};
-}
 
 /// Builds the manual's example as a test.
 #[cfg(doctest)]

@@ -102,7 +102,7 @@ pub struct Times {
 
 impl Steps<'_> {
     /// The text comes in the pieces that it was printed in.
-    pub fn run(
+    pub(crate) fn run(
         &self,
         cx: &Context,
         options: &ParseOptions,

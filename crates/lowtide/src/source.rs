@@ -76,6 +76,11 @@ impl Source {
         &self.0.text
     }
 
+    #[doc(hidden)]
+    pub fn is_llvm_ir(&self) -> bool {
+        crate::front_ends::is_llvm_ir(&self.0)
+    }
+
     fn from_read(name: String, bytes: io::Result<Vec<u8>>) -> Result<Self> {
         let bytes = bytes.map_err(|error| Error::new(format_args!("cannot read {name}: {error}")))?;
         Self::from_bytes(name, bytes)

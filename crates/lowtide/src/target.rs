@@ -55,6 +55,12 @@ impl Target {
     pub fn wave_size(self) -> u32 {
         self.0.wave_size
     }
+
+    /// The bytes of static workgroup memory that a block can have.
+    #[doc(hidden)]
+    pub fn workgroup_memory(self) -> u32 {
+        self.0.workgroup_memory
+    }
 }
 
 impl FromStr for Target {

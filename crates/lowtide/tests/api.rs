@@ -1,6 +1,9 @@
 //! The Rust API, beyond what its examples show.
 
-use lowtide::{Code, CompileOptions, Compiler, Emit, Error, OptOptions, Severity, Source, Target};
+use lowtide::{
+    Code, CompileOptions, Compiler, Emit, Error, ErrorKind, Launch, OptOptions, RunOptions, Severity, Source,
+    Target,
+};
 
 const GEMM: &str = include_str!("../../../examples/gemm.mlir");
 
@@ -117,4 +120,77 @@ fn deep_input_needs_no_stack_of_the_callers() {
         move || [900, 100_000].map(|depth| lowtide::opt(&nested(depth), &OptOptions::default()).is_ok());
     let thread = std::thread::Builder::new().stack_size(64 << 10).spawn(work).unwrap();
     assert_eq!(thread.join().unwrap(), [true, false]);
+}
+
+#[test]
+fn an_error_has_a_kind() {
+    let store = kernel(
+        "%out: memref<?xi32>",
+        "%thread = gpu.thread_id x\n%one = arith.constant 1 : i32\nmemref.store %one, %out[%thread] : memref<?xi32>",
+    );
+    let kind = |name: &str| {
+        let launch = Launch::new(name).block([2, 1, 1]);
+        lowtide::run(&store, &launch, &mut [(&mut [0i32][..]).into()], &RunOptions::new()).unwrap_err().kind()
+    };
+    assert_eq!([kind("k"), kind("absent")], [ErrorKind::Fault, ErrorKind::Input]);
+    assert_eq!("sm90".parse::<Target>().unwrap_err().kind(), ErrorKind::Input);
+}
+
+#[test]
+fn a_dropped_result_is_a_warning() {
+    let returns = source("llvm.func @k(%x: i32) -> i32 attributes {gpu.kernel} { llvm.return %x : i32 }");
+    for chip in ["gfx942", "sm_90"] {
+        let code = lowtide::compile(&returns, &options(chip)).unwrap();
+        let messages: Vec<_> = code.warnings().iter().map(|warning| warning.message()).collect();
+        assert_eq!(messages, ["'k' is a kernel, so the value that it returns is dropped"]);
+    }
+}
+
+#[test]
+fn a_promised_block_must_suit_the_launches() {
+    let program = source(
+        "module attributes {gpu.container_module} {
+           gpu.module @launched { gpu.func @one() kernel { gpu.return } }
+           gpu.module @other { gpu.func @two() kernel { gpu.return } }
+           func.func @main(%n: index) {
+             %narrow = arith.constant 128 : i32
+             %x = arith.index_cast %narrow : i32 to index
+             gpu.launch_func @launched::@one blocks in (%n, %n, %n) threads in (%x, %n, %n)
+             return
+           }
+         }",
+    );
+    let promising = |block| options("sm_90").emit(Emit::Mlir).block_size(block);
+    let error = lowtide::compile(&program, &promising([32, 1, 1])).unwrap_err();
+    assert!(
+        error.to_string().starts_with("test.mlir:7:14: error: this launch has blocks of [128, ?, ?]"),
+        "{error}"
+    );
+    assert!(lowtide::compile(&program, &promising([128, 2, 1])).is_ok());
+    assert!(lowtide::compile(&program, &promising([32, 1, 1]).module("other")).is_ok());
+}
+
+#[test]
+fn narrow_elements_must_fit_and_keep_their_signs() {
+    fn copy<T: lowtide::Number + Default>(ty: &str, mut from: [T; 2]) -> lowtide::Result<[[T; 2]; 2]> {
+        let ty = format!("memref<2x{ty}>");
+        let copy = kernel(&format!("%a: {ty}, %b: {ty}"), &format!("memref.copy %a, %b : {ty} to {ty}"));
+        let mut to = [T::default(); 2];
+        let arguments = &mut [(&mut from[..]).into(), (&mut to[..]).into()];
+        lowtide::run(&copy, &Launch::new("k"), arguments, &RunOptions::new()).map(|_| [from, to])
+    }
+    assert_eq!(copy("i4", [-8i8, 15]).unwrap(), [[-8, 15], [-8, -1]]);
+    assert_eq!(copy("i4", [8u8, 15]).unwrap(), [[8, 15]; 2]);
+    assert_eq!(copy("ui4", [8i8, 15]).unwrap(), [[8, 15]; 2]);
+    assert_eq!(copy("i1", [1i8, 0]).unwrap(), [[1, 0]; 2]);
+    assert_eq!(copy("i24", [-5i32, 1 << 22]).unwrap(), [[-5, 1 << 22]; 2]);
+    let refused = [
+        copy("i4", [0i8, 16]).err(),
+        copy("i4", [0i8, -9]).err(),
+        copy("i24", [0i32, 1 << 24]).err(),
+        copy("f4E2M1FN", [0u8, 16]).err(),
+    ];
+    for error in refused.map(|error| error.unwrap().to_string()) {
+        assert!(error.contains("element 1 is") && error.contains("does not fit"), "{error}");
+    }
 }

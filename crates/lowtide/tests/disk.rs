@@ -202,3 +202,55 @@ fn a_kill_leaves_the_cache_usable() {
     let [plain, cached] = [plain, &cached].map(|command| lowtide(&folder, command).output().unwrap());
     assert!(plain.status.success() && plain == cached);
 }
+
+#[test]
+fn an_input_is_never_the_output() {
+    let folder = folder(1);
+    std::os::unix::fs::symlink("plain.mlir", folder.path().join("link")).unwrap();
+    let before = fs::read(folder.path().join("plain.mlir")).unwrap();
+    for command in ["compile --target gfx942", "report --target gfx942", "translate --mlir-to-llvmir"] {
+        for files in
+            ["plain.mlir -o ./plain.mlir", "plain.mlir -o link", "link -o plain.mlir", "- -o plain.mlir"]
+        {
+            let input = File::open(folder.path().join("plain.mlir")).unwrap();
+            let output = lowtide(&folder, &format!("{command} {files}")).stdin(input).output().unwrap();
+            assert_eq!(output.status.code(), Some(2), "{command} {files}: {output:?}");
+            assert_eq!(fs::read(folder.path().join("plain.mlir")).unwrap(), before);
+        }
+    }
+    let stage = with_earlier_output(&folder, "out/2-lowered.gfx942/2-lowered.mlir");
+    let output = lowtide(&folder, "compile --target gfx942 --dump-dir out").arg(&stage).output().unwrap();
+    assert_eq!((output.status.code(), fs::read(stage).unwrap()), (Some(2), b"before".into()));
+}
+
+#[test]
+fn an_output_goes_through_links() {
+    let folder = folder(1);
+    let path = |name| folder.path().join(name);
+    fs::create_dir(path("out")).unwrap();
+    for (link, target) in [("first", "out/second"), ("out/second", "new.mlir"), ("circle", "circle")] {
+        std::os::unix::fs::symlink(target, path(link)).unwrap();
+    }
+    let expected = lowtide(&folder, "opt kernel.mlir").output().unwrap().stdout;
+    assert!(lowtide(&folder, "opt kernel.mlir -o first").status().unwrap().success());
+    assert!(path("first").is_symlink() && path("out/second").is_symlink());
+    assert_eq!(fs::read(path("out/new.mlir")).unwrap(), expected);
+    assert_eq!(lowtide(&folder, "opt kernel.mlir -o circle").output().unwrap().status.code(), Some(1));
+
+    for (name, redirection) in
+        [("/dev/stdout", ">log"), ("/dev/stderr", ">log 2>&1"), ("/dev/fd/3", ">>log 3>&1")]
+    {
+        let script = format!(
+            "rm -f log; {{ echo before; \"$0\" opt kernel.mlir -o {name}; echo after; }} {redirection}"
+        );
+        assert!(
+            Command::new("sh")
+                .args(["-c", &script, LOWTIDE])
+                .current_dir(&folder)
+                .status()
+                .unwrap()
+                .success()
+        );
+        assert_eq!(fs::read(path("log")).unwrap(), [b"before\n", &*expected, b"after\n"].concat(), "{name}");
+    }
+}

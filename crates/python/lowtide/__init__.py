@@ -1,13 +1,14 @@
 """A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
 
 Each function takes MLIR text or bytecode, releases the GIL while it works, and raises `Error` for bad input.
-`name` is what diagnostics call the text.
+`name` is what diagnostics call the text. `threads` is the most to use; the default is one for each core.
 """
 
 from __future__ import annotations
 
 import operator
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
@@ -34,9 +35,17 @@ __all__ = [
 ]
 __version__: str = _native.VERSION
 
-_compilers = [_native.Compiler()]
-# A forked child has none of the compiler's threads, so it can neither use that one nor drop it.
-os.register_at_fork(after_in_child=lambda: _compilers.append(_native.Compiler()))
+_Settings = tuple[int | None, tuple[str, ...]]
+_compilers: list[dict[_Settings, _native.Compiler]] = [{}]
+if sys.platform != "win32":
+    # A forked child has none of the compilers' threads, so it can neither use those nor drop them.
+    os.register_at_fork(after_in_child=lambda: _compilers.append({}))
+
+
+def _compiler(threads: int | None, device_libs: tuple[str, ...] = ()) -> _native.Compiler:
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be 1 or more, not {threads}")
+    return _compilers[-1].setdefault((threads, device_libs), _native.Compiler(threads, device_libs))
 
 
 def _three_sizes(what: str, sizes: int | Sequence[int]) -> list[int]:
@@ -54,6 +63,8 @@ def compile(
     block: int | Sequence[int] | None = None,
     bare_pointers: bool = False,
     module: str | None = None,
+    device_libs: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
+    threads: int | None = None,
     name: str = "<string>",
 ) -> Code:
     """Compiles each `gpu.module` and `gpu.launch` for a chip such as "gfx942" or "sm_90".
@@ -61,8 +72,11 @@ def compile(
     `text` may also be LLVM IR.
 
     `block` promises the size of every block. `bare_pointers` passes each memref as one pointer.
-    `module` picks one `gpu.module`.
+    `module` picks one `gpu.module`. `device_libs` are folders to search first for ocml, ockl, libdevice and
+    ptxas.
     """
+    given = [device_libs] if isinstance(device_libs, str | os.PathLike) else device_libs
+    folders = tuple(os.path.abspath(folder) for folder in given)
     choices = SimpleNamespace(
         target=target,
         opt_level=opt_level,
@@ -70,7 +84,7 @@ def compile(
         bare_pointers=bare_pointers,
         module=module,
     )
-    code = Code(lambda emit: _compilers[-1].compile((name, text), choices, emit))
+    code = Code(lambda emit: _compiler(threads, folders).compile((name, text), choices, emit))
     for warning in code.warnings:
         warnings.warn(warning.message, stacklevel=2)
     return code
@@ -87,6 +101,7 @@ def run(
     shared_bytes: int = 0,
     checks: bool = True,
     max_steps: int | None = None,
+    threads: int | None = None,
     name: str = "<string>",
 ) -> str:
     """Runs `kernel`, or else `@main`, on the CPU, and returns what it prints.
@@ -109,7 +124,7 @@ def run(
     )
     if kernel is None and (packed or shared_bytes or choices.grid + choices.block != [1] * 6):
         raise TypeError("args, grid, block and shared_bytes need a kernel")
-    printed = _compilers[-1].run((name, text), choices, packed)
+    printed = _compiler(threads).run((name, text), choices, packed)
     _arguments.unpack(packed)
     return printed
 
@@ -121,20 +136,22 @@ def opt(
     allow_unregistered_dialects: bool = False,
     print_generic: bool = False,
     print_locations: bool = False,
+    threads: int | None = None,
     name: str = "<string>",
 ) -> str:
     """Verifies the text, runs a pipeline such as "builtin.module(canonicalize)", and returns the result."""
     flags = (allow_unregistered_dialects, print_generic, print_locations)
-    return _compilers[-1].opt((name, text), pipeline, flags)
+    return _compiler(threads).opt((name, text), pipeline, flags)
 
 
 def translate(
     text: str | bytes,
     *,
     to: Literal["llvm-ir", "mlir"] = "llvm-ir",
+    threads: int | None = None,
     name: str = "<string>",
 ) -> str:
     """Turns the llvm, rocdl and nvvm dialects into LLVM IR, or the LLVM IR of device code into them."""
     if to not in ("llvm-ir", "mlir"):
         raise ValueError(f"to must be 'llvm-ir' or 'mlir', not {to!r}")
-    return _compilers[-1].translate((name, text), to == "mlir")
+    return _compiler(threads).translate((name, text), to == "mlir")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import error
+from ._errors import fault
 
 
 def spelling(dtype: np.dtype[Any]) -> str | None:
@@ -72,11 +72,11 @@ def unpack(packed: Sequence[object]) -> None:
     changed = [array for array in arrays if array.data != array.before]
     for one in changed:
         if not one.array.flags.writeable:
-            raise error(f"the kernel changes argument {one.number}, which is read-only")
+            raise fault(f"the kernel changes argument {one.number}, which is read-only")
         for other in arrays:
             # The kernel had a copy of each, so it did not see through one what it wrote through the other.
             if other is not one and np.shares_memory(one.array, other.array):
-                raise error(
+                raise fault(
                     f"the kernel changes argument {one.number}, which partly overlaps argument {other.number}"
                 )
     for one in changed:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+Kind = Literal["input", "fault", "not_installed", "bug"]
+
 
 @dataclass(frozen=True)
 class Location:
@@ -30,17 +32,22 @@ class Diagnostic:
 
 
 class Error(Exception):
-    """Bad input, or the faults of a run."""
+    """Why a call failed."""
 
     __module__ = "lowtide"
 
-    def __init__(self, diagnostics: list[Diagnostic]) -> None:
+    def __init__(self, diagnostics: list[Diagnostic], kind: Kind = "input") -> None:
         super().__init__(diagnostics)
         self.diagnostics = diagnostics
+        self._kind = kind
+
+    def kind(self) -> Kind:
+        """Bad input, a fault in a run, something that is not installed, or a bug in lowtide."""
+        return self._kind
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
 
 
-def error(message: str) -> Error:
-    return Error([Diagnostic("error", message, None, [], f"error: {message}")])
+def fault(message: str) -> Error:
+    return Error([Diagnostic("error", message, None, [], f"error: {message}")], "fault")

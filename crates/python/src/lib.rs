@@ -3,8 +3,12 @@
 mod run;
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
-use lowtide::{CompileOptions, Diagnostic, Emit, OptOptions, Source, TranslateOptions, Translation};
+use lowtide::{
+    CompileOptions, Diagnostic, Emit, ErrorKind, OptOptions, Source, TranslateOptions, Translation,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -35,8 +39,14 @@ fn diagnostics<'py>(py: Python<'py>, all: &[Diagnostic]) -> PyResult<Vec<Bound<'
 }
 
 fn exception(py: Python<'_>, error: &lowtide::Error) -> PyErr {
+    let kind = match error.kind() {
+        ErrorKind::Input => "input",
+        ErrorKind::Fault => "fault",
+        ErrorKind::NotInstalled => "not_installed",
+        _ => "bug",
+    };
     let make =
-        || py.import("lowtide._errors")?.call_method1("Error", (diagnostics(py, error.diagnostics())?,));
+        || py.import("lowtide._errors")?.call_method1("Error", (diagnostics(py, error.diagnostics())?, kind));
     make().map_or_else(|failure| failure, PyErr::from_value)
 }
 
@@ -63,8 +73,9 @@ struct Choices {
 #[pymethods]
 impl Compiler {
     #[new]
-    fn new() -> Self {
-        Self(lowtide::Compiler::new())
+    fn new(threads: Option<NonZeroUsize>, device_libs: Vec<PathBuf>) -> Self {
+        let compiler = threads.into_iter().fold(lowtide::Compiler::new(), lowtide::Compiler::threads);
+        Self(device_libs.into_iter().fold(compiler, lowtide::Compiler::device_libs))
     }
 
     fn compile(&self, py: Python<'_>, source: Named<'_>, choices: Choices, emit: &str) -> PyResult<Code> {
@@ -130,7 +141,7 @@ impl Code {
 
 #[pyfunction]
 fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
-    py.detach(|| lowtide::internal::main(words, false))
+    py.detach(|| lowtide::internal::main(words))
 }
 
 #[pymodule]

@@ -1,7 +1,9 @@
 """compile, opt, translate and the command."""
 
 import multiprocessing
+import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -92,3 +94,38 @@ def test_the_command_is_installed():
     assert ".entry idle" in command("compile", "--target", "sm_90").stdout
     assert command("compile", "--target", "sm90").returncode == 1
     assert command("compile").returncode == 2
+
+
+def test_an_error_has_a_kind():
+    fails = 'func.func @main() {\n%no = arith.constant false\ncf.assert %no, "no"\nreturn\n}'
+    for call, kind in [(lambda: lowtide.opt("nonsense"), "input"), (lambda: lowtide.run(fails), "fault")]:
+        with pytest.raises(lowtide.Error) as caught:
+            call()
+        assert caught.value.kind() == pickle.loads(pickle.dumps(caught.value)).kind() == kind
+
+    script = f"""
+import lowtide
+try:
+    lowtide.compile({IDLE!r}, target="sm_90")
+except lowtide.Error as error:
+    print(error.kind())
+"""
+    without_llvm = {**os.environ, "LOWTIDE_LLVM": "/nonexistent"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=without_llvm) == b"not_installed\n"
+
+
+def test_threads_and_device_libraries_can_be_chosen(tmp_path):
+    binaries = [lowtide.compile(IDLE, target="gfx942", threads=count).binary for count in (None, 1, 3)]
+    assert len(set(binaries)) == 1
+    with pytest.raises(ValueError, match="threads"):
+        lowtide.opt(IDLE, threads=0)
+
+    (tmp_path / "ocml.bc").write_text("not bitcode")
+    sine = """gpu.module @m { gpu.func @sine(%x: f32, %out: memref<f32>) kernel {
+      %y = math.sin %x : f32
+      memref.store %y, %out[] : memref<f32>
+      gpu.return
+    } }"""
+    for folders in (tmp_path, [str(tmp_path)]):
+        with pytest.raises(lowtide.Error, match=re.escape(str(tmp_path / "ocml.bc"))):
+            lowtide.compile(sine, target="gfx942", device_libs=folders)

@@ -1,14 +1,14 @@
 //! Loads libLLVM, once per process, and turns its fatal errors into values.
 
+use super::crash::{self, AtWork};
+use super::library;
 use crate::{Error, Result, Stamp, search};
-use std::cell::Cell;
-use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::OnceLock;
 
-const MAJOR_VERSION: c_uint = 22;
+const OLDEST_VERSION: c_uint = 22;
 
 /// Any of the C API's opaque references.
 pub type Raw = *mut c_void;
@@ -28,7 +28,7 @@ macro_rules! api {
 
         impl Llvm {
             /// # Safety
-            /// `library` is LLVM 22, and stays loaded.
+            /// `library` is LLVM 22 or later, and stays loaded.
             unsafe fn bind(
                 library: &libloading::Library,
                 file: Stamp,
@@ -39,7 +39,7 @@ macro_rules! api {
                     version,
                     // SAFETY: as the caller promises.
                     flags: unsafe { FlagParser::bind(library) },
-                    // SAFETY: each signature is that of LLVM 22's header.
+                    // SAFETY: each signature is that of LLVM 22's header, and a function of the C API keeps its own.
                     $($name: *unsafe { library.get(concat!("LLVM", stringify!($name), "\0")) }
                         .map_err(|_| concat!("it lacks LLVM", stringify!($name)))?,)*
                 })
@@ -86,6 +86,17 @@ api! {
     GetValueName2(Raw, *mut usize) -> *const u8;
     SetValueName2(Raw, Text, usize);
     GetFirstUse(Raw) -> Raw;
+    GetNextUse(Raw) -> Raw;
+    GetUser(Raw) -> Raw;
+    GetOperand(Raw, c_uint) -> Raw;
+    GetNamedFunction(Raw, Text) -> Raw;
+    GetInitializer(Raw) -> Raw;
+    IsACallInst(Raw) -> Raw;
+    IsAConstantExpr(Raw) -> Raw;
+    IsAGlobalVariable(Raw) -> Raw;
+    IsAConstantDataArray(Raw) -> Raw;
+    GetRawDataValues(Raw, *mut usize) -> *const u8;
+    ReplaceAllUsesWith(Raw, Raw);
     IsDeclaration(Raw) -> c_int;
     GetLinkage(Raw) -> c_int;
     SetLinkage(Raw, c_int);
@@ -142,7 +153,7 @@ struct FlagParser {
 
 impl FlagParser {
     /// # Safety
-    /// `library` is LLVM 22, and stays loaded.
+    /// `library` is LLVM 22 or later, and stays loaded.
     unsafe fn bind(library: &libloading::Library) -> Option<Self> {
         let parse = "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamEPNS_3vfs10FileSystemES2_b\0";
         // SAFETY: a mangled name spells out the parameters.
@@ -202,57 +213,31 @@ fn first_usable() -> Result<Llvm> {
 }
 
 fn open(path: &Path) -> std::result::Result<Llvm, String> {
-    use std::error::Error as _;
-    // SAFETY: loading runs the library's initialisers, and the file is one installed or named as LLVM.
-    let library = unsafe { libloading::Library::new(path) }
-        .map_err(|error| error.source().map_or_else(|| error.to_string(), |cause| cause.to_string()))?;
+    let (library, file) = library::open(path)?;
     let mut version = [0; 3];
     let [major, minor, patch] = &mut version;
     // SAFETY: LLVMGetVersion has had this signature since it appeared.
-    let function = unsafe {
+    unsafe {
         let get =
-            library.get::<unsafe extern "C" fn(&mut c_uint, &mut c_uint, &mut c_uint)>("LLVMGetVersion\0");
-        let get = *get.map_err(|_| "it is not LLVM, or is older than LLVM 16")?;
-        get(major, minor, patch);
-        get as *const c_void
-    };
-    if version[0] != MAJOR_VERSION {
+            library.get::<unsafe extern "C" fn(&mut c_uint, &mut c_uint, &mut c_uint)>(library::GET_VERSION);
+        get.map_err(|_| "it is not LLVM, or is older than LLVM 16")?(major, minor, patch);
+    }
+    if version[0] < OLDEST_VERSION {
         return Err(format!("it is LLVM {}.{}", version[0], version[1]));
     }
-    let file = if path.is_absolute() { Stamp::of(path.into()) } else { file_holding(function) };
+    let file = file.and_then(Stamp::of).ok_or("its file is gone")?;
     // SAFETY: the version is right, and the library is never unloaded.
-    let llvm = unsafe { Llvm::bind(&library, file.ok_or("its file is gone")?, version) }?;
+    let llvm = unsafe { Llvm::bind(&library, file, version) }?;
     std::mem::forget(library);
-    let arguments = [
-        c"lowtide".as_ptr(),
-        // Without this, libdevice's square root is the approximate instruction.
-        c"-nvvm-reflect-add=__CUDA_PREC_SQRT=1".as_ptr(),
-        // Without this, the parser verifies the module too, and prints what it finds.
-        c"-disable-auto-upgrade-debug-info".as_ptr(),
-    ];
+    // Without this, the parser verifies the module too, and prints what it finds.
+    let arguments = [c"lowtide".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
     // SAFETY: the handler lives as long as the process. LLVM's options are global, and no compile reads them yet.
     unsafe {
         (llvm.InstallFatalErrorHandler)(unwind);
         (llvm.ParseCommandLineOptions)(arguments.len() as c_int, arguments.as_ptr(), c"".as_ptr());
     }
+    crash::watch();
     Ok(llvm)
-}
-
-/// Asks the dynamic loader where it found a library.
-fn file_holding(function: *const c_void) -> Option<Stamp> {
-    // SAFETY: the record may be all zeros, and success leaves a C string in it.
-    let name = unsafe {
-        let mut record = std::mem::zeroed();
-        (libc::dladdr(function, &mut record) != 0).then(|| CStr::from_ptr(record.dli_fname))?
-    };
-    Stamp::of(std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok()?)
-}
-
-thread_local!(static IS_AT_WORK: Cell<bool> = const { Cell::new(false) });
-
-/// Whether this thread is inside LLVM. A signal handler may ask.
-pub fn is_at_work() -> bool {
-    IS_AT_WORK.get()
 }
 
 struct FatalError(String);
@@ -262,15 +247,18 @@ struct FatalError(String);
 extern "C-unwind" fn unwind(reason: Text) {
     // SAFETY: LLVM passes a C string.
     let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().trim_end().to_owned();
+    if !crash::is_at_work() {
+        // The host has loaded this library after us, and the error is its own. It ends as it would without us.
+        return eprintln!("LLVM ERROR: {reason}");
+    }
     panic::resume_unwind(Box::new(FatalError(reason)))
 }
 
 impl Llvm {
     /// Runs `work`, which must own every LLVM object that it uses, and survives a fatal error in it.
     pub fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        IS_AT_WORK.set(true);
+        let _at_work = AtWork::start();
         let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-        IS_AT_WORK.set(false);
         outcome.unwrap_or_else(|payload| match payload.downcast::<FatalError>() {
             Ok(fatal) => Err(Error::Llvm(fatal.0)),
             Err(other) => panic::resume_unwind(other),

@@ -4,7 +4,7 @@ use super::api::{Llvm, Raw, c_string, load};
 use crate::{Error, Result};
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -172,6 +172,36 @@ impl Module<'_> {
                 let value = (llvm.ConstInt)((llvm.Int32TypeInContext)(self.context.raw), value.into(), 0);
                 let value = (llvm.ValueAsMetadata)(value);
                 (llvm.AddModuleFlag)(self.raw, FLAG_MUST_AGREE, name.as_ptr().cast(), name.len(), value);
+            }
+        }
+    }
+
+    /// Has libdevice's `__nvvm_reflect(question)` give 1. LLVM's own way to do that is an option for the whole process.
+    pub fn affirm_reflection(&mut self, question: &CStr) {
+        let llvm = self.context.llvm;
+        let present = |raw: Raw| (!raw.is_null()).then_some(raw);
+        // SAFETY: the module is alive, and each value's class is tested before it is used as one. A call has at least
+        // one operand, and replacing its uses leaves those of the function as they are.
+        unsafe {
+            let text_asked = |call: Raw| {
+                let mut text = (llvm.GetOperand)(call, 0);
+                while let Some(cast) = present((llvm.IsAConstantExpr)(text)) {
+                    text = (llvm.GetOperand)(cast, 0);
+                }
+                let value = present((llvm.GetInitializer)(present((llvm.IsAGlobalVariable)(text))?))?;
+                let mut length = 0;
+                let start =
+                    (llvm.GetRawDataValues)(present((llvm.IsAConstantDataArray)(value))?, &mut length);
+                Some(std::slice::from_raw_parts(start, length))
+            };
+            let integer = (llvm.Int32TypeInContext)(self.context.raw);
+            let function = present((llvm.GetNamedFunction)(self.raw, c"__nvvm_reflect".as_ptr()));
+            let first = function.and_then(|function| present((llvm.GetFirstUse)(function)));
+            let uses = std::iter::successors(first, |&previous| present((llvm.GetNextUse)(previous)));
+            for call in uses.filter_map(|used| present((llvm.IsACallInst)((llvm.GetUser)(used)))) {
+                if (llvm.TypeOf)(call) == integer && text_asked(call) == Some(question.to_bytes_with_nul()) {
+                    (llvm.ReplaceAllUsesWith)(call, (llvm.ConstInt)(integer, 1, 0));
+                }
             }
         }
     }

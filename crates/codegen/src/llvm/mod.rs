@@ -121,9 +121,10 @@ fn locate(program: &Program<'_>, error: backend::Error) -> Diagnostic {
         backend::Error::MissingLibrary { symbol, .. } => program.first_use(symbol),
         backend::Error::Undefined(names) => names.first().and_then(|symbol| program.first_use(symbol)),
         backend::Error::NoLlvm(_) | backend::Error::MissingPtxas => {
-            return lowtide_ir::Loc::UNKNOWN.error(error);
+            return lowtide_ir::Loc::UNKNOWN.error(error).for_missing_tool();
         }
         _ => None,
     };
-    user.map_or_else(|| program.module.loc().error(&error), |user| blame(user, &error))
+    let located = user.map_or_else(|| program.module.loc().error(&error), |user| blame(user, &error));
+    if matches!(error, backend::Error::MissingLibrary { .. }) { located.for_missing_tool() } else { located }
 }

@@ -7,6 +7,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 const INVALID: i32 = 1;
+const OUT_OF_RESOURCES: i32 = 701;
+/// What the kernel's registers allow on this small GPU.
+const MOST_THREADS: i32 = 32;
 
 /// Contexts, modules, allocations and events that are held.
 static HELD: AtomicI32 = AtomicI32::new(0);
@@ -61,6 +64,7 @@ calls! {
             return 218;
         }
     }
+    [cuFuncGetAttribute] (value: *mut i32, which: i32) 0 { *value = if which == 0 { MOST_THREADS } else { 128 } }
     [cuFuncSetAttribute] (_function: usize, which: i32, value: i32) 0 {
         assert_eq!(which, 8);
         SHARED_LIMIT.store(value, SeqCst)
@@ -80,6 +84,9 @@ calls! {
     ) 0 {
         if extra != 0 || shared > SHARED_LIMIT.load(SeqCst) {
             return INVALID;
+        }
+        if block as i32 > MOST_THREADS {
+            return OUT_OF_RESOURCES;
         }
         add(grid * block, *each)
     }

@@ -1,6 +1,6 @@
 //! Compiles several files for several targets at once, and reports on them in the order given.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -22,19 +22,12 @@ pub struct Output {
 }
 
 pub fn refuse_clashes(inputs: &[Input]) -> Result<()> {
-    let real = |path: &PathBuf| {
-        path.canonicalize().ok().filter(|real| real.is_file() && !files::is_standard_stream(path))
-    };
-    let sources: HashSet<_> = inputs.iter().filter_map(|input| real(&input.path)).collect();
+    let sources = files::Sources::new(inputs.iter().map(|input| &*input.path));
     let mut writers = HashMap::new();
     for input in inputs {
         for output in &input.outputs {
-            if real(&output.path).is_some_and(|path| sources.contains(&path)) {
-                let path = output.path.display();
-                return Err(Error::usage(format_args!(
-                    "{path} is an input, so it cannot be the output; name another with -o"
-                )));
-            }
+            sources.refuse(&output.path)?;
+            output.dumps.iter().try_for_each(|folder| dump::refuse_overwriting(&sources, folder))?;
             if let Some(earlier) = writers.insert(&output.path, &input.path) {
                 let [earlier, later, path] = [earlier, &input.path, &output.path].map(|path| path.display());
                 return Err(Error::usage(format_args!(
@@ -57,9 +50,9 @@ pub fn run(compiler: &Compiler, inputs: Vec<Input>) -> Result<()> {
     let progress =
         (total > 1).then(|| progress_bar("compiling {wide_bar} {pos}/{len}, {eta} left", total as u64));
     progress.iter().for_each(ProgressBar::tick);
-    let outcomes = compiler.workers().map_heavy(inputs.iter().collect(), |input| {
+    let outcomes = compiler.map(inputs.iter().collect(), |input| {
         let source = files::read(&input.path);
-        compiler.workers().map_heavy(input.outputs.iter().collect(), |output| {
+        compiler.map(input.outputs.iter().collect(), |output| {
             let outcome = source.clone().and_then(|source| make(compiler, &source, output));
             progress.iter().for_each(|bar| bar.inc(1));
             outcome
@@ -77,7 +70,7 @@ pub fn run(compiler: &Compiler, inputs: Vec<Input>) -> Result<()> {
 
 /// Returns the warnings.
 fn make(compiler: &Compiler, source: &Source, output: &Output) -> Result<Vec<Diagnostic>> {
-    output.dumps.iter().try_for_each(|folder| dump::stages(compiler, source, &output.options, folder))?;
+    output.dumps.iter().try_for_each(|folder| dump::stages(compiler, source, output, folder))?;
     let code = compiler.compile(source, &output.options)?;
     files::write(&output.path, code.bytes()).map(|()| code.warnings().to_vec())
 }

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use lowtide::internal::Cache;
 use lowtide::{CompileOptions, Compiler, Error, Result, Target, Vendor};
 
 use crate::cli::batch::{self, Input, Output};
@@ -54,7 +55,7 @@ pub struct Settings {
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
     /// The most that the cache holds, in MiB; what was used longest ago goes first
-    #[arg(long, value_name = "MIB", default_value_t = lowtide_backend::Cache::DEFAULT_BYTES >> 20)]
+    #[arg(long, value_name = "MIB", default_value_t = Cache::DEFAULT_BYTES >> 20)]
     cache_size: u64,
     /// The most threads to use [default: one for each core]
     #[arg(long, value_name = "N")]

@@ -2,10 +2,8 @@
 
 use std::ffi::OsString;
 
-use lowtide::error::{Error, Result};
-use lowtide_backend::Backend;
-use lowtide_passes::{OptionKind, Passes};
-use lowtide_syntax::nearest;
+use lowtide::internal::{Backend, OptionKind, Passes, nearest};
+use lowtide::{Error, Result};
 
 /// The name of a pass, and its options.
 pub type PassFlag = (String, String);
@@ -41,12 +39,7 @@ pub fn parse<F: clap::Parser>(words: Vec<OsString>, passes: &Passes) -> Result<(
             None if matches!(name, "o" | "p" | "h") => plain.push(format!("-{flag}").into()),
             None if runs_llvm => {
                 if !Backend::set_llvm_flag(&format!("--{flag}")).map_err(Error::new)? {
-                    return Err(unknown(
-                        name,
-                        &command,
-                        passes,
-                        &format!(", and LLVM 22 refuses '--{flag}'"),
-                    ));
+                    return Err(unknown(name, &command, passes, &format!(", and LLVM refuses '--{flag}'")));
                 }
             }
             None => return Err(unknown(name, &command, passes, "")),

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use lowtide::error::{Error, Result};
-use lowtide::registry::{DIALECTS, PASSES};
-use lowtide_targets::chips::{CHIPS, Chip};
+use lowtide::internal::{DIALECTS, OptionKind, PASSES};
+use lowtide::{Error, Result, Target, Vendor};
 
 use crate::cli::files;
 
@@ -23,18 +22,20 @@ pub enum Subject {
 
 pub fn run(subject: Subject) -> Result<()> {
     let text = match subject {
-        Subject::Targets => CHIPS.iter().map(target).collect(),
+        Subject::Targets => Target::all().map(target).collect(),
         Subject::Ops { dialect } => ops(dialect.as_deref())?,
         Subject::Passes => passes(),
     };
     files::write(Path::new("-"), text.as_bytes())
 }
 
-fn target(chip: &Chip) -> String {
-    let (vendor, kibibytes) = (chip.vendor.to_string(), chip.workgroup_memory / 1024);
+fn target(chip: Target) -> String {
+    let vendor = if chip.vendor() == Vendor::Amd { "AMD" } else { "NVIDIA" };
+    let kibibytes = chip.workgroup_memory() / 1024;
     format!(
         "{:<15} {vendor:<7} waves of {}, {kibibytes} KiB of static workgroup memory\n",
-        chip.name, chip.wave_size
+        chip.name(),
+        chip.wave_size()
     )
 }
 
@@ -61,7 +62,7 @@ fn passes() -> String {
         text += &format!("{:<36} {}{place}\n", pass.name, pass.summary);
         for option in pass.options {
             let words = match option.kind {
-                lowtide_passes::OptionKind::OneOf(words) => format!(" ({})", words.join("|")),
+                OptionKind::OneOf(words) => format!(" ({})", words.join("|")),
                 _ => String::new(),
             };
             text += &format!(

@@ -1,16 +1,17 @@
 //! The `lowtide` command. It is in the library so that the Python package can install it too.
+//!
+//! It uses only what the library exports, which `tests/command_as_a_client.rs` checks.
 
 mod batch;
-mod chunks;
 mod compile;
 mod doctor;
 mod dump;
-mod expectations;
 mod files;
 mod flags;
 mod list;
 mod messages;
 mod opt;
+mod parts;
 mod report;
 mod run;
 mod translate;
@@ -19,8 +20,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{Args, CommandFactory, Parser};
-use lowtide::error::Result;
-use lowtide::input::{catching_panics, guarded};
+use lowtide::Result;
+use lowtide::internal::{PASSES, Pass, exit_if_llvm_crashes, guarded};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,9 +65,9 @@ struct UpstreamFlags {
 }
 
 /// `words` start with the program's name. Gives the exit status: 0, or 1 for bad input, or 2 for a wrong call.
-pub fn main(words: Vec<OsString>, has_deep_stack: bool) -> u8 {
-    let work = || run(command(words));
-    let Err(error) = (if has_deep_stack { catching_panics(work) } else { guarded(work) }) else { return 0 };
+pub fn main(words: Vec<OsString>) -> u8 {
+    exit_if_llvm_crashes();
+    let Err(error) = guarded(|| run(command(words))) else { return 0 };
     error.diagnostics().iter().for_each(messages::show);
     if error.is_usage() { 2 } else { 1 }
 }
@@ -89,14 +90,12 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
         || clap::builder::PossibleValuesParser::new(lowtide::Target::all().map(lowtide::Target::name));
     let with_chips =
         |flag: clap::Arg| if flag.get_id() == "target" { flag.value_parser(chips()) } else { flag };
-    let pass = |pass: &lowtide_passes::Pass| {
+    let pass = |pass: &Pass| {
         clap::Arg::new(pass.name).long(pass.name).help(pass.summary).action(clap::ArgAction::SetTrue)
     };
     let mut command = Command::command()
         .mut_subcommands(|verb| verb.mut_args(with_chips))
-        .mut_subcommand("opt", |_| {
-            opt::Flags::command().name("opt").args(lowtide::registry::PASSES.iter().map(pass))
-        })
+        .mut_subcommand("opt", |_| opt::Flags::command().name("opt").args(PASSES.iter().map(pass)))
         .mut_subcommand("translate", |_| translate::Flags::command().name("translate"));
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "lowtide", &mut script);

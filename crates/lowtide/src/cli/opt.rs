@@ -3,13 +3,11 @@
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use lowtide::error::{Error, Result};
-use lowtide::opt::{Steps, Times};
-use lowtide::registry::PASSES;
-use lowtide_passes::Pipeline;
+use lowtide::internal::{PASSES, Pipeline, Steps, Times};
+use lowtide::{Error, Result};
 
 use crate::cli::messages::report;
-use crate::cli::{chunks, flags};
+use crate::cli::{flags, parts};
 
 /// Runs passes on MLIR, as mlir-opt does. Each flag takes one dash or two.
 ///
@@ -19,12 +17,12 @@ use crate::cli::{chunks, flags};
 #[command(name = "lowtide opt")]
 pub struct Flags {
     #[command(flatten)]
-    inputs: chunks::Inputs,
+    inputs: parts::Inputs,
     /// The passes to run, as in 'builtin.module(cse,gpu.module(convert-gpu-to-nvvm{index-bitwidth=32}))'
     #[arg(long, short, value_name = "PIPELINE")]
     pass_pipeline: Option<String>,
     #[command(flatten)]
-    printing: chunks::Printing,
+    printing: parts::Printing,
     /// Print the IR to standard error before these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
     mlir_print_ir_before: Vec<String>,
@@ -59,7 +57,7 @@ pub fn run(words: Vec<OsString>) -> Result<()> {
         dumps_after: &|pass| flags.mlir_print_ir_after_all || among(&flags.mlir_print_ir_after, pass),
         report: &report,
     };
-    let result = flags.inputs.process(|cx, options| steps.run(cx, options, &mut times));
+    let result = flags.inputs.process(|parts| parts.opt(&steps, &mut times));
     if flags.mlir_timing {
         report(&timing_report(&times, &pipeline, start.elapsed()));
     }

@@ -2,21 +2,21 @@
 
 use std::ffi::OsString;
 
-use lowtide::{Result, translate};
-use lowtide_passes::Passes;
+use lowtide::Result;
+use lowtide::internal::Passes;
 
-use crate::cli::{chunks, flags};
+use crate::cli::{flags, parts};
 
 /// Translates between MLIR and LLVM IR, as mlir-translate does. Each flag takes one dash or two.
 #[derive(clap::Parser)]
 #[command(name = "lowtide translate")]
 pub struct Flags {
     #[command(flatten)]
-    inputs: chunks::Inputs,
+    inputs: parts::Inputs,
     #[command(flatten)]
     translation: Translation,
     #[command(flatten)]
-    printing: chunks::Printing,
+    printing: parts::Printing,
 }
 
 #[derive(clap::Args)]
@@ -40,5 +40,6 @@ pub fn run(words: Vec<OsString>) -> Result<()> {
         Translation { mlir_to_rocdlir: true, .. } => lowtide::Translation::OldRocdlToLlvmIr,
         _ => lowtide::Translation::MlirToLlvmIr,
     };
-    flags.inputs.process(|cx, options| translate::run(cx, translation, options, flags.printing.options()))
+    flags.inputs.refuse_overwriting()?;
+    flags.inputs.process(|parts| parts.translate(translation, flags.printing.options()))
 }

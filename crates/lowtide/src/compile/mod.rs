@@ -1,6 +1,7 @@
 //! From source text to device code for one chip.
 
 mod cached;
+mod launches;
 mod modules;
 mod options;
 
@@ -14,7 +15,9 @@ pub use options::{CompileOptions, Emit};
 use crate::registry::DIALECTS;
 use crate::report::spill_warning;
 use crate::{Diagnostic, Registers, Vendor};
-use lowtide_codegen::{Code, Generator, Llvm, Settings, add_line_tables, is_kernel, written_abi};
+use lowtide_codegen::{
+    Code, Generator, Llvm, Settings, add_line_tables, is_kernel, loses_result, written_abi,
+};
 
 /// What the cache stores.
 #[derive(Default)]
@@ -34,7 +37,9 @@ pub struct Compiled {
 /// All the modules make one output, unless their names clash.
 pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Result<Compiled> {
     let Input { host, devices: mut modules, frontend } = Input::read(cx)?;
-    drop(host);
+    if let Some((host, block)) = host.zip(options.device().block) {
+        launches::check(host.op(cx), block, options.module.as_deref())?;
+    }
     ensure!(
         !modules.is_empty(),
         Loc::UNKNOWN,
@@ -82,6 +87,11 @@ impl Compiled {
         mut module: Module,
         options: &CompileOptions,
     ) -> Result<()> {
+        for kernel in module.op(cx).children().filter(|&op| loses_result(op)) {
+            let name = kernel.symbol_name().map(|name| &cx[name]).unwrap_or_default();
+            let message = format_args!("'{name}' is a kernel, so the value that it returns is dropped");
+            self.output.warnings.push(Diagnostic::warning(&cx.source.name, message));
+        }
         settings.prepare(cx, &mut module)?;
         for member in module.op(cx).children() {
             let Some(name) = member.symbol_name().map(|name| cx[name].to_string()) else { continue };

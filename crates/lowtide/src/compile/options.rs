@@ -100,11 +100,13 @@ impl CompileOptions {
     }
 
     /// Modules that define the same name each get an output, and the outputs follow one another.
-    pub(crate) fn allow_several_outputs(self, allows_several_outputs: bool) -> Self {
+    #[doc(hidden)]
+    pub fn allow_several_outputs(self, allows_several_outputs: bool) -> Self {
         Self { allows_several_outputs, ..self }
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         let threads: u128 = self.block.into_iter().flatten().map(u128::from).product();
         let fault = if self.level > 3 {
             format!("the optimisation level is 0 to 3, not {}", self.level)

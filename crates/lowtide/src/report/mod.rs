@@ -85,7 +85,8 @@ impl KernelReport {
         self.json().to_string()
     }
 
-    pub(crate) fn json(&self) -> Value {
+    #[doc(hidden)]
+    pub fn json(&self) -> Value {
         let argument = |KernelArgument { name, offset, size, is_pointer }: &_| json!({"name": name, "offset": offset, "size": size, "is_pointer": is_pointer});
         let registers =
             |Registers { vector, accumulator, scalar, spill_bytes, scalar_spills, stack_bytes }| {

@@ -90,7 +90,11 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn of(chip: &Chip) -> Self {
+    pub fn of_target(target: crate::Target) -> Self {
+        Self::of(target.0)
+    }
+
+    pub(crate) fn of(chip: &Chip) -> Self {
         match chip.vendor {
             Vendor::Amd => Self::amd(chip),
             Vendor::Nvidia => Self::nvidia(chip),

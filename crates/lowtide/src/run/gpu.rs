@@ -18,7 +18,8 @@ pub struct GpuRun<'a> {
 
 impl Compiler {
     /// Gives the kernel's time on the GPU.
-    pub(crate) fn run_on_gpu(
+    #[doc(hidden)]
+    pub fn run_on_gpu(
         &self,
         source: &Source,
         launch: &Launch,
@@ -58,7 +59,7 @@ impl Compiler {
         let Launch { grid, block, shared_bytes: shared, .. } = launch;
         let launch =
             lowtide_device::Launch { code, kernel: &name, grid, block, shared, parameters: &parameters };
-        let time = run.gpu.launch(&launch, &mut buffers).map_err(Error::new)?;
+        let time = run.gpu.launch(&launch, &mut buffers).map_err(Error::of_device)?;
         passed.hand_back(arguments);
         Ok(time)
     }

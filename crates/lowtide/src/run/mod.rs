@@ -5,6 +5,7 @@ mod gpu;
 mod kernel;
 mod layout;
 mod lowering;
+mod narrow;
 mod options;
 mod parameter;
 mod passing;
@@ -77,7 +78,7 @@ impl Compiler {
             let sizes = launch.with_default_shared(&kernel).sizes();
             let module = lower(cx, kernel.found, device, kernel.frontend).map_err(located)?;
             let Some(function) = SymbolTable::new(module.op(cx)).get(kernel.name) else {
-                return Err(Error::new("the kernel was lost in lowering"));
+                return Err(Error::bug("the kernel was lost in lowering"));
             };
 
             let mut machine = Machine::new(options.settings(cx, chip, watcher));
@@ -113,7 +114,7 @@ impl Compiler {
             let input = Input::read(cx).map_err(located)?;
             let chip = options.chip(&input, cx)?;
             let (host, devices) = lower_program(cx, input, chip, options.purpose()).map_err(located)?;
-            let main = main_of(host.op(cx)).ok_or_else(|| Error::new("@main was lost in lowering"))?;
+            let main = main_of(host.op(cx)).ok_or_else(|| Error::bug("@main was lost in lowering"))?;
             let devices: Vec<_> = devices.iter().map(|module| module.op(cx)).collect();
             let outcome =
                 Machine::new(options.settings(cx, chip, watcher)).run_main(host.op(cx), main, &devices);
@@ -174,6 +175,7 @@ impl Watcher for Printed {
 
 fn reported(cx: &Context, faults: &[lowtide_ir::Diagnostic]) -> Error {
     Error::of(faults.iter().map(|fault| Diagnostic::resolve(cx, fault)).collect())
+        .with_kind(crate::ErrorKind::Fault)
 }
 
 impl RunOptions {

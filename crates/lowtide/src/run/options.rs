@@ -41,7 +41,8 @@ impl Launch {
     }
 
     /// Passes each memref as one pointer, as [`CompileOptions::bare_pointers`](crate::CompileOptions) does.
-    pub(crate) fn bare_pointers(self, bare_pointers: bool) -> Self {
+    #[doc(hidden)]
+    pub fn bare_pointers(self, bare_pointers: bool) -> Self {
         Self { bare_pointers, ..self }
     }
 
@@ -68,7 +69,8 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    pub(crate) const DEFAULT_MAX_STEPS: u64 = 500_000_000;
+    #[doc(hidden)]
+    pub const DEFAULT_MAX_STEPS: u64 = 500_000_000;
 
     /// With checks, on the chip that the source names, else gfx942 if it has AMD's ops, else sm_90.
     pub fn new() -> Self {

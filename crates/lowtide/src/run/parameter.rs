@@ -1,7 +1,7 @@
 //! What a kernel wants for each argument, read from its signature before it is lowered.
 
 use lowtide_ir::number::{FloatFormat, Scalar};
-use lowtide_ir::{Context, Dims, Loc, Op, Type, TypeData};
+use lowtide_ir::{Context, Dims, Loc, Op, Signedness, Type, TypeData};
 use lowtide_lower::{Dummy, Frontend, Passing};
 use lowtide_targets::llvm;
 
@@ -34,11 +34,24 @@ pub enum Wanted {
     Other,
 }
 
+impl Wanted {
+    /// What a buffer for it holds, where that is known.
+    pub fn item(&self) -> Option<Item> {
+        match *self {
+            Self::Memref { item, .. } => Some(item),
+            Self::Pointer(item) | Self::Variable(item, _) => item,
+            Self::Number(_) | Self::Other => None,
+        }
+    }
+}
+
 /// A number, or the two that make a complex one.
 #[derive(Clone, Copy)]
 pub struct Item {
     pub scalar: Scalar,
     pub is_complex: bool,
+    /// The type says so, as `ui4` does.
+    pub is_unsigned: bool,
 }
 
 impl Item {
@@ -50,7 +63,13 @@ impl Item {
         } else {
             part.bit_width(cx).filter(|width| (1..=64).contains(width))?
         };
-        Some(Self { scalar: Scalar { width, format: part.float_format(cx) }, is_complex })
+        let is_unsigned = matches!(cx[part], TypeData::Int(_, Signedness::Unsigned));
+        Some(Self { scalar: Scalar { width, format: part.float_format(cx) }, is_complex, is_unsigned })
+    }
+
+    /// Whether its top bit reads as a sign. An `i1` is a truth value.
+    pub fn is_signed(self) -> bool {
+        self.scalar.format.is_none() && self.scalar.width > 1 && !self.is_unsigned
     }
 
     /// The bytes of one part.

@@ -6,6 +6,7 @@ use lowtide_ir::{DYNAMIC, Dims, Result, bail};
 use lowtide_lower::{Dummy, Passing};
 
 use super::layout::{filled_strides, for_each_run, padded};
+use super::narrow::Narrow;
 use super::parameter::{Item, Parameter, Wanted};
 use super::{Argument, Buffer, Kernel};
 
@@ -33,6 +34,7 @@ pub struct Staged {
     /// The argument that it is a copy of.
     argument: Option<usize>,
     label: Label,
+    narrow: Option<Narrow>,
     /// The kernel says what it holds, in its own language.
     is_declared: bool,
 }
@@ -192,7 +194,14 @@ impl Passed {
             strides,
             origins: None,
         };
-        self.buffers.push(Staged { bytes, addresses, argument: None, label, is_declared: true });
+        self.buffers.push(Staged {
+            bytes,
+            addresses,
+            argument: None,
+            label,
+            narrow: None,
+            is_declared: true,
+        });
         self.buffers.len() - 1
     }
 
@@ -235,12 +244,17 @@ impl Passed {
         };
         let mut bytes = bytemuck::allocation::try_zeroed_vec(length as usize)
             .map_err(|()| format!("there is no room for {length} bytes"))?;
-        for_each_run(array, &label, |own, staged| bytes[staged].copy_from_slice(&array.bytes[own]));
+        let narrow = Narrow::of(parameter.wanted.item(), array)?;
+        for_each_run(array, &label, |own, staged| match narrow {
+            Some(narrow) => narrow.stage(&array.bytes[own], &mut bytes[staged]),
+            None => bytes[staged].copy_from_slice(&array.bytes[own]),
+        });
         self.buffers.push(Staged {
             bytes,
             addresses: Vec::new(),
             argument: Some(owner),
             label,
+            narrow,
             is_declared: matches!(parameter.wanted, Wanted::Variable(..)),
         });
         Ok(self.buffers.len() - 1)
@@ -260,10 +274,13 @@ impl Passed {
     }
 
     pub fn hand_back(&self, arguments: &mut [Argument<'_>]) {
-        for Staged { bytes, argument, label, .. } in &self.buffers {
+        for Staged { bytes, argument, label, narrow, .. } in &self.buffers {
             if let Some(Argument::Buffer(array)) = argument.map(|number| &mut arguments[number]) {
                 let own_bytes = std::mem::take(&mut array.bytes);
-                for_each_run(array, label, |own, staged| own_bytes[own].copy_from_slice(&bytes[staged]));
+                for_each_run(array, label, |own, staged| match narrow {
+                    Some(narrow) => narrow.hand_back(&bytes[staged], &mut own_bytes[own]),
+                    None => own_bytes[own].copy_from_slice(&bytes[staged]),
+                });
                 array.bytes = own_bytes;
             }
         }
@@ -286,7 +303,7 @@ fn check_elements(array: &Buffer<'_>, wanted: Option<Item>) -> Result<(), String
     }
 }
 
-fn number_bits(Item { scalar, is_complex }: Item, argument: &Argument<'_>) -> Result<Vec<u64>, String> {
+fn number_bits(Item { scalar, is_complex, .. }: Item, argument: &Argument<'_>) -> Result<Vec<u64>, String> {
     let parts = match (argument, scalar.format) {
         (&Argument::Int(value), None) if !is_complex => {
             let fits = (-1 << (scalar.width - 1)..1 << scalar.width).contains(&value);

@@ -1,6 +1,6 @@
 //! Charts, in SVG, of what occupancy would be if one thing about a kernel were different.
 
-use lowtide::report::occupancy::{Demand, Unit};
+use lowtide::internal::{Demand, Unit};
 use lowtide::{KernelReport, Target};
 
 const WIDTH: f64 = 200.0;
@@ -10,7 +10,7 @@ pub fn occupancy(report: &KernelReport, target: Target) -> String {
     let (Some(registers), Some(occupancy)) = (report.registers, report.occupancy) else {
         return "<p>This needs the count of registers, which comes from ptxas.</p>".into();
     };
-    let (unit, wave) = (Unit::of(target.0), target.wave_size());
+    let (unit, wave) = (Unit::of_target(target), target.wave_size());
     let own = Demand {
         threads: occupancy.threads,
         vector: registers.vector,
@@ -21,7 +21,7 @@ pub fn occupancy(report: &KernelReport, target: Target) -> String {
         let share = |value| f64::from(unit.occupancy(with(value)).waves) / f64::from(occupancy.max_waves);
         chart(title, step, most.max(now), now, &share)
     };
-    let (kibibytes, memory) = (report.workgroup_bytes.div_ceil(1024), target.0.workgroup_memory / 1024);
+    let (kibibytes, memory) = (report.workgroup_bytes.div_ceil(1024), target.workgroup_memory() / 1024);
     let by_memory = |size| Demand {
         workgroup_bytes: if size == kibibytes { own.workgroup_bytes } else { size << 10 },
         ..own

@@ -6,7 +6,7 @@ mod table;
 
 use std::path::PathBuf;
 
-use lowtide::report::listing;
+use lowtide::internal::{as_text, listing};
 use lowtide::{Kernel, KernelReport, Result, Target, Vendor};
 use serde_json::{Value, json};
 
@@ -42,6 +42,7 @@ enum Format {
 pub fn run(flags: Flags) -> Result<()> {
     let target: Target = flags.target.parse()?;
     let (compiler, options) = (flags.settings.compiler(), flags.settings.options(target)?);
+    files::Sources::new([&*flags.file]).refuse(&flags.output)?;
     let source = files::read(&flags.file)?;
     let code = compiler.compile(&source, &options)?;
     let reports = code.kernels().iter().map(Kernel::report).collect::<Result<Vec<_>>>()?;
@@ -64,7 +65,7 @@ pub fn run(flags: Flags) -> Result<()> {
             format!("{:#}\n", json!({"target": target.name(), "kernels": kernels}))
         }
         Format::Html => {
-            let source = lowtide::input::as_text(&compiler, &source)?;
+            let source = as_text(&compiler, &source)?;
             page::of(&source, target, &reports, &listing::of(&compiler, &source, &options)?)
         }
     };

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use lowtide::report::listing::{Function, Row};
-use lowtide::report::occupancy::Unit;
+use lowtide::internal::Unit;
+use lowtide::internal::listing::{Function, Row};
 use lowtide::{KernelArgument, KernelReport, Source, Target, Vendor};
 use rustc_hash::FxHashMap;
 
@@ -73,7 +73,7 @@ fn kernel(report: &KernelReport, target: Target, code: Option<&Function>, is_ope
         name = Text(&report.name),
         warnings = report.warnings.iter().map(warning).collect::<String>(),
         tiles = figures(report, target).map(tile).concat(),
-        unit = Unit::of(target.0).name,
+        unit = Unit::of_target(target).name,
         charts = charts::occupancy(report, target),
         total = mix.iter().map(|kind| kind.1).sum::<usize>(),
         bars = mix.iter().map(bar).collect::<String>(),

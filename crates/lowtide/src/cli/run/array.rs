@@ -1,7 +1,6 @@
 //! An array that the command holds: what is in it, in a line, and how it differs from another.
 
-use lowtide::run::{Element, NumberKind, shortest_general};
-use lowtide_ir::number::{FloatFormat, sign_extend};
+use lowtide::internal::{Element, FloatFormat, NumberKind, shortest_general, sign_extend};
 
 const SHOWN: usize = 8;
 

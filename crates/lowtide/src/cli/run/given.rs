@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use lowtide::run::{Item, Parameter, Wanted};
+use lowtide::internal::{FloatFormat, Item, Parameter, Scalar, Wanted, sign_extend};
 use lowtide::{Argument, Buffer, Error, Result};
-use lowtide_ir::number::{FloatFormat, Scalar};
 
 use super::array::Array;
 use super::npy;
@@ -92,12 +91,7 @@ fn number(text: &str) -> Option<Given> {
 }
 
 fn item(parameter: Option<&Parameter>) -> Option<Item> {
-    match parameter?.wanted {
-        Wanted::Memref { item, .. } | Wanted::Pointer(Some(item)) | Wanted::Variable(Some(item), _) => {
-            Some(item)
-        }
-        _ => None,
-    }
+    parameter?.wanted.item()
 }
 
 fn load(path: &Path, parameter: Option<&Parameter>) -> Result<Array, String> {
@@ -122,9 +116,11 @@ fn generate(
         FloatFormat::from_name(name).map(|format| Scalar { width: format.width(), format: Some(format) });
     let scalar =
         scalar.or_else(|| Some(Scalar { width: name.strip_prefix('i')?.parse().ok()?, format: None }));
-    let named = scalar
-        .filter(|scalar| (1..=64).contains(&scalar.width))
-        .map(|scalar| Item { scalar, is_complex: false });
+    let named = scalar.filter(|scalar| (1..=64).contains(&scalar.width)).map(|scalar| Item {
+        scalar,
+        is_complex: false,
+        is_unsigned: false,
+    });
     let item = if name.is_empty() { item(parameter) } else { named };
     let item =
         item.ok_or("it needs a shape and a type, as in zeros:64x32xf32, for a parameter that is a buffer")?;
@@ -149,7 +145,10 @@ fn generate(
         for part in bytes.chunks_mut(item.part_bytes()) {
             let bits = match item.scalar.format {
                 Some(format) => format.encode(2.0 * random.f64() - 1.0) as u64,
-                None => random.u64(..RANDOM_INTEGERS.min(1 << item.scalar.width.min(7))),
+                None => {
+                    let bits = random.u64(..RANDOM_INTEGERS.min(1 << item.scalar.width.min(7)));
+                    if item.is_signed() { sign_extend(bits, item.scalar.width) as u64 } else { bits }
+                }
             };
             part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
         }

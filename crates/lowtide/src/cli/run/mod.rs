@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use given::Given;
-use lowtide::run::GpuRun;
+use lowtide::internal::{Driver, Gpu, GpuRun};
 use lowtide::{Compiler, Error, Launch, Result, RunOptions, Source, Target};
-use lowtide_device::{Driver, Gpu};
 use terminal::Terminal;
 
 use crate::cli::compile::three_sizes;
@@ -133,7 +132,7 @@ impl Flags {
         given: &mut [Given],
     ) -> Result<Vec<String>> {
         let gpu = Gpu::open(if matches!(device, Device::Cuda) { Driver::Cuda } else { Driver::Hip })
-            .map_err(Error::new)?;
+            .map_err(Error::of_device)?;
         let target = target.map_or_else(|| gpu.chip().parse(), Ok)?;
         let code = self.code.as_deref().map(files::read_bytes).transpose()?;
         // A kernel with a fault never gets to the GPU.

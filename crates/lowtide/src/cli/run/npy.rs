@@ -1,6 +1,6 @@
 //! NumPy's .npy files. The crates for them refuse `<f1`, which is how one of the 8-bit floats is saved.
 
-use lowtide::run::{Element, NumberKind};
+use lowtide::internal::{Element, NumberKind};
 use regex_lite::Regex;
 
 use super::array::Array;

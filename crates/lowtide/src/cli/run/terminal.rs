@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use lowtide::run::{Stream, Watcher};
+use lowtide::internal::{Stream, Watcher};
 use lowtide::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(1);

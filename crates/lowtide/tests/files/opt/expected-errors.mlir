@@ -18,3 +18,10 @@ func.func private @fine() // expected-error {{never comes}}
 // -----
 
 func.func @unexpected()
+
+// -----
+
+// expected-error @below {{any wording}}
+func.func @first()
+// expected-error @below {{never reached}}
+func.func private @second()

@@ -11,15 +11,17 @@ pub fn check(cx: &Context, part: Range<usize>, error: Option<Diagnostic>, strict
     let expected = expected_lines(cx, part);
     let line =
         error.as_ref().and_then(|error| Some(i64::from(cx.source.position(error.loc().text_offset(cx)?).0)));
-    let is_met = error.is_some() && expected.iter().any(|(_, wanted)| wanted.is_none() || *wanted == line);
-    match (error, expected.first()) {
-        _ if is_met => Ok(()),
-        (Some(error), first) if strict || first.is_some() => {
-            bail!(error.loc(), "unexpected error: {}", error.message())
-        }
-        (_, Some((comment, _))) => bail!(comment, "this expected error was not produced"),
-        _ => Ok(()),
+    let is_met = |wanted: &Option<i64>| error.is_some() && (wanted.is_none() || *wanted == line);
+    let is_expected = expected.iter().any(|(_, wanted)| is_met(wanted));
+    if let Some(error) = error.as_ref().filter(|_| !is_expected && (strict || !expected.is_empty())) {
+        bail!(error.loc(), "unexpected error: {}", error.message());
     }
+    let Some((comment, _)) = expected.iter().find(|(_, wanted)| !is_met(wanted)) else { return Ok(()) };
+    let missing = comment.error("this expected error was not produced");
+    Err(match error {
+        Some(error) => missing.note_at(error.loc(), "lowtide stops at the first error, which is here"),
+        None => missing,
+    })
 }
 
 /// Each comment, and the line that it means. `@unknown` means any.
