@@ -29,7 +29,7 @@ pub fn dependencies(compiler: &Compiler) -> [Dependency; 7] {
     let optional = |name, purpose, found| Dependency { name, purpose, is_essential: false, found };
     let purpose = "compile and report; opt, translate and run work without it";
     [
-        Dependency { name: "LLVM 22", purpose, is_essential: true, found: llvm() },
+        Dependency { name: "LLVM 22+", purpose, is_essential: true, found: llvm() },
         optional("ocml", "library maths on AMD", library(Library::Ocml)),
         optional("ockl", "printf on AMD", library(Library::Ockl)),
         optional("libdevice", "library maths on NVIDIA", library(Library::Libdevice)),

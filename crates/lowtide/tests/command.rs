@@ -39,7 +39,7 @@ fn doctor_says_where_things_are_or_how_to_get_them() {
     let ocml = folder.path().join("ocml.bc");
     fs::write(&ocml, "").unwrap();
     let (status, text) = lowtide(&["doctor", "--device-libs", folder.path().to_str().unwrap()], &[]);
-    assert!(status == Some(0) && text.contains("found    LLVM 22      /"), "{text}");
+    assert!(status == Some(0) && text.contains("found    LLVM 22+     /"), "{text}");
     assert!(text.contains(&format!("found    ocml         {}\n", ocml.display())), "{text}");
 
     let (status, text) = lowtide(&["doctor"], &[("LOWTIDE_LLVM", ocml.to_str().unwrap())]);
