@@ -66,7 +66,7 @@ fn without_inferences(function: llvm::Func<'_>) -> Option<Attr> {
 /// Beside the name of a chip, clang lists the instructions that it has. The target decides those.
 fn without_instruction_sets(function: llvm::Func<'_>) -> Option<Attr> {
     let (cx, features) = (function.cx, function.target_features()?.features());
-    function.prop_labelled("target_cpu")?;
+    function.target_cpu()?;
     let is_instruction_set = |name: &BStr| {
         let starts = ["+atomic-", "+dpp", "+gws", "+s-mem", "+sm_"];
         name.starts_with(b"+")

@@ -1,6 +1,6 @@
 //! What a chip cannot do, found while the source location is still known.
 
-use lowtide_dialects::function::dict_at;
+use lowtide_dialects::function::argument_attrs;
 use lowtide_ir::{BStr, ByteSlice, Op, Result, Type, bail, ensure};
 use lowtide_lower::{WORKGROUP_SPACE, size_and_alignment};
 use lowtide_targets::chips::{Chip, Vendor};
@@ -86,9 +86,9 @@ fn check_parameters(kernel: llvm::Func<'_>, chip: &Chip, features: &str) -> Resu
     }
     let version =
         features.split(',').filter_map(|feature| feature.strip_prefix("+ptx")?.parse::<u32>().ok()).max();
-    let limit = if version >= Some(81) && chip.version >= 70 { 32764 } else { 4352 };
+    let limit = chip.most_parameter_bytes(version.unwrap_or(0));
     let bytes = kernel.signature().parameters.iter().enumerate().fold(0u64, |start, (position, &ty)| {
-        let pointee = || dict_at(*kernel, "arg_attrs", position)?.get(cx, "llvm.byval")?.as_type(cx);
+        let pointee = || argument_attrs(*kernel, position)?.get(cx, "llvm.byval")?.as_type(cx);
         let (size, alignment) = size_and_alignment(cx, pointee().unwrap_or(ty));
         start.next_multiple_of(alignment).saturating_add(size).min(u32::MAX.into())
     });

@@ -2,13 +2,13 @@
 
 use lowtide_dialects::gpu;
 use lowtide_ir::{Attr, Body, Context, Module, Op, OpId, Result, Traits, Type, bail, ensure};
-use lowtide_lower::MOST_THREADS;
+use lowtide_targets::chips::MOST_THREADS;
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm::{self, CallingConvention};
 use lowtide_targets::{nvvm, rocdl};
 
 const FLAT_SIZE: &str = "rocdl.flat_work_group_size";
-const NVIDIA_DEPTH: i64 = 64;
+const NVIDIA_DEPTH: i64 = Vendor::Nvidia.most_threads()[2];
 
 /// The attributes that fix the size of a block. One vendor's never size the other's kernel.
 fn required_sizes(vendor: Vendor) -> [&'static str; 2] {

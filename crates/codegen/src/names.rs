@@ -107,12 +107,13 @@ pub fn rename_symbols(cx: &Context, module: &mut Module, renames: &FxHashMap<Nam
     if renames.is_empty() {
         return;
     }
-    let renamed =
-        |op: Op<'_>| Some((op.id, op.def().prop_index("sym_name")?, *renames.get(&op.symbol_name()?)?));
+    let renamed = |op: Op<'_>| {
+        Some((op.id, op.def().slot_of::<lowtide_ir::def::SymbolName>()?, *renames.get(&op.symbol_name()?)?))
+    };
     let definitions: Vec<_> = module.op(cx).children().filter_map(renamed).collect();
     let Some(members) = module.body.nested_mut(module.root) else { return };
     for (op, slot, name) in definitions {
-        members.set_prop(op, lowtide_ir::Slot::Prop(slot as u8), Some(cx.attr(AttrData::String(name))));
+        members.set_prop(op, slot, Some(cx.attr(AttrData::String(name))));
     }
     members.replace_props(&|attr| match attr
         .as_symbol(cx)

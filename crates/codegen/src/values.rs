@@ -3,13 +3,10 @@
 use lowtide_ir::{Context, Module, Op, Result, Type, TypeData, ensure, limits};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm;
+use lowtide_targets::spaces::{BUFFER_RESOURCE_SPACE, STRIDED_BUFFER_SPACE};
 use rustc_hash::FxHashSet;
 
 use super::blame;
-
-/// Two of AMD's address spaces.
-const BUFFER_RESOURCE: u32 = 8;
-const STRIDED_BUFFER: u32 = 9;
 
 /// Triton gives assembly with no output a result of type `!llvm.void`, which is no value.
 pub fn drop_void_results(cx: &Context, module: &mut Module) {
@@ -36,7 +33,7 @@ pub fn check(module: Op<'_>, chip: &Chip) -> Result<()> {
         _ => Ok(()),
     };
     for member in module.children() {
-        let alignment = member.prop_labelled("alignment").and_then(|alignment| alignment.as_int(cx));
+        let alignment = member.prop_of::<llvm::ByteAlignment>();
         let limit = limits::ALIGNMENT;
         ensure!(alignment <= Some(limit), member.loc(), "this alignment is past the limit of {limit} bytes");
         for block in member.to::<llvm::Func>().into_iter().flat_map(|function| function.body().blocks()) {
@@ -44,9 +41,9 @@ pub fn check(module: Op<'_>, chip: &Chip) -> Result<()> {
             for op in block.ops() {
                 op.results().types().try_for_each(|ty| check_type(op, ty))?;
                 ensure!(
-                    chip.vendor != Vendor::Amd || accessed_space(op) != Some(BUFFER_RESOURCE),
+                    chip.vendor != Vendor::Amd || accessed_space(op) != Some(BUFFER_RESOURCE_SPACE),
                     op.loc(),
-                    "address space {BUFFER_RESOURCE} can be reached only by the buffer ops"
+                    "address space {BUFFER_RESOURCE_SPACE} can be reached only by the buffer ops"
                 );
             }
         }
@@ -86,8 +83,8 @@ fn scalars(cx: &Context, ty: Type) -> Result<u64, String> {
             TypeData::Int(width, _) if *width > limits::COMPILED_INTEGER_BITS => {
                 return Err(format!("i{width} is past the limit of {} bits", limits::COMPILED_INTEGER_BITS));
             }
-            _ if llvm::address_space(cx, ty) == Some(STRIDED_BUFFER) => {
-                return Err(format!("LLVM cannot compile pointers to address space {STRIDED_BUFFER}"));
+            _ if llvm::address_space(cx, ty) == Some(STRIDED_BUFFER_SPACE) => {
+                return Err(format!("LLVM cannot compile pointers to address space {STRIDED_BUFFER_SPACE}"));
             }
             _ => 1,
         }

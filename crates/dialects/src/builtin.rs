@@ -10,7 +10,7 @@ pub(crate) static DIALECT: Dialect =
 ops! {
     /// Holds functions, globals and other modules.
     Module = "builtin.module" {
-        props { sym_name: Maybe(SymbolName), sym_visibility: Maybe(Str) }
+        props { sym_name: Maybe(SymbolName), sym_visibility: Maybe(SymbolVisibility) }
         regions { body: One(MODULE_BODY) }
         syntax: "{if sym_name} {sym_name}{end}{attributes} {body}",
         traits: Traits::ISOLATED.union(Traits::SYMBOL).union(Traits::SYMBOL_TABLE).union(Traits::AFFINE_SCOPE),

@@ -20,9 +20,9 @@ ops! {
         props {
             sym_name: One(SymbolName),
             function_type: One(Signature),
-            sym_visibility: Maybe(Str),
-            arg_attrs: Maybe(Dicts),
-            res_attrs: Maybe(Dicts),
+            sym_visibility: Maybe(SymbolVisibility),
+            arg_attrs: Maybe(ArgumentAttrs),
+            res_attrs: Maybe(ResultAttrs),
             no_inline: Flag(Unit),
         }
         regions { body: One(ANY_BLOCKS) }
@@ -44,7 +44,7 @@ ops! {
 
     Call = "func.call" {
         operands { arguments: Many(ANY) }
-        props { callee: One(FlatSymbol), arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts), no_inline: Flag(Unit) }
+        props { callee: One(FlatSymbol), arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs), no_inline: Flag(Unit) }
         results { values: Many(ANY) }
         syntax: "{callee}({arguments}){attrs} : {signature arguments values}",
         verify_in_scope: matches_callee,
@@ -52,7 +52,7 @@ ops! {
 
     CallIndirect = "func.call_indirect" {
         operands { callee: One(Is("a function", |cx, ty| ty.as_function(cx).is_some())), arguments: Many(ANY) }
-        props { arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts) }
+        props { arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs) }
         results { values: Many(ANY) }
         syntax: "{callee}({arguments}){attrs} : {@callee_type callee arguments values}",
         verify: matches_callee_type,

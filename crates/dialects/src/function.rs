@@ -2,7 +2,8 @@
 //!
 //! These serve any op with the trait `FUNCTION` and the properties `arg_attrs` and `res_attrs`.
 
-use lowtide_ir::{Attr, ByteSlice, FunctionType, Op, Result, Type, Types, Values, bail, ensure};
+use lowtide_ir::def::{ArgumentAttrs, PropType, ResultAttrs, Signature};
+use lowtide_ir::{Attr, ByteSlice, Context, FunctionType, Op, Result, Type, Types, Values, bail, ensure};
 use lowtide_syntax::{Argument, OpState, Parser, Printer, RegionStyle};
 
 /// `(%a: i32 {attrs}, ...) -> (f32 {attrs})`. A declaration need not name its arguments.
@@ -42,13 +43,13 @@ pub fn parse_signature<'c>(
         dicts.push(attrs);
         Ok(())
     })?;
-    set_dicts(p, op, "arg_attrs", &dicts);
+    set_dicts::<ArgumentAttrs>(p, op, &dicts);
 
     if p.eat_str("->") {
         let results: Vec<_> =
             if p.peek() == b'(' { p.collect(b'(', b')', type_with_attrs)? } else { vec![(p.ty()?, None)] };
         (signature.results, dicts) = results.into_iter().unzip();
-        set_dicts(p, op, "res_attrs", &dicts);
+        set_dicts::<ResultAttrs>(p, op, &dicts);
     }
     Ok(signature)
 }
@@ -57,10 +58,11 @@ fn type_with_attrs(p: &mut Parser<'_>) -> Result<(Type, Option<Attr>)> {
     Ok((p.ty()?, (p.peek() == b'{').then(|| p.dict()).transpose()?))
 }
 
-fn set_dicts(p: &Parser<'_>, op: &mut OpState<'_>, label: &str, dicts: &[Option<Attr>]) {
+fn set_dicts<K: PropType>(p: &Parser<'_>, op: &mut OpState<'_>, dicts: &[Option<Attr>]) {
+    let Some(slot) = op.def.slot_of::<K>() else { return };
     if dicts.iter().flatten().any(|dict| dict.as_dict(p.cx).is_some_and(|entries| !entries.is_empty())) {
         let dicts: Vec<_> = dicts.iter().map(|dict| dict.unwrap_or_else(|| p.cx.dict(&[]))).collect();
-        op.set_labelled(label, p.cx.array(&dicts));
+        op.set_attr(slot, Some(p.cx.array(&dicts)));
     }
 }
 
@@ -77,8 +79,23 @@ pub fn parse_body<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, arguments: &[Arg
 
 /// The dictionary of argument or result `index`. `label` is `arg_attrs` or `res_attrs`.
 pub fn dict_at(op: Op<'_>, label: &str, index: usize) -> Option<Attr> {
-    let dict = *op.prop_labelled(label)?.as_array(op.cx)?.get(index)?;
-    dict.as_dict(op.cx).is_some_and(|entries| !entries.is_empty()).then_some(dict)
+    nth_dict(op.cx, op.prop_labelled(label)?.as_array(op.cx), index)
+}
+
+/// The attributes of an argument, unless it has none.
+pub fn argument_attrs(op: Op<'_>, index: usize) -> Option<Attr> {
+    nth_dict(op.cx, op.prop_of::<ArgumentAttrs>(), index)
+}
+
+/// The attributes of a result, unless it has none.
+pub fn result_attrs(op: Op<'_>, index: usize) -> Option<Attr> {
+    nth_dict(op.cx, op.prop_of::<ResultAttrs>(), index)
+}
+
+/// One of a list of dictionaries, unless it is empty.
+pub fn nth_dict(cx: &Context, dicts: Option<&[Attr]>, index: usize) -> Option<Attr> {
+    let dict = *dicts?.get(index)?;
+    dict.as_dict(cx).is_some_and(|entries| !entries.is_empty()).then_some(dict)
 }
 
 /// Prints the signature of a function, or of a call whose arguments have attributes.
@@ -91,10 +108,10 @@ pub fn print_signature<'a>(
 ) {
     let entry = op.regions().next().and_then(|body| body.entry());
     p.enclosed("(", "", 0..inputs.len(), |p, index| match entry {
-        Some(entry) => p.argument(entry, index, dict_at(op, "arg_attrs", index)),
+        Some(entry) => p.argument(entry, index, argument_attrs(op, index)),
         None => {
             p.ty(inputs[index]);
-            p.optional_dict(dict_at(op, "arg_attrs", index));
+            p.optional_dict(argument_attrs(op, index));
         }
     });
     if is_variadic {
@@ -103,12 +120,12 @@ pub fn print_signature<'a>(
     p.text(")");
     let (open, close) = match results {
         [] => return,
-        [only] if only.as_function(op.cx).is_none() && dict_at(op, "res_attrs", 0).is_none() => (" -> ", ""),
+        [only] if only.as_function(op.cx).is_none() && result_attrs(op, 0).is_none() => (" -> ", ""),
         _ => (" -> (", ")"),
     };
     p.enclosed(open, close, 0..results.len(), |p, index| {
         p.ty(results[index]);
-        p.optional_dict(dict_at(op, "res_attrs", index));
+        p.optional_dict(result_attrs(op, index));
     });
 }
 
@@ -122,8 +139,11 @@ pub fn print_body<'a>(p: &mut Printer<'a>, op: Op<'a>) {
 /// Checks `arg_attrs` and `res_attrs`, and that the body's arguments are `inputs` and then `extra` more.
 pub fn verify_function(op: Op<'_>, inputs: &[Type], results: &[Type], extra: usize) -> Result<()> {
     let cx = op.cx;
-    for (label, count) in [("arg_attrs", inputs.len()), ("res_attrs", results.len())] {
-        let Some(dicts) = op.prop_labelled(label).and_then(|dicts| dicts.as_array(cx)) else { continue };
+    for (label, dicts, count) in [
+        ("arg_attrs", op.prop_of::<ArgumentAttrs>(), inputs.len()),
+        ("res_attrs", op.prop_of::<ResultAttrs>(), results.len()),
+    ] {
+        let Some(dicts) = dicts else { continue };
         ensure!(dicts.len() == count, op, "needs {count} dictionaries in '{label}', but has {}", dicts.len());
         let mut names = dicts.iter().filter_map(|dict| dict.as_dict(cx)).flatten().map(|entry| &cx[entry.0]);
         if let Some(name) = names.find(|name| !name.contains_str(".")) {
@@ -152,5 +172,5 @@ pub fn types_match(op: Op<'_>, what: &str, values: Values<'_>, wanted: &[Type]) 
 
 /// The signature of a function whose `function_type` is a builtin one.
 pub fn signature_of(function: Op<'_>) -> Option<&FunctionType> {
-    function.prop_labelled("function_type")?.as_type(function.cx)?.as_function(function.cx)
+    function.prop_of::<Signature>()?.as_function(function.cx)
 }

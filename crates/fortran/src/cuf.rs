@@ -117,7 +117,7 @@ ops! {
             grid_x: One(I32), grid_y: One(I32), grid_z: One(I32), block_x: One(I32), block_y: One(I32), block_z: One(I32),
             bytes: Maybe(I32), stream: Maybe(ANY), arguments: Many(ANY),
         }
-        props { callee: One(Symbol), arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts) }
+        props { callee: One(Symbol), arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs) }
         syntax: "{callee}<<<{grid_x}, {grid_y}, {grid_z}, {block_x}, {block_y}, {block_z}\
                  {if bytes}, {bytes}{if stream}, {stream} : {type stream}{end}{end}>>>({arguments})\
                  {if arguments} : ({type arguments}){end}{attrs}",

@@ -1,6 +1,6 @@
 //! What a launch must give for each dummy argument of a kernel.
 
-use lowtide_dialects::function::{dict_at, signature_of};
+use lowtide_dialects::function::{argument_attrs, signature_of};
 use lowtide_ir::{Context, DYNAMIC, Op, Type, TypeData};
 use lowtide_lower::{Dummy, Passing};
 
@@ -20,8 +20,7 @@ pub fn of(kernel: Op<'_>, index: usize) -> Option<Dummy> {
         Some(_) => (Passing::Address, "*"),
         None => (Passing::Value, ""),
     };
-    let name =
-        dict_at(kernel, "arg_attrs", index).and_then(|attrs| attrs.get(cx, "fir.bindc_name")?.as_str(cx));
+    let name = argument_attrs(kernel, index).and_then(|attrs| attrs.get(cx, "fir.bindc_name")?.as_str(cx));
     let extents: Vec<_> =
         sizes.iter().map(|&size| if size == DYNAMIC { unknown.into() } else { size.to_string() }).collect();
     let extents = if sizes.is_empty() { String::new() } else { format!("({})", extents.join(", ")) };

@@ -110,7 +110,7 @@ fn adopt_kernels(cx: &Context, members: &mut Body, block: Option<[i64; 3]>) -> R
         .collect();
     for kernel in kernels {
         let op = members.op(cx, kernel);
-        let known = crate::gpu::known_size(op, "known_block_size");
+        let known = crate::gpu::KnownSize::BLOCK.of(op);
         if let Some((known, block)) = known.zip(block).filter(|(known, block)| *known != block) {
             bail!(op, "has the known block size {known:?}, so it cannot be compiled for blocks of {block:?}");
         }

@@ -35,5 +35,5 @@ pub use legalize::{legalize, legalize_for_chip};
 pub use options::{Options, Purpose};
 pub use passes::register;
 pub use standard::scf::{annotate_loop, branch_on, loop_nest};
-pub use target::{MOST_THREADS, Target};
+pub use target::Target;
 pub use types::{WORKGROUP_SPACE, size_and_alignment};

@@ -2,16 +2,14 @@
 
 use lowtide_dialects::gpu;
 use lowtide_ir::{Attr, Context, NamedAttr, Op, OpDef, Result, Type, ValueId, bail};
-use lowtide_targets::chips::{Chip, Features};
+use lowtide_targets::chips::{Features, Vendor};
 
 use crate::gpu::printf::Message;
 use crate::math::LibraryCall;
 use crate::{Lowering, Options, Outputs, Rule};
 
-/// The most threads in a block, on every chip of both vendors.
-pub const MOST_THREADS: i64 = 1024;
-
 pub struct Target {
+    pub vendor: Vendor,
     /// The address space of `alloca` and of private memory.
     pub stack_space: u32,
     /// The number of a memory space that only this vendor has.
@@ -22,10 +20,6 @@ pub struct Target {
     pub library: fn(LibraryCall) -> Option<String>,
     /// The ops that read x, y and z of a position or a size.
     pub registers: fn(gpu::Query) -> Option<[&'static OpDef; 3]>,
-    /// The most blocks that a grid can have along each axis.
-    pub most_blocks: [i64; 3],
-    /// The most threads that a grid can have along an axis, if that is less than its blocks allow.
-    pub most_grid_threads: fn(&Chip) -> Option<i64>,
     /// LLVM makes the machine code. If not, a later compiler unrolls loops and narrows integers, and is best left to.
     pub llvm_is_last: bool,
     /// Adds the attributes that mark a kernel, given what is known of its launches.
@@ -39,8 +33,6 @@ pub struct Target {
     pub lane_id: fn(&mut Lowering<'_>, Option<i64>) -> ValueId,
     /// An `i32`.
     pub wave_size: fn(&mut Lowering<'_>) -> ValueId,
-    /// The most lanes that a wave can have, where the chip is not known for certain.
-    pub most_lanes: u32,
     /// An integer with a bit set for each lane that is running this code.
     pub active_lanes: fn(&mut Lowering<'_>) -> ValueId,
     /// The same for those lanes whose `i1` is true.

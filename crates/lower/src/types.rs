@@ -4,6 +4,8 @@ use lowtide_dialects::gpu;
 use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, DYNAMIC, Type, TypeData, VectorType, element_count, limits};
 use lowtide_targets::llvm;
+pub use lowtide_targets::spaces::WORKGROUP_SPACE;
+use lowtide_targets::spaces::{CONSTANT_SPACE, GLOBAL_SPACE};
 
 use crate::standard::small_floats::is_small;
 use crate::{Options, Purpose};
@@ -82,10 +84,10 @@ pub fn address_space(cx: &Context, options: &Options, space: Option<Attr>) -> Re
     let number = match (space.as_int(cx), options.target) {
         (Some(number), _) => u32::try_from(number).ok().filter(|number| *number < 1 << 24),
         (_, Some(target)) => match gpu::AddressSpace::read(cx, space) {
-            Some(gpu::AddressSpace::Global) => Some(1),
+            Some(gpu::AddressSpace::Global) => Some(GLOBAL_SPACE),
             Some(gpu::AddressSpace::Workgroup) => Some(WORKGROUP_SPACE),
             Some(gpu::AddressSpace::Private) => Some(target.stack_space),
-            Some(gpu::AddressSpace::Constant) => Some(4),
+            Some(gpu::AddressSpace::Constant) => Some(CONSTANT_SPACE),
             None => (target.address_space)(cx, space),
         },
         // To the executor's host, all memory is alike.
@@ -93,9 +95,6 @@ pub fn address_space(cx: &Context, options: &Options, space: Option<Attr>) -> Re
     };
     number.ok_or_else(|| format!("is in the memory space {}, which has no number here", space.show(cx)))
 }
-
-/// The same for both vendors.
-pub const WORKGROUP_SPACE: u32 = 3;
 
 /// The bytes from one value of an llvm type to the next in an array, and their alignment.
 pub fn size_and_alignment(cx: &Context, ty: Type) -> (u64, u64) {

@@ -1,5 +1,6 @@
 //! `symbol-dce`: private symbols that nothing live refers to are erased.
 
+use lowtide_ir::def::SymbolVisibility;
 use lowtide_ir::{Attr, AttrData, Body, Context, Name, Op, OpId, SymbolTable, Traits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,7 +23,7 @@ pub(crate) const PASS: Pass = Pass {
 };
 
 pub(crate) fn is_private(op: Op<'_>) -> bool {
-    let visibility = op.prop_labelled("sym_visibility").or_else(|| op.attr("sym_visibility"));
+    let visibility = op.attr_of::<SymbolVisibility>().or_else(|| op.attr("sym_visibility"));
     op.symbol_name().is_some()
         && visibility.and_then(|word| word.as_str(op.cx)).is_some_and(|word| word == "private")
 }

@@ -53,7 +53,7 @@ ops! {
         SHRUI = "arith.shrui", IntOp::ShrU;
     ] {
         operands { lhs: One(SameAs(result)), rhs: One(SameAs(result)) }
-        props { exact "isExact": Flag(Unit) }
+        props { exact "isExact": Flag(IsExact) }
         results { result: One(INT_OR_INDEX_LIKE) }
         syntax: "{lhs}, {rhs}{if exact} exact{end}{attrs} : {type result}",
         traits: Traits::ELEMENTWISE,

@@ -6,7 +6,7 @@ use lowtide_syntax::{Argument, Hook, OpState, Parser, Printer};
 
 use super::{AddressSpace, KERNEL, SelectObject, Targets};
 use crate::func::{FUNCTION_TRAITS, returns_what_is_declared};
-use crate::function::{self, dict_at, signature_of};
+use crate::function::{self, nth_dict, signature_of};
 
 prop_types! {
     ThreeSizes: [i64; 3] = "an array<i32> of three sizes", Form::List(Type::I32),
@@ -19,7 +19,7 @@ ops! {
     Module = "gpu.module" {
         props {
             sym_name: One(SymbolName),
-            sym_visibility: Maybe(Str),
+            sym_visibility: Maybe(SymbolVisibility),
             targets: Maybe(Targets),
             handler "offloadingHandler": Maybe(SelectObject<'static>),
         }
@@ -35,10 +35,10 @@ ops! {
     Func = "gpu.func" {
         props {
             sym_name: One(SymbolName),
-            sym_visibility: Maybe(Str),
+            sym_visibility: Maybe(SymbolVisibility),
             function_type: One(Signature),
-            arg_attrs: Maybe(Dicts),
-            res_attrs: Maybe(Dicts),
+            arg_attrs: Maybe(ArgumentAttrs),
+            res_attrs: Maybe(ResultAttrs),
             workgroup_count "workgroup_attributions": Defaulted(Count),
             workgroup_attrs "workgroup_attrib_attrs": Maybe(Dicts),
             private_attrs "private_attrib_attrs": Maybe(Dicts),
@@ -105,17 +105,16 @@ pub(super) fn parse_buffers<'c>(
     Ok(buffers)
 }
 
-pub(super) fn print_buffers(p: &mut Printer<'_>, op: Op<'_>, keyword: &str, buffers: Values<'_>) {
+pub(super) fn print_buffers(p: &mut Printer<'_>, keyword: &str, buffers: Values<'_>, dicts: Option<&[Attr]>) {
     if buffers.is_empty() {
         return;
     }
     write!(p, " {keyword}");
-    let label = format!("{keyword}_attrib_attrs");
     p.enclosed("(", ")", buffers.iter().enumerate(), |p, (index, buffer)| {
         p.value(buffer);
         p.text(" : ");
         p.ty(buffer.ty());
-        p.optional_dict(dict_at(op, &label, index));
+        p.optional_dict(nth_dict(buffer.cx, dicts, index));
     });
 }
 
@@ -157,8 +156,8 @@ fn parse_func<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Resul
 fn print_func<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     let func = Func(op);
     function::print_signature(p, op, &func.signature().inputs, &func.signature().results, false);
-    print_buffers(p, op, "workgroup", func.workgroup_buffers());
-    print_buffers(p, op, "private", func.private_buffers());
+    print_buffers(p, "workgroup", func.workgroup_buffers(), func.workgroup_attrs());
+    print_buffers(p, "private", func.private_buffers(), func.private_attrs());
     if is_kernel(op) {
         p.text(" kernel");
     }

@@ -154,8 +154,8 @@ fn print_launch<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     if launch.cooperative() {
         p.text(" cooperative");
     }
-    print_buffers(p, op, "workgroup", launch.workgroup_buffers());
-    print_buffers(p, op, "private", launch.private_buffers());
+    print_buffers(p, "workgroup", launch.workgroup_buffers(), None);
+    print_buffers(p, "private", launch.private_buffers(), None);
     p.text(" ");
     p.region(launch.body(), RegionStyle { arguments: false, terminators: true });
 }

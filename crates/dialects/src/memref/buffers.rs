@@ -77,7 +77,7 @@ ops! {
     Global = "memref.global" {
         props {
             sym_name: One(SymbolName),
-            sym_visibility: Maybe(Str),
+            sym_visibility: Maybe(SymbolVisibility),
             ty "type": One(StaticMemRef),
             initial_value: Maybe(AnyAttr),
             constant: Flag(Unit),

@@ -139,7 +139,7 @@ fn parse_carried_and_body<'c>(
     let carried = &results[usize::from(gives_counter)..];
     ensure!(carried.len() + 1 == names.len(), op, "needs a type for each value that it carries");
     if gives_counter {
-        op.set_labelled("finalValue", Attr::UNIT);
+        op.set(if has_flag { IterateWhile::SLOT.gives_counter } else { DoLoop::SLOT.gives_counter }, true);
     }
     op.add_types(inits, carried);
     op.set_result_types(&results);

@@ -137,7 +137,7 @@ fn print_unsigned<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
 /// The end of the braces of `fir.prefetch`.
 fn parse_locality<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
     p.expect(b',').and_then(|()| p.expect_keyword("localityHint")).and_then(|()| p.expect(b'='))?;
-    op.set_labelled("localityHint", p.attr()?);
+    op.set_attr(Prefetch::SLOT.locality, Some(p.attr()?));
     p.expect(b'}')
 }
 

@@ -18,7 +18,7 @@ ops! {
         operands { arguments: Many(ANY) }
         props {
             callee: Maybe(Symbol), purity "procedure_attrs": Maybe(Purity), fastmath: Defaulted(FastMath),
-            arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts), inline_attr: Maybe(AnyAttr),
+            arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs), inline_attr: Maybe(AnyAttr),
             groups "accessGroups": Maybe(Array),
         }
         results { values: Many(ANY) }
@@ -35,7 +35,7 @@ ops! {
         operands { object: One(ANY), arguments: Many(ANY) }
         props {
             method: One(Str), passed "pass_arg_pos": Maybe(Int32), purity "procedure_attrs": Maybe(Purity),
-            arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts),
+            arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs),
         }
         results { values: Many(ANY) }
         syntax: "{method}({object} : {type object}){if arguments} ({arguments} : {type arguments}){end}\

@@ -14,7 +14,7 @@ pub fn multiply_out(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
     let one = rewriter.cx.float(ty, 1.0);
     let one = arith::constant(rewriter, one);
     let mut apply = |def: &'static OpDef, operands: [_; 2]| {
-        rewriter.op(def).operands(&operands).set_labelled("fastmath", flags).result(ty)
+        rewriter.op(def).operands(&operands).set_attr_of::<arith::FastMath>(flags).result(ty)
     };
 
     let (bits, mut product) = (power.unsigned_abs(), base);

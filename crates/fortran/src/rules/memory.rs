@@ -4,6 +4,8 @@ use lowtide_ir::number::{IntOp, IntPredicate};
 use lowtide_ir::{BlockId, DYNAMIC, Op, Result, Type, Value, ValueId, bail, ensure};
 use lowtide_lower::{Lowering, Outputs, Rule, WORKGROUP_SPACE, rules, size_and_alignment};
 use lowtide_targets::llvm::{self, Access, Linkage, NoWrap, intr};
+use lowtide_targets::spaces::CONSTANT_SPACE;
+pub use lowtide_targets::spaces::GLOBAL_SPACE;
 
 use super::array::Array;
 use super::{storage_type, wide};
@@ -11,10 +13,6 @@ use crate::cuf::{self, Memory};
 use crate::fir::{self, types};
 use crate::passes::shared::global_name;
 use crate::{initial, names};
-
-/// The same for both vendors.
-pub const GLOBAL_SPACE: u32 = 1;
-const CONSTANT_SPACE: u32 = 4;
 
 pub static RULES: &[Rule] = rules![
     fir::Allocation => allocation,
@@ -118,8 +116,8 @@ pub fn copy_bytes(out: &mut Lowering<'_>, ty: Type, source: ValueId, target: Val
     let operands = [target, source, out.int(Type::I64, size as i64)];
     out.op(if may_overlap { &intr::MEMMOVE } else { &intr::MEMCPY })
         .operands(&operands)
-        .set_labelled("isVolatile", Some(lowtide_ir::Attr::FALSE))
-        .set_labelled("arg_attrs", Some(cx.array(&[aligned, aligned, cx.dict(&[])])))
+        .set(intr::Transfer::SLOT.volatile, false)
+        .set(intr::Transfer::SLOT.arg_attrs, &[aligned, aligned, cx.dict(&[])])
         .emit();
 }
 

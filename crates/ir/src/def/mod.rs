@@ -20,7 +20,7 @@ pub use props::*;
 pub use record::{NewRecord, Record};
 
 use crate::{Attr, Op, Result, Scope, Value, ValueId};
-pub use crate::{bail, ensure, enums, flags, ops, prop_types, records};
+pub use crate::{bail, ensure, enums, flags, ops, prop_types, records, shared_props};
 
 pub struct OpDef {
     pub name: &'static str,
@@ -113,7 +113,14 @@ impl OpDef {
         self.operand_layout == Layout::Segmented || self.has(Traits::SEGMENTED)
     }
 
-    /// The slot of the property that is spelt `label` in the text.
+    /// The slot of the first property of this kind.
+    #[inline]
+    pub fn slot_of<K: PropType>(&self) -> Option<Prop<K>> {
+        let index = self.props.iter().position(|prop| prop.reader == TypeId::of::<K>())?;
+        Some(Prop(index as u8, std::marker::PhantomData))
+    }
+
+    /// The slot of the property that is spelt `label`. This is for a label that an input or a signature gives.
     pub fn prop_index(&self, label: impl AsRef<[u8]>) -> Option<usize> {
         self.props.iter().position(|prop| prop.label.as_bytes() == label.as_ref())
     }

@@ -1,5 +1,6 @@
 //! Properties: the attributes that belong to an op's definition, each read as a Rust value.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 use super::{EnumDef, Slot};
@@ -13,6 +14,8 @@ pub struct PropDef {
     pub label: &'static str,
     pub presence: Presence,
     pub kind: &'static PropKind,
+    /// The [`PropType`] that reads it.
+    pub reader: TypeId,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +32,7 @@ pub enum Presence {
 
 impl PropDef {
     pub const fn new<K: PropType>(name: &'static str, presence: Presence) -> Self {
-        Self { name, label: name, presence, kind: K::KIND }
+        Self { name, label: name, presence, kind: K::KIND, reader: TypeId::of::<K>() }
     }
 
     pub fn default(&self, cx: &Context) -> Option<Attr> {
@@ -146,6 +149,31 @@ macro_rules! prop_types {
     )*};
 }
 
+/// Defines kinds that are spelt and read as another is: `Name = Other;`.
+///
+/// A property that means the same on ops of several definitions gets one, and [`crate::Op::prop_of`] finds it by that.
+#[macro_export]
+macro_rules! shared_props {
+    ($($(#[$doc:meta])* $name:ident = $like:ty;)*) => {$(
+        $(#[$doc])*
+        pub struct $name;
+
+        impl $crate::def::PropType for $name {
+            type Value<'a> = <$like as $crate::def::PropType>::Value<'a>;
+            const KIND: &'static $crate::def::PropKind = <$like as $crate::def::PropType>::KIND;
+
+            #[inline]
+            fn read(cx: &$crate::Context, attr: $crate::Attr) -> Option<Self::Value<'_>> {
+                <$like as $crate::def::PropType>::read(cx, attr)
+            }
+
+            fn write(cx: &$crate::Context, value: Self::Value<'_>) -> Option<$crate::Attr> {
+                <$like as $crate::def::PropType>::write(cx, value)
+            }
+        }
+    )*};
+}
+
 /// The value of an integer attribute of exactly this type.
 pub fn int_of_type(cx: &Context, attr: Attr, ty: Type) -> Option<i64> {
     attr.as_int(cx).filter(|_| attr.ty(cx) == Some(ty))
@@ -204,4 +232,15 @@ prop_types! {
         |cx, attr| attr.as_affine_map(cx), |cx, map| cx.affine_map(map.clone());
     Set: &'a IntegerSet = "an affine set", Form::Attribute,
         |cx, attr| attr.as_integer_set(cx), |cx, set| cx.attr(AttrData::IntegerSet(Box::new(set.clone())));
+}
+
+shared_props! {
+    /// The `sym_visibility` of a symbol.
+    SymbolVisibility = Str;
+    /// The `arg_attrs` of a function or a call.
+    ArgumentAttrs = Dicts;
+    /// Likewise its `res_attrs`.
+    ResultAttrs = Dicts;
+    /// The promise that a division or a shift loses no bits.
+    IsExact = Unit;
 }

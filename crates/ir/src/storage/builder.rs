@@ -135,11 +135,17 @@ impl NewOp<'_> {
         self
     }
 
-    /// Sets a property, if the definition has one with this label.
+    /// Sets the property of this kind, if the definition has one.
     #[inline]
-    pub fn set_labelled(self, label: &str, attr: Option<Attr>) -> Self {
-        match attr.and_then(|_| self.def.prop_index(label)) {
-            Some(index) => self.set_attr(Slot::Prop(index as u8), attr),
+    pub fn set_of<K: PropType>(self, value: K::Value<'_>) -> Self {
+        let attr = K::write(self.cx, value);
+        self.set_attr_of::<K>(attr)
+    }
+
+    #[inline]
+    pub fn set_attr_of<K: PropType>(self, attr: Option<Attr>) -> Self {
+        match attr.and_then(|_| self.def.slot_of::<K>()) {
+            Some(slot) => self.set_attr(slot, attr),
             None => self,
         }
     }

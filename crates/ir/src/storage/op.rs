@@ -6,6 +6,7 @@ use std::ops::Range;
 use bstr::{BStr, ByteSlice};
 
 use super::body::{Extra, OpData};
+use crate::def::SymbolName;
 use crate::def::{Arity, Layout, PropType, UNREGISTERED};
 use crate::{
     Attr, Block, Body, Context, Diagnostic, Effect, Loc, Name, NamedAttr, OpDef, OpId, Region, Slot, Traits,
@@ -153,7 +154,18 @@ impl<'a> Op<'a> {
         self.props()[prop.into().index()]
     }
 
-    /// For code that serves ops of several definitions.
+    /// The property of this kind, if the op has one and it is set. This serves ops of several definitions.
+    #[inline]
+    pub fn prop_of<K: PropType>(self) -> Option<K::Value<'a>> {
+        K::read(self.cx, self.attr_of::<K>()?)
+    }
+
+    #[inline]
+    pub fn attr_of<K: PropType>(self) -> Option<Attr> {
+        self.prop(self.def().slot_of::<K>()?)
+    }
+
+    #[doc(hidden)]
     pub fn prop_labelled(self, label: &str) -> Option<Attr> {
         self.props()[self.def().prop_index(label)?]
     }
@@ -180,7 +192,7 @@ impl<'a> Op<'a> {
     }
 
     pub fn symbol_name(self) -> Option<Name> {
-        self.has(Traits::SYMBOL).then(|| self.prop_labelled("sym_name")?.as_name(self.cx))?
+        self.has(Traits::SYMBOL).then(|| self.prop_of::<SymbolName>())?
     }
 
     /// The body that holds the regions of an isolated op.

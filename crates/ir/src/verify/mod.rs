@@ -7,6 +7,7 @@ mod types;
 
 pub use structure::check_structure;
 
+use crate::def::SymbolVisibility;
 use crate::{Op, Region, Result, Scope, SymbolTable, Traits, bail, ensure};
 
 pub fn verify(root: Op<'_>) -> Result<()> {
@@ -47,7 +48,7 @@ fn check_place(op: Op<'_>, scope: &Scope<'_, '_>) -> Result<()> {
         let in_table =
             parent.is_none_or(|parent| parent.has(Traits::SYMBOL_TABLE) || parent.is_unregistered());
         ensure!(in_table, op, "is a symbol, so its parent must be a symbol table such as a module");
-        let visibility = op.prop_labelled("sym_visibility").and_then(|word| word.as_str(op.cx));
+        let visibility = op.attr_of::<SymbolVisibility>().and_then(|word| word.as_str(op.cx));
         if let Some(word) =
             visibility.filter(|&word| !["public", "private", "nested"].iter().any(|w| word == w))
         {

@@ -1,7 +1,6 @@
 //! Calls: of functions, of intrinsics, and of inline assembly.
 
-use lowtide_dialects::function::dict_at;
-use lowtide_ir::def::PropType;
+use lowtide_dialects::function::{argument_attrs, result_attrs};
 use lowtide_ir::{ByteSlice, Op, Result, Type, Values, ensure};
 use lowtide_targets::intrinsic::{Argument, Call, Intrinsic, mangle};
 use lowtide_targets::legacy;
@@ -45,7 +44,7 @@ fn result_of(op: Op<'_>) -> Option<Type> {
 impl<'a> Writer<'a> {
     fn argument(&mut self, op: Op<'_>, index: usize, argument: Typed) {
         emit!(self, argument.0, " ");
-        self.parameter_attrs(dict_at(op, "arg_attrs", index), argument.0);
+        self.parameter_attrs(argument_attrs(op, index), argument.0);
         emit!(self, Bare(argument));
     }
 
@@ -57,7 +56,7 @@ impl<'a> Writer<'a> {
 
     fn result_attrs(&mut self, op: Op<'_>, result: Option<Type>) {
         if let Some(ty) = result {
-            self.parameter_attrs(dict_at(op, "res_attrs", 0), ty);
+            self.parameter_attrs(result_attrs(op, 0), ty);
         }
     }
 
@@ -160,16 +159,14 @@ impl<'a> Writer<'a> {
         });
 
         let result = call.result.map(|ty| Typed(ty, self.start()));
-        let flags = op.def().prop_index("fastmathFlags").and_then(|index| op.read_prop::<FastMath>(index));
+        let flags = op.prop_of::<FastMath>();
         emit!(
             self,
             if result.is_some() { "call " } else { "  call " },
             flags_for(cx, call.result, flags.unwrap_or_default())
         );
         self.result_attrs(op, call.result);
-        if let Some((range, ty)) =
-            op.prop_labelled("range").and_then(|range| legacy::AnyRange::read(cx, range)).zip(call.result)
-        {
+        if let Some((range, ty)) = op.prop_of::<legacy::AnyRange>().zip(call.result) {
             self.range(range, ty, !name.starts_with("llvm."));
         }
         self.result_type(call.result);

@@ -1,6 +1,6 @@
 //! The line that declares or defines a function.
 
-use lowtide_dialects::function::dict_at;
+use lowtide_dialects::function::{argument_attrs, result_attrs};
 use lowtide_ir::Result;
 use lowtide_targets::llvm::{self, Func, Linkage};
 
@@ -43,13 +43,13 @@ impl<'a> Writer<'a> {
         self.linkage(linkage, op.dso_local(), op.visibility());
         emit!(self, attrs.convention);
         if let Some(ty) = signature.result {
-            self.parameter_attrs(dict_at(*op, "res_attrs", 0), ty);
+            self.parameter_attrs(result_attrs(*op, 0), ty);
         }
         self.result_type(signature.result);
         emit!(self, " ", Symbol(op.sym_name()), "(");
         self.list(signature.parameters.iter().enumerate(), |w, (index, &ty)| {
             emit!(w, ty, " ");
-            w.parameter_attrs(dict_at(*op, "arg_attrs", index), ty);
+            w.parameter_attrs(argument_attrs(*op, index), ty);
             if has_body {
                 let local = w.new_local();
                 w.set(op.body().arguments().at(index), Operand::Local(local));

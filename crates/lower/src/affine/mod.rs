@@ -5,6 +5,7 @@ mod expressions;
 
 pub use expressions::INDEX_OPS;
 use lowtide_dialects::{affine, memref, vector};
+use lowtide_ir::def::Alignment;
 use lowtide_ir::{AffineMap, Op, OpDef, Result, Types, ValueId, Values};
 use lowtide_targets::llvm::Access;
 
@@ -34,12 +35,15 @@ fn with_plain_subscripts(
 ) -> Outputs {
     let leading = out.values(op.operands().slice(..op.operands().len() - inputs.len()));
     let new = out.op(plain).operands(&leading).operands(indices);
-    let new = op
-        .def()
-        .props
-        .iter()
-        .zip(op.props())
-        .fold(new, |new, (def, &value)| new.set_labelled(def.label, value));
+    let new = match op.to::<affine::Prefetch>() {
+        Some(hint) => {
+            let slot = memref::Prefetch::SLOT;
+            new.set(slot.is_write, hint.is_write())
+                .set(slot.locality, hint.locality())
+                .set(slot.is_data, hint.is_data())
+        }
+        None => new.set_attr_of::<Alignment>(op.attr_of::<Alignment>()),
+    };
     let new = new.finish(&op.results().types().collect::<Types>());
     out.body.results(new).into()
 }

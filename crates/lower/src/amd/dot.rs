@@ -5,7 +5,7 @@ use lowtide_targets::amdgpu;
 use lowtide_targets::rocdl::*;
 
 use super::instructions::Element::{self, *};
-use super::instructions::{Table, emit_with_flags, factors_and_sum, fit_operands, select};
+use super::instructions::{Flags, Table, emit_with_flags, factors_and_sum, fit_operands, select};
 use crate::Lowering;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +43,7 @@ pub fn dot(op: amdgpu::Dot<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let def = select(*op, out, DOTS, (factors_and_sum(*op, out)?, signs))?;
     let operands = out.values(op.operands());
     let operands = fit_operands(out, def, &operands);
-    let flags = [("signA", !op.unsigned_a()), ("signB", !op.unsigned_b()), ("clamp", op.clamp())];
+    let flags =
+        Flags { signed: [!op.unsigned_a(), !op.unsigned_b()], clamps: op.clamp(), ..Flags::default() };
     Ok(emit_with_flags(out, def, &operands, &flags, op.c().ty()))
 }

@@ -136,16 +136,30 @@ pub fn fit_operands(out: &mut Lowering<'_>, def: &OpDef, operands: &[ValueId]) -
         .collect()
 }
 
-/// Sets those of the flags that the instruction has. The members of one family differ in that.
+/// What a dot product or a matrix multiply may be told. The members of one family differ in which of these they have.
+#[derive(Default)]
+pub struct Flags {
+    pub signed: [bool; 2],
+    pub reused: [bool; 2],
+    pub clamps: bool,
+    pub upper_half: bool,
+}
+
 pub fn emit_with_flags(
     out: &mut Lowering<'_>,
     def: &'static OpDef,
     operands: &[ValueId],
-    flags: &[(&str, bool)],
+    flags: &Flags,
     ty: Type,
 ) -> ValueId {
-    let set = flags.iter().filter(|flag| flag.1);
-    set.fold(out.op(def), |new, flag| new.set_labelled(flag.0, Some(Attr::TRUE)))
+    let flag = |is_set: bool| is_set.then_some(Attr::TRUE);
+    out.op(def)
+        .set_attr_of::<rocdl::SignedA>(flag(flags.signed[0]))
+        .set_attr_of::<rocdl::SignedB>(flag(flags.signed[1]))
+        .set_attr_of::<rocdl::ReusesA>(flag(flags.reused[0]))
+        .set_attr_of::<rocdl::ReusesB>(flag(flags.reused[1]))
+        .set_attr_of::<rocdl::Clamps>(flag(flags.clamps))
+        .set_attr_of::<rocdl::UpperHalf>(flag(flags.upper_half))
         .operands(operands)
         .result(ty)
 }

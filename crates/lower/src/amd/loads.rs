@@ -3,12 +3,11 @@
 use lowtide_ir::number::CastOp;
 use lowtide_ir::{Op, OpDef, Result, Slot, Type, Value, ValueId, ensure};
 use lowtide_targets::chips::Features;
+use lowtide_targets::spaces::GLOBAL_SPACE;
 use lowtide_targets::{amdgpu, llvm, rocdl};
 
 use super::instructions::{Table, chip, require, select};
 use crate::{Lowering, Outputs};
-
-const GLOBAL_SPACE: u32 = 1;
 
 pub fn gather(op: amdgpu::GatherToLds<'_>, out: &mut Lowering<'_>) -> Result<()> {
     require(*op, out, Features::BEFORE_GFX11)?;

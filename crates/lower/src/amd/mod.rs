@@ -23,7 +23,8 @@ use lowtide_dialects::cf;
 use lowtide_dialects::gpu::{self, Query};
 use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type};
-use lowtide_targets::chips::Features;
+use lowtide_targets::chips::Vendor;
+use lowtide_targets::spaces::PRIVATE_SPACE;
 use lowtide_targets::{amdgpu, rocdl};
 pub use wave_size::{check_wave_size, noting_wave_needs};
 
@@ -32,7 +33,8 @@ use crate::target::Launch;
 use crate::{Rule, Target, rules};
 
 pub static AMD: Target = Target {
-    stack_space: 5,
+    vendor: Vendor::Amd,
+    stack_space: PRIVATE_SPACE,
     address_space: |cx, space| amdgpu::AddressSpace::read(cx, space).map(amdgpu::AddressSpace::number),
     convert_type: |cx, _, ty| {
         let barrier = (ty == gpu::named_barrier_type(cx))
@@ -42,9 +44,6 @@ pub static AMD: Target = Target {
     },
     library: ocml,
     registers,
-    most_blocks: [u32::MAX as i64; 3],
-    // A dispatch packet counts threads, in 32 bits. One that launches clusters does not.
-    most_grid_threads: |chip| (!chip.has(Features::GFX1250)).then_some(u32::MAX.into()),
     llvm_is_last: true,
     mark_kernel,
     dynamic_bytes: runtime::dynamic_bytes,
@@ -52,7 +51,6 @@ pub static AMD: Target = Target {
     printf: runtime::printf,
     lane_id: wave::lane_id,
     wave_size: wave::size,
-    most_lanes: 64,
     active_lanes: wave::active_lanes,
     ballot: wave::ballot,
     shuffle: wave::shuffle,

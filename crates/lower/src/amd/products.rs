@@ -6,7 +6,7 @@ use lowtide_targets::chips::Features;
 use lowtide_targets::{amdgpu, rocdl};
 
 use super::instructions::{
-    Element, as_words, chip, emit_with_flags, factors_and_sum, fit_operands, recast, require, select,
+    Element, Flags, as_words, chip, emit_with_flags, factors_and_sum, fit_operands, recast, require, select,
 };
 use super::matrix::format_code;
 use super::matrix_tables::*;
@@ -66,12 +66,12 @@ pub fn wmma(op: amdgpu::Wmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         let element = factor.ty().element(cx);
         element.is_int(cx) && !element.is_unsigned(cx) && !(is_flagged && element.is_signless(cx))
     };
-    let flags = [
-        ("signA", is_signed(op.a(), op.unsigned_a())),
-        ("signB", is_signed(op.b(), op.unsigned_b())),
-        ("opsel", op.half() == 1),
-        ("clamp", op.clamp()),
-    ];
+    let flags = Flags {
+        signed: [is_signed(op.a(), op.unsigned_a()), is_signed(op.b(), op.unsigned_b())],
+        upper_half: op.half() == 1,
+        clamps: op.clamp(),
+        ..Flags::default()
+    };
     let sum = out.type_of(operands[2]);
     let product = emit_with_flags(out, def, &operands, &flags, sum);
     Ok(out.bitcast(product, ty))
@@ -85,13 +85,12 @@ pub fn sparse_wmma(op: amdgpu::SparseWmma<'_>, out: &mut Lowering<'_>) -> Result
     operands.push(as_words(out, positions));
     // On floats, a sign flag would negate the factor.
     let is_int = elements[2] == Element::I32;
-    let flags = [
-        ("signA", is_int && !op.unsigned_a()),
-        ("signB", is_int && !op.unsigned_b()),
-        ("clamp", op.clamp()),
-        ("reuseA", op.reuse_a()),
-        ("reuseB", op.reuse_b()),
-    ];
+    let flags = Flags {
+        signed: [is_int && !op.unsigned_a(), is_int && !op.unsigned_b()],
+        reused: [op.reuse_a(), op.reuse_b()],
+        clamps: op.clamp(),
+        ..Flags::default()
+    };
     let sum = out.type_of(operands[2]);
     let product = emit_with_flags(out, def, &operands, &flags, sum);
     Ok(out.bitcast(product, op.c().ty()))
@@ -112,16 +111,14 @@ pub fn scaled_wmma(op: amdgpu::ScaledWmma<'_>, out: &mut Lowering<'_>) -> Result
     let scale_format = |scales: Value<'_>| {
         if scales.ty().element(cx).float_format(cx) == Some(FloatFormat::F8E4M3FN) { 2 } else { 0 }
     };
-    let numbers = [
-        ("fmtA", format_of(op.a())),
-        ("fmtB", format_of(op.b())),
-        ("scaleAType", op.lane_a() / 16),
-        ("scaleBType", op.lane_b() / 16),
-        ("fmtScaleA", scale_format(op.scales_a())),
-        ("fmtScaleB", scale_format(op.scales_b())),
-    ];
-    let new = numbers
-        .into_iter()
-        .fold(out.op(def), |new, (label, number)| new.set_labelled(label, Some(cx.int(Type::I32, number))));
+    let number = |number| Some(cx.int(Type::I32, number));
+    let new = out
+        .op(def)
+        .set_attr_of::<rocdl::FormatA>(number(format_of(op.a())))
+        .set_attr_of::<rocdl::FormatB>(number(format_of(op.b())))
+        .set_attr_of::<rocdl::ScaleRowA>(number(op.lane_a() / 16))
+        .set_attr_of::<rocdl::ScaleRowB>(number(op.lane_b() / 16))
+        .set_attr_of::<rocdl::ScaleFormatA>(number(scale_format(op.scales_a())))
+        .set_attr_of::<rocdl::ScaleFormatB>(number(scale_format(op.scales_b())));
     Ok(new.operands(&operands).result(op.c().ty()))
 }

@@ -4,12 +4,12 @@ use lowtide_dialects::cf;
 use lowtide_ir::number::CastOp;
 use lowtide_ir::{ByteSlice, Result, Type, ValueId};
 use lowtide_targets::llvm::{self, Access, FunctionType, NoWrap, intr};
+use lowtide_targets::spaces::CONSTANT_SPACE;
 
 use crate::gpu::printf::{Message, format, promoted_arguments};
 use crate::standard::cf::on_failure;
 use crate::{Lowering, Outputs};
 
-const CONSTANT_SPACE: u32 = 4;
 /// Where a dispatch packet has `group_segment_size`.
 const WORKGROUP_BYTES_OFFSET: i64 = 28;
 /// One host call carries this many 64-bit arguments.

@@ -2,7 +2,7 @@
 
 use lowtide_dialects::mixed::Mixed;
 use lowtide_ir::number::{CastOp, IntOp};
-use lowtide_ir::{Attr, Context, Op, Result, Type, Value, ValueId, Values, ensure};
+use lowtide_ir::{Context, Op, Result, Type, Value, ValueId, Values, ensure};
 use lowtide_targets::amdgpu::{self, TileDescription, base_parameters};
 use lowtide_targets::chips::Features;
 use lowtide_targets::llvm::{self, intr};
@@ -158,7 +158,7 @@ fn clauses(out: &mut Lowering<'_>, words: &mut Words, description: &TileDescript
         let zeros = out
             .op(&intr::CTTZ)
             .operand(interval)
-            .set_labelled("is_zero_poison", Some(Attr::FALSE))
+            .set(intr::CountZeros::SLOT.is_zero_poison, false)
             .result(Type::I32);
         words.set_number(out, PADS, 1);
         words.set_less_one(out, PAD_INTERVAL, zeros);

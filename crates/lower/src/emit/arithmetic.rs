@@ -4,8 +4,9 @@
 
 use lowtide_dialects::arith::{self, FastMath, Overflow};
 use lowtide_dialects::fold;
+use lowtide_ir::def::IsExact;
 use lowtide_ir::number::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate};
-use lowtide_ir::{Attr, AttrData, Context, Folded, OpDef, Result, Type, ValueId, View, bail};
+use lowtide_ir::{Attr, AttrData, Context, Folded, NewOp, OpDef, Result, Type, ValueId, View, bail};
 use lowtide_targets::llvm::{self, intr};
 
 use crate::Lowering;
@@ -144,10 +145,12 @@ impl Lowering<'_> {
             return self.rounded_division(operation, lhs, rhs);
         };
         let overflow = Some(promises.overflow).filter(|flags| !flags.is_empty());
-        let overflow =
-            overflow.map(|flags| if emits_llvm { llvm_overflow(cx, flags) } else { flags.attr(cx) });
-        let op = self.op(def).operands(&[lhs, rhs]).set_labelled("overflowFlags", overflow);
-        op.set_labelled("isExact", promises.exact.then_some(Attr::UNIT)).result(ty)
+        let op = self.op(def).operands(&[lhs, rhs]).set_of::<IsExact>(promises.exact);
+        match emits_llvm {
+            true => op.set_attr_of::<llvm::Overflow>(overflow.map(|flags| llvm_overflow(cx, flags))),
+            false => op.set_attr_of::<Overflow>(overflow.map(|flags| flags.attr(cx))),
+        }
+        .result(ty)
     }
 
     /// A division that rounds up or down, from one that truncates. No step overflows if the result fits.
@@ -189,15 +192,15 @@ impl Lowering<'_> {
         ty: Type,
         flags: FastMath,
     ) -> ValueId {
-        let (label, flags) = self.fastmath_prop(flags);
-        self.op(def).operands(operands).set_labelled(label, flags).result(ty)
+        self.float_op_with(def, flags).operands(operands).result(ty)
     }
 
-    fn fastmath_prop(&self, flags: FastMath) -> (&'static str, Option<Attr>) {
+    fn float_op_with(&mut self, def: &'static OpDef, flags: FastMath) -> NewOp<'_> {
+        let cx = self.cx;
         let flags = Some(flags).filter(|flags| !flags.is_empty());
         match self.emits_llvm() {
-            true => ("fastmathFlags", flags.map(|flags| llvm_fastmath(self.cx, flags))),
-            false => ("fastmath", flags.map(|flags| flags.attr(self.cx))),
+            true => self.op(def).set_attr_of::<llvm::FastMath>(flags.map(|flags| llvm_fastmath(cx, flags))),
+            false => self.op(def).set_attr_of::<FastMath>(flags.map(|flags| flags.attr(cx))),
         }
     }
 
@@ -209,10 +212,9 @@ impl Lowering<'_> {
     }
 
     pub(super) fn plain_compare(&mut self, predicate: IntPredicate, operands: [ValueId; 2]) -> ValueId {
-        let (ty, predicate) =
-            (self.type_of(operands[0]).with_element(self.cx, Type::I1), predicate.attr(self.cx));
+        let ty = self.type_of(operands[0]).with_element(self.cx, Type::I1);
         let def = if self.emits_llvm() { llvm::ICmp::def() } else { arith::CmpI::def() };
-        self.op(def).operands(&operands).set_labelled("predicate", Some(predicate)).result(ty)
+        self.op(def).operands(&operands).set_of::<IntPredicate>(predicate).result(ty)
     }
 
     /// Compares with a number.
@@ -228,14 +230,9 @@ impl Lowering<'_> {
         rhs: ValueId,
         flags: FastMath,
     ) -> ValueId {
-        let (ty, predicate) = (self.type_of(lhs).with_element(self.cx, Type::I1), predicate.attr(self.cx));
+        let ty = self.type_of(lhs).with_element(self.cx, Type::I1);
         let def = if self.emits_llvm() { llvm::FCmp::def() } else { arith::CmpF::def() };
-        let (label, flags) = self.fastmath_prop(flags);
-        self.op(def)
-            .operands(&[lhs, rhs])
-            .set_labelled("predicate", Some(predicate))
-            .set_labelled(label, flags)
-            .result(ty)
+        self.float_op_with(def, flags).operands(&[lhs, rhs]).set_of::<FloatPredicate>(predicate).result(ty)
     }
 
     pub fn select(&mut self, condition: ValueId, if_true: ValueId, if_false: ValueId) -> ValueId {

@@ -2,13 +2,11 @@
 
 use lowtide_ir::{Loc, Result, Type, Value, ValueId};
 use lowtide_targets::checks::{CheckBound, CheckedAddress, DescribeBuffer};
+use lowtide_targets::spaces::FAT_BUFFER_SPACE;
 
 use super::Extent;
 use crate::memref::descriptor::Layout;
 use crate::{Lowering, Outputs, Purpose, size_and_alignment};
-
-/// Accesses through AMD's buffer pointers may be out of range.
-const FAT_BUFFER_SPACE: u32 = 7;
 
 impl Lowering<'_> {
     pub fn is_checked(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use lowtide_dialects::cf;
 use lowtide_ir::number::{CastOp, IntPredicate, truncate};
-use lowtide_ir::{Attr, BlockId, OpId, Result, Type, Types, ValueId};
+use lowtide_ir::{Attr, BlockId, OpId, Result, Slot, Type, Types, ValueId};
 use lowtide_targets::llvm::{self, Edge};
 
 use crate::interval::Interval;
@@ -50,13 +50,23 @@ impl Lowering<'_> {
         values: Option<Attr>,
         cases: &[Edge<'_>],
     ) -> OpId {
-        let def = if self.emits_llvm() { llvm::Switch::def() } else { cf::Switch::def() };
+        let (def, values_slot, sizes_slot) = match self.emits_llvm() {
+            true => (
+                llvm::Switch::def(),
+                Slot::from(llvm::Switch::SLOT.case_values),
+                llvm::Switch::SLOT.case_sizes,
+            ),
+            false => (
+                cf::Switch::def(),
+                Slot::from(cf::Switch::SLOT.case_values),
+                cf::Switch::SLOT.case_operand_segments,
+            ),
+        };
         let passed: Vec<_> = cases.iter().flat_map(|case| case.1).copied().collect();
         let sizes: Vec<_> = cases.iter().map(|case| case.1.len() as i64).collect();
-        let sizes = self.cx.dense_array(Type::I32, &sizes);
         let targets: Vec<_> = [default].iter().chain(cases).map(|edge| edge.0).collect();
         let op = self.op(def).operand(flag).operands(default.1).operands(&passed).successors(&targets);
-        op.set_labelled("case_values", values).set_labelled("case_operand_segments", Some(sizes)).emit()
+        op.set_attr(values_slot, values).set(sizes_slot, &sizes).emit()
     }
 
     /// A block, not yet started, whose arguments have the types of `values`.

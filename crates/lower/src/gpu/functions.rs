@@ -5,6 +5,7 @@ use lowtide_ir::number::CastOp;
 use lowtide_ir::{Result, Type, Value, ValueId};
 use lowtide_targets::llvm::{self, Linkage};
 
+use super::KnownSize;
 use crate::emit::{Extent, WIDEST_ALIGNMENT};
 use crate::memref::descriptor::Layout;
 use crate::memref::static_length;
@@ -16,8 +17,8 @@ use crate::{Lowering, Outputs};
 pub fn func(op: gpu::Func<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let cx = op.cx;
     let mut attrs: Vec<_> = op.attrs().to_vec();
-    for size in ["known_block_size", "known_grid_size", "known_cluster_size"] {
-        attrs.extend(op.prop_labelled(size).map(|value| (cx.name(format!("gpu.{size}")), value)));
+    for size in [KnownSize::BLOCK, KnownSize::GRID, KnownSize::CLUSTER] {
+        attrs.extend(op.prop(size.slot).map(|value| (cx.name(size.attribute), value)));
     }
     if gpu::is_kernel(*op) {
         let launch = Launch { block: op.known_block_size(), cluster: op.known_cluster_size() };
@@ -27,9 +28,9 @@ pub fn func(op: gpu::Func<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         let workgroup = op.workgroup_buffers().iter().enumerate().map(|entry| (true, entry));
         let private = op.private_buffers().iter().enumerate().map(|entry| (false, entry));
         let attribute = |(is_shared, (index, memref))| {
-            let label = if is_shared { "workgroup_attrib_attrs" } else { "private_attrib_attrs" };
+            let dicts = if is_shared { op.workgroup_attrs() } else { op.private_attrs() };
             let alignment =
-                function::dict_at(*op, label, index).and_then(|dict| dict.get(cx, "llvm.align")?.as_int(cx));
+                function::nth_dict(cx, dicts, index).and_then(|dict| dict.get(cx, "llvm.align")?.as_int(cx));
             attribution(out, memref, is_shared, alignment)
         };
         workgroup.chain(private).map(attribute).collect()

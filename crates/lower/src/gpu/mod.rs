@@ -10,7 +10,7 @@ mod single_lane;
 use lowtide_dialects::gpu;
 use lowtide_ir::number::CastOp;
 use lowtide_ir::{Result, ValueId};
-pub use queries::{known_size, read_register};
+pub use queries::{KnownSize, read_register};
 pub use reductions::subgroup_reduce;
 
 use crate::standard::func::return_values;

@@ -2,61 +2,73 @@
 
 use lowtide_dialects::arith::Overflow;
 use lowtide_dialects::gpu::{self, Query, SubgroupQuery};
+use lowtide_ir::def::Prop;
 use lowtide_ir::number::{CastOp, IntOp};
 use lowtide_ir::{Op, OpDef, Result, Type, ValueId};
+use lowtide_targets::chips::MOST_THREADS;
+use lowtide_targets::legacy::AnyRange;
 use lowtide_targets::llvm::ConstantRange;
 
 use crate::emit::Promises;
 use crate::interval::Interval;
-use crate::target::MOST_THREADS;
 use crate::{Lowering, Outputs};
 
-/// The name of the size that bounds a query, and whether the query is that size and not an id below it.
-fn bounding_size(query: Query) -> (&'static str, bool) {
+/// The size that bounds a query, and whether the query is that size and not an id below it.
+fn bounding_size(query: Query) -> (Option<KnownSize>, bool) {
     match query {
-        Query::ThreadId => ("known_block_size", false),
-        Query::BlockDim => ("known_block_size", true),
-        Query::BlockId => ("known_grid_size", false),
-        Query::GridDim => ("known_grid_size", true),
-        Query::ClusterBlockId => ("known_cluster_size", false),
-        Query::ClusterDimBlocks => ("known_cluster_size", true),
-        Query::ClusterDim => ("", true),
-        Query::ClusterId | Query::GlobalId => ("", false),
+        Query::ThreadId => (Some(KnownSize::BLOCK), false),
+        Query::BlockDim => (Some(KnownSize::BLOCK), true),
+        Query::BlockId => (Some(KnownSize::GRID), false),
+        Query::GridDim => (Some(KnownSize::GRID), true),
+        Query::ClusterBlockId => (Some(KnownSize::CLUSTER), false),
+        Query::ClusterDimBlocks => (Some(KnownSize::CLUSTER), true),
+        Query::ClusterDim => (None, true),
+        Query::ClusterId | Query::GlobalId => (None, false),
     }
 }
 
-/// What a function says of the sizes of its launches. `name` is `known_block_size` or its like.
-pub fn known_size<'a>(function: Op<'a>, name: &str) -> Option<&'a [i64]> {
-    let is_it = |label: &[u8]| label.strip_prefix(b"gpu.") == Some(name.as_bytes());
-    let discardable = function.attrs().iter().find(|entry| is_it(&function.cx[entry.0])).map(|entry| entry.1);
-    discardable
-        .or(function.prop_labelled(name))?
-        .as_dense_array(function.cx, Type::I32)
-        .filter(|sizes| sizes.len() == 3)
+/// A size that a function may promise of its launches: as a property of `gpu.func`, or as an attribute of any.
+#[derive(Clone, Copy)]
+pub struct KnownSize {
+    pub slot: Prop<gpu::ThreeSizes>,
+    pub attribute: &'static str,
+}
+
+impl KnownSize {
+    pub const BLOCK: Self =
+        Self { slot: gpu::Func::SLOT.known_block_size, attribute: "gpu.known_block_size" };
+    pub const GRID: Self = Self { slot: gpu::Func::SLOT.known_grid_size, attribute: "gpu.known_grid_size" };
+    pub const CLUSTER: Self =
+        Self { slot: gpu::Func::SLOT.known_cluster_size, attribute: "gpu.known_cluster_size" };
+
+    pub fn of(self, function: Op<'_>) -> Option<&[i64]> {
+        let sizes = function.attr(self.attribute).or_else(|| function.to::<gpu::Func>()?.prop(self.slot))?;
+        sizes.as_dense_array(function.cx, Type::I32).filter(|sizes| sizes.len() == 3)
+    }
 }
 
 /// Reads an `i32` register whose value is in `[least, bound + least)`. A bound that says nothing is dropped.
 pub fn read_register(out: &mut Lowering<'_>, def: &'static OpDef, least: i64, bound: Option<i64>) -> ValueId {
     let bound = bound.filter(|bound| (1..=i32::MAX.into()).contains(bound));
     let range = bound.map(|bound| ConstantRange::new(out.cx, 32, least, bound + least).attr());
-    let value = out.op(def).set_labelled("range", range).result(Type::I32);
+    let value = out.op(def).set_attr_of::<AnyRange>(range).result(Type::I32);
     out.bounded(value, bound.map(|bound| Interval::new(least, bound + least - 1)))
 }
 
 fn most_grid_threads(out: &Lowering<'_>) -> Option<i64> {
-    (out.target().most_grid_threads)(out.options.chip.filter(|_| out.is_lean())?)
+    out.options.chip.filter(|_| out.is_lean())?.most_grid_threads()
 }
 
 fn most_blocks(out: &Lowering<'_>, axis: usize) -> i64 {
-    let threads = known_size(out.owner, "known_block_size").map_or(1, |sizes| sizes[axis].max(1));
+    let threads = KnownSize::BLOCK.of(out.owner).map_or(1, |sizes| sizes[axis].max(1));
     let by_threads = most_grid_threads(out).map(|most| (most + threads - 1) / threads);
-    by_threads.unwrap_or(out.target().most_blocks[axis])
+    by_threads.unwrap_or(out.target().vendor.most_blocks()[axis])
 }
 
 /// As an `i32`, or `None` if the vendor has no such register.
 fn read(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Option<i64>) -> Option<ValueId> {
     let (def, (size, is_size)) = ((out.target().registers)(query)?[axis], bounding_size(query));
-    let known = known_size(out.owner, size).map(|sizes| sizes[axis]).filter(|&size| size > 0);
+    let known = size.and_then(|size| size.of(out.owner)).map(|sizes| sizes[axis]).filter(|&size| size > 0);
     if !out.is_lean() {
         return Some(read_register(out, def, is_size.into(), promised.or(known)));
     }
@@ -85,7 +97,7 @@ fn read_index(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Optio
     let value = read(out, query, axis, promised)?;
     let index = to_index(out, value);
     let may_have_top_bit = matches!(query, Query::BlockId | Query::GridDim | Query::ClusterId)
-        && out.target().most_blocks[axis] > i32::MAX.into();
+        && out.target().vendor.most_blocks()[axis] > i32::MAX.into();
     let has_sign = may_have_top_bit && !out.is_lean() && out.options.index_width > 32;
     Some(if has_sign { out.int_op_by(IntOp::And, index, u32::MAX.into()) } else { index })
 }
@@ -161,7 +173,7 @@ impl Lowering<'_> {
 
     /// The most lanes that a wave has here.
     pub fn most_lanes(&self) -> u32 {
-        self.exact_wave_size().unwrap_or(self.target().most_lanes)
+        self.exact_wave_size().unwrap_or(self.target().vendor.most_lanes())
     }
 
     /// A pass cannot be sure of it, because the target that is attached later may choose either size.

@@ -4,11 +4,12 @@ use lowtide_dialects::arith::FastMath;
 use lowtide_dialects::gpu::{self, Reduction, ShuffleMode};
 use lowtide_ir::number::{CastOp, FloatOp, IntOp, IntPredicate};
 use lowtide_ir::{Result, Type, ValueId};
+use lowtide_targets::chips::MOST_THREADS;
 use lowtide_targets::llvm::{Access, NoWrap};
 
 use super::shuffles::{exchange, lowest_lane, read_lane};
 use crate::standard::small_floats;
-use crate::target::{MOST_THREADS, Shuffle};
+use crate::target::Shuffle;
 use crate::{Lowering, Outputs};
 
 type Combine<'c> = dyn Fn(&mut Lowering<'_>, ValueId, ValueId) -> Result<ValueId> + 'c;

@@ -4,6 +4,7 @@
 //! accesses are told that they do not alias, and such fences are spelt out. Only the program's own waits remain.
 
 use lowtide_dialects::gpu;
+use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Body, Builder, Context, Module, Op, OpDef, OpId, RegionId, Slot, Type};
 use lowtide_targets::llvm::{self, AliasDomain, AliasScope, CallingConvention, MmraTag, Ordering};
 use lowtide_targets::rocdl::{self, AsyncMark, Stages, WaitAsyncMark, async_stage};
@@ -119,11 +120,11 @@ fn scope_of_copies(cx: &Context) -> Attr {
         .finish()
 }
 
-fn add_scope(out: &mut Builder<'_>, id: OpId, label: &str, scope: Attr) {
+fn add_scope<K: PropType>(out: &mut Builder<'_>, id: OpId, scope: Attr) {
     let op = out.body.op(out.cx, id);
-    let Some(index) = op.def().prop_index(label) else { return };
-    let scopes = op.props()[index].and_then(|scopes| scopes.as_array(out.cx)).unwrap_or_default();
-    out.body.set_prop(id, Slot::Prop(index as u8), Some(out.cx.array(&[scopes, &[scope]].concat())));
+    let Some(slot) = op.def().slot_of::<K>() else { return };
+    let scopes = op.prop(slot).and_then(|scopes| scopes.as_array(out.cx)).unwrap_or_default();
+    out.body.set_prop(id, slot, Some(out.cx.array(&[scopes, &[scope]].concat())));
 }
 
 fn fence(out: &mut Builder<'_>, ordering: Ordering, scope: &str) -> OpId {
@@ -176,7 +177,7 @@ fn copy(out: &mut Builder<'_>, id: OpId, plain: &'static OpDef, scope: Option<At
         keep_order(out);
     }
     let copy = out.op(plain).operands(&operands).props(&props).attrs(attrs).emit();
-    scope.into_iter().for_each(|scope| add_scope(out, copy, "alias_scopes", scope));
+    scope.into_iter().for_each(|scope| add_scope::<llvm::AliasScopes>(out, copy, scope));
 }
 
 /// Keeps LLVM from waiting for the copies at this op.
@@ -196,7 +197,7 @@ fn stop_waiting(out: &mut Builder<'_>, id: OpId, scope: Attr) {
         }
     } else if op.operands().types().any(|ty| matches!(llvm::address_space(cx, ty), Some(0 | WORKGROUP_SPACE)))
     {
-        add_scope(out, id, "noalias_scopes", scope);
+        add_scope::<llvm::NoAliasScopes>(out, id, scope);
     }
 }
 

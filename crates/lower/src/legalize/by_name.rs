@@ -12,7 +12,7 @@ pub fn op_called(op: Op<'_>) -> Option<&'static OpDef> {
     let &[def] = ops_calling(op.cx[call.intrinsic()].to_str().ok()?) else { return None };
     let is_plain = def.row::<Intrinsic>()?.select.is_none() && !def.is_segmented();
     let is_wanted =
-        super::is_lacking(def) || def.dialect() == "rocdl" && def.prop_index("noalias_scopes").is_some();
+        super::is_lacking(def) || def.dialect() == "rocdl" && def.slot_of::<llvm::NoAliasScopes>().is_some();
     (is_plain && is_wanted).then_some(def)
 }
 

@@ -3,7 +3,7 @@
 use lowtide_dialects::arith::FastMath;
 use lowtide_dialects::math::{self, Function};
 use lowtide_ir::number::{CastOp, FloatFormat, FloatOp, FloatPredicate, IntOp, IntPredicate};
-use lowtide_ir::{Attr, Op, OpDef, Result, Type, ValueId};
+use lowtide_ir::{Op, OpDef, Result, Type, ValueId};
 use lowtide_targets::llvm::{self, intr};
 
 use super::fastmath;
@@ -111,11 +111,11 @@ pub(super) fn apply(
 ) -> ValueId {
     let ty = out.type_of(rows[0]);
     if let Some(classes) = classes(function) {
-        let (classes, result) = (out.cx.int(Type::I32, classes), ty.with_element(out.cx, Type::I1));
+        let result = ty.with_element(out.cx, Type::I1);
         return out
             .op(intr::IsFpClass::def())
             .operands(rows)
-            .set_labelled("bit", Some(classes))
+            .set(intr::IsFpClass::SLOT.classes, classes)
             .result(result);
     }
     if let Some(def) = intrinsic(function) {
@@ -157,14 +157,14 @@ pub(super) fn int_function(op: math::IntUnary<'_>, out: &mut Lowering<'_>) -> Re
 impl Lowering<'_> {
     /// `AbsI`, `Ctlz`, `Cttz` or `Ctpop`, defined for every value.
     pub fn count_or_abs(&mut self, function: Function, value: ValueId) -> ValueId {
-        let (def, ty) = match function {
-            Function::AbsI => (intr::Abs::def(), self.type_of(value)),
-            Function::Ctlz => (&intr::CTLZ, self.type_of(value)),
-            Function::Cttz => (&intr::CTTZ, self.type_of(value)),
-            _ => (&intr::CTPOP, self.type_of(value)),
+        let ty = self.type_of(value);
+        let op = match function {
+            Function::AbsI => self.op(intr::Abs::def()).set(intr::Abs::SLOT.is_int_min_poison, false),
+            Function::Ctlz => self.op(&intr::CTLZ).set(intr::CountZeros::SLOT.is_zero_poison, false),
+            Function::Cttz => self.op(&intr::CTTZ).set(intr::CountZeros::SLOT.is_zero_poison, false),
+            _ => self.op(&intr::CTPOP),
         };
-        let op = self.op(def).operand(value).set_labelled("is_int_min_poison", Some(Attr::FALSE));
-        op.set_labelled("is_zero_poison", Some(Attr::FALSE)).result(ty)
+        op.operand(value).result(ty)
     }
 }
 

@@ -7,8 +7,7 @@ pub use intrinsics::MATH;
 pub use library::{LIBRARY_MATH, LibraryCall};
 use lowtide_dialects::arith::FastMath;
 use lowtide_ir::Op;
-use lowtide_ir::def::PropType;
 
 pub fn fastmath(op: Op<'_>) -> FastMath {
-    op.prop_labelled("fastmath").and_then(|flags| FastMath::read(op.cx, flags)).unwrap_or_default()
+    op.prop_of::<FastMath>().unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use lowtide_dialects::arith::{AtomicKind, FastMath};
 use lowtide_dialects::memref;
 use lowtide_ir::number::{FloatOp, IntOp, IntPredicate};
-use lowtide_ir::{Attr, Op, Result, Type, Value, ValueId, Values};
+use lowtide_ir::{Op, Result, Type, Value, ValueId, Values};
 use lowtide_targets::llvm::{self, Access, AtomicOp, Ordering, intr};
 
 use super::descriptor::stated_layout;
@@ -149,7 +149,7 @@ pub fn copy(op: memref::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
         let size = Extent::Static(size_and_alignment(cx, element).0 as i64);
         let bytes = sizes.into_iter().fold(size, |bytes, size| out.extent_product(bytes, size));
         let operands = [out.first_element(target)?, out.first_element(source)?, out.extent_value(bytes)];
-        out.op(&intr::MEMCPY).operands(&operands).set_labelled("isVolatile", Some(Attr::FALSE)).emit();
+        out.op(&intr::MEMCPY).operands(&operands).set(intr::Transfer::SLOT.volatile, false).emit();
         return Ok(Outputs::new());
     }
     // On a device `memcpy` would move single bytes, for it is not told their alignment.
@@ -169,13 +169,10 @@ pub fn copy(op: memref::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
 
 pub fn prefetch(op: memref::Prefetch<'_>, out: &mut Lowering<'_>) -> Result<()> {
     let indices = out.values(op.indices());
-    let (address, number) =
-        (out.element_address(op.memref(), &indices, false)?, |n: i64| Some(op.cx.int(Type::I32, n)));
-    let hint =
-        out.op(intr::Prefetch::def()).operand(address).set_labelled("rw", number(op.is_write().into()));
-    hint.set_labelled("hint", number(op.locality()))
-        .set_labelled("cache", number(op.is_data().into()))
-        .emit();
+    let address = out.element_address(op.memref(), &indices, false)?;
+    let slot = intr::Prefetch::SLOT;
+    let hint = out.op(intr::Prefetch::def()).operand(address).set(slot.is_write, op.is_write().into());
+    hint.set(slot.locality, op.locality()).set(slot.is_data, op.is_data().into()).emit();
     Ok(())
 }
 

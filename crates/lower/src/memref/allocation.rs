@@ -6,6 +6,7 @@ use lowtide_ir::{
     Attr, Body, Builder, Op, Result, Traits, Type, ValueId, Values, bail, element_count, ensure, limits,
 };
 use lowtide_targets::llvm::{self, Linkage, NoWrap, intr};
+use lowtide_targets::spaces::{GENERIC_SPACE, PRIVATE_SPACE};
 
 use super::casts::{allocated_pointer, contiguous_with};
 use super::descriptor::{Layout, stated_layout};
@@ -47,7 +48,7 @@ pub fn alloca(op: memref::Alloca<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
         // NVIDIA's own number for the stack is 5 too, though its pointers there are generic.
         if space == WORKGROUP_SPACE {
             return in_workgroup(*op, out, op.alignment());
-        } else if space != 5 || target.stack_space != 0 {
+        } else if space != PRIVATE_SPACE || target.stack_space != GENERIC_SPACE {
             return out.leave(*op, format_args!("the stack is not in address space {space}"));
         }
     }

@@ -3,7 +3,7 @@
 use lowtide_dialects::arith::{self, FastMath};
 use lowtide_ir::number::FloatFormat::{BF16, F8E8M0FNU, F16, F32};
 use lowtide_ir::number::{CastOp, FloatFormat, FloatPredicate, IntOp};
-use lowtide_ir::{Attr, Op, Result, Type, ValueId};
+use lowtide_ir::{Op, Result, Type, ValueId};
 use lowtide_targets::{nvgpu, nvvm};
 
 use super::{instruction, optional};
@@ -85,9 +85,9 @@ fn unpack(op: nvgpu::ExtF<'_>, out: &mut Lowering<'_>, from: FloatFormat, pair: 
         6 => (&nvvm::F6X2_TO_F16X2, Type::F16),
         _ => (&nvvm::F4X2_TO_F16X2, Type::F16),
     };
-    let format = cx.type_attr(op.input().ty().element(cx));
+    let format = op.input().ty().element(cx);
     let halves = instruction(*op, out, def, &[cx.vector_type(&[2], half)], |new| {
-        new.operand(packed).set_labelled("srcType", Some(format))
+        new.operand(packed).set_of::<nvvm::SourceFormat>(format)
     })?;
     Ok([0, 1].map(|lane| out.lane(halves[0], lane)))
 }
@@ -139,15 +139,13 @@ fn pack(op: nvgpu::TruncF<'_>, out: &mut Lowering<'_>, to: FloatFormat, [low, hi
     };
     let random = optional(out, op.random());
     // The formats that have no choice of rounding or saturation have no property for it.
-    let props = [
-        ("rnd", op.rounding().attr(cx)),
-        ("sat", op.saturation().attr(cx)),
-        ("relu", Attr::from_bool(op.relu())),
-        ("dstTy", cx.type_attr(element)),
-    ];
     let packed = instruction(*op, out, def, &[ty], |new| {
-        let new = new.operands(&[high, low]).operands(&random);
-        props.into_iter().fold(new, |new, (label, value)| new.set_labelled(label, Some(value)))
+        new.operands(&[high, low])
+            .operands(&random)
+            .set_of::<nvvm::Rounding>(op.rounding())
+            .set_of::<nvvm::Saturation>(op.saturation())
+            .set_of::<nvvm::Relu>(op.relu())
+            .set_of::<nvvm::TargetFormat>(element)
     })?[0];
     if !is_small(to) {
         return Ok([0, 1].map(|lane| out.lane(packed, lane)));

@@ -13,20 +13,21 @@ use lowtide_dialects::cf;
 use lowtide_dialects::gpu::{self, Query};
 use lowtide_ir::def::PropType;
 use lowtide_ir::{Attr, Context, NamedAttr, OpDef, Type};
+use lowtide_targets::chips::Vendor;
 use lowtide_targets::nvvm;
+use lowtide_targets::spaces::GENERIC_SPACE;
 
 use crate::math::LibraryCall;
 use crate::target::Launch;
 use crate::{Lowering, Rule, Target, rules};
 
 pub static NVIDIA: Target = Target {
-    stack_space: 0,
+    vendor: Vendor::Nvidia,
+    stack_space: GENERIC_SPACE,
     address_space: |cx, space| nvvm::MemorySpace::read(cx, space).map(|space| space.bits() as u32),
     convert_type: |cx, _, ty| barriers::convert_type(cx, ty).or_else(|| matrices::convert_type(cx, ty)),
     library: libdevice,
     registers,
-    most_blocks: [i32::MAX as i64, 65535, 65535],
-    most_grid_threads: |_| None,
     llvm_is_last: false,
     mark_kernel,
     dynamic_bytes: |out, _| out.op(&nvvm::DYNAMIC_SMEM_SIZE).result(Type::I32),
@@ -34,7 +35,6 @@ pub static NVIDIA: Target = Target {
     printf: runtime::printf,
     lane_id: warp::lane_id,
     wave_size: |out| out.i32(warp::LANES),
-    most_lanes: warp::LANES as u32,
     active_lanes: warp::active_lanes,
     ballot: warp::ballot,
     shuffle: warp::shuffle,

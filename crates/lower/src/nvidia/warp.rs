@@ -3,6 +3,7 @@
 use lowtide_dialects::gpu::{self, Reduction, ShuffleMode};
 use lowtide_ir::number::{IntOp, IntPredicate};
 use lowtide_ir::{Result, Type, ValueId};
+use lowtide_targets::chips::Vendor;
 use lowtide_targets::llvm;
 use lowtide_targets::nvvm::{self, ReduxKind, ShuffleKind};
 
@@ -11,7 +12,7 @@ use crate::gpu::shuffles::{segment_bits, takes_part};
 use crate::target::{Shuffle, Shuffled};
 use crate::{Lowering, Outputs};
 
-pub const LANES: i64 = 32;
+pub const LANES: i64 = Vendor::Nvidia.most_lanes() as i64;
 
 pub fn lane_id(out: &mut Lowering<'_>, bound: Option<i64>) -> ValueId {
     read_register(

@@ -218,7 +218,7 @@ fn truncate_int(op: arith::TruncI<'_>, out: &mut Lowering<'_>) -> Result<ValueId
         .filter(|flags| !flags.is_empty())
         .map(|flags| crate::emit::llvm_overflow(op.cx, flags));
     out.elementwise(*op, |out, ty, rows| {
-        Ok(out.op(&llvm::TRUNC).operands(rows).set_labelled("overflowFlags", flags).result(ty))
+        Ok(out.op(&llvm::TRUNC).operands(rows).set_attr_of::<llvm::Overflow>(flags).result(ty))
     })
 }
 

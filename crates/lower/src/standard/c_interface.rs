@@ -53,8 +53,8 @@ pub fn define_with_wrapper(
         region = body.new_region();
     }
     out.op(llvm::Func::def())
-        .set_labelled("sym_name", Some(cx.string(&cx[twin.name])))
-        .set_labelled("function_type", Some(cx.type_attr(twin_type)))
+        .set(llvm::Func::SLOT.sym_name, twin.name)
+        .set_attr(llvm::Func::SLOT.function_type, Some(cx.type_attr(twin_type)))
         .attrs(
             op.attr("llvm.emit_c_interface").map(|mark| cx.dict(&[(cx.name("llvm.emit_c_interface"), mark)])),
         )

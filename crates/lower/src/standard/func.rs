@@ -1,6 +1,7 @@
 //! Functions and calls. A memref argument is passed as the fields of its descriptor, or as one pointer.
 
 use lowtide_dialects::{builtin, func, function};
+use lowtide_ir::def::{ArgumentAttrs, ResultAttrs, SymbolName, SymbolVisibility};
 use lowtide_ir::{Attr, FunctionType, Name, NamedAttr, Op, Result, Type, Types, ValueId, Values};
 use lowtide_targets::llvm;
 
@@ -137,23 +138,27 @@ pub fn define(op: Op<'_>, out: &mut Lowering<'_>, definition: Definition<'_>) ->
             None => discardable.push((name, value)),
         }
     }
-    new.set_labelled("sym_name", op.prop_labelled("sym_name"))
-        .set_labelled("sym_visibility", op.prop_labelled("sym_visibility"))
-        .set_labelled("no_inline", op.prop_labelled("no_inline"))
-        .set_labelled("function_type", Some(cx.type_attr(llvm::function(cx, &inputs, result))))
-        .set_labelled("arg_attrs", argument_attrs(op, &groups))
-        .set_labelled("res_attrs", op.prop_labelled("res_attrs").filter(|_| signature.results.len() == 1))
+    let slot = llvm::Func::SLOT;
+    let never_inlines = op.to::<func::Func>().is_some_and(|function| function.no_inline());
+    if never_inlines {
+        new = new.set(slot.no_inline, true);
+    }
+    new.set_attr_of::<SymbolName>(op.attr_of::<SymbolName>())
+        .set_attr_of::<SymbolVisibility>(op.attr_of::<SymbolVisibility>())
+        .set_attr(slot.function_type, Some(cx.type_attr(llvm::function(cx, &inputs, result))))
+        .set_attr_of::<ArgumentAttrs>(converted_argument_attrs(op, &groups))
+        .set_attr_of::<ResultAttrs>(op.attr_of::<ResultAttrs>().filter(|_| signature.results.len() == 1))
         .attrs(Some(cx.dict(&discardable)))
         .emit();
     Ok(Outputs::new())
 }
 
 /// The attributes of a memref go to its aligned pointer. The allocated one may be the same, and is never read.
-fn argument_attrs(op: Op<'_>, groups: &[Types]) -> Option<Attr> {
-    op.prop_labelled("arg_attrs")?;
+fn converted_argument_attrs(op: Op<'_>, groups: &[Types]) -> Option<Attr> {
+    op.attr_of::<ArgumentAttrs>()?;
     let empty = op.cx.dict(&[]);
     let dicts = groups.iter().enumerate().flat_map(|(argument, group)| {
-        let (dict, owner) = (function::dict_at(op, "arg_attrs", argument), usize::from(group.len() > 1));
+        let (dict, owner) = (function::argument_attrs(op, argument), usize::from(group.len() > 1));
         (0..group.len()).map(move |field| dict.filter(|_| field == owner).unwrap_or(empty))
     });
     Some(op.cx.array(&dicts.collect::<Vec<_>>()))

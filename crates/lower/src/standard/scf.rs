@@ -3,6 +3,7 @@
 use lowtide_dialects::scf;
 use lowtide_ir::number::CastOp;
 use lowtide_ir::{Attr, BlockId, Op, OpId, Region, Result, Type, ValueId};
+use lowtide_targets::llvm;
 
 use crate::emit::Count;
 use crate::{Lowering, Outputs, Rule, rules};
@@ -34,9 +35,9 @@ pub fn keep_loop_annotation(op: Op<'_>, latch: OpId, out: &mut Lowering<'_>) {
 
 pub fn annotate_loop(annotation: Option<Attr>, latch: OpId, out: &mut Lowering<'_>) {
     let (cx, Some(annotation)) = (out.cx, annotation) else { return };
-    match out.body.op(cx, latch).def().prop_index("loop_annotation") {
-        Some(index) if (out.body.op(cx, latch).def().props[index].kind.accepts)(cx, annotation) => {
-            out.body.set_prop(latch, lowtide_ir::Slot::Prop(index as u8), Some(annotation));
+    match out.body.op(cx, latch).def().slot_of::<llvm::LoopAnnotation>() {
+        Some(slot) if llvm::LoopAnnotation::of(cx, annotation).is_some() => {
+            out.body.set_prop(latch, slot, Some(annotation));
         }
         _ => out.body.set_attr(cx, latch, "loop_annotation", Some(annotation)),
     }

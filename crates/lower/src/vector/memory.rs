@@ -1,6 +1,7 @@
 //! Loads and stores of whole vectors, masked or not, and gathers and scatters.
 
 use lowtide_dialects::vector::{self, Lanes};
+use lowtide_ir::def::Alignment;
 use lowtide_ir::{Op, Result, Type, Value, ValueId, Values, ensure};
 use lowtide_targets::llvm::{Access, NoWrap, intr};
 
@@ -101,8 +102,7 @@ fn window(
     vector: Type,
 ) -> Result<Window> {
     ensure!(!memref.ty().element(op.cx).is_vector(op.cx), op, "cannot reach into a memref of vectors");
-    let (indices, alignment) =
-        (out.values(indices), op.prop_labelled("alignment").and_then(|bytes| bytes.as_int(op.cx)));
+    let (indices, alignment) = (out.values(indices), op.prop_of::<Alignment>());
     let alignment = self::alignment(out, alignment, vector)?;
     Window::trailing(out, memref, &indices, vector, Access { alignment, nontemporal: false })
 }

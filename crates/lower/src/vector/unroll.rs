@@ -2,6 +2,7 @@
 
 use lowtide_dialects::vector::{self, Transfer};
 use lowtide_dialects::{memref, scf};
+use lowtide_ir::def::Map;
 use lowtide_ir::number::{IntOp, IntPredicate};
 use lowtide_ir::{
     AffineMap, Attr, Context, Dims, NewOp, OpDef, Result, Type, Types, ValueId, element_count, limits,
@@ -89,9 +90,7 @@ impl Row {
 fn row_transfer<'o>(transfer: Transfer<'_>, out: &'o mut Lowering<'_>, def: &'static OpDef) -> NewOp<'o> {
     let (cx, last) = (out.cx, transfer.in_bounds.len() - 1);
     let map = cx.affine_map(AffineMap { results: transfer.map.results[last..].into(), ..*transfer.map });
-    out.op(def)
-        .set_labelled("permutation_map", Some(map))
-        .set_labelled("in_bounds", Some(cx.array(&transfer.in_bounds[last..])))
+    out.op(def).set_attr_of::<Map>(Some(map)).set_of::<vector::Bools>(&transfer.in_bounds[last..])
 }
 
 pub fn read(op: vector::TransferRead<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {

@@ -203,7 +203,7 @@ pub fn masked_read(
     let row = out
         .op(intrinsic)
         .operands(&[address, mask, fallback])
-        .set_labelled("alignment", alignment)
+        .set_attr_of::<llvm::LaneAlignment>(alignment)
         .result(stored);
     out.cast(CastOp::UnsignedResize, row, ty)
 }
@@ -216,5 +216,5 @@ pub fn masked_write(
 ) {
     let (stored, alignment) = (out.memory_type(out.type_of(row)), alignment_attr(out, access));
     let row = out.cast(CastOp::UnsignedResize, row, stored);
-    out.op(intrinsic).operands(&[row, address, mask]).set_labelled("alignment", alignment).emit();
+    out.op(intrinsic).operands(&[row, address, mask]).set_attr_of::<llvm::LaneAlignment>(alignment).emit();
 }

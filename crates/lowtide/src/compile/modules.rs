@@ -218,6 +218,6 @@ fn is_declaration(op: Op<'_>) -> bool {
 }
 
 fn same_declaration(a: Op<'_>, b: Op<'_>) -> bool {
-    let ty = |op: Op<'_>| op.prop_labelled("function_type").or(op.prop_labelled("global_type"));
+    let ty = |op: Op<'_>| op.attr_of::<llvm::LlvmSignature>().or(op.attr_of::<lowtide_ir::def::AnyType>());
     is_declaration(a) && is_declaration(b) && ty(a) == ty(b)
 }

@@ -1,6 +1,7 @@
 //! What to compile for, and what to make.
 
-use lowtide_lower::{DeviceOptions, MOST_THREADS, Purpose};
+use lowtide_lower::{DeviceOptions, Purpose};
+use lowtide_targets::chips::MOST_THREADS;
 
 use crate::{Error, Result, Target, Vendor};
 use lowtide_codegen::Product;

@@ -3,13 +3,13 @@
 
 use lowtide_ir::{Builder, Context, Module, Op, OpDef, Type, ValueId};
 use lowtide_targets::llvm::{self, Access, GepIndex, NoWrap};
+use lowtide_targets::spaces::PRIVATE_SPACE;
 use lowtide_targets::{nvvm, rocdl};
 use rustc_hash::FxHashMap;
 
 const RECORD_BYTES: i64 = 256;
 const DISPATCH_PACKET: &str = "llvm.amdgcn.dispatch.ptr";
 const WORKGROUP_BYTES_OFFSET: i32 = 28;
-const PRIVATE_SPACE: u32 = 5;
 
 #[derive(Clone, Copy)]
 enum Field {

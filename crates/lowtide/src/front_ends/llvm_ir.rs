@@ -27,9 +27,7 @@ pub fn made_for(module: Op<'_>) -> Result<MadeFor> {
     };
     let functions =
         || module.children().filter_map(Op::to::<llvm::Func>).filter(|function| !function.body().is_empty());
-    let cpu = functions()
-        .find_map(|function| function.prop_labelled("target_cpu")?.as_str(cx))
-        .map(|name| name.to_string());
+    let cpu = functions().find_map(|function| function.target_cpu()).map(|name| cx[name].to_string());
     let chip = cpu
         .or(version.map(|version| format!("gfx{}", version.replace('.', ""))))
         .and_then(|name| Chip::named(&name));

@@ -256,7 +256,8 @@ fn combine(b: &mut Builder<'_>, id: OpId, element: ValueId, sum: ValueId) -> Res
         let new = b.op(def).all_operands(&[sum, element], &[]);
         let new = attrs
             .iter()
-            .fold(new, |new, &(label, value)| new.set_labelled(&cx[label].to_string(), Some(value)))
+            .filter_map(|&(label, value)| Some((def.prop_index(&cx[label])?, value)))
+            .fold(new, |new, (index, value)| new.set_attr(lowtide_ir::Slot::Prop(index as u8), Some(value)))
             .finish(&types[1..]);
         check_structure(b.body.op(cx, new)).and_then(|()| lowtide_ir::verify(b.body.op(cx, new)))?;
         return Ok(b.body.results(new)[0]);

@@ -46,10 +46,7 @@ pub fn find_kernels(cx: &Context, body: &mut Body, id: OpId) {
     let is_amd = made_for(module).is_some_and(|made_for| made_for.vendor == Some(Vendor::Amd));
     let cluster = number(module, "ttg.num-ctas").filter(|&blocks| is_amd && blocks > 1);
     let is_public = |function: &llvm::Func<'_>| {
-        let is_private = function
-            .prop_labelled("sym_visibility")
-            .and_then(|word| word.as_str(cx))
-            .is_some_and(|word| word != "public");
+        let is_private = function.sym_visibility().is_some_and(|word| cx[word] != "public");
         !function.body().is_empty() && function.linkage() == llvm::Linkage::External && !is_private
     };
     let passthrough = |kernel: llvm::Func<'_>| {

@@ -29,7 +29,7 @@ static HOOKS: &[lowtide_syntax::Hook] = &[
 
 ops! {
     Executable = "stream.executable" {
-        props { sym_name: One(SymbolName), sym_visibility: Maybe(Str) }
+        props { sym_name: One(SymbolName), sym_visibility: Maybe(SymbolVisibility) }
         regions { body: One(MODULE_BODY) }
         syntax: "{@visibility sym_visibility} {sym_name}{attributes} {body}",
         traits: Traits::ISOLATED.union(Traits::SYMBOL).union(Traits::SYMBOL_TABLE),
@@ -41,7 +41,7 @@ ops! {
 
     /// Its region works out the grid, which is the host's business.
     Export = "stream.executable.export" {
-        props { function "function_ref": One(FlatSymbol), sym_name: Maybe(Str), sym_visibility: Maybe(Str) }
+        props { function "function_ref": One(FlatSymbol), sym_name: Maybe(Str), sym_visibility: Maybe(SymbolVisibility) }
         regions { grid: One(ANY_BLOCKS) }
         syntax: "{@visibility sym_visibility} {function}{@iree_workgroups}",
         traits: Traits::ISOLATED,
@@ -315,7 +315,7 @@ fn unbind(cx: &Context, members: &mut Body, id: OpId) -> Result<()> {
         b.move_before(query);
         replaced.insert(
             result,
-            b.op(&gpu::BLOCK_ID).set_labelled("dimension", Some(axis.attr(cx))).result(Type::INDEX),
+            b.op(&gpu::BLOCK_ID).set(gpu::AxisQuery::SLOT.dimension, axis).result(Type::INDEX),
         );
         body.unlink_op(query);
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use lowtide_backend::Usage;
 use lowtide_device::{AmdResources, KernelInfo};
 use lowtide_ir::{Context, Op};
-use lowtide_lower::MOST_THREADS;
+use lowtide_targets::chips::MOST_THREADS;
 use rustc_hash::FxHashMap;
 
 use super::occupancy::{Demand, Unit};

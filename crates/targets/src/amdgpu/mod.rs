@@ -141,9 +141,10 @@ pub const SCALED_FORMATS: &[FloatFormat] = &[
 ];
 const WIDE_FLOATS: &[FloatFormat] = &[FloatFormat::F32, FloatFormat::F16, FloatFormat::BF16];
 
-/// Checks that the property `label` is one of some numbers.
-fn one_of(op: Op<'_>, label: &str, allowed: &[i64]) -> Result<()> {
-    let value = op.prop_labelled(label).and_then(|value| value.as_int(op.cx));
+/// Checks that a property is one of some numbers.
+fn one_of(op: Op<'_>, prop: Prop<Int32>, allowed: &[i64]) -> Result<()> {
+    let index = usize::from(prop.0);
+    let (value, label) = (op.read_prop::<Int32>(index), op.def().props[index].label);
     ensure!(
         value.is_none_or(|value| allowed.contains(&value)),
         op,

@@ -43,7 +43,7 @@ ops! {
         results { result: One(ONE_OR_TWO) }
         syntax: "{attrs} {source}[{index}] : {type source} to {type result}",
         effects: PURE,
-        verify: |op| one_of(op, "index", &[0, 1, 2, 3]),
+        verify: |op| one_of(op, Widen::SLOT.index, &[0, 1, 2, 3]),
     }
 
     /// Narrows two floats into one half of `existing`.
@@ -54,7 +54,7 @@ ops! {
         syntax: "{attrs} {first}, {if second}{second}{else}undef{end} into {if existing}{existing}{else}undef{end}\
                  [word {index}] : {type first} to {type result}{if existing} into {type existing}{end}",
         effects: PURE,
-        verify: |op| one_of(op, "wordIndex", &[0, 1]),
+        verify: |op| one_of(op, NarrowPair::SLOT.index, &[0, 1]),
     }
 
     /// Narrows a float into one element of `existing`, with stochastic rounding.
@@ -65,7 +65,7 @@ ops! {
         syntax: "{attrs} {source} + {seed} into {if existing}{existing}{else}undef{end}[{index}] \
                  : {type source} to {type result}{if existing} into {type existing}{end}",
         effects: PURE,
-        verify: |op| one_of(op, "storeIndex", &[0, 1, 2, 3]),
+        verify: |op| one_of(op, NarrowAtRandom::SLOT.index, &[0, 1, 2, 3]),
     }
 
     /// Widens the pair of elements with this index, and multiplies it by the scale.
@@ -75,7 +75,7 @@ ops! {
         results { result: One(PAIR) }
         syntax: "{attrs} {source}[{index}], {scale} : {type source} to {type result}",
         effects: PURE,
-        verify: |op| one_of(op, "index", &[0, 1, 2, 3, 4, 5, 6, 7]),
+        verify: |op| one_of(op, WidenScaled::SLOT.index, &[0, 1, 2, 3, 4, 5, 6, 7]),
     }
 
     /// Divides by the scale, and narrows into the pair of elements of `existing` with this index.
@@ -86,7 +86,7 @@ ops! {
         syntax: "{attrs} {source} into {if existing}{existing}{else}undef{end}[{index}], {scale} \
                  : {type source} to {type result}{if existing} into {type existing}{end}",
         effects: PURE,
-        verify: |op| one_of(op, "index", &[0, 1, 2, 3, 4, 5, 6, 7]),
+        verify: |op| one_of(op, NarrowScaled::SLOT.index, &[0, 1, 2, 3, 4, 5, 6, 7]),
     }
 
     /// Widens a lane's part of a matrix, with scales that half of the wave holds.
@@ -104,8 +104,8 @@ ops! {
 fn verify_matrix(op: WidenMatrix<'_>) -> Result<()> {
     let (cx, source) = (op.cx, op.source().ty());
     ensure!(lanes(cx, source) == lanes(cx, op.result().ty()), op, "must keep the number of elements");
-    one_of(*op, "blockSize", &[16, 32])?;
-    one_of(*op, "firstScaleLane", &[0, 16])?;
+    one_of(*op, WidenMatrix::SLOT.block, &[16, 32])?;
+    one_of(*op, WidenMatrix::SLOT.first_lane, &[0, 16])?;
     let bytes: &[i64] = match (width(cx, source), op.block(), op.first_lane()) {
         (8, 32, _) => &[0, 1, 2, 3],
         (8, _, 0) => &[0],
@@ -113,5 +113,5 @@ fn verify_matrix(op: WidenMatrix<'_>) -> Result<()> {
         (_, 32, _) => &[0, 2],
         _ => &[0, 1],
     };
-    one_of(*op, "firstScaleByte", bytes)
+    one_of(*op, WidenMatrix::SLOT.first_byte, bytes)
 }

@@ -120,8 +120,8 @@ ops! {
 }
 
 /// Checks the sizes m, n and k.
-fn verify_shape(op: Op<'_>, allowed: [&[i64]; 3]) -> Result<()> {
-    ["m", "n", "k"].into_iter().zip(allowed).try_for_each(|(label, allowed)| one_of(op, label, allowed))
+fn verify_shape(op: Op<'_>, sizes: [Prop<Int32>; 3], allowed: [&[i64]; 3]) -> Result<()> {
+    sizes.into_iter().zip(allowed).try_for_each(|(size, allowed)| one_of(op, size, allowed))
 }
 
 /// Checks how many numbers a lane holds of the two factors and of the sum.
@@ -147,7 +147,8 @@ fn verify_elements(op: Op<'_>) -> Result<()> {
 
 fn verify_sparse(op: SparseMfma<'_>) -> Result<()> {
     let (cx, is_bytes) = (op.cx, width(op.cx, op.a().ty()) == 8);
-    verify_shape(*op, [&[16, 32], &[16, 32], &[16, 32, 64, 128]])?;
+    let slot = SparseMfma::SLOT;
+    verify_shape(*op, [slot.m, slot.n, slot.k], [&[16, 32], &[16, 32], &[16, 32, 64, 128]])?;
     verify_elements(*op)?;
     verify_lengths(*op, [op.m() * op.k() / 128, op.n() * op.k() / 64, op.m() * op.n() / 64])?;
     let sets = |count: i64| {
@@ -159,12 +160,13 @@ fn verify_sparse(op: SparseMfma<'_>) -> Result<()> {
     let Some(count) = counts.into_iter().find(|&count| op.positions().ty() == sets(count)) else {
         bail!(op, "needs positions of type '{}'", sets(fitting).show(cx));
     };
-    if op.cbsz() == 0 { one_of(*op, "abid", &[0, 1, 2, 3][..count as usize]) } else { Ok(()) }
+    if op.cbsz() == 0 { one_of(*op, SparseMfma::SLOT.abid, &[0, 1, 2, 3][..count as usize]) } else { Ok(()) }
 }
 
 fn verify_sparse_wmma(op: SparseWmma<'_>) -> Result<()> {
     let (cx, a) = (op.cx, op.a().ty());
-    verify_shape(*op, [&[16], &[16], &[32, 64, 128]])?;
+    let slot = SparseWmma::SLOT;
+    verify_shape(*op, [slot.m, slot.n, slot.k], [&[16], &[16], &[32, 64, 128]])?;
     verify_elements(*op)?;
     let is_for_ints = op.clamp() || op.unsigned_a() || op.unsigned_b();
     ensure!(
@@ -179,16 +181,18 @@ fn verify_sparse_wmma(op: SparseWmma<'_>) -> Result<()> {
 }
 
 fn verify_scaled_mfma(op: ScaledMfma<'_>) -> Result<()> {
-    verify_shape(*op, [&[16, 32], &[16, 32], &[64, 128]])?;
-    one_of(*op, "scalesIdxA", &[0, 1, 2, 3])?;
-    one_of(*op, "scalesIdxB", &[0, 1, 2, 3])?;
+    let slot = ScaledMfma::SLOT;
+    verify_shape(*op, [slot.m, slot.n, slot.k], [&[16, 32], &[16, 32], &[64, 128]])?;
+    one_of(*op, ScaledMfma::SLOT.index_a, &[0, 1, 2, 3])?;
+    one_of(*op, ScaledMfma::SLOT.index_b, &[0, 1, 2, 3])?;
     verify_lengths(*op, [32, 32, if lanes(op.cx, op.c().ty()) == Some(4) { 4 } else { 16 }])
 }
 
 fn verify_wmma(op: Wmma<'_>) -> Result<()> {
     let (cx, a) = (op.cx, op.a().ty());
-    verify_shape(*op, [&[16], &[16], &[4, 16, 32, 64, 128]])?;
-    one_of(*op, "subwordOffset", &[0, 1])?;
+    let slot = Wmma::SLOT;
+    verify_shape(*op, [slot.m, slot.n, slot.k], [&[16], &[16], &[4, 16, 32, 64, 128]])?;
+    one_of(*op, Wmma::SLOT.half, &[0, 1])?;
     ensure!(lanes(cx, a) == lanes(cx, op.b().ty()), op, "needs factors of one length");
     let is_for_ints = op.clamp() || op.unsigned_a() || op.unsigned_b();
     ensure!(
@@ -201,9 +205,10 @@ fn verify_wmma(op: Wmma<'_>) -> Result<()> {
 
 fn verify_scaled_wmma(op: ScaledWmma<'_>) -> Result<()> {
     let cx = op.cx;
-    verify_shape(*op, [&[16, 32], &[16], &[128]])?;
-    one_of(*op, "a_first_scale_lane", &[0, 16])?;
-    one_of(*op, "b_first_scale_lane", &[0, 16])?;
+    let slot = ScaledWmma::SLOT;
+    verify_shape(*op, [slot.m, slot.n, slot.k], [&[16, 32], &[16], &[128]])?;
+    one_of(*op, ScaledWmma::SLOT.lane_a, &[0, 16])?;
+    one_of(*op, ScaledWmma::SLOT.lane_b, &[0, 16])?;
     verify_lengths(*op, [op.m() * 4, 64, op.m() / 2])?;
     ensure!(
         lanes(cx, op.scales_a().ty()) == lanes(cx, op.scales_b().ty()),

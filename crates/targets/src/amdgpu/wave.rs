@@ -49,7 +49,7 @@ ops! {
         results { result: One(NUMBERS) }
         syntax: "{source} {row_length}{attrs} : {type result}",
         effects: &[MayTrap],
-        verify: |op| one_of(op, "row_length", &[16, 32]),
+        verify: |op| one_of(op, SwapRows::SLOT.row_length, &[16, 32]),
     }
 
     /// Each lane reads from the lane that it selects: in its own row, or with `cross` in the neighbouring one.

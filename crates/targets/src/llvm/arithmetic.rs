@@ -43,7 +43,7 @@ ops! {
         LSHR = "llvm.lshr", IntOp::ShrU;
     ] {
         operands { lhs: One(SameAs(result)), rhs: One(SameAs(result)) }
-        props { exact "isExact": Flag(Unit) }
+        props { exact "isExact": Flag(IsExact) }
         results { result: One(INTS) }
         syntax: "{if exact} exact{end} {lhs}, {rhs}{attrs} : {type result}",
         effects: PURE,

@@ -25,13 +25,13 @@ ops! {
             no_inline: Flag(Unit),
             always_inline: Flag(Unit),
             inline_hint: Flag(Unit),
-            op_bundle_sizes: Defaulted(I32Array),
-            op_bundle_tags: Maybe(Strings),
-            arg_attrs: Maybe(Dicts),
-            res_attrs: Maybe(Dicts),
+            op_bundle_sizes: Defaulted(BundleSizes),
+            op_bundle_tags: Maybe(BundleTags),
+            arg_attrs: Maybe(ArgumentAttrs),
+            res_attrs: Maybe(ResultAttrs),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
-            noalias_scopes: Maybe(AliasScopes),
+            noalias_scopes: Maybe(NoAliasScopes),
             tbaa: Maybe(TbaaTags),
         }
         results { result: Maybe(VALUE) }
@@ -51,11 +51,11 @@ ops! {
             callee: Maybe(FlatSymbol),
             variadic_type "var_callee_type": Maybe(LlvmSignature),
             convention "CConv": Defaulted(CallingConvention),
-            weights "branch_weights": Maybe(I32Array),
-            op_bundle_sizes: Defaulted(I32Array),
-            op_bundle_tags: Maybe(Strings),
-            arg_attrs: Maybe(Dicts),
-            res_attrs: Maybe(Dicts),
+            weights "branch_weights": Maybe(BranchWeights),
+            op_bundle_sizes: Defaulted(BundleSizes),
+            op_bundle_tags: Maybe(BundleTags),
+            arg_attrs: Maybe(ArgumentAttrs),
+            res_attrs: Maybe(ResultAttrs),
         }
         results { result: Maybe(VALUE) }
         successors { normal: One(normal_arguments), unwind: One(unwind_arguments) }
@@ -73,10 +73,10 @@ ops! {
         props {
             intrinsic "intrin": One(Str),
             fastmath "fastmathFlags": Defaulted(FastMath),
-            op_bundle_sizes: Defaulted(I32Array),
-            op_bundle_tags: Maybe(Strings),
-            arg_attrs: Maybe(Dicts),
-            res_attrs: Maybe(Dicts),
+            op_bundle_sizes: Defaulted(BundleSizes),
+            op_bundle_tags: Maybe(BundleTags),
+            arg_attrs: Maybe(ArgumentAttrs),
+            res_attrs: Maybe(ResultAttrs),
         }
         results { result: Maybe(VALUE) }
         syntax: "{intrinsic}({arguments}){@bundles bundled op_bundle_sizes op_bundle_tags}\
@@ -123,7 +123,7 @@ pub fn callee_and_arguments(op: Op<'_>) -> (Option<Name>, Values<'_>) {
 
 /// The tag and the operands of each operand bundle. They are the op's last group of operands.
 pub fn bundles(op: Op<'_>) -> impl Iterator<Item = (Attr, Values<'_>)> {
-    let tags = op.prop_labelled("op_bundle_tags").and_then(|tags| tags.as_array(op.cx)).unwrap_or_default();
+    let tags = op.prop_of::<BundleTags>().unwrap_or_default();
     let mut start = 0;
     tags.iter().zip(bundle_sizes(op)).map(move |(&tag, &size)| {
         start += size as usize;
@@ -132,7 +132,7 @@ pub fn bundles(op: Op<'_>) -> impl Iterator<Item = (Attr, Values<'_>)> {
 }
 
 fn bundle_sizes(op: Op<'_>) -> &[i64] {
-    op.prop_labelled("op_bundle_sizes").and_then(|sizes| I32Array::read(op.cx, sizes)).unwrap_or_default()
+    op.prop_of::<BundleSizes>().unwrap_or_default()
 }
 
 fn parse_callee<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> Result<()> {

@@ -25,7 +25,7 @@ ops! {
 
     CondBr = "llvm.cond_br" {
         operands { condition: One(I1), true_arguments: Many(VALUE), false_arguments: Many(VALUE) }
-        props { weights "branch_weights": Maybe(I32Array), loop_annotation: Maybe(LoopAnnotation<'static>) }
+        props { weights "branch_weights": Maybe(BranchWeights), loop_annotation: Maybe(LoopAnnotation<'static>) }
         successors { if_true: One(true_arguments), if_false: One(false_arguments) }
         syntax: "{condition}{if weights} weights({weights}){end}, {if_true}, {if_false}{attrs}",
         traits: Traits::TERMINATOR,
@@ -38,7 +38,7 @@ ops! {
         props {
             case_values: Maybe(CaseValues),
             case_sizes "case_operand_segments": One(I32Array),
-            weights "branch_weights": Maybe(I32Array),
+            weights "branch_weights": Maybe(BranchWeights),
         }
         successors { default: One(default_arguments), cases: Many(case_arguments, case_sizes) }
         syntax: "{value} : {type value}, {default} {@llvm_cases case_values case_sizes}{attrs}",
@@ -170,7 +170,7 @@ fn print_clauses<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 pub(super) fn one_weight_per_successor(op: Op<'_>) -> Result<()> {
-    let weights = op.prop_labelled("branch_weights").and_then(|weights| I32Array::read(op.cx, weights));
+    let weights = op.prop_of::<BranchWeights>();
     let (found, wanted) = (weights.map_or(0, <[_]>::len), op.successors().len());
     ensure!(found == 0 || found == wanted, op, "has {found} branch weights for {wanted} successors");
     Ok(())

@@ -25,7 +25,7 @@ ops! {
             linkage: One(Linkage),
             constant: Flag(Unit),
             value: Maybe(AnyAttr),
-            alignment: Maybe(Int64),
+            alignment: Maybe(ByteAlignment),
             addr_space: Shown(Int32),
             visibility "visibility_": Defaulted(Visibility),
             unnamed_addr: Implied(UnnamedAddr),
@@ -34,7 +34,7 @@ ops! {
             thread_model "tls_mode": Maybe(ThreadModel),
             externally_initialized: Flag(Unit),
             section: Maybe(Str),
-            comdat: Maybe(Symbol),
+            comdat: Maybe(InComdat),
             dbg_exprs: Maybe(GlobalVariables),
             target_specific_attrs: Maybe(Array),
         }
@@ -199,7 +199,9 @@ fn print_keyword<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
 
 fn parse_linkage<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> Result<()> {
     op.set_attr(slots[0], Some(Linkage::External.attr(p.cx)));
-    op.set_labelled("unnamed_addr", UnnamedAddr::None.attr(p.cx));
+    if let Some(slot) = op.def.slot_of::<UnnamedAddr>() {
+        op.set(slot, UnnamedAddr::None);
+    }
     parse_keyword(p, op, slots)
 }
 
@@ -320,7 +322,7 @@ fn points_into_its_space<'a>(op: AddressOf<'a>, scope: &Scope<'a, '_>) -> Result
 }
 
 pub(super) fn check_comdat<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
-    let Some(path) = op.prop_labelled("comdat").and_then(|comdat| comdat.as_symbol(op.cx)) else {
+    let Some(path) = op.prop_of::<InComdat>() else {
         return Ok(());
     };
     ensure!(

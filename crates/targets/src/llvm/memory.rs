@@ -21,7 +21,7 @@ ops! {
     /// An alignment of 0 is no alignment.
     Alloca = "llvm.alloca" {
         operands { count: One(SIGNLESS_INT) }
-        props { alignment: Implied(Int64), element "elem_type": One(AnyType), inalloca: Flag(Unit) }
+        props { alignment: Implied(ByteAlignment), element "elem_type": One(AnyType), inalloca: Flag(Unit) }
         results { result: One(POINTER) }
         syntax: "{if inalloca} inalloca{end} {count} x {element}{attrs} : {signature count result}",
         effects: &[Allocates(result)],
@@ -47,19 +47,19 @@ ops! {
     Load = "llvm.load" {
         operands { address: One(POINTER) }
         props {
-            alignment: Maybe(Int64),
+            alignment: Maybe(ByteAlignment),
             volatile "volatile_": Flag(Unit),
             nontemporal: Flag(Unit),
             invariant: Flag(Unit),
             invariant_group "invariantGroup": Flag(Unit),
             ordering: Defaulted(Ordering),
-            syncscope: Maybe(Str),
+            syncscope: Maybe(SyncScope),
             dereferenceable: Maybe(Dereferenceable<'static>),
             noundef: Flag(Unit),
             range: Maybe(ConstantRange<'static>),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
-            noalias_scopes: Maybe(AliasScopes),
+            noalias_scopes: Maybe(NoAliasScopes),
             tbaa: Maybe(TbaaTags),
         }
         results { result: One(LOADABLE) }
@@ -76,15 +76,15 @@ ops! {
     Store = "llvm.store" {
         operands { value: One(LOADABLE), address: One(POINTER) }
         props {
-            alignment: Maybe(Int64),
+            alignment: Maybe(ByteAlignment),
             volatile "volatile_": Flag(Unit),
             nontemporal: Flag(Unit),
             invariant_group "invariantGroup": Flag(Unit),
             ordering: Defaulted(Ordering),
-            syncscope: Maybe(Str),
+            syncscope: Maybe(SyncScope),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
-            noalias_scopes: Maybe(AliasScopes),
+            noalias_scopes: Maybe(NoAliasScopes),
             tbaa: Maybe(TbaaTags),
         }
         syntax: "{if volatile} volatile{end} {value}, {address}\
@@ -99,12 +99,12 @@ ops! {
         props {
             operation "bin_op": One(AtomicOp),
             ordering: One(Ordering),
-            syncscope: Maybe(Str),
-            alignment: Maybe(Int64),
+            syncscope: Maybe(SyncScope),
+            alignment: Maybe(ByteAlignment),
             volatile "volatile_": Flag(Unit),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
-            noalias_scopes: Maybe(AliasScopes),
+            noalias_scopes: Maybe(NoAliasScopes),
             tbaa: Maybe(TbaaTags),
             ignore_denormal_mode: Flag(Unit),
         }
@@ -122,13 +122,13 @@ ops! {
         props {
             success "success_ordering": One(Ordering),
             failure "failure_ordering": One(Ordering),
-            syncscope: Maybe(Str),
-            alignment: Maybe(Int64),
+            syncscope: Maybe(SyncScope),
+            alignment: Maybe(ByteAlignment),
             weak: Flag(Unit),
             volatile "volatile_": Flag(Unit),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
-            noalias_scopes: Maybe(AliasScopes),
+            noalias_scopes: Maybe(NoAliasScopes),
             tbaa: Maybe(TbaaTags),
         }
         results { result: One(Derived(value, |cx, ty| Some(structure(cx, &[ty, Type::I1])))) }
@@ -138,7 +138,7 @@ ops! {
     }
 
     Fence = "llvm.fence" {
-        props { ordering: One(Ordering), syncscope: Maybe(Str) }
+        props { ordering: One(Ordering), syncscope: Maybe(SyncScope) }
         syntax: "{if syncscope} syncscope({syncscope}){end} {ordering}{attrs}",
         verify: |op: Fence<'_>| at_least(*op, op.ordering(), Ordering::Acquire),
     }
@@ -248,7 +248,7 @@ fn at_least(op: Op<'_>, ordering: Ordering, weakest: Ordering) -> Result<()> {
 
 fn check_ordering(op: Op<'_>, ty: Type, ordering: Ordering, refused: Ordering) -> Result<()> {
     if ordering == Ordering::NotAtomic {
-        ensure!(op.prop_labelled("syncscope").is_none(), op, "has a syncscope, but is not atomic");
+        ensure!(op.attr_of::<SyncScope>().is_none(), op, "has a syncscope, but is not atomic");
         return Ok(());
     }
     check_atomic_type(op, ty)?;
@@ -258,7 +258,7 @@ fn check_ordering(op: Op<'_>, ty: Type, ordering: Ordering, refused: Ordering) -
         "cannot have the ordering '{}'",
         ordering.word()
     );
-    ensure!(op.prop_labelled("alignment").is_some(), op, "is atomic, so it needs an alignment");
+    ensure!(op.attr_of::<ByteAlignment>().is_some(), op, "is atomic, so it needs an alignment");
     Ok(())
 }
 

@@ -17,6 +17,7 @@ pub mod intr;
 mod later;
 mod memory;
 mod metadata;
+mod shared;
 mod type_syntax;
 mod types;
 
@@ -37,6 +38,7 @@ pub use later::*;
 use lowtide_syntax::{AttrSyntax, Dialect};
 pub use memory::*;
 pub use metadata::*;
+pub use shared::*;
 pub use types::*;
 
 pub(crate) static DIALECT: Dialect = Dialect {

@@ -4,7 +4,7 @@ use lowtide_ir::def::*;
 use lowtide_ir::number::FloatFormat::{self, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F8E8M0FNU};
 use lowtide_ir::{Context, Op, Result, Type};
 
-use super::operands::{enum_prop, is_set};
+use super::operands::*;
 use super::without_sm_107;
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, Intrinsic, selected};
@@ -56,7 +56,7 @@ const TO_HALVES: Intrinsic = selected(select_rounded).needs(Features::SM_80).als
 ops! {
     ToTf32 = "nvvm.convert.float.to.tf32" {
         operands { input: One(F32) }
-        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool) }
+        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Relu) }
         results { result: One(I32) }
         syntax: "{input}{attrs}",
         verify: verify_tf32,
@@ -73,7 +73,7 @@ ops! {
         F32X2_TO_BF16X2 = "nvvm.convert.f32x2.to.bf16x2", TO_HALVES.named("llvm.nvvm.ff2bf16x2"), results: GIVES_BF16X2;
     ] {
         operands { high: One(F32), low: One(F32), random: Maybe(I32) }
-        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool), pzo: Implied(Bool) }
+        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Relu), pzo: Implied(PositiveZero) }
         results { result: One(F16X2) }
         syntax: "{high}, {low}{if random}, {random}{end}{attrs} : {type result}",
         effects: PURE,
@@ -85,8 +85,8 @@ ops! {
     PairToF8 = "nvvm.convert.f32x2.to.f8x2" {
         operands { high: One(F32), low: One(F32) }
         props {
-            rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool),
-            format "dstTy": One(AnyType), pzo: Implied(Bool),
+            rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), relu: Defaulted(Relu),
+            format "dstTy": One(TargetFormat), pzo: Implied(PositiveZero),
         }
         results { result: One(TWO_BYTES) }
         syntax: "{high}, {low}{attrs} : {type result}({format})",
@@ -100,7 +100,7 @@ ops! {
         F32X2_TO_F4X2 = "nvvm.convert.f32x2.to.f4x2", packing("llvm.nvvm.ff.to."), verify: |op| narrows_to(op, FOUR_BITS), results: GIVES_I8;
     ] {
         operands { high: One(F32), low: One(F32) }
-        props { relu: Defaulted(Bool), format "dstTy": One(AnyType), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(Bool) }
+        props { relu: Defaulted(Relu), format "dstTy": One(TargetFormat), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(PositiveZero) }
         results { result: One(TWO_BYTES) }
         syntax: "{high}, {low}{attrs} : {type result}({format})",
         later_props: &[rounding, pzo],
@@ -113,7 +113,7 @@ ops! {
         F32X4_TO_F4X4 = "nvvm.convert.f32x4.to.f4x4", packing("llvm.nvvm.f32x4.to."), verify: |op| has_format(op, FOUR_BITS), results: GIVES_I16;
     ] {
         operands { input: One(F32X4), random: One(I32) }
-        props { relu: Defaulted(Bool), format "dstTy": One(AnyType) }
+        props { relu: Defaulted(Relu), format "dstTy": One(TargetFormat) }
         results { result: One(I8X4) }
         syntax: "{input}, {random}{attrs} : {type input} -> {type result}({format})",
         effects: PURE,
@@ -121,7 +121,7 @@ ops! {
 
     HalvesToF8 = "nvvm.convert.f16x2.to.f8x2" {
         operands { input: One(F16X2) }
-        props { relu: Defaulted(Bool), format "dstTy": One(AnyType), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(Bool) }
+        props { relu: Defaulted(Relu), format "dstTy": One(TargetFormat), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(PositiveZero) }
         results { result: One(TWO_BYTES) }
         syntax: "{input}{attrs} : {type input} -> {type result}({format})",
         verify: |op| narrows_to(op, EIGHT_BITS),
@@ -132,8 +132,8 @@ ops! {
     HalvesToScales = "nvvm.convert.bf16x2.to.f8x2" {
         operands { input: One(BF16X2) }
         props {
-            rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), format "dstTy": One(AnyType),
-            relu: Implied(Bool), pzo: Implied(Bool),
+            rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), format "dstTy": One(TargetFormat),
+            relu: Implied(Relu), pzo: Implied(PositiveZero),
         }
         results { result: One(TWO_BYTES) }
         syntax: "{input}{attrs} : {type input} -> {type result}({format})",
@@ -148,14 +148,14 @@ ops! {
         F4X2_TO_F16X2 = "nvvm.convert.f4x2.to.f16x2", packing("llvm.nvvm."), verify: |op| has_format(op, FOUR_BITS), operands: TAKES_I8;
     ] {
         operands { input: One(I8X2) }
-        props { relu: Defaulted(Bool), format "srcType": One(AnyType) }
+        props { relu: Defaulted(Relu), format "srcType": One(SourceFormat) }
         results { result: One(F16X2) }
         syntax: "{input}{attrs} : {type input}({format}) -> {type result}",
     }
 
     ScalesToHalves = "nvvm.convert.f8x2.to.bf16x2" {
         operands { input: One(I8X2), scale: Maybe(I16) }
-        props { format "srcType": One(AnyType), saturation "sat": Implied(Saturation), relu: Implied(Bool) }
+        props { format "srcType": One(SourceFormat), saturation "sat": Implied(Saturation), relu: Implied(Relu) }
         results { result: One(BF16X2) }
         syntax: "{input}{if scale}, {scale}{end}{attrs} : {type input}({format}) -> {type result}",
         verify: verify_from_f8,
@@ -170,19 +170,19 @@ pub(super) const SIX_BITS: &[FloatFormat] = &[F6E2M3FN, F6E3M2FN];
 pub(super) const FOUR_BITS: &[FloatFormat] = &[F4E2M1FN];
 
 fn rounding(op: Op<'_>) -> Rounding {
-    enum_prop::<Rounding>(op, "rnd")
+    enum_prop::<Rounding>(op)
 }
 
 fn saturates(op: Op<'_>) -> bool {
-    enum_prop::<Saturation>(op, "sat") == Saturation::Finite
+    enum_prop::<Saturation>(op) == Saturation::Finite
 }
 
 fn has_relu(op: Op<'_>) -> bool {
-    is_set(op, "relu")
+    is_set::<Relu>(op)
 }
 
 fn small_format(op: Op<'_>) -> Option<FloatFormat> {
-    op.prop_labelled("dstTy").or(op.prop_labelled("srcType"))?.as_type(op.cx)?.float_format(op.cx)
+    op.prop_of::<TargetFormat>().or(op.prop_of::<SourceFormat>())?.float_format(op.cx)
 }
 
 pub(super) fn has_format(op: Op<'_>, allowed: &[FloatFormat]) -> Result<()> {
@@ -203,18 +203,14 @@ pub(super) fn rounds_as(op: Op<'_>, allowed: &[Rounding]) -> Result<()> {
 }
 
 pub(super) fn verify_saturation(op: Op<'_>) -> Result<()> {
-    ensure!(
-        enum_prop::<Saturation>(op, "sat") != Saturation::Unit,
-        op,
-        "can only have the saturation satfinite"
-    );
+    ensure!(enum_prop::<Saturation>(op) != Saturation::Unit, op, "can only have the saturation satfinite");
     Ok(())
 }
 
 /// For an op that rounds to nearest unless it says otherwise.
 pub(super) fn narrows_to(op: Op<'_>, formats: &[FloatFormat]) -> Result<()> {
     has_format(op, formats)?;
-    op.prop_labelled("rnd").map_or(Ok(()), |_| rounds_as(op, &[Rounding::Nearest, Rounding::Zero]))
+    op.attr_of::<Rounding>().map_or(Ok(()), |_| rounds_as(op, &[Rounding::Nearest, Rounding::Zero]))
 }
 
 fn verify_from_f8(op: ScalesToHalves<'_>) -> Result<()> {
@@ -251,7 +247,11 @@ fn verify_halves(op: ToHalves<'_>) -> Result<()> {
 
 fn verify_to_scales(op: Op<'_>) -> Result<()> {
     verify_saturation(op)?;
-    ensure!(!has_relu(op) && !is_set(op, "pzo"), op, "cannot have 'relu' or 'pzo' on a format with no sign");
+    ensure!(
+        !has_relu(op) && !is_set::<PositiveZero>(op),
+        op,
+        "cannot have 'relu' or 'pzo' on a format with no sign"
+    );
     has_format(op, &[F8E8M0FNU]).and(rounds_as(op, &[Rounding::Zero, Rounding::Up]))
 }
 
@@ -283,7 +283,7 @@ fn needs_of_small(op: Op<'_>) -> Features {
 fn without_later_modes(op: Op<'_>) -> Result<()> {
     let is_small = small_format(op).is_some_and(|format| format != F8E8M0FNU);
     without_sm_107(op, is_small && rounding(op) == Rounding::Zero, "the rounding mode rz")?;
-    without_sm_107(op, is_set(op, "pzo"), "'pzo'")
+    without_sm_107(op, is_set::<PositiveZero>(op), "'pzo'")
 }
 
 /// PTX's name for a format, such as `e4m3`.
@@ -326,7 +326,7 @@ fn select_small<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     without_later_modes(op)?;
     let name = ptx_name(format);
     call.name.extend([name.as_str(), if is_quad { "x4" } else { "x2" }]);
-    if op.def().prop_index("srcType").is_some() {
+    if op.def().slot_of::<SourceFormat>().is_some() {
         call.arguments[0] = Argument::Cast(op.operands().at(0), Type::I16);
         call.suffixes(&[(is_scale, "to.bf16x2"), (!is_scale, "to.f16x2.rn"), (has_relu(op), "relu")]);
         return Ok(());

@@ -4,7 +4,7 @@ use lowtide_ir::def::*;
 use lowtide_ir::{Context, Op, Result, Type};
 
 use super::convert::{Rounding, Saturation, rounds_as};
-use super::operands::{enum_prop, is_set};
+use super::operands::*;
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, Intrinsic, selected};
 
@@ -31,7 +31,7 @@ ops! {
         MULF = "nvvm.mulf", ARITHMETIC.named("llvm.nvvm.mul");
     ] {
         operands { lhs: One(SCALAR_OR_PAIR), rhs: One(SameAs(lhs)) }
-        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), ftz: Defaulted(Bool) }
+        props { rounding "rnd": Defaulted(Rounding), saturation "sat": Defaulted(Saturation), ftz: Defaulted(FlushToZero) }
         results { result: One(SameAs(lhs)) }
         syntax: "{lhs}, {rhs}{attrs} : {type lhs}",
         effects: PURE,
@@ -43,8 +43,8 @@ ops! {
     Fma = "nvvm.fma" {
         operands { a: One(SCALAR_OR_PAIR), b: One(SameAs(a)), c: One(SameAs(a)) }
         props {
-            rounding "rnd": One(Rounding), saturation "sat": Defaulted(Saturation), ftz: Defaulted(Bool),
-            relu: Defaulted(Bool), oob: Defaulted(Bool),
+            rounding "rnd": One(Rounding), saturation "sat": Defaulted(Saturation), ftz: Defaulted(FlushToZero),
+            relu: Defaulted(Relu), oob: Defaulted(ZeroOutOfBounds),
         }
         results { result: One(SameAs(a)) }
         syntax: "{a}, {b}, {c}{attrs} : {type a}",
@@ -57,7 +57,7 @@ ops! {
     /// `full` is an approximation that holds over the whole range.
     Divide = "nvvm.divf" {
         operands { lhs: One(SINGLE_OR_DOUBLE), rhs: One(SameAs(lhs)) }
-        props { rounding "rnd": Defaulted(Rounding), ftz: Defaulted(Bool), approx: Defaulted(Bool), full: Defaulted(Bool) }
+        props { rounding "rnd": Defaulted(Rounding), ftz: Defaulted(FlushToZero), approx: Defaulted(Bool), full: Defaulted(Bool) }
         results { result: One(SameAs(lhs)) }
         syntax: "{lhs}, {rhs}{attrs} : {type lhs}",
         effects: PURE,
@@ -68,7 +68,7 @@ ops! {
 
     SquareRoot = "nvvm.sqrt" {
         operands { input: One(SINGLE_OR_DOUBLE) }
-        props { rounding "rnd": One(Rounding), ftz: Defaulted(Bool) }
+        props { rounding "rnd": One(Rounding), ftz: Defaulted(FlushToZero) }
         results { result: One(SameAs(input)) }
         syntax: "{input}{attrs} : {type input}",
         effects: PURE,
@@ -86,7 +86,7 @@ ops! {
         EX2 = "nvvm.ex2", selected(select_power).also_needs(needs_of_power), operands: TAKES_EXPONENT, verify: verify_power;
     ] {
         operands { input: One(F32) }
-        props { ftz: Defaulted(Bool) }
+        props { ftz: Defaulted(FlushToZero) }
         results { result: One(SameAs(input)) }
         syntax: "{input}{attrs} : {type input}",
         effects: PURE,
@@ -106,16 +106,21 @@ fn is_half(op: Op<'_>) -> bool {
 }
 
 fn clamps(op: Op<'_>) -> bool {
-    enum_prop::<Saturation>(op, "sat") == Saturation::Unit
+    enum_prop::<Saturation>(op) == Saturation::Unit
 }
 
 /// The modifiers of an instruction, such as `rn.ftz.sat`. PTX and LLVM's names have them in the same order.
 pub fn float_modifiers(op: Op<'_>) -> String {
-    let rounding = match enum_prop(op, "rnd") {
+    let rounding = match enum_prop(op) {
         Rounding::None => Rounding::Nearest,
         stated => stated,
     };
-    let flags = ["oob", "ftz", "relu"].into_iter().filter(|flag| is_set(op, flag));
+    let flags = [
+        (is_set::<ZeroOutOfBounds>(op), "oob"),
+        (is_set::<FlushToZero>(op), "ftz"),
+        (is_set::<Relu>(op), "relu"),
+    ];
+    let flags = flags.into_iter().filter_map(|(is_set, word)| is_set.then_some(word));
     let words: Vec<_> =
         [rounding.word()].into_iter().chain(flags).chain(clamps(op).then_some("sat")).collect();
     words.join(".")
@@ -128,7 +133,7 @@ pub fn float_suffix(cx: &Context, ty: Type) -> String {
 
 fn lacks_intrinsic(op: Op<'_>) -> bool {
     if is_half(op) {
-        return !op.is::<Fma>() || is_set(op, "oob");
+        return !op.is::<Fma>() || is_set::<ZeroOutOfBounds>(op);
     }
     op.results().at(0).ty().is_vector(op.cx) || *op.def() == SUBF || (*op.def() == MULF && clamps(op))
 }
@@ -164,7 +169,7 @@ fn select_rounded<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 }
 
 fn select_approximate<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    call.suffixes(&[(true, "approx"), (is_set(op, "ftz"), "ftz")]);
+    call.suffixes(&[(true, "approx"), (is_set::<FlushToZero>(op), "ftz")]);
     add_type(op, call);
     Ok(())
 }
@@ -191,13 +196,9 @@ fn select_power<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 
 fn verify_modifiers(op: Op<'_>) -> Result<()> {
     rounds_as(op, if is_half(op) { &DIRECTIONS[..2] } else { DIRECTIONS })?;
+    ensure!(enum_prop::<Saturation>(op) != Saturation::Finite, op, "cannot have the saturation satfinite");
     ensure!(
-        enum_prop::<Saturation>(op, "sat") != Saturation::Finite,
-        op,
-        "cannot have the saturation satfinite"
-    );
-    ensure!(
-        matches!(element(op), Type::F16 | Type::F32) || !(clamps(op) || is_set(op, "ftz")),
+        matches!(element(op), Type::F16 | Type::F32) || !(clamps(op) || is_set::<FlushToZero>(op)),
         op,
         "cannot have 'ftz' or 'sat' on '{}'",
         element(op).show(op.cx)

@@ -1,6 +1,6 @@
 //! Checks on whole kernels and modules: what the attached chip can run, and `nvvm.grid_constant`.
 
-use lowtide_dialects::function::dict_at;
+use lowtide_dialects::function::argument_attrs;
 use lowtide_ir::{Attr, ByteSlice, Op, Result, ensure};
 
 use super::{KERNEL, Target};
@@ -48,7 +48,7 @@ pub(super) fn verify_for_target(module: Op<'_>, target: Target<'_>) -> Result<()
 
 pub(crate) fn verify_grid_constants(function: Op<'_>, arguments: usize) -> Result<()> {
     let cx = function.cx;
-    for dict in (0..arguments).filter_map(|index| dict_at(function, "arg_attrs", index)) {
+    for dict in (0..arguments).filter_map(|index| argument_attrs(function, index)) {
         let Some(mark) = dict.get(cx, "nvvm.grid_constant") else { continue };
         let fits =
             mark == Attr::UNIT && function.attr(KERNEL).is_some() && dict.get(cx, "llvm.byval").is_some();

@@ -73,7 +73,7 @@ ops! {
         MBARRIER_ARRIVE_DROP = "nvvm.mbarrier.arrive_drop", SCOPED.named("llvm.nvvm.mbarrier.arrive.drop");
     ] {
         operands { barrier: One(ANY_BARRIER), count: Maybe(I32) }
-        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(Bool) }
+        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(IsRelaxed) }
         results { state: Maybe(I64) }
         syntax: "{barrier}{if count}, {count}{end}{attrs} : {type barrier}{if state} -> {type state}{end}",
         verify: verify_scoped,
@@ -81,7 +81,7 @@ ops! {
 
     ArriveExpecting = "nvvm.mbarrier.arrive.expect_tx" {
         operands { barrier: One(ANY_BARRIER), bytes: One(I32), predicate: Maybe(I1) }
-        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(Bool) }
+        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(IsRelaxed) }
         results { state: Maybe(I64) }
         syntax: "{barrier}, {bytes}{if predicate}, predicate = {predicate}{end}{attrs} : {type operands}{if state} -> {type state}{end}",
         verify: verify_expecting,
@@ -91,7 +91,7 @@ ops! {
 
     DropExpecting = "nvvm.mbarrier.arrive_drop.expect_tx" {
         operands { barrier: One(ANY_BARRIER), bytes: One(I32) }
-        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(Bool) }
+        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(IsRelaxed) }
         results { state: Maybe(I64) }
         syntax: "{barrier}, {bytes}{attrs} : {type operands}{if state} -> {type state}{end}",
         verify: verify_scoped,
@@ -110,7 +110,7 @@ ops! {
 
     TestWait = "nvvm.mbarrier.test.wait" {
         operands { barrier: One(GENERIC_OR_SHARED), state: One(STATE_OR_PHASE) }
-        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(Bool) }
+        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(IsRelaxed) }
         results { done: One(I1) }
         syntax: "{barrier}, {state}{attrs} : {type operands} -> {type done}",
         verify: verify_scoped,
@@ -119,7 +119,7 @@ ops! {
 
     TryWait = "nvvm.mbarrier.try_wait" {
         operands { barrier: One(GENERIC_OR_SHARED), state: One(STATE_OR_PHASE), ticks: Maybe(I32) }
-        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(Bool) }
+        props { scope: Defaulted(MemoryScope), relaxed: Defaulted(IsRelaxed) }
         results { done: One(I1) }
         syntax: "{barrier}, {state}{if ticks}, {ticks}{end}{attrs} : {type operands} -> {type done}",
         verify: verify_scoped,
@@ -138,11 +138,11 @@ fn barrier(op: Op<'_>) -> Value<'_> {
 }
 
 fn scope(op: Op<'_>) -> MemoryScope {
-    enum_prop(op, "scope")
+    enum_prop(op)
 }
 
 fn is_relaxed(op: Op<'_>) -> bool {
-    is_set(op, "relaxed")
+    is_set::<IsRelaxed>(op)
 }
 
 /// The plainest arrival has an intrinsic of its own, which sm_80 has too.

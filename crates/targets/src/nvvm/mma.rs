@@ -5,7 +5,7 @@ use lowtide_ir::{Context, Op, Result, Slot, Type, Values, bail};
 use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
 use super::fragments::*;
-use super::operands::enum_prop;
+use super::operands::*;
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, Intrinsic, selected};
 use crate::llvm::VALUE;
@@ -47,7 +47,7 @@ ops! {
         props {
             shape: One(ProductShape<'static>), a_type "multiplicandAPtxType": Maybe(Element),
             b_type "multiplicandBPtxType": Maybe(Element), overflow "intOverflowBehavior": Maybe(Overflow),
-            ordered "orderedMetadata": Flag(Unit), kind: Maybe(NarrowKind),
+            ordered "orderedMetadata": Flag(OrderedMetadata), kind: Maybe(NarrowKind),
         }
         results { result: One(VALUE) }
         syntax: "A[{a}] B[{b}] C[{c}] sparseMetadata[{positions}] selector[{selector}]{@mma_tail}",
@@ -80,7 +80,7 @@ ops! {
         props {
             shape: One(ProductShape<'static>), a_type "multiplicandAPtxType": Maybe(Element),
             b_type "multiplicandBPtxType": Maybe(Element), scales "scaleVecSize": One(ScalesPerRow),
-            format "blockScaleFormat": One(ScaleFormat), kind: One(BlockScaleKind), ordered "orderedMetadata": Flag(Unit),
+            format "blockScaleFormat": One(ScaleFormat), kind: One(BlockScaleKind), ordered "orderedMetadata": Flag(OrderedMetadata),
         }
         results { result: One(VALUE) }
         syntax: "A[{a}] B[{b}] C[{c}] sparseMetadata[{positions}] selector[{selector}] \
@@ -167,15 +167,13 @@ impl<'a> Product<'a> {
         let [Some(c), Some(d)] = sums else {
             bail!(op, "needs C, and a struct for its result, in vector<2xf16>, f32, f64 or i32");
         };
-        let scaling = op.prop_labelled("scaleVecSize").map(|_| {
-            (enum_prop(op, "kind"), enum_prop(op, "scaleVecSize"), enum_prop(op, "blockScaleFormat"))
-        });
+        let scaling = op.attr_of::<ScalesPerRow>().map(|_| (enum_prop(op), enum_prop(op), enum_prop(op)));
         let is_sparse = op.is::<SparseMma>() || op.is::<SparseScaledMma>();
         Ok(Self { op, sizes: Mma(op).shape().sizes(), matrices, elements: [a, b, c, d], is_sparse, scaling })
     }
 
-    fn has(&self, label: &str) -> bool {
-        self.op.prop_labelled(label).is_some()
+    fn has<K: PropType>(&self) -> bool {
+        self.op.attr_of::<K>().is_some()
     }
 
     fn is_packed(&self) -> bool {
@@ -233,8 +231,8 @@ impl<'a> Product<'a> {
         }
         self.fragment(Role::C, c).check(op, "C", self.matrices[2].types())?;
         self.fragment(Role::C, d).check(op, "its result", result_registers(op).iter().copied())?;
-        ensure!(!a.is_small_integer() || self.has("intOverflowBehavior"), op, "needs 'intOverflowBehavior'");
-        ensure!(a != Element::B1 || self.has("b1Op"), op, "needs 'b1Op'");
+        ensure!(!a.is_small_integer() || self.has::<Overflow>(), op, "needs 'intOverflowBehavior'");
+        ensure!(a != Element::B1 || self.has::<BitProduct>(), op, "needs 'b1Op'");
         let is_usual = self.layouts() == [MatrixLayout::Rows, MatrixLayout::Columns];
         ensure!(is_usual || self.is_volta(), op, "needs A by rows and B by columns for {}", self.sizes);
         self.scaling.map_or(Ok(()), |scaling| self.verify_scaling(scaling))
@@ -258,7 +256,7 @@ impl<'a> Product<'a> {
         ensure!(exists, op, "has no {scales} scales in {format} for the kind {kind}");
         let fits = if self.is_packed() { [a, b] == [Element::E2M1; 2] } else { a.is_small_float() };
         ensure!(fits && c == Element::F32, op, "has types that the kind {kind} does not take");
-        ensure!(!self.is_sparse || self.has("orderedMetadata"), op, "needs 'orderedMetadata'");
+        ensure!(!self.is_sparse || self.has::<OrderedMetadata>(), op, "needs 'orderedMetadata'");
         Ok(())
     }
 
@@ -268,7 +266,7 @@ impl<'a> Product<'a> {
     }
 
     fn has_narrow_kind(&self) -> bool {
-        self.scaling.is_none() && self.has("kind")
+        self.has::<NarrowKind>()
     }
 }
 
@@ -279,23 +277,22 @@ fn select<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     let is_fp8 = |element| matches!(element, Element::E4M3 | Element::E5M2);
     if a.is_small_float() && product.scaling.is_none() {
         let is_plain = is_fp8(a) && is_fp8(b) && (!product.is_sparse || c == Element::F32);
-        let exists = if product.has_narrow_kind() { product.has("orderedMetadata") } else { is_plain };
+        let exists = if product.has_narrow_kind() { product.has::<OrderedMetadata>() } else { is_plain };
         ensure!(exists, op, "only has these types as a sparse product with 'kind' and 'orderedMetadata'");
     }
-    let bits = enum_prop::<BitProduct>(op, "b1Op");
+    let bits = enum_prop::<BitProduct>(op);
     ensure!(a != Element::B1 || bits != BitProduct::None, op, "needs xor_popc or and_popc for b1");
     call.suffixes(&[
         (a == Element::B1, if bits == BitProduct::Xor { "xor.popc" } else { "and.popc" }),
         (product.is_sparse, "sp"),
-        (product.has("orderedMetadata"), "ordered.metadata"),
+        (product.has::<OrderedMetadata>(), "ordered.metadata"),
         (product.scaling.is_some(), "block.scale"),
     ]);
     call.suffix(format_args!("{}.{}.{}", product.sizes, a_layout.word(), b_layout.word()));
     if let Some((kind, scales, _)) = product.scaling {
         call.suffix(format_args!("{}.scale.{}x", kind.word(), 1 << scales.bits()));
     }
-    let saturates =
-        a.is_small_integer() && enum_prop::<Overflow>(op, "intOverflowBehavior") == Overflow::Saturates;
+    let saturates = a.is_small_integer() && enum_prop::<Overflow>(op) == Overflow::Saturates;
     call.suffixes(&[
         (product.has_narrow_kind() && a.is_small_float(), "kind.f8f6f4"),
         (saturates, "satfinite"),
@@ -318,7 +315,7 @@ fn select<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 fn needs(op: Op<'_>) -> Features {
     let Ok(product) = Product::of(op) else { return Features::empty() };
     let (Sizes { m, k, .. }, [a, _, c, _]) = (product.sizes, product.elements);
-    let is_turing = !product.is_sparse && enum_prop::<BitProduct>(op, "b1Op") != BitProduct::And;
+    let is_turing = !product.is_sparse && enum_prop::<BitProduct>(op) != BitProduct::And;
     let chip = match a {
         _ if product.scaling.is_some() || product.has_narrow_kind() => Features::SM_120A | Features::PTX_87,
         _ if a.is_small_float() && (k == 16 || c == Element::F16) => Features::SM_89 | Features::PTX_87,
@@ -329,5 +326,5 @@ fn needs(op: Op<'_>) -> Features {
         _ if is_turing && m == 8 && a != Element::F64 => Features::SM_75,
         _ => Features::SM_80,
     };
-    if product.has("orderedMetadata") { chip | Features::PTX_85 } else { chip }
+    if product.has::<OrderedMetadata>() { chip | Features::PTX_85 } else { chip }
 }

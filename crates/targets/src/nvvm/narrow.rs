@@ -3,6 +3,7 @@
 use lowtide_ir::def::*;
 
 use super::convert::*;
+use super::operands::{PositiveZero, Relu, SourceFormat, TargetFormat};
 use crate::chips::Features;
 use crate::intrinsic::{IN_PTX, Intrinsic};
 
@@ -21,7 +22,7 @@ ops! {
             verify: |op| narrows_to(op, FOUR_BITS);
     ] {
         operands { input: One(F16X2) }
-        props { relu: Defaulted(Bool), format "dstTy": One(AnyType), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(Bool) }
+        props { relu: Defaulted(Relu), format "dstTy": One(TargetFormat), rounding "rnd": Implied(Rounding, Rounding::Nearest), pzo: Implied(PositiveZero) }
         results { result: One(TWO_BYTES) }
         syntax: "{input}{attrs} : {type input} -> {type result}({format})",
         effects: PURE,
@@ -35,7 +36,7 @@ ops! {
             verify: |op| has_format(op, FOUR_BITS).and(verify_saturation(op));
     ] {
         operands { input: One(I8X2), scale: Maybe(I16) }
-        props { format "srcType": One(AnyType), saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool) }
+        props { format "srcType": One(SourceFormat), saturation "sat": Defaulted(Saturation), relu: Defaulted(Relu) }
         results { result: One(BF16X2) }
         syntax: "{input}{if scale}, {scale}{end}{attrs} : {type input}({format}) -> {type result}",
         effects: PURE,
@@ -45,7 +46,7 @@ ops! {
     /// `s2f6` is a signed byte with six bits after the point.
     PairToFixed = "nvvm.convert.f32x2.to.s2f6x2" {
         operands { high: One(F32), low: One(F32), scale: Maybe(I16) }
-        props { relu: Defaulted(Bool) }
+        props { relu: Defaulted(Relu) }
         results { result: One(TWO_BYTES) }
         syntax: "{high}, {low}{if scale}, {scale}{end}{attrs} : {type result}",
         effects: PURE,
@@ -55,7 +56,7 @@ ops! {
 
     BfloatsToFixed = "nvvm.convert.bf16x2.to.s2f6x2" {
         operands { input: One(BF16X2), scale: Maybe(I16) }
-        props { relu: Defaulted(Bool) }
+        props { relu: Defaulted(Relu) }
         results { result: One(TWO_BYTES) }
         syntax: "{input}{if scale}, {scale}{end}{attrs} : {type input} -> {type result}",
         effects: PURE,
@@ -65,7 +66,7 @@ ops! {
 
     FixedToBfloats = "nvvm.convert.s2f6x2.to.bf16x2" {
         operands { input: One(I8X2), scale: Maybe(I16) }
-        props { saturation "sat": Defaulted(Saturation), relu: Defaulted(Bool) }
+        props { saturation "sat": Defaulted(Saturation), relu: Defaulted(Relu) }
         results { result: One(BF16X2) }
         syntax: "{input}{if scale}, {scale}{end}{attrs} : {type input} -> {type result}",
         effects: PURE,

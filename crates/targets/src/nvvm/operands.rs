@@ -6,15 +6,10 @@ use lowtide_ir::{Context, Op, Result, Type, Value};
 use crate::intrinsic::{Argument, Call};
 use crate::llvm::{address_space, pointer};
 
-pub const GENERIC_SPACE: u32 = 0;
-pub const GLOBAL_SPACE: u32 = 1;
-pub const SHARED_SPACE: u32 = 3;
-pub const CONSTANT_SPACE: u32 = 4;
-pub const LOCAL_SPACE: u32 = 5;
-pub const TENSOR_SPACE: u32 = 6;
-/// The shared memory of any block in the cluster.
-pub const CLUSTER_SPACE: u32 = 7;
-pub const PARAMETER_SPACE: u32 = 101;
+pub use crate::spaces::{
+    CLUSTER_SPACE, CONSTANT_SPACE, GENERIC_SPACE, GLOBAL_SPACE, PARAMETER_SPACE,
+    PRIVATE_SPACE as LOCAL_SPACE, TENSOR_SPACE, WORKGROUP_SPACE as SHARED_SPACE,
+};
 
 enums! {
     MemorySpace = Spelling::Bracketed("nvvm.memory_space") => {
@@ -71,12 +66,28 @@ pub(super) fn without_predicate(op: Op<'_>, predicate: Option<Value<'_>>) -> Res
     Ok(())
 }
 
-/// A property of any op that has one with this label, or else the enum's first case.
-pub(super) fn enum_prop<K: Default + for<'a> PropType<Value<'a> = K>>(op: Op<'_>, label: &str) -> K {
-    op.prop_labelled(label).and_then(|attr| K::read(op.cx, attr)).unwrap_or_default()
+shared_props! {
+    FlushToZero = Bool;
+    IsAligned = Bool;
+    IsExclusive = Bool;
+    IsRelaxed = Bool;
+    OrderedMetadata = Unit;
+    PositiveZero = Bool;
+    Relu = Bool;
+    ShiftsA = Unit;
+    ZeroOutOfBounds = Bool;
+    /// The small float format that a conversion reads, or else writes.
+    SourceFormat = AnyType;
+    TargetFormat = AnyType;
+    CollectorForB = super::Collector;
 }
 
-/// Whether the op has a boolean property with this label, and it is true.
-pub(super) fn is_set(op: Op<'_>, label: &str) -> bool {
-    op.prop_labelled(label).and_then(|flag| flag.as_bool()) == Some(true)
+/// The op's property of this enum, or else the first case.
+pub(super) fn enum_prop<K: Default + for<'a> PropType<Value<'a> = K>>(op: Op<'_>) -> K {
+    op.prop_of::<K>().unwrap_or_default()
+}
+
+/// Whether the op has this flag, and it is true.
+pub(super) fn is_set<K: for<'a> PropType<Value<'a> = bool>>(op: Op<'_>) -> bool {
+    op.prop_of::<K>() == Some(true)
 }

@@ -80,7 +80,7 @@ ops! {
             d: One(TENSOR), a: One(FACTOR), b: One(I64), layout: One(I32), accumulates: One(I1), table: One(TENSOR),
             disabled_lanes: Maybe(LANE_MASK),
         }
-        props { group "ctaGroup": One(BlockGroup), a_collector "collectorOpA": Defaulted(Collector), b_collector "collectorOpB": Defaulted(Collector) }
+        props { group "ctaGroup": One(BlockGroup), a_collector "collectorOpA": Defaulted(Collector), b_collector "collectorOpB": Defaulted(CollectorForB) }
         syntax: "{d}, {a}, {b}, {layout}, {accumulates}, {table}{if disabled_lanes}, mask = {disabled_lanes}{end} \
                  cta_group = {group}{attrs} : ({type operands})",
         verify: verify_lane_mask,
@@ -95,7 +95,7 @@ ops! {
         }
         props {
             group "ctaGroup": One(BlockGroup), scale_block "blockScale": Defaulted(ScaleBlock),
-            a_collector "collectorOpA": Defaulted(Collector), b_collector "collectorOpB": Defaulted(Collector),
+            a_collector "collectorOpA": Defaulted(Collector), b_collector "collectorOpB": Defaulted(CollectorForB),
         }
         syntax: "{d}, {a}, {b}, {layout}, {accumulates}, {scale_a}, {scale_b}, {table} cta_group = {group}{attrs} : ({type operands})",
         row: &REFUSED,

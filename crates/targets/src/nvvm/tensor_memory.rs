@@ -36,12 +36,12 @@ pub(super) const fn tcgen05(select: Select) -> Intrinsic {
 }
 
 const ALLOCATION: Intrinsic =
-    tcgen05(add_space_and_group).partly_after_llvm_22(|op| is_set(op, "isExclusive"));
+    tcgen05(add_space_and_group).partly_after_llvm_22(|op| is_set::<IsExclusive>(op));
 
 ops! {
     TensorAlloc = "nvvm.tcgen05.alloc" {
         operands { address: One(POINTER), columns: One(I32) }
-        props { group: Defaulted(BlockGroup), is_exclusive "isExclusive": Implied(Bool) }
+        props { group: Defaulted(BlockGroup), is_exclusive "isExclusive": Implied(IsExclusive) }
         syntax: "{address}, {columns}{attrs} : {type operands}",
         row: &ALLOCATION,
         later_props: &[is_exclusive],
@@ -50,7 +50,7 @@ ops! {
 
     TensorDealloc = "nvvm.tcgen05.dealloc" {
         operands { address: One(TENSOR), columns: One(I32) }
-        props { group: Defaulted(BlockGroup), is_exclusive "isExclusive": Implied(Bool) }
+        props { group: Defaulted(BlockGroup), is_exclusive "isExclusive": Implied(IsExclusive) }
         syntax: "{address}, {columns}{attrs} : {type operands}",
         row: &ALLOCATION,
         later_props: &[is_exclusive],
@@ -164,7 +164,7 @@ pub(super) fn group_suffix(group: BlockGroup) -> &'static str {
 }
 
 fn add_space_and_group<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let group = enum_prop(op, "group");
+    let group = enum_prop(op);
     call.suffixes(&[
         (op.operands().get(0).is_some_and(|address| space_of(address) == SHARED_SPACE), "shared"),
         (true, group_suffix(group)),

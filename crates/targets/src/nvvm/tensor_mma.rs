@@ -71,7 +71,7 @@ products! {
     (scale: Maybe(I64), disabled_lanes: Maybe(LANE_MASK))
     {
         kind: One(ProductKind), group "ctaGroup": One(BlockGroup), collector "collectorOp": Defaulted(Collector),
-        shifts_a "aShift": Flag(Unit), b_collector "collectorOpB": Implied(Collector),
+        shifts_a "aShift": Flag(ShiftsA), b_collector "collectorOpB": Implied(CollectorForB),
     }
     "{if scale} scale = {scale}{end}{if disabled_lanes} mask = {disabled_lanes}{end}", verify_plain, PLAIN,
     [b_collector], &[Later::Label(COLLECTOR_A, "collectorOp"), Later::Label(COLLECTOR_B, "collectorOpB")];
@@ -80,7 +80,7 @@ products! {
     (scale_a: One(TENSOR), scale_b: One(TENSOR))
     {
         kind: One(BlockScaleKind), group "ctaGroup": One(BlockGroup), scale_block "blockScale": Defaulted(ScaleBlock),
-        collector "collectorOp": Defaulted(Collector), b_collector "collectorOpB": Implied(Collector),
+        collector "collectorOp": Defaulted(Collector), b_collector "collectorOpB": Implied(CollectorForB),
     }
     ", {scale_a}, {scale_b}", verify_scaled, SCALED,
     [b_collector], &[
@@ -104,14 +104,18 @@ fn as_scaled_kind(cx: &Context, kind: Attr) -> Option<Vec<(&'static str, Attr)>>
 }
 
 fn verify_unscaled(op: Op<'_>) -> Result<()> {
-    let kind = enum_prop::<ProductKind>(op, "kind").word();
+    let kind = enum_prop::<ProductKind>(op).word();
     ensure!(BlockScaleKind::from_word(kind).is_none(), op, "has no scales, which the kind {kind} needs");
     Ok(())
 }
 
 fn without_later_modes(op: Op<'_>) -> Result<()> {
-    without_sm_107(op, enum_prop::<ProductKind>(op, "kind") == ProductKind::Ti16, "the kind ti16")?;
-    without_sm_107(op, enum_prop::<Collector>(op, "collectorOpB") != Collector::Discard, "a collector for B")
+    without_sm_107(op, enum_prop::<ProductKind>(op) == ProductKind::Ti16, "the kind ti16")?;
+    without_sm_107(
+        op,
+        op.prop_of::<CollectorForB>().unwrap_or_default() != Collector::Discard,
+        "a collector for B",
+    )
 }
 
 /// The operand group that is this far from the last.
@@ -133,11 +137,11 @@ fn push_numbers(op: Op<'_>, call: &mut Call<'_>, numbers: impl IntoIterator<Item
 }
 
 fn collector(op: Op<'_>) -> Collector {
-    enum_prop::<Collector>(op, "collectorOp")
+    enum_prop::<Collector>(op)
 }
 
 pub(super) fn verify_lane_mask(op: Op<'_>) -> Result<()> {
-    let group = enum_prop::<BlockGroup>(op, "ctaGroup");
+    let group = enum_prop::<BlockGroup>(op);
     let lanes = 4 << group as i64;
     ensure!(
         from_end(op, 0).is_none_or(|mask| mask.ty().shape(op.cx) == [lanes]),
@@ -150,7 +154,7 @@ pub(super) fn verify_lane_mask(op: Op<'_>) -> Result<()> {
 
 fn verify_plain(op: Op<'_>) -> Result<()> {
     verify_unscaled(op).and(verify_lane_mask(op))?;
-    let shifts = op.prop_labelled("aShift").is_some();
+    let shifts = op.attr_of::<ShiftsA>().is_some();
     ensure!(!shifts || is_in_tensor_memory(op), op, "can only shift a factor that is in tensor memory");
     ensure!(
         !shifts || !matches!(collector(op), Collector::Fill | Collector::Use),
@@ -162,8 +166,7 @@ fn verify_plain(op: Op<'_>) -> Result<()> {
 
 fn select_plain<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     without_later_modes(op)?;
-    let (group, scale, is_masked) =
-        (enum_prop::<BlockGroup>(op, "ctaGroup"), from_end(op, 1), from_end(op, 0).is_some());
+    let (group, scale, is_masked) = (enum_prop::<BlockGroup>(op), from_end(op, 1), from_end(op, 0).is_some());
     if let Some(scale) = scale {
         let position = call.arguments.len() - 1 - usize::from(is_masked);
         call.arguments[position] = Argument::Immediate(scale);
@@ -174,8 +177,8 @@ fn select_plain<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
         (is_masked, "disable_output_lane"),
         (is_masked, group_suffix(group)),
     ]);
-    call.suffixes(&[(op.prop_labelled("aShift").is_some(), "ashift")]);
-    let kind = enum_prop::<ProductKind>(op, "kind").bits();
+    call.suffixes(&[(op.attr_of::<ShiftsA>().is_some(), "ashift")]);
+    let kind = enum_prop::<ProductKind>(op).bits();
     push_numbers(
         op,
         call,
@@ -185,7 +188,7 @@ fn select_plain<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 }
 
 fn verify_scaled(op: Op<'_>) -> Result<()> {
-    let (kind, block) = (enum_prop::<BlockScaleKind>(op, "kind"), enum_prop::<ScaleBlock>(op, "blockScale"));
+    let (kind, block) = (enum_prop::<BlockScaleKind>(op), enum_prop::<ScaleBlock>(op));
     let unfit = if kind == BlockScaleKind::FourBitsEither { ScaleBlock::Default } else { ScaleBlock::Of16 };
     ensure!(block != unfit, op, "cannot have the block scale {} for the kind {}", block.word(), kind.word());
     Ok(())
@@ -193,14 +196,14 @@ fn verify_scaled(op: Op<'_>) -> Result<()> {
 
 fn select_scaled<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     without_later_modes(op)?;
-    let (kind, block) = (enum_prop::<BlockScaleKind>(op, "kind"), enum_prop::<ScaleBlock>(op, "blockScale"));
+    let (kind, block) = (enum_prop::<BlockScaleKind>(op), enum_prop::<ScaleBlock>(op));
     add_place(op, call);
     call.suffixes(&[
         (true, kind.word()),
         (true, "block_scale"),
         (block != ScaleBlock::Default, block.word()),
     ]);
-    push_numbers(op, call, [enum_prop::<BlockGroup>(op, "ctaGroup").bits() + 1, collector(op).bits()]);
+    push_numbers(op, call, [enum_prop::<BlockGroup>(op).bits() + 1, collector(op).bits()]);
     Ok(())
 }
 
@@ -208,8 +211,7 @@ fn select_stationary<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     without_later_modes(op)?;
     add_place(op, call);
     call.suffixes(&[(from_end(op, 0).is_some(), "zero_col_mask")]);
-    let (kind, buffer) =
-        (enum_prop::<ProductKind>(op, "kind"), enum_prop::<CollectorBuffer>(op, "collectorBBuffer"));
+    let (kind, buffer) = (enum_prop::<ProductKind>(op), enum_prop::<CollectorBuffer>(op));
     push_numbers(op, call, [kind.bits(), buffer.bits(), collector(op).bits()]);
     Ok(())
 }

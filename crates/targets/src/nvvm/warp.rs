@@ -1,8 +1,9 @@
 //! Exchanges between the lanes of a warp, and barriers between warps.
 
 use lowtide_ir::def::*;
-use lowtide_ir::{Attr, Op, Result, Type, Value};
+use lowtide_ir::{Op, Result, Type, Value};
 
+use super::IsAligned;
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Call, call, selected};
 use crate::llvm::{self, VALUE};
@@ -28,7 +29,7 @@ ops! {
     /// Waits for `threads` threads, or for the whole block, and may combine their predicates.
     Barrier = "nvvm.barrier" {
         operands { id: Maybe(I32), threads: Maybe(I32), predicate: Maybe(I32) }
-        props { reduction "reductionOp": Maybe(BarrierReduction), aligned: Implied(Bool, true) }
+        props { reduction "reductionOp": Maybe(BarrierReduction), aligned: Implied(IsAligned, true) }
         results { result: Maybe(I32) }
         syntax: "{if id} id = {id}{end}{if threads} number_of_threads = {threads}{end}\
                  {if reduction} {full reduction} {predicate}{end}{if result} -> {type result}{end}{attrs}",
@@ -45,7 +46,7 @@ ops! {
     /// What later releases have in place of a [`Barrier`] with a predicate.
     ReducingBarrier = "nvvm.barrier.reduction" {
         operands { id: Maybe(I32), predicate: One(I32) }
-        props { reduction "reductionOp": One(BarrierReduction), aligned: Defaulted(Bool, true) }
+        props { reduction "reductionOp": One(BarrierReduction), aligned: Defaulted(IsAligned, true) }
         results { result: One(I32) }
         syntax: "{full reduction} {predicate}{if id} id = {id}{end} -> {type result}{attrs}",
         row: &selected(|op, call| {
@@ -116,7 +117,7 @@ fn select_barrier<'a>(
         Some(reduction) => call.suffix(format_args!("red.{}", reduction.word())),
         None => call.suffix("sync"),
     }
-    let is_aligned = op.prop_labelled("aligned") != Some(Attr::FALSE);
+    let is_aligned = op.prop_of::<IsAligned>() != Some(false);
     call.suffixes(&[(is_aligned, "aligned"), (true, if threads.is_some() { "count" } else { "all" })]);
     call.result = reduction.map(|kind| if kind == BarrierReduction::Count { Type::I32 } else { Type::I1 });
     Ok(())

@@ -7,12 +7,22 @@ use crate::chips::Features;
 use crate::intrinsic::{Intrinsic, call};
 use crate::llvm::VALUE;
 
-pub(super) const fn flag(label: &'static str) -> PropDef {
-    PropDef::new::<Bool>(label, Presence::Defaulted(|_| lowtide_ir::Attr::FALSE))
+pub(super) const fn flag<K: PropType>(label: &'static str) -> PropDef {
+    PropDef::new::<K>(label, Presence::Defaulted(|_| lowtide_ir::Attr::FALSE))
 }
 
-const CLAMP: &[PropDef] = &[flag("clamp")];
-const SIGNS: &[PropDef] = &[flag("signA"), flag("signB"), flag("clamp")];
+shared_props! {
+    SignedA = Bool;
+    SignedB = Bool;
+    Clamps = Bool;
+    ReusesA = Bool;
+    ReusesB = Bool;
+    /// The 16-bit sums are in the upper halves of their registers.
+    UpperHalf = Bool;
+}
+
+const CLAMP: &[PropDef] = &[flag::<Clamps>("clamp")];
+const SIGNS: &[PropDef] = &[flag::<SignedA>("signA"), flag::<SignedB>("signB"), flag::<Clamps>("clamp")];
 const WORDS: Intrinsic = call("i32(i32, i32, i32, clamp=i1)");
 const HALF_WORDS: Intrinsic = call("i32(v2i16, v2i16, i32, clamp=i1)").needs(Features::DOT_I16);
 const MIXED_SIGNS: Intrinsic =

@@ -8,7 +8,7 @@ use super::signatures::{fits_signature, gfx950, gfx1250};
 use crate::chips::Features;
 use crate::intrinsic::{Argument, Intrinsic, call};
 use crate::llvm::intr::values;
-use crate::llvm::{AliasScopes, POINTER, TbaaTags, VALUE};
+use crate::llvm::{AliasScopes, NoAliasScopes, POINTER, TbaaTags, VALUE};
 
 /// Required `i32` properties, the cache policy after a `;`, and those that say what an access may alias.
 macro_rules! access_props {
@@ -17,7 +17,7 @@ macro_rules! access_props {
             $(PropDef::new::<Int32>(stringify!($name), Presence::One),)*
             $(PropDef::new::<CachePolicy>(stringify!($policy), Presence::One),)?
             PropDef::new::<AliasScopes>("alias_scopes", Presence::Maybe),
-            PropDef::new::<AliasScopes>("noalias_scopes", Presence::Maybe),
+            PropDef::new::<NoAliasScopes>("noalias_scopes", Presence::Maybe),
             PropDef::new::<TbaaTags>("tbaa", Presence::Maybe),
         ]
     };
@@ -150,10 +150,10 @@ ops! {
 
     /// Reads through the scalar cache. The offset is the same in all lanes.
     ScalarBufferLoad = "rocdl.ptr.s.buffer.load" {
-        operands { buffer: One(Built(|cx| crate::llvm::pointer(cx, 8))), offset: One(I32) }
+        operands { buffer: One(Built(|cx| crate::llvm::pointer(cx, crate::spaces::BUFFER_RESOURCE_SPACE))), offset: One(I32) }
         props {
             policy "aux": One(CachePolicy),
-            alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+            alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(NoAliasScopes), tbaa: Maybe(TbaaTags),
         }
         results { result: One(VALUE) }
         syntax: "{buffer}, {offset}, {policy}{attrs} : {type result}",
@@ -220,7 +220,7 @@ ops! {
         GLOBAL_LOAD_TR_B128 = "rocdl.global.load.tr.b128", call("T(p1)").needs(Features::GFX12);
     ] {
         operands { address: One(POINTER) }
-        props { alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags) }
+        props { alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(NoAliasScopes), tbaa: Maybe(TbaaTags) }
         results { result: One(VALUE) }
         syntax: "{address}{attrs} : {type address} -> {type result}",
         verify: fits_signature,
@@ -238,7 +238,7 @@ ops! {
         operands { first: One(VALUE), second: One(VALUE), third: One(VALUE), fourth: One(VALUE), fifth: Maybe(SameAs(second)) }
         props {
             policy "cachePolicy": One(CachePolicy),
-            alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+            alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(NoAliasScopes), tbaa: Maybe(TbaaTags),
         }
         syntax: "{attrs} {operands}{if fifth}, {policy}{else} cachepolicy {policy}{end} : {type first}, {type second}\
                  {@signature_types}",

@@ -47,7 +47,7 @@ ops! {
         MBCNT_HI = "rocdl.mbcnt.hi", call("i32(i32, i32)");
     ] {
         operands { mask: One(I32), base: One(I32) }
-        props { arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts) }
+        props { arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs) }
         results { result: One(I32) }
         syntax: "{mask}, {base}{attrs} : {signature operands result}",
         effects: PURE,

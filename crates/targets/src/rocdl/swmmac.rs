@@ -2,7 +2,7 @@
 
 use lowtide_ir::def::*;
 
-use super::dots::flag;
+use super::dots::{Clamps, ReusesA, ReusesB, SignedA, SignedB, flag};
 use super::signatures::gfx1250;
 use super::wmma::NUMBERS;
 use crate::chips::Features;
@@ -14,10 +14,22 @@ const LONG: Intrinsic = gfx1250("C(signA=i1, A, signB=i1, B, C, I, reuseA=i1, re
 const LONG_INTEGER: Intrinsic = gfx1250("C(signA=i1, A, signB=i1, B, C, I, reuseA=i1, reuseB=i1, clamp=i1)");
 const SMALL_FLOATS: Intrinsic = gfx1250("C(A, B, C, I, reuseA=i1, reuseB=i1)");
 
-const SIGNS_AND_CLAMP: &[PropDef] = &[flag("signA"), flag("signB"), flag("clamp")];
-const SIGNS_AND_REUSE: &[PropDef] = &[flag("signA"), flag("signB"), flag("reuseA"), flag("reuseB")];
-const ALL_FLAGS: &[PropDef] = &[flag("signA"), flag("signB"), flag("reuseA"), flag("reuseB"), flag("clamp")];
-const REUSE: &[PropDef] = &[flag("reuseA"), flag("reuseB")];
+const SIGNS_AND_CLAMP: &[PropDef] =
+    &[flag::<SignedA>("signA"), flag::<SignedB>("signB"), flag::<Clamps>("clamp")];
+const SIGNS_AND_REUSE: &[PropDef] = &[
+    flag::<SignedA>("signA"),
+    flag::<SignedB>("signB"),
+    flag::<ReusesA>("reuseA"),
+    flag::<ReusesB>("reuseB"),
+];
+const ALL_FLAGS: &[PropDef] = &[
+    flag::<SignedA>("signA"),
+    flag::<SignedB>("signB"),
+    flag::<ReusesA>("reuseA"),
+    flag::<ReusesB>("reuseB"),
+    flag::<Clamps>("clamp"),
+];
+const REUSE: &[PropDef] = &[flag::<ReusesA>("reuseA"), flag::<ReusesB>("reuseB")];
 
 ops! {
     /// `positions` says where the values of `a` stand.

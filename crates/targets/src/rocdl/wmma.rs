@@ -2,6 +2,7 @@
 
 use lowtide_ir::def::*;
 
+use super::dots::{Clamps, ReusesA, ReusesB, SignedA, SignedB, UpperHalf};
 use super::signatures::gfx1250;
 use super::{AccumulatorModifier, MatrixFormat, ScaleFormat, ScaleRow};
 use crate::chips::Features;
@@ -35,6 +36,15 @@ macro_rules! scaled {
     };
 }
 
+shared_props! {
+    FormatA = MatrixFormat;
+    FormatB = MatrixFormat;
+    ScaleRowA = ScaleRow;
+    ScaleRowB = ScaleRow;
+    ScaleFormatA = ScaleFormat;
+    ScaleFormatB = ScaleFormat;
+}
+
 ops! {
     /// Accumulates in `f32`.
     Wmma: Intrinsic = [
@@ -56,7 +66,7 @@ ops! {
         WMMA_F16_16X16X16_F16 = "rocdl.wmma.f16.16x16x16.f16", HALF;
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS) }
-        props { opsel: Defaulted(Bool) }
+        props { opsel: Defaulted(UpperHalf) }
         results { result: One(NUMBERS) }
         syntax: AS_A_LIST,
     }
@@ -69,8 +79,8 @@ ops! {
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS) }
         props {
-            sign_a "signA": Defaulted(Bool), sign_b "signB": Defaulted(Bool),
-            clamp: Defaulted(Bool),
+            sign_a "signA": Defaulted(SignedA), sign_b "signB": Defaulted(SignedB),
+            clamp: Defaulted(Clamps),
         }
         results { result: One(NUMBERS) }
         syntax: AS_A_LIST,
@@ -83,9 +93,9 @@ ops! {
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS) }
         props {
-            sign_a "signA": Defaulted(Bool), sign_b "signB": Defaulted(Bool),
-            reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
-            clamp: Defaulted(Bool),
+            sign_a "signA": Defaulted(SignedA), sign_b "signB": Defaulted(SignedB),
+            reuse_a "reuseA": Defaulted(ReusesA), reuse_b "reuseB": Defaulted(ReusesB),
+            clamp: Defaulted(Clamps),
         }
         results { result: One(NUMBERS) }
         syntax: AS_A_LIST,
@@ -103,9 +113,9 @@ ops! {
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS) }
         props {
-            sign_a "signA": Defaulted(Bool), sign_b "signB": Defaulted(Bool),
+            sign_a "signA": Defaulted(SignedA), sign_b "signB": Defaulted(SignedB),
             modifier "modC": Defaulted(AccumulatorModifier),
-            reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
+            reuse_a "reuseA": Defaulted(ReusesA), reuse_b "reuseB": Defaulted(ReusesB),
         }
         results { result: One(NUMBERS) }
         syntax: AS_A_LIST,
@@ -133,7 +143,7 @@ ops! {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS) }
         props {
             modifier "modC": Defaulted(AccumulatorModifier),
-            reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
+            reuse_a "reuseA": Defaulted(ReusesA), reuse_b "reuseB": Defaulted(ReusesB),
         }
         results { result: One(NUMBERS) }
         syntax: AS_A_LIST,
@@ -146,11 +156,11 @@ ops! {
     ] {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS), scale_a: One(SIGNLESS_INT), scale_b: One(SIGNLESS_INT) }
         props {
-            format_a "fmtA": Defaulted(MatrixFormat), format_b "fmtB": Defaulted(MatrixFormat),
+            format_a "fmtA": Defaulted(FormatA), format_b "fmtB": Defaulted(FormatB),
             modifier "modC": Defaulted(AccumulatorModifier),
-            scale_a_lanes "scaleAType": Defaulted(ScaleRow), scale_a_format "fmtScaleA": Defaulted(ScaleFormat),
-            scale_b_lanes "scaleBType": Defaulted(ScaleRow), scale_b_format "fmtScaleB": Defaulted(ScaleFormat),
-            reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
+            scale_a_lanes "scaleAType": Defaulted(ScaleRowA), scale_a_format "fmtScaleA": Defaulted(ScaleFormatA),
+            scale_b_lanes "scaleBType": Defaulted(ScaleRowB), scale_b_format "fmtScaleB": Defaulted(ScaleFormatB),
+            reuse_a "reuseA": Defaulted(ReusesA), reuse_b "reuseB": Defaulted(ReusesB),
         }
         results { result: One(NUMBERS) }
         syntax: AS_A_LIST,
@@ -164,9 +174,9 @@ ops! {
         operands { a: One(NUMBERS), b: One(NUMBERS), c: One(NUMBERS), scale_a: One(SIGNLESS_INT), scale_b: One(SIGNLESS_INT) }
         props {
             modifier "modC": Defaulted(AccumulatorModifier),
-            scale_a_lanes "scaleAType": Defaulted(ScaleRow), scale_a_format "fmtScaleA": Defaulted(ScaleFormat),
-            scale_b_lanes "scaleBType": Defaulted(ScaleRow), scale_b_format "fmtScaleB": Defaulted(ScaleFormat),
-            reuse_a "reuseA": Defaulted(Bool), reuse_b "reuseB": Defaulted(Bool),
+            scale_a_lanes "scaleAType": Defaulted(ScaleRowA), scale_a_format "fmtScaleA": Defaulted(ScaleFormatA),
+            scale_b_lanes "scaleBType": Defaulted(ScaleRowB), scale_b_format "fmtScaleB": Defaulted(ScaleFormatB),
+            reuse_a "reuseA": Defaulted(ReusesA), reuse_b "reuseB": Defaulted(ReusesB),
         }
         results { result: One(NUMBERS) }
         syntax: AS_A_LIST,

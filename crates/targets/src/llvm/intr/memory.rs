@@ -28,11 +28,11 @@ ops! {
         operands { target: One(POINTER), source: One(POINTER), length: One(SIGNLESS_INT) }
         props {
             volatile "isVolatile": One(Bool),
-            arg_attrs: Maybe(Dicts),
-            res_attrs: Maybe(Dicts),
+            arg_attrs: Maybe(ArgumentAttrs),
+            res_attrs: Maybe(ResultAttrs),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
-            noalias_scopes: Maybe(AliasScopes),
+            noalias_scopes: Maybe(NoAliasScopes),
             tbaa: Maybe(TbaaTags),
         }
         syntax: GENERIC_ONLY,
@@ -47,11 +47,11 @@ ops! {
         props {
             length "len": One(AnyInt),
             volatile "isVolatile": One(Bool),
-            arg_attrs: Maybe(Dicts),
-            res_attrs: Maybe(Dicts),
+            arg_attrs: Maybe(ArgumentAttrs),
+            res_attrs: Maybe(ResultAttrs),
             access_groups: Maybe(AccessGroups),
             alias_scopes: Maybe(AliasScopes),
-            noalias_scopes: Maybe(AliasScopes),
+            noalias_scopes: Maybe(NoAliasScopes),
             tbaa: Maybe(TbaaTags),
         }
         syntax: GENERIC_ONLY,
@@ -60,8 +60,8 @@ ops! {
     MaskedLoad = "llvm.intr.masked.load" {
         operands { address: One(POINTER), mask: One(MASK), pass_through: Maybe(ANY_VECTOR) }
         props {
-            alignment: One(Int32), nontemporal: Flag(Unit),
-            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+            alignment: One(LaneAlignment), nontemporal: Flag(Unit),
+            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(NoAliasScopes), tbaa: Maybe(TbaaTags),
         }
         results { result: One(ANY_VECTOR) }
         syntax: AS_A_LIST,
@@ -74,8 +74,8 @@ ops! {
     MaskedGather = "llvm.intr.masked.gather" {
         operands { addresses: One(POINTER_VECTOR), mask: One(MASK), pass_through: Many(ANY_VECTOR) }
         props {
-            alignment: One(Int32),
-            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+            alignment: One(LaneAlignment),
+            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(NoAliasScopes), tbaa: Maybe(TbaaTags),
         }
         results { result: One(ANY_VECTOR) }
         syntax: AS_A_LIST,
@@ -93,8 +93,8 @@ ops! {
     ] {
         operands { value: One(ANY_VECTOR), address: One(POINTER), mask: One(MASK) }
         props {
-            alignment: One(Int32), nontemporal: Flag(Unit),
-            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(AliasScopes), tbaa: Maybe(TbaaTags),
+            alignment: One(LaneAlignment), nontemporal: Flag(Unit),
+            access_groups: Maybe(AccessGroups), alias_scopes: Maybe(AliasScopes), noalias_scopes: Maybe(NoAliasScopes), tbaa: Maybe(TbaaTags),
         }
         syntax: "{value}, {address}, {mask}{attrs} : {type value}, {type mask} into {type address}",
         later_props: &[nontemporal, access_groups, alias_scopes, noalias_scopes, tbaa],
@@ -104,7 +104,7 @@ ops! {
 
     ExpandLoad = "llvm.intr.masked.expandload" {
         operands { address: One(POINTER), mask: One(MASK), pass_through: One(ANY_VECTOR) }
-        props { arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts) }
+        props { arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs) }
         results { result: One(VALUE) }
         syntax: GENERIC_ONLY,
         effects: &[Reads(address)],
@@ -113,7 +113,7 @@ ops! {
 
     CompressStore = "llvm.intr.masked.compressstore" {
         operands { value: One(ANY_VECTOR), address: One(POINTER), mask: One(MASK) }
-        props { arg_attrs: Maybe(Dicts), res_attrs: Maybe(Dicts) }
+        props { arg_attrs: Maybe(ArgumentAttrs), res_attrs: Maybe(ResultAttrs) }
         syntax: GENERIC_ONLY,
         effects: &[Writes(address)],
         row: &call("(T, _, _)").then(in_generic_space),

@@ -33,7 +33,7 @@ ops! {
 
     Assume = "llvm.intr.assume" {
         operands { condition: One(I1), bundled: Many(VALUE) }
-        props { op_bundle_sizes: Defaulted(I32Array), op_bundle_tags: Maybe(Strings) }
+        props { op_bundle_sizes: Defaulted(BundleSizes), op_bundle_tags: Maybe(BundleTags) }
         syntax: "{condition}{@bundles bundled op_bundle_sizes op_bundle_tags} : {type condition}{attrs}",
         verify: check_bundles,
         row: &call("(i1, ...)").then(|_, call| {
