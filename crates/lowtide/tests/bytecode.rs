@@ -230,6 +230,10 @@ fn upstreams_bytecode_of_each_test_file_reads_as_its_text() {
     for path in
         glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/**/*.mlir")).unwrap().map(Result::unwrap)
     {
+        // `opt` has no definitions of numba's linalg and tensor ops, and bytecode does not name their properties.
+        if path.ends_with("front_ends/reductions.mlir") {
+            continue;
+        }
         let Some(text) = upstream(&["--mlir-print-op-generic", "--mlir-print-debuginfo"], &path) else {
             continue;
         };

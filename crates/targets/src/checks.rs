@@ -15,7 +15,7 @@ ops! {
             // The first index of each dimension, unless they are all 0.
             origins: Many(SIGNLESS_INT),
         }
-        // How many elements are accessed along each dimension. With 0, the index may be anything.
+        // How many elements are accessed along each dimension.
         props { reach: One(I64Array) }
         results { result: One(SameAs(address)) }
         syntax: GENERIC_ONLY,

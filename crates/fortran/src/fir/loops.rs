@@ -3,7 +3,7 @@
 use lowtide_dialects::carried;
 use lowtide_dialects::function::types_match;
 use lowtide_ir::def::*;
-use lowtide_ir::{Attr, Op, Result, Slot, Traits, Type, Types, Value, Values};
+use lowtide_ir::{Op, Result, Slot, Traits, Type, Types, Value, Values};
 use lowtide_syntax::{Argument, Hook, OpState, Parser, Printer, RegionStyle, Use};
 
 use super::branches::YIELDING;

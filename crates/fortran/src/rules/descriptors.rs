@@ -146,14 +146,49 @@ fn element(op: fir::Element<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         path.extend(slice.path().iter().map(Step::By));
     }
     let offsets = offsets_of(out, &array, &subscripts);
-    let mut address = array.at(out, &offsets);
-    if out.is_checked() {
-        let (origins, ty) = (array.lower_bounds(), out.type_of(address));
-        let check =
-            out.op(CheckedAddress::def()).operand(address).operands(&subscripts).operands(&array.extents());
-        address = check.operands(&origins).set(CheckedAddress::SLOT.reach, &vec![1; rank]).result(ty);
-    }
+    let address = array.at(out, &offsets);
+    let address = checked_address(out, &array, address, &subscripts, None);
     Ok(follow(out, address, array.element, &path)?.0)
+}
+
+/// In a checked run, gives `address` if the element at `subscripts` exists or `is_on` is false.
+fn checked_address(
+    out: &mut Lowering<'_>,
+    array: &Array,
+    address: ValueId,
+    subscripts: &[ValueId],
+    is_on: Option<ValueId>,
+) -> ValueId {
+    if !out.is_checked() {
+        return address;
+    }
+    let ty = out.type_of(address);
+    let [subscripts, extents, origins] =
+        [subscripts, &array.extents(), &array.lower_bounds()].map(|values| out.where_on(is_on, values, 1));
+    let check = out.op(CheckedAddress::def()).operand(address).operands(&subscripts).operands(&extents);
+    check.operands(&origins).set(CheckedAddress::SLOT.reach, &vec![1; subscripts.len()]).result(ty)
+}
+
+/// The same for the first and the last element of a section, unless it is empty.
+fn checked_section(out: &mut Lowering<'_>, array: &Array, start: ValueId, ranges: &[Range]) -> ValueId {
+    if !out.is_checked() {
+        return start;
+    }
+    let first: Outputs = ranges.iter().map(|range| range.first).collect();
+    let mut last = first.clone();
+    let mut has_elements = out.int(Type::I1, 1);
+    for (range, subscript) in ranges.iter().zip(&mut last) {
+        let Some([limit, step]) = range.last_and_step else { continue };
+        let count = super::control::trip_count(out, [range.first, limit, step]);
+        let is_filled = out.compare_with(IntPredicate::Sgt, count, 0);
+        has_elements = out.and(has_elements, is_filled);
+        let steps = out.int_op_by(IntOp::Sub, count, 1);
+        let distance = out.mul(steps, step);
+        *subscript = out.add(range.first, distance);
+    }
+    [first, last]
+        .iter()
+        .fold(start, |start, corner| checked_address(out, array, start, corner, Some(has_elements)))
 }
 
 /// `fir.embox` and `fir.rebox`.
@@ -187,6 +222,7 @@ fn section(out: &mut Lowering<'_>, array: &Array, slice: Value<'_>) -> Result<Ar
     let (ranges, slice) = ranges(out, slice, array.dimensions.len())?;
     let offsets = offsets_of(out, array, &ranges.iter().map(|range| range.first).collect::<Outputs>());
     let (start, lower, zero) = (array.at(out, &offsets), out.int(Type::I64, 1), out.int(Type::I64, 0));
+    let start = checked_section(out, array, start, &ranges);
     let (base, element) =
         follow(out, start, array.element, &slice.path().iter().map(Step::By).collect::<Vec<_>>())?;
     let kept = |(range, whole): (&Range, &Dimension)| {

@@ -1,10 +1,11 @@
 //! What a checked run is told: indices, shapes and promises. Any other lowering emits nothing here.
 
-use lowtide_ir::{Loc, Result, Type, Value, ValueId};
-use lowtide_targets::checks::{CheckBound, CheckedAddress, DescribeBuffer};
+use lowtide_ir::{Dims, Loc, Result, Type, Value, ValueId};
+use lowtide_targets::checks::{CheckBound, DescribeBuffer};
 use lowtide_targets::spaces::FAT_BUFFER_SPACE;
 
-use super::Extent;
+use super::{Extent, Extents};
+use crate::memref::bounds::Bounds;
 use crate::memref::descriptor::Layout;
 use crate::{Lowering, Outputs, Purpose, size_and_alignment};
 
@@ -26,15 +27,23 @@ impl Lowering<'_> {
         indices: &[ValueId],
         reach: impl Fn(usize) -> i64,
     ) -> ValueId {
-        if !self.is_checked() || indices.is_empty() || self.has_range_check(memref) {
-            return address;
-        }
-        let sizes: Vec<_> = (0..indices.len()).map(|dim| self.size(memref, dim)).collect();
-        let (sizes, ty) = (self.extent_values(&sizes), self.type_of(address));
-        let reach: Vec<_> = (0..indices.len()).map(reach).collect();
-        let op =
-            self.op(CheckedAddress::def()).operand(address).operands(indices).operands(&sizes).operands(&[]);
-        op.set(CheckedAddress::SLOT.reach, &reach).result(ty)
+        let Some(bounds) = Bounds::of(self, memref) else { return address };
+        bounds.check(self, address, indices, &(0..indices.len()).map(reach).collect::<Dims>(), None)
+    }
+
+    /// The values where `is_on` holds, and elsewhere a number that passes the check which they go to.
+    pub fn where_on(&mut self, is_on: Option<ValueId>, values: &[ValueId], harmless: i64) -> Outputs {
+        let Some(is_on) = is_on else { return values.into() };
+        let pick = |&value: &ValueId| {
+            let harmless = self.int_like(value, harmless);
+            self.select(is_on, value, harmless)
+        };
+        values.iter().map(pick).collect()
+    }
+
+    pub fn size_values(&mut self, memref: Value<'_>) -> Outputs {
+        let sizes: Extents = (0..memref.ty().rank(self.cx)).map(|dim| self.size(memref, dim)).collect();
+        self.extent_values(&sizes)
     }
 
     /// The descriptor of a memref that is a whole new buffer. `named` is where the source gives it its name.

@@ -6,6 +6,7 @@ use lowtide_ir::number::{FloatOp, IntOp, IntPredicate};
 use lowtide_ir::{Op, Result, Type, Value, ValueId, Values};
 use lowtide_targets::llvm::{self, Access, AtomicOp, Ordering, intr};
 
+use super::bounds::views_behind;
 use super::descriptor::stated_layout;
 use crate::emit::{Count, Extent};
 use crate::standard::scf::loop_nest;
@@ -145,7 +146,8 @@ pub fn copy(op: memref::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
     }
     let element = out.convert_type(source.ty().element(cx))?;
     let sizes: Vec<_> = (0..source.ty().rank(cx)).map(|dim| out.size(source, dim)).collect();
-    if is_contiguous(source) && is_contiguous(target) && out.options.target.is_none() {
+    let may_overhang = out.is_checked() && [source, target].iter().any(|&end| !views_behind(end).is_empty());
+    if is_contiguous(source) && is_contiguous(target) && out.options.target.is_none() && !may_overhang {
         let size = Extent::Static(size_and_alignment(cx, element).0 as i64);
         let bytes = sizes.into_iter().fold(size, |bytes, size| out.extent_product(bytes, size));
         let operands = [out.first_element(target)?, out.first_element(source)?, out.extent_value(bytes)];

@@ -2,6 +2,7 @@
 
 pub mod access;
 mod allocation;
+pub mod bounds;
 mod casts;
 pub mod descriptor;
 mod views;

@@ -6,6 +6,7 @@ use lowtide_ir::{Op, Result, Type, Value, ValueId, Values, ensure};
 use lowtide_targets::llvm::{Access, NoWrap, intr};
 
 use super::masks::all_of;
+use super::reach;
 use super::tile::{Tile, length, shape_of, split};
 use super::window::{Window, masked_read, masked_write};
 use crate::emit::{Extent, positions};
@@ -27,7 +28,7 @@ fn whole_window(
 ) -> Result<Window> {
     let shape = vector.shape(out.cx);
     let reach = |dim: usize| (dim + shape.len()).checked_sub(indices.len()).map_or(1, |axis| shape[axis]);
-    Ok(Window::trailing(out, memref, indices, vector, access)?.checked(out, memref, indices, reach))
+    Ok(Window::trailing(out, memref, indices, vector, access)?.checked(out, reach))
 }
 
 /// Reads a vector from the elements of a memref that start at `indices`, or from the one that is a vector.
@@ -107,6 +108,18 @@ fn window(
     Window::trailing(out, memref, &indices, vector, Access { alignment, nontemporal: false })
 }
 
+fn scattered_window(
+    op: Op<'_>,
+    out: &mut Lowering<'_>,
+    memref: Value<'_>,
+    indices: Values<'_>,
+) -> Result<Window> {
+    // Upstream's vectoriser reaches any element of a matrix from its first, by offsets that count through the rows.
+    let is_flat = indices.len() > 1 && indices.iter().all(|index| index.constant_int() == Some(0));
+    window(op, out, memref, indices, Type::NONE)
+        .map(|window| if is_flat { window.unchecked() } else { window })
+}
+
 /// For a packed access, calls `each` with the lane, whether it is selected, and the address it would have.
 fn each_packed_lane(
     out: &mut Lowering<'_>,
@@ -115,7 +128,7 @@ fn each_packed_lane(
     mask: ValueId,
     mut each: impl FnMut(&mut Lowering<'_>, i64, ValueId, ValueId) -> Result<()>,
 ) -> Result<()> {
-    let (mut address, _) = window.at(out, position);
+    let (mut address, _) = window.checked_row(out, position, reach::Lanes::Packed(mask)).at(out, position);
     let (stride, zero) =
         (out.extent_value(*window.strides.last().unwrap_or(&Extent::Static(1))), out.index(0));
     for lane in 0..length(out, mask) {
@@ -169,27 +182,26 @@ pub fn gather(
     outer_mask: Option<Value<'_>>,
 ) -> Result<ValueId> {
     let (window, ty) =
-        (window(*op, out, op.base(), op.indices(), Type::NONE)?, out.convert_type(op.result().ty())?);
+        (scattered_window(*op, out, op.base(), op.indices())?, out.convert_type(op.result().ty())?);
     let operands: Outputs = [op.offsets(), op.fallback(), op.mask()]
         .into_iter()
         .chain(outer_mask)
         .map(|value| out.value(value))
         .collect();
     let gathered = out.map_rows(&[ty], &operands, |out, rows| {
-        let ((addresses, access), mask) =
-            (window.scattered(out, rows[0])?, all_of(out, [Some(rows[2]), rows.get(3).copied()]));
-        Ok(masked_read(out, intr::MaskedGather::def(), [addresses, mask.unwrap_or(rows[2]), rows[1]], access)
-            .into_outputs())
+        let mask = all_of(out, [Some(rows[2]), rows.get(3).copied()]).unwrap_or(rows[2]);
+        let (addresses, access) = window.scattered(out, rows[0], mask)?;
+        Ok(masked_read(out, intr::MaskedGather::def(), [addresses, mask, rows[1]], access).into_outputs())
     })?;
     Ok(gathered[0])
 }
 
 pub fn scatter(op: vector::Scatter<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let window = window(*op, out, op.base(), op.indices(), Type::NONE)?;
+    let window = scattered_window(*op, out, op.base(), op.indices())?;
     let [offsets, masks, rows] =
         [op.offsets(), op.mask(), op.value()].map(|value| Tile::of(out, value).rows(out));
     for ((offsets, mask), row) in offsets.into_iter().zip(masks).zip(rows) {
-        let (addresses, access) = window.scattered(out, offsets)?;
+        let (addresses, access) = window.scattered(out, offsets, mask)?;
         masked_write(out, &intr::MASKED_SCATTER, [row, addresses, mask], access);
     }
     Ok(())

@@ -4,6 +4,7 @@ mod contract;
 mod masks;
 mod memory;
 mod print;
+mod reach;
 mod reduce;
 mod shapes;
 mod tile;

@@ -3,9 +3,11 @@
 use lowtide_dialects::vector::{self, Transfer};
 use lowtide_ir::number::IntPredicate;
 use lowtide_ir::{Attr, Dims, Result, Type, Value, ValueId, ensure};
+use lowtide_targets::llvm::Access;
 use smallvec::SmallVec;
 
 use super::masks::{all_of, first_lanes};
+use super::reach::Lanes;
 use super::tile::{Tile, repeat, row_major, shape_of, split};
 use super::window::{Window, guarded};
 use crate::emit::positions;
@@ -97,18 +99,12 @@ impl Plan {
         let room: SmallVec<_> = axes.iter().map(room).collect();
         let masks: Vec<_> =
             transfer.mask.into_iter().chain(outer_mask).map(|mask| Tile::of(out, mask).rows(out)).collect();
-        let in_bounds = out.is_lean()
-            && masks.is_empty()
-            && room.iter().all(Option::is_none)
-            && !out.has_range_check(base);
+        let moves_all = masks.is_empty() && room.iter().all(Option::is_none);
+        let in_bounds = out.is_lean() && moves_all && !out.has_range_check(base);
         let mut window = Window::new(out, base, &indices, axes.iter().map(|axis| axis.memref), in_bounds)?;
-        if masks.is_empty() {
-            let reach = |dim| match axes.iter().zip(&room).find(|(axis, _)| axis.memref == dim) {
-                Some((axis, None)) => vector.shape(cx)[axis.vector],
-                Some(_) => 0,
-                None => 1,
-            };
-            window = window.checked(out, base, &indices, reach);
+        if moves_all {
+            let axis = |dim| axes.iter().find(|axis| axis.memref == dim);
+            window = window.checked(out, |dim| axis(dim).map_or(1, |axis| vector.shape(cx)[axis.vector]));
         }
         Ok(Self { window, shape: moved_shape(transfer), room, masks })
     }
@@ -120,6 +116,11 @@ impl Plan {
         };
         let tests: Vec<_> = position.iter().zip(&self.room).map(test).collect();
         all_of(out, tests)
+    }
+
+    /// In a memref of vectors.
+    fn element_at(&self, out: &mut Lowering<'_>, position: &[i64]) -> (ValueId, Access) {
+        self.window.checked_row(out, position, Lanes::All(1)).at(out, position)
     }
 
     /// For each row, its position and the lanes of it that move, unless all do.
@@ -163,7 +164,7 @@ pub fn read(
         return whole_vectors(transfer).try_fold(empty, |whole, (position, on_axes)| {
             let is_inside = plan.is_inside(out, &on_axes);
             let part = guarded(out, is_inside, &[padding], |out| {
-                let (address, access) = plan.window.at(out, &on_axes);
+                let (address, access) = plan.element_at(out, &on_axes);
                 Ok(out.load(out.type_of(padding), address, access).into_outputs())
             })?;
             Ok(out.insert(whole, part[0], &position))
@@ -191,7 +192,7 @@ pub fn write(op: vector::TransferWrite<'_>, out: &mut Lowering<'_>, mask: Option
             let is_inside = plan.is_inside(out, &on_axes);
             let store = |out: &mut Lowering<'_>| {
                 let (part, (address, access)) =
-                    (out.extract(whole, &position), plan.window.at(out, &on_axes));
+                    (out.extract(whole, &position), plan.element_at(out, &on_axes));
                 out.store(part, address, access);
                 Ok(Outputs::new())
             };

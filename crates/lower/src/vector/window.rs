@@ -1,15 +1,21 @@
 //! The addresses that a vector covers in a memref, and the loads and stores of its rows.
 
-use lowtide_ir::number::CastOp;
-use lowtide_ir::{Attr, OpDef, Result, Type, Value, ValueId, ensure};
-use lowtide_targets::llvm::{self, Access, GepIndex, NoWrap, intr};
+use std::rc::Rc;
 
+use lowtide_ir::number::CastOp;
+use lowtide_ir::{Attr, Dims, OpDef, Result, Type, Value, ValueId, ensure};
+use lowtide_targets::llvm::{self, Access, GepIndex, NoWrap, intr};
+use smallvec::SmallVec;
+
+use super::reach::{Lanes, Reach};
 use super::tile::{length, repeat, split};
 use crate::emit::{Extent, Extents};
+use crate::memref::bounds::Bounds;
 use crate::types::size_and_alignment;
 use crate::{IntoOutputs, Lowering, Outputs};
 
 /// The part of a memref that starts at one element and runs along some of its dimensions.
+#[derive(Clone)]
 pub struct Window {
     start: ValueId,
     pub element: Type,
@@ -17,6 +23,8 @@ pub struct Window {
     pub strides: Extents,
     /// The alignment is that of the start.
     access: Access,
+    /// In a checked run, unless the window has been checked as a whole.
+    reach: Option<Rc<Reach>>,
 }
 
 impl Window {
@@ -32,19 +40,32 @@ impl Window {
             out.unchecked_address(memref, indices, in_bounds)?,
             out.convert_type(memref.ty().element(out.cx))?,
         );
-        let strides = dims.into_iter().map(|dim| out.stride(memref, dim)).collect();
-        Ok(Self { start, element, strides, access: Access::default() })
+        let dims: SmallVec<[usize; 4]> = dims.into_iter().collect();
+        let strides = dims.iter().map(|&dim| out.stride(memref, dim)).collect();
+        let reach =
+            Bounds::of(out, memref).map(|bounds| Rc::new(Reach { bounds, start: indices.into(), dims }));
+        Ok(Self { start, element, strides, access: Access::default(), reach })
     }
 
     /// For an access that the source promises is inside the memref. `reach` is its size along a dimension.
-    pub fn checked(
-        self,
-        out: &mut Lowering<'_>,
-        memref: Value<'_>,
-        indices: &[ValueId],
-        reach: impl Fn(usize) -> i64,
-    ) -> Self {
-        Self { start: out.checked_address(self.start, memref, indices, reach), ..self }
+    pub fn checked(mut self, out: &mut Lowering<'_>, reach: impl Fn(usize) -> i64) -> Self {
+        if let Some(whole) = self.reach.take() {
+            let reach: Dims = (0..whole.start.len()).map(reach).collect();
+            self.start = whole.bounds.check(out, self.start, &whole.start, &reach, None);
+        }
+        self
+    }
+
+    /// The window through which to access these lanes of the row at a position.
+    pub fn checked_row(&self, out: &mut Lowering<'_>, position: &[i64], lanes: Lanes) -> Self {
+        let start =
+            self.reach.as_ref().map_or(self.start, |reach| reach.check(out, self.start, position, lanes));
+        Self { start, reach: None, ..self.clone() }
+    }
+
+    /// The same window, for accesses that need only stay inside the buffer.
+    pub fn unchecked(self) -> Self {
+        Self { reach: None, ..self }
     }
 
     /// A window along the last dimensions of the memref, one for each of the vector's.
@@ -103,6 +124,10 @@ impl Window {
         length: i64,
         mask: Option<[ValueId; 2]>,
     ) -> Result<ValueId> {
+        if self.reach.is_some() {
+            let lanes = mask.map_or(Lanes::All(length), |[mask, _]| Lanes::Masked(mask));
+            return self.checked_row(out, position, lanes).load_row(out, position, length, mask);
+        }
         let ty = out.cx.vector_type(&[length], self.element);
         if !self.is_dense(length) {
             let lane = |lane| {
@@ -135,6 +160,10 @@ impl Window {
         mask: Option<ValueId>,
     ) -> Result<()> {
         let length = length(out, row);
+        if self.reach.is_some() {
+            let lanes = mask.map_or(Lanes::All(length), Lanes::Masked);
+            return self.checked_row(out, position, lanes).store_row(out, position, row, mask);
+        }
         if !self.is_dense(length) {
             return (0..length).try_for_each(|lane| {
                 let ((address, access), value) =
@@ -156,7 +185,13 @@ impl Window {
     }
 
     /// The address of each lane of a gather or a scatter, whose offsets count along the last dimension.
-    pub fn scattered(&self, out: &mut Lowering<'_>, mut offsets: ValueId) -> Result<(ValueId, Access)> {
+    pub fn scattered(
+        &self,
+        out: &mut Lowering<'_>,
+        mut offsets: ValueId,
+        mask: ValueId,
+    ) -> Result<(ValueId, Access)> {
+        let window = self.checked_row(out, &[], Lanes::Scattered { offsets, mask });
         if let Some(&stride) = self.strides.last().filter(|&&stride| stride != Extent::Static(1)) {
             let (index, stride) = (out.index_type(), out.extent_value(stride));
             let (wide, stride) = (
@@ -165,7 +200,7 @@ impl Window {
             );
             offsets = out.mul(wide, stride);
         }
-        let (start, access) = self.at(out, &[]);
+        let (start, access) = window.at(out, &[]);
         Ok((
             llvm::GetElementPtr::build(out, self.element, start, &[GepIndex::Dynamic(offsets)], NoWrap::NONE),
             access,

@@ -94,7 +94,8 @@ fn convertf_rounds_once() {
 #[test]
 fn integers_that_llvm_22_has_no_intrinsic_for() {
     let pairs = |mask: u128| (0..32).filter(move |bit| mask >> bit & 1 == 1).zip(0..);
-    let meanings: [(&str, &dyn Fn(u128, u128) -> u128); 4] = [
+    type Meaning<'a> = &'a dyn Fn(u128, u128) -> u128;
+    let meanings: [(&str, Meaning<'_>); 4] = [
         ("umulh", &|a, b| (a * b) >> 32),
         ("smulh", &|a, b| I32.bits((I32.signed(a) * I32.signed(b)) >> 32)),
         ("pdep", &|a, b| pairs(b).map(|(masked, low)| (a >> low & 1) << masked).sum()),

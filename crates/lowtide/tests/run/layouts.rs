@@ -58,7 +58,7 @@ fn an_index_keeps_its_high_bits() {
          %scalar = memref.load %two[%one] : {stride}
          %last = vector.transfer_read %far[%at], %padding : {far}, vector<2xi128>
          %mask = vector.create_mask %at : vector<2xi1>
-         %offsets = arith.constant dense<[0x100000003, 0x100000000]> : vector<2xi64>
+         %offsets = arith.constant dense<[0x100000001, 0x100000000]> : vector<2xi64>
          %picked = vector.gather %far[%zero][%offsets], %mask, %last : {far}, vector<2xi64>, vector<2xi1>, vector<2xi128> into vector<2xi128>
          %both = vector.shuffle %last, %picked [0, 1, 2, 3] : vector<2xi128>, vector<2xi128>
          %shown = arith.trunci %both : vector<4xi128> to vector<4xi8>
@@ -72,7 +72,7 @@ fn an_index_keeps_its_high_bits() {
          %digits:2 = affine.delinearize_index %at into (3) : index, index
          gpu.printf \"%lld %lld\", %digits#0, %digits#1 : index, index"
     );
-    assert_prints(&body, "( 11, 7, 13, 10 )\n11\n1431655765 2");
+    assert_prints(&body, "( 11, 7, 11, 10 )\n11\n1431655765 2");
 }
 
 #[test]
