@@ -222,19 +222,22 @@ fn a_crash_is_an_error_only_inside_llvm() {
     };
     std::fs::write(folder.path().join("k.mlir"), module("").0).unwrap();
     start("mkfifo", "pipe").wait().unwrap();
-    let crash = |words: &str| {
+    let crash = |signal: &str, words: &str| {
         let child = start(LOWTIDE, words);
         let _held_open = std::fs::File::create(folder.path().join("pipe")).unwrap();
-        start("sh", &format!("-c kill\t-SEGV\t{}", child.id())).wait().unwrap();
+        start("sh", &format!("-c kill\t-{signal}\t{}", child.id())).wait().unwrap();
         child.wait_with_output().unwrap()
     };
-    let inside =
-        crash("opt k.mlir --mlir-disable-threading --rocdl-attach-target --gpu-module-to-binary=l=pipe");
+    let inside = crash(
+        "SEGV",
+        "opt k.mlir --mlir-disable-threading --rocdl-attach-target --gpu-module-to-binary=l=pipe",
+    );
     assert!(
         inside.status.code() == Some(1) && inside.stderr.starts_with(b"error: LLVM crashed"),
         "{inside:?}"
     );
-    assert_eq!(crash("opt pipe").status.code(), None);
+    // Rust's own handler lets a SEGV pass that no instruction caused.
+    assert_eq!(crash("ABRT", "opt pipe").status.code(), None);
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn llvms_flags_have_their_effect_or_are_refused() {
     assert!(with("--amdgpu-waitcnt-forcezero=true").unwrap().contains("vmcnt(0) expcnt(0) lgkmcnt(0)"));
     assert!(!with("--amdgpu-waitcnt-forcezero=false").unwrap().contains("expcnt(0)"));
     for flag in ["--amdgpu-no-such-flag=1", "--enable-post-misched=perhaps"] {
-        assert!(with(flag).unwrap_err().contains(&format!("LLVM 22 refuses '{flag}'")));
+        assert!(with(flag).unwrap_err().contains(&format!("LLVM refuses '{flag}'")));
     }
     assert!(run(LOWTIDE, &["opt", "--cse", "--enable-post-misched=false"], module).is_err());
 }
