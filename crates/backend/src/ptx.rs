@@ -160,7 +160,9 @@ pub fn cubin(ptx: &[u8], cpu: &str, level: u8, arguments: &[String], folders: &[
         let faults: Vec<_> = log.lines().filter(|line| !line.starts_with("ptxas info")).collect();
         let advice =
             needed_release(&log, ptx, cpu).map(|advice| format!("{advice}, and {} is not", ptxas.display()));
-        return Err(Error::Ptxas(advice.unwrap_or_else(|| faults.join("\n"))));
+        // A ptxas that crashes says nothing.
+        let said = if faults.is_empty() { run.status.to_string() } else { faults.join("\n") };
+        return Err(Error::Ptxas(advice.unwrap_or(said)));
     }
     Ok(Cubin {
         bytes: std::fs::read(scratch.path().join("module.cubin")).map_err(failed)?,
