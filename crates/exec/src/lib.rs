@@ -1,17 +1,19 @@
 //! Internal to lowtide: runs llvm, rocdl and nvvm ops on the CPU, and checks what they do.
 //!
-//! `decode` turns each function into a `program`, with the help of the tables in `meanings`. The `machine` steps
-//! it a wave at a time, over `memory`, and calls the `checks`.
+//! Each layer uses only those before it: `program`, `memory`, `order`, `checks`, `machine`, `decode` and `meanings`.
 
 mod checks;
 mod decode;
-mod launch;
+mod executor;
 mod machine;
 mod meanings;
 mod memory;
+mod order;
 mod program;
 
-pub use checks::label::Label;
-pub use launch::Launch;
-pub use machine::{Machine, Settings, Stream, Watcher};
+pub use checks::faults::Check;
+pub use executor::Executor;
+pub use machine::{Settings, Stream, Watcher};
 pub use meanings::shortest_general;
+pub use memory::Label;
+pub use program::launch::Launch;

@@ -164,6 +164,23 @@ impl Chip {
         self.vendor == Vendor::Nvidia && self.version >= 70
     }
 
+    /// The compute units, or multiprocessors, of the largest GPU of its generation.
+    pub fn most_compute_units(&self) -> usize {
+        match (self.vendor, self.version) {
+            (Vendor::Amd, ..9008) => 64,
+            (Vendor::Amd, 9008..9400) => 120,
+            (Vendor::Amd, 9400..9500) => 304,
+            (Vendor::Amd, 9500..10000 | 12500..) => 256,
+            (Vendor::Amd, _) => 96,
+            (Vendor::Nvidia, ..80) => 84,
+            (Vendor::Nvidia, 80..89) => 108,
+            (Vendor::Nvidia, 89) => 142,
+            (Vendor::Nvidia, 90) => 132,
+            (Vendor::Nvidia, ..120) => 160,
+            (Vendor::Nvidia, _) => 188,
+        }
+    }
+
     /// Whether an access can acquire or release by itself, with no fence beside it.
     pub fn has_ordered_accesses(&self) -> bool {
         self.vendor == Vendor::Amd || self.version >= 70

@@ -1,9 +1,9 @@
 //! Finding faults, and putting them into words.
 
+mod deferred;
 pub mod faults;
-pub mod label;
-pub mod order;
-mod put_off;
+pub mod marks;
 pub mod races;
-mod shadow;
-pub mod undefined;
+pub mod shadow;
+pub mod suspects;
+pub mod target;

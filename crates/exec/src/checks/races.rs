@@ -1,262 +1,341 @@
-//! Data races. A block checks its own accesses as it goes, and those of earlier blocks when its turn comes.
+//! Finds the pairs of accesses that conflict and are not ordered.
+//!
+//! A block checks its own accesses as it goes. When its turn comes, those to global memory join the history of the
+//! earlier blocks, and from then on it checks against that.
 
-use rustc_hash::FxHashMap;
+use std::ops::Range;
 
-use super::order::{Order, Published};
-use super::put_off::PutOff;
-use super::shadow::Shadow;
+use super::deferred::{Deferred, Read};
+use super::shadow::{BY_COPY, Entry, Kind, Line, Party, Run, Shadow};
+use super::suspects::Replay;
 use crate::memory::Space;
-use crate::program::Site;
+use crate::order::{Event, Order, Released};
+use crate::program::ANY_VARIABLE;
 
-const TIME_BITS: u32 = 26;
-const TIME_MASK: u64 = (1 << TIME_BITS) - 1;
-const VALUE_SHIFT: u32 = TIME_BITS;
-const THREAD_SHIFT: u32 = VALUE_SHIFT + 10;
-const SITE_SHIFT: u32 = THREAD_SHIFT + 10;
-const PLAIN: u64 = 1 << 62;
-const WRITES: u64 = 1 << 63;
-/// In the history, the bits of the time hold this and the number of the block.
-const RELEASED: u64 = 1 << (TIME_BITS - 1);
+pub struct Conflict {
+    pub line: u64,
+    pub bytes: u64,
+    pub earlier: Party,
+    pub later: Party,
+    /// That of the later one.
+    pub time: u32,
+}
 
-/// One access, packed. All zeros is none, since no site has the number 0.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Record(u64);
-
-impl Record {
-    pub fn new(site: Site, writes: bool, is_atomic: bool) -> Self {
-        Self(u64::from(site.0) << SITE_SHIFT | (u64::from(writes) * WRITES) | (u64::from(!is_atomic) * PLAIN))
-    }
-
-    /// `value` stands for what is written. Ten bits of it are kept, which tell all small numbers apart.
-    #[inline]
-    pub fn by(self, thread: usize, value: u64) -> Self {
-        let digest = (value & 0x3FF) ^ (value >> 10).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54;
-        Self(self.0 | (thread as u64) << THREAD_SHIFT | digest << VALUE_SHIFT)
-    }
-
-    fn at(self, time: u64) -> Self {
-        Self(self.0 & !TIME_MASK | time)
-    }
-
-    fn time(self) -> u32 {
-        (self.0 & TIME_MASK) as u32
-    }
-
-    fn block(self) -> u64 {
-        self.0 & (RELEASED - 1)
-    }
-
-    pub fn site(self) -> Site {
-        Site((self.0 >> SITE_SHIFT) as u16)
-    }
-
-    pub fn thread(self) -> usize {
-        (self.0 >> THREAD_SHIFT & 0x3FF) as usize
-    }
-
-    pub fn verb(self) -> &'static str {
-        ["atomically reads", "reads", "atomically updates", "writes"][self.strength() as usize]
-    }
-
-    /// The more kinds of access that it conflicts with, the higher.
-    fn strength(self) -> u64 {
-        self.0 >> 62
-    }
-
-    /// How likely a later block is to race with this record of the history.
-    fn worth(self) -> impl Ord {
-        (self.strength() == 3, self.0 & RELEASED == 0, self.strength())
-    }
-
-    /// Threads that all write one value leave it there in any order.
-    #[inline]
-    fn conflicts_with(self, other: Self) -> bool {
-        let writes_the_same =
-            || (self.0 & other.0) >> 62 == 3 && (self.0 ^ other.0) >> VALUE_SHIFT & 0x3FF == 0;
-        (self.0 | other.0) >> 62 == 3 && self.0 != 0 && !writes_the_same()
+impl Conflict {
+    pub fn address(&self) -> u64 {
+        self.line + u64::from(self.bytes.trailing_zeros())
     }
 }
 
-pub struct Race {
-    pub address: u64,
-    pub earlier: Record,
-    /// Unless it is the same block.
-    pub earlier_block: Option<u64>,
-    pub later: Record,
-}
-
-/// The last plain write, and two other accesses by different threads. A write conflicts with one of those two.
-#[derive(Clone, Copy, Default)]
-struct Cell {
-    write: Record,
-    others: [Record; 2],
-}
-
-/// What the blocks that are finished did to global memory: for each piece, the access most worth keeping.
+/// What the blocks that have had their turn did to global memory.
+#[derive(Default)]
 pub struct History {
-    shadow: Shadow<Record, 512>,
-    channels_released_on: FxHashMap<u64, u64>,
-    published: Published,
+    pub shadow: Shadow,
+    pub released: Released,
 }
 
-impl History {
-    pub fn new() -> Self {
-        Self { shadow: Shadow::default(), channels_released_on: FxHashMap::default(), published: [0; _] }
-    }
-}
+/// Says of the byte at an address whether a write would change it.
+pub type Changes<'c> = &'c dyn Fn(u64) -> bool;
 
 /// The accesses of one block.
-pub struct Accesses {
+pub struct Races {
     pub order: Order,
-    /// Its pages are small, since a block takes short rows from far apart.
-    shadow: Shadow<Cell, 64>,
-    /// Held from the block's first global atomic on, since what follows may be ordered after earlier blocks.
-    history: Option<Box<History>>,
-    put_off: PutOff,
+    pub history: Option<Box<History>>,
+    /// Found since the machine last took them.
+    pub conflicts: Vec<Conflict>,
+    pub deferred: Deferred,
+    workgroup: Shadow,
+    /// Until the block has the history.
+    global: Shadow,
 }
 
-impl Accesses {
-    pub fn new(threads: usize, wave_size: u32) -> Self {
+impl Races {
+    pub fn new(block: u64, wave_size: u32, workgroup_bytes: u64) -> Self {
         Self {
-            order: Order::new(threads, wave_size),
-            shadow: Shadow::default(),
+            order: Order::new(block, wave_size),
             history: None,
-            put_off: PutOff::default(),
+            conflicts: Vec::new(),
+            deferred: Deferred::new(workgroup_bytes),
+            workgroup: Shadow::default(),
+            global: Shadow::default(),
         }
     }
 
-    fn stamped(&self, record: Record) -> Record {
-        record.at(u64::from(self.order.now).min(TIME_MASK))
+    pub fn pass_barrier(&mut self, orders_global: bool) {
+        self.order.pass_barrier(orders_global);
+        self.deferred.pass_barrier(self.order.copies.outlasting());
     }
 
-    /// Takes a read of one buffer by some threads, each with its address, unless they have to be added one by one.
-    #[inline]
-    pub fn put_off(
-        &mut self,
-        buffer: u64,
-        size: u64,
-        record: Record,
-        threads: impl Iterator<Item = (usize, u64)>,
-    ) -> bool {
-        let record = self.stamped(record);
-        Space::of(buffer) == Space::Workgroup
-            && self.put_off.since(self.order.barrier).take(buffer, size, record, threads)
-    }
-
-    #[inline]
-    pub fn add(&mut self, address: u64, size: u64, later: Record) -> Option<Race> {
-        if Space::of(address) == Space::Workgroup
-            && let Some(reads) =
-                self.put_off.since(self.order.barrier).due_before(address, later.0 & WRITES != 0)
-        {
-            reads.for_each(|(address, size, read)| _ = self.enter(address, size, read));
-        }
-        let later = self.stamped(later);
-        match self.enter(address, size, later) {
-            None if self.history.is_some() && Space::of(address) == Space::Global => {
-                self.race_with_history(address, size, later)
-            }
-            race => race,
-        }
-    }
-
-    #[inline]
-    fn enter(&mut self, address: u64, size: u64, later: Record) -> Option<Race> {
-        let (order, thread, mut race) = (&self.order, later.thread(), None);
-        let is_recent = |record: Record| record.time() >= order.barrier;
-        self.shadow.update(address, size, |address, cell| {
-            for earlier in [cell.write, cell.others[0], cell.others[1]] {
-                if is_recent(earlier)
-                    && earlier.conflicts_with(later)
-                    && !order.precedes(earlier.thread(), earlier.time(), thread)
-                {
-                    race.get_or_insert(Race { address, earlier, earlier_block: None, later });
+    /// Must come before the runs of a write to workgroup memory are entered.
+    pub fn before_write(&mut self, extent: Range<u64>) {
+        let Self { order, conflicts, workgroup, .. } = self;
+        self.deferred.write(extent, |read: &Read| {
+            let like = Entry::new(order.block, read.time, read.site, Kind::Read, false);
+            let address = |lane: usize| Space::Workgroup.start(ANY_VARIABLE) + u64::from(read.offsets[lane]);
+            let mut left = read.lanes;
+            while let Some(run) = Run::take(&mut left, read.size, address, |_| true) {
+                for (line, entry) in run.entries(read.first_thread, like) {
+                    Visit { order, conflicts, line, new: entry, mode: Against::Nothing }
+                        .enter(workgroup.line(line), &|_| true);
                 }
             }
-            let [first, second] = cell.others;
-            if later.strength() == 3 {
-                cell.write = later;
-            } else if !is_recent(first) || first.thread() == thread {
-                // The history needs the strongest, however old it is.
-                cell.others = [
-                    later,
-                    if first.strength() > later.strength().max(second.strength()) { first } else { second },
-                ];
-            } else if second.strength() <= later.strength()
-                && (!is_recent(second)
-                    || order.same_wave(first.thread(), second.thread())
-                    || second.strength() < later.strength())
-            {
-                cell.others[1] = later;
-            }
         });
-        race
     }
 
-    fn race_with_history(&mut self, address: u64, size: u64, later: Record) -> Option<Race> {
-        let History { shadow, channels_released_on, .. } = self.history.as_deref_mut()?;
-        let (known, mut race) = (self.order.channels_known(later.thread()), None);
-        shadow.update(address, size, |address, &mut earlier| {
-            let is_known = || channels_released_on.get(&earlier.block()).is_some_and(|on| on & known != 0);
-            if earlier.conflicts_with(later) && !(earlier.0 & RELEASED != 0 && is_known()) {
-                race.get_or_insert(Race { address, earlier, earlier_block: Some(earlier.block()), later });
-            }
-        });
-        race
-    }
-
-    /// Compares the block's accesses so far with the history, and with `joins` adds them to it.
-    fn compare(&self, history: &mut History, joins: Option<u64>, mut report: Option<&mut dyn FnMut(Race)>) {
-        for (address, size, cell) in self.shadow.cells().filter(|cell| Space::of(cell.0) == Space::Global) {
-            let records = [cell.write, cell.others[0], cell.others[1]];
-            let as_kept = |record: Record| {
-                let is_released = self.order.is_released(record.thread(), record.time(), true);
-                record.at((joins.unwrap_or(0) % RELEASED) | (u64::from(is_released) * RELEASED))
+    #[inline]
+    pub fn enter(&mut self, run: Run, first_thread: usize, like: Entry, changes: Changes<'_>) {
+        let shadow = match (Space::of(run.address), &mut self.history) {
+            (Space::Workgroup, _) => &mut self.workgroup,
+            (_, Some(history)) => &mut history.shadow,
+            (_, None) => &mut self.global,
+        };
+        for (line, entry) in run.entries(first_thread, like) {
+            let visit = Visit {
+                order: &self.order,
+                conflicts: &mut self.conflicts,
+                line,
+                new: entry,
+                mode: Against::All,
             };
-            let present = records.into_iter().filter(|record| record.0 != 0);
-            let Some(best) = present.map(as_kept).max_by_key(|record| record.worth()) else { continue };
-            history.shadow.update(address, size, |address, kept| {
-                let (earlier, earlier_block) = (*kept, Some(kept.block()));
-                let conflict =
-                    records.into_iter().find(|&later| later.0 != 0 && earlier.conflicts_with(later));
-                if let Some((later, report)) = conflict.zip(report.as_mut()) {
-                    report(Race { address, earlier, earlier_block, later });
-                }
-                if joins.is_some() && (earlier.0 == 0 || best.worth() >= earlier.worth()) {
-                    *kept = best;
-                }
-            });
+            visit.enter(shadow.line(line), changes);
         }
     }
 
-    /// For when all earlier blocks are finished.
-    pub fn take_turn(&mut self, mut history: Box<History>, mut report: impl FnMut(Race)) {
-        self.compare(&mut history, None, Some(&mut report));
-        self.order.learn(&history.published);
+    /// In a second run, finds the writes that a read will race with.
+    pub fn foresee(&mut self, replay: &Replay, run: Run, first_thread: usize, like: Entry) {
+        let order = &self.order;
+        let space = Space::of(run.address);
+        for (line, entry) in run.entries(first_thread, like) {
+            for write in replay.writes_to(line, order.block) {
+                let Party { block, thread, kind, .. } = write.writer;
+                if kind.is_atomic() && entry.kind.is_atomic() && (block == order.block || !entry.is_local) {
+                    continue;
+                }
+                let written = Event { block, thread: thread.into(), time: write.time, space };
+                let mut left = write.bytes & entry.bytes;
+                while left != 0 {
+                    let bytes = entry.first_piece(&entry, left);
+                    left &= !bytes;
+                    for thread in threads(&entry, bytes) {
+                        let read = Event { block: order.block, thread, time: order.now, space };
+                        let is_ordered = order.covers(&write.horizon, read)
+                            || order.precedes(written, thread, entry.kind.is_atomic())
+                            || (kind.is_atomic()
+                                && order.has_observed(
+                                    line + u64::from(bytes.trailing_zeros()),
+                                    written,
+                                    thread,
+                                ));
+                        if !is_ordered {
+                            let later = party(&entry, thread);
+                            self.conflicts.push(Conflict {
+                                line,
+                                bytes,
+                                earlier: write.writer,
+                                later,
+                                time: order.now,
+                            });
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// For when all earlier blocks have had their turn.
+    pub fn take_history(&mut self, mut history: Box<History>) {
+        let own = std::mem::take(&mut self.global);
+        if history.shadow.is_empty() {
+            history.shadow = own;
+        } else {
+            for (line, entries) in own.into_lines() {
+                for entry in entries {
+                    let visit = Visit {
+                        order: &self.order,
+                        conflicts: &mut self.conflicts,
+                        line,
+                        new: entry,
+                        mode: Against::OtherBlocks,
+                    };
+                    visit.enter(history.shadow.line(line), &|_| true);
+                }
+            }
+        }
         self.history = Some(history);
     }
+}
 
-    /// `history` is `None` if this block has it.
-    pub fn finish(
-        mut self,
-        block: u64,
-        is_last: bool,
-        history: &mut Option<Box<History>>,
-        mut report: impl FnMut(Race),
-    ) {
-        let is_compared = self.history.is_some();
-        *history = self.history.take().or(history.take());
-        let Some(history) = history.as_deref_mut().filter(|_| !is_last || (block > 0 && !is_compared)) else {
-            return;
-        };
-        self.compare(
-            history,
-            (!is_last).then_some(block),
-            if is_compared { None } else { Some(&mut report) },
-        );
-        self.order.publish(&mut history.published);
-        if self.order.channels_released_on != 0 {
-            history.channels_released_on.insert(block % RELEASED, self.order.channels_released_on);
+fn threads(entry: &Entry, bytes: u64) -> Range<usize> {
+    let first = entry.thread(bytes);
+    first..first + usize::from(entry.span)
+}
+
+fn party(entry: &Entry, thread: usize) -> Party {
+    Party { block: entry.block, site: entry.site, thread: thread as u16, kind: entry.kind, copy: None }
+}
+
+/// What an entry has yet to be checked against.
+#[derive(Clone, Copy, PartialEq)]
+enum Against {
+    All,
+    OtherBlocks,
+    Nothing,
+}
+
+/// A new entry on its way into a line.
+struct Visit<'v> {
+    order: &'v Order,
+    conflicts: &'v mut Vec<Conflict>,
+    line: u64,
+    new: Entry,
+    mode: Against,
+}
+
+impl Visit<'_> {
+    /// A write replaces all before it. Of other accesses of one kind, each byte keeps the latest, and one each from
+    /// another lane, another wave and another block. Whatever a barrier leaves unordered then meets one of them.
+    #[inline]
+    fn enter(mut self, entries: &mut Line, changes: Changes<'_>) {
+        let new = self.new;
+        let mut kept = [0; 3];
+        let mut has_emptied = false;
+        for at in 0..entries.len() {
+            let old = entries[at];
+            let overlap = old.bytes & new.bytes;
+            if overlap == 0 || (self.mode == Against::OtherBlocks && old.block == new.block) {
+                continue;
+            }
+            let is_ordered = self.is_plainly_ordered(&old, overlap);
+            if !is_ordered && self.mode != Against::Nothing && conflicts(&old, &new) {
+                let twins = self.compare(&old, overlap, entries, changes);
+                if twins != 0 && old.kind == Kind::Write {
+                    entries.push(Entry { bytes: twins, kind: Kind::Twin, ..old });
+                }
+            }
+            let dropped =
+                if new.kind == Kind::Write || (old.kind == new.kind && is_ordered && old.time <= new.time) {
+                    overlap
+                } else if old.kind == new.kind {
+                    let kept = &mut kept[self.distance(&old, overlap)];
+                    std::mem::replace(kept, *kept | overlap) & overlap
+                } else {
+                    0
+                };
+            entries[at].bytes &= !dropped;
+            has_emptied |= entries[at].bytes == 0;
         }
+        if has_emptied {
+            entries.retain(|entry| entry.bytes != 0);
+        }
+        if !entries.iter_mut().rev().any(|old| old.absorb(&new)) {
+            entries.push(new);
+        }
+    }
+
+    /// 0 within a wave, 1 within a block, and 2 across blocks.
+    #[inline]
+    fn distance(&self, old: &Entry, bytes: u64) -> usize {
+        let [first, last] = old.ends(bytes).map(|thread| self.order.wave_of(thread));
+        let own = self.order.wave_of(self.new.thread(bytes));
+        if old.block != self.new.block { 2 } else { usize::from(first != own || last != own) }
+    }
+
+    /// The common reasons, which hold for all the bytes at once.
+    #[inline]
+    fn is_plainly_ordered(&self, old: &Entry, bytes: u64) -> bool {
+        let time = match old.time.checked_sub(BY_COPY).map(|copy| &self.order.copies.all[copy as usize]) {
+            Some(copy) if !copy.pending.is_empty() => return false,
+            Some(copy) => copy.done_at,
+            None => old.time,
+        };
+        old.block == self.new.block
+            && (time < self.order.barrier(Space::of(self.line))
+                || (old.span == 1 && old.agrees_with(&self.new, bytes))
+                || (self.distance(old, bytes) == 0
+                    && time < self.order.met(self.order.wave_of(old.thread(bytes)))))
+    }
+
+    /// Looks at each pair of threads. Gives the bytes on which the two write the same value.
+    #[inline(never)]
+    fn compare(&mut self, old: &Entry, mut left: u64, entries: &Line, changes: Changes<'_>) -> u64 {
+        let new = self.new;
+        let mut twins = 0;
+        while left != 0 {
+            let bytes = old.first_piece(&new, left);
+            left &= !bytes;
+            let address = self.line + u64::from(bytes.trailing_zeros());
+            for thread in threads(&new, bytes) {
+                let Some(earlier) =
+                    threads(old, bytes).find_map(|other| self.unordered(old, other, thread, address))
+                else {
+                    continue;
+                };
+                if new.kind == Kind::Write && matches!(old.kind, Kind::Write | Kind::Twin) {
+                    if !(0..64).any(|byte| bytes >> byte & 1 != 0 && changes(self.line + byte)) {
+                        twins |= bytes;
+                        break;
+                    }
+                } else if old.kind == Kind::Write
+                    && earlier.copy.is_none()
+                    && self.wrote_too(old, bytes, thread, entries)
+                {
+                    continue;
+                }
+                self.conflicts.push(Conflict {
+                    line: self.line,
+                    bytes,
+                    earlier,
+                    later: party(&new, thread),
+                    time: new.time,
+                });
+                if new.kind.writes() {
+                    break;
+                }
+            }
+        }
+        twins
+    }
+
+    /// Whether a reader is among the threads that wrote one value. Of twins, only the wave is known.
+    fn wrote_too(&self, write: &Entry, bytes: u64, thread: usize, entries: &Line) -> bool {
+        let is_near = |entry: &Entry| {
+            entry.block == self.new.block
+                && self.order.wave_of(entry.thread(bytes)) == self.order.wave_of(thread)
+        };
+        let mut twins =
+            entries.iter().filter(|entry| entry.kind == Kind::Twin && entry.bytes & bytes == bytes);
+        !self.new.kind.writes()
+            && self.mode == Against::All
+            && ((write.block == self.new.block && threads(write, bytes).contains(&thread))
+                || twins.any(|twin| is_near(twin) || is_near(write)))
+    }
+
+    fn unordered(&self, old: &Entry, earlier: usize, later: usize, address: u64) -> Option<Party> {
+        let mut found = party(old, earlier);
+        let mut time = old.time;
+        if let Some(copy) = old.time.checked_sub(BY_COPY).map(|copy| &self.order.copies.all[copy as usize]) {
+            found.copy = Some(copy.kind);
+            if copy.pending.has(self.order.lane_of(earlier)) {
+                return Some(found);
+            }
+            time = copy.done_at;
+        }
+        let event = Event { block: old.block, thread: earlier, time, space: Space::of(self.line) };
+        let is_ordered = self.mode == Against::All
+            && (self.order.precedes(event, later, self.new.kind.is_atomic())
+                || (old.kind == Kind::AtomicWrite
+                    && !self.new.kind.is_atomic()
+                    && self.order.has_observed(address, event, later)));
+        (!is_ordered).then_some(found)
+    }
+}
+
+#[inline]
+fn conflicts(old: &Entry, new: &Entry) -> bool {
+    let share_a_scope = old.block == new.block || !(old.is_local || new.is_local);
+    match old.kind {
+        Kind::Twin => new.kind.writes(),
+        _ if old.kind.is_atomic() && new.kind.is_atomic() && share_a_scope => false,
+        _ => old.kind.writes() || new.kind.writes(),
     }
 }

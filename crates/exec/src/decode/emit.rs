@@ -1,14 +1,16 @@
 //! The kinds of instruction that meanings are made from.
 
-use lowtide_ir::number::{FloatFormat, truncate};
+use lowtide_ir::number::FloatFormat;
 use lowtide_ir::{Result, Type};
+use lowtide_targets::chips::Vendor;
 use smallvec::SmallVec;
 
 use super::Decoder;
-use crate::checks::undefined::{Cause, Origin};
-use crate::machine::{Access, Atomicity, Piece, Step};
+use crate::checks::marks::{Cause, Mark};
+use crate::machine::Step;
 use crate::memory::DISCARDED;
-use crate::program::{End, Register, Registers};
+use crate::program::registers::MOST_LANES;
+use crate::program::{Access, Class, End, Instruction, Lanes, Meeting, Mode, Piece, Register, Registers};
 
 /// What a lane gets when the one that it reads from is not running.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +34,7 @@ impl Decoder<'_, '_, '_> {
         let output = self.register();
         self.emit(move |step| {
             step.map(output, inputs, &compute);
-            step.undefined.derive(output, &inputs, step.active);
+            step.marks.derive(output, &inputs, step.active);
         });
         output
     }
@@ -53,9 +55,9 @@ impl Decoder<'_, '_, '_> {
                     &inputs.iter().map(|&input| step.get(input, lane)).collect::<SmallVec<[_; 8]>>(),
                     &mut computed,
                 );
-                outputs.iter().zip(&computed).for_each(|(&output, &value)| step.row(output)[lane].set(value));
+                outputs.iter().zip(&computed).for_each(|(&output, &value)| step.set(output, lane, value));
             }
-            outputs.iter().for_each(|&output| step.undefined.derive(output, &inputs, step.active));
+            outputs.iter().for_each(|&output| step.marks.derive(output, &inputs, step.active));
         });
         results
     }
@@ -98,64 +100,46 @@ impl Decoder<'_, '_, '_> {
         self.per_lane(|_, lane| lane as u64)
     }
 
-    /// Only the side that is chosen has to be defined.
-    pub fn select(&mut self, condition: Register, if_true: Register, if_false: Register) -> Register {
-        match self.known(condition) {
-            _ if if_true == if_false => return if_true,
-            Some(known) => return if known != 0 { if_true } else { if_false },
-            None => {}
-        }
+    /// One that is the same for all the lanes of a wave.
+    pub fn per_wave(&mut self, value: impl Fn(&Step<'_, '_>) -> u64 + Send + Sync + 'static) -> Register {
         let output = self.register();
         self.emit(move |step| {
-            step.map(
-                output,
-                [condition, if_true, if_false],
-                |[condition, a, b]| if condition != 0 { a } else { b },
-            );
-            if !step.undefined.is_empty() {
-                let taken = step.lanes_where([condition], |[condition]| condition != 0);
-                step.undefined.derive(output, &[condition, if_true], taken);
-                step.undefined.derive(output, &[condition, if_false], step.active - taken);
-            }
+            let value = value(step);
+            step.map(output, [], |[]| value);
         });
         output
     }
 
-    /// Each part is shifted down and then up. The whole is defined if any part is, as a word in memory is.
-    pub(super) fn join(&mut self, parts: Vec<(Register, u32, u32)>, width: u32) -> Register {
-        let joined = move |parts: &[(Register, u32, u32)], get: &dyn Fn(Register) -> u64| {
-            truncate(parts.iter().fold(0, |whole, &(part, down, up)| whole | get(part) >> down << up), width)
-        };
-        if parts.iter().all(|part| self.known(part.0).is_some()) {
-            return self.constant(joined(&parts, &|part| self.known(part).unwrap_or(0)));
+    /// The lanes of an AMD wave run in step, so an exchange between them also orders their accesses.
+    pub fn cross_lanes(&mut self) {
+        if self.loader.settings.chip.vendor == Vendor::Amd {
+            self.emit_for_order(|step| step.meet_in_wave());
         }
-        let output = self.register();
-        self.emit(move |step| {
-            step.fill(output, |step, lane| joined(&parts, &|part| step.get(part, lane)));
-            let undefined =
-                parts.iter().fold(step.active, |lanes, part| lanes & step.undefined.lanes(part.0));
-            step.undefined.derive(output, &[parts[0].0], undefined);
-        });
-        output
     }
 
     /// Each lane gets the `value` of the lane that its `source` names.
     pub fn gather(&mut self, value: Register, source: Register, if_absent: IfAbsent) -> Register {
-        let (output, loc, is_checked) = (self.register(), self.loc(), self.is_checked);
+        let output = self.register_in(value.class());
+        let site = self.site();
+        let marks_absent = self.is_checked && if_absent == IfAbsent::Undefined;
+        self.cross_lanes();
         self.emit(move |step| {
-            let is_there = |step: &Step<'_, '_>, from| {
-                step.active.has(from) || (if_absent == IfAbsent::Stale && from < step.width)
-            };
-            step.fill(output, |step, lane| match step.get(source, lane) as usize {
-                from if is_there(step, from) => step.get(value, from),
-                _ => 0,
-            });
-            for lane in step.active.into_iter().filter(|_| is_checked) {
-                let from = step.get(source, lane) as usize;
-                let absent = (if_absent == IfAbsent::Undefined)
-                    .then_some(Origin { loc, cause: Cause::AbsentLane(from as u8) });
-                let origin = if is_there(step, from) { step.undefined.origin(value, from) } else { absent };
-                step.undefined.set(output, lane, step.undefined.origin(source, lane).or(origin));
+            let present = if if_absent == IfAbsent::Stale { Lanes::first(step.width) } else { step.active };
+            let values = step.read(value);
+            let sources = step.read(source).map(|from| from.min(MOST_LANES as u64) as usize);
+            step.fill(output, |_, lane| if present.has(sources[lane]) { values[sources[lane]] } else { 0 });
+            if step.marks.is_empty() && !marks_absent {
+                return;
+            }
+            for lane in step.active {
+                let from = sources[lane];
+                let absent = marks_absent.then(|| Mark::whole(site, Cause::AbsentLane(from as u8)));
+                let mark = if present.has(from) { step.marks.get(value, from) } else { absent };
+                step.marks.set(
+                    output,
+                    lane,
+                    step.marks.get(source, lane).and_then(|mark| mark.with_bits(!0)).or(mark),
+                );
             }
         });
         output
@@ -164,6 +148,7 @@ impl Decoder<'_, '_, '_> {
     /// A bit for each running lane whose `predicate` is true.
     pub fn ballot(&mut self, predicate: Register) -> Register {
         let (output, loc) = (self.register(), self.loc());
+        self.cross_lanes();
         self.emit(move |step| {
             step.require_defined(predicate, loc, "in a vote");
             let lanes = step.lanes_where([predicate], |[predicate]| predicate != 0);
@@ -173,12 +158,8 @@ impl Decoder<'_, '_, '_> {
     }
 
     /// Waits for the lanes of a mask to get here.
-    pub fn meet(&mut self, members: Register) {
-        self.end(End::Meet { members });
-    }
-
-    pub fn offset(&mut self, address: Register, bytes: u64) -> Register {
-        if bytes == 0 { address } else { self.map([address], move |[address]| address.wrapping_add(bytes)) }
+    pub fn meet(&mut self, members: Register, kind: Meeting) {
+        self.end(End::Meet { members, kind });
     }
 
     /// An address at which the lanes that are not `wanted` access nothing.
@@ -188,13 +169,13 @@ impl Decoder<'_, '_, '_> {
     }
 
     /// An access to `pieces`, which are offsets and bits, each with its register.
-    pub fn access(
+    fn access(
         &mut self,
         address: Register,
         pieces: &[(u64, u32)],
         registers: &[Register],
         alignment: u64,
-        atomicity: Atomicity,
+        mode: Mode,
     ) -> Access {
         let piece = |(&(offset, bits), &register): (&(u64, u32), _)| Piece {
             register,
@@ -202,35 +183,35 @@ impl Decoder<'_, '_, '_> {
             size: bits.div_ceil(8) as usize,
         };
         let pieces: SmallVec<_> = pieces.iter().zip(registers).map(piece).collect();
-        let size = pieces.last().map_or(0, |last: &Piece| last.offset + last.size as u64);
         let alignment = 1 << alignment.max(1).trailing_zeros();
+        let is_word = |piece: &Piece| {
+            piece.size == 4 && piece.offset.is_multiple_of(4) && piece.register.class() == Class::Narrow
+        };
+        let decides = matches!(mode, Mode::Atomic(_)) && self.is_checked && self.decides();
+        self.loader.program.has_deciding_atomics |= decides;
         Access {
-            address,
+            address: self.in_class(address, Class::Wide),
+            size: pieces.last().map_or(0, |last: &Piece| last.offset + last.size as u64),
+            is_of_words: pieces.iter().all(is_word),
             pieces,
-            size,
             alignment,
-            atomicity,
-            loc: self.loc(),
-            site: self.loader.site(self.op.loc()),
+            mode,
+            site: self.site(),
+            decides,
         }
     }
 
-    pub fn load(
-        &mut self,
-        ty: Type,
-        address: Register,
-        alignment: u64,
-        atomicity: Atomicity,
-    ) -> Result<Registers> {
+    pub fn load(&mut self, ty: Type, address: Register, alignment: u64, mode: Mode) -> Result<Registers> {
         let (mut pieces, widths) = (Vec::new(), self.widths(ty)?);
         self.pieces(ty, 0, &mut pieces)?;
-        let mut loaded = self.fresh(pieces.len());
-        let access = self.access(address, &pieces, &loaded, alignment, atomicity);
+        let mut loaded =
+            pieces.iter().map(|piece| self.register_in(Class::of(piece.1))).collect::<Registers>();
+        let access = self.access(address, &pieces, &loaded, alignment, mode);
         if !pieces.is_empty() {
-            self.emit(move |step| step.load(&access));
+            self.instructions.push(Instruction::Load(Box::new(access)));
         }
         for (register, &(_, bits)) in loaded.iter_mut().zip(&pieces).filter(|(_, piece)| piece.1 % 8 != 0) {
-            *register = self.map([*register], move |[value]| truncate(value, bits));
+            *register = self.low_bits(*register, 64, bits);
         }
         Ok(self.repack(&loaded, &pieces.iter().map(|piece| piece.1).collect::<Vec<_>>(), widths))
     }
@@ -241,14 +222,14 @@ impl Decoder<'_, '_, '_> {
         value: &[Register],
         address: Register,
         alignment: u64,
-        atomicity: Atomicity,
+        mode: Mode,
     ) -> Result<()> {
         let (mut pieces, widths) = (Vec::new(), self.widths(ty)?);
         self.pieces(ty, 0, &mut pieces)?;
         let stored = self.repack(value, &widths, pieces.iter().map(|piece| piece.1));
-        let access = self.access(address, &pieces, &stored, alignment, atomicity);
+        let access = self.access(address, &pieces, &stored, alignment, mode);
         if !pieces.is_empty() {
-            self.emit(move |step| step.store(&access));
+            self.instructions.push(Instruction::Store(Box::new(access)));
         }
         Ok(())
     }
@@ -259,13 +240,13 @@ impl Decoder<'_, '_, '_> {
         address: Register,
         bits: u32,
         operands: [Register; N],
-        atomicity: Atomicity,
+        mode: Mode,
         update: impl Fn(u64, [u64; N]) -> u64 + Send + Sync + 'static,
     ) -> Register {
-        let old = self.register();
-        let access = self.access(address, &[(0, bits)], &[old], (bits / 8).into(), atomicity);
+        let old = self.register_in(Class::of(bits));
+        let access = self.access(address, &[(0, bits)], &[old], (bits / 8).into(), mode);
         self.emit(move |step| {
-            step.update(&access, &operands, |step, lane, old| {
+            step.update(&access, &operands, &|step, lane, old| {
                 update(old, operands.map(|operand| step.get(operand, lane)))
             });
         });

@@ -1,5 +1,6 @@
 //! How a value of each type lies in registers and in memory.
 
+use lowtide_ir::number::IntOp;
 use lowtide_ir::{Result, Type};
 use lowtide_targets::llvm;
 
@@ -114,21 +115,24 @@ impl Decoder<'_, '_, '_> {
         from: &[u32],
         to: impl IntoIterator<Item = u32>,
     ) -> Registers {
-        let (mut sources, mut used) = (registers.iter().zip(from).peekable(), 0);
+        let mut sources = registers.iter().zip(from).peekable();
+        let mut used = 0;
         let mut fill = |width: u32| {
-            // Each source, with how far to shift it down and then up.
-            let (mut parts, mut filled, mut is_exact) = (Vec::new(), 0, true);
+            let mut whole = None;
+            let mut filled = 0;
             while let Some(&(&register, &bits)) = sources.peek().filter(|_| filled < width) {
                 let taken = (bits - used).min(width - filled);
-                parts.push((register, used, filled));
-                is_exact &= taken == bits;
-                (filled, used) = (filled + taken, (used + taken) % bits);
+                let part = self.int_op_by(IntOp::ShrU, bits, register, used.into());
+                // A mark may run past the width of its value, and must not spoil the next part.
+                let has_next = self.is_checked && filled + taken < width && registers.len() > 1;
+                let part = self.low_bits(part, if has_next { 64 } else { bits - used }, taken);
+                let part = self.int_op_by(IntOp::Shl, width.next_multiple_of(32), part, filled.into());
+                whole = Some(whole.map_or(part, |whole| self.int_op(IntOp::Or, width, whole, part)));
+                filled += taken;
+                used = (used + taken) % bits;
                 sources.next_if(|_| used == 0);
             }
-            match parts[..] {
-                [(register, ..)] if is_exact => register,
-                _ => self.join(parts, width),
-            }
+            whole.unwrap_or_else(|| self.constant(0))
         };
         to.into_iter().map(&mut fill).collect()
     }

@@ -1,28 +1,34 @@
 //! Finds the functions and globals that a run needs, and gives each an address.
 
 use lowtide_ir::{Loc, Name, Op, Result, SymbolTable, bail};
+use lowtide_targets::chips::Vendor;
 use lowtide_targets::{DataLayout, llvm};
 use rustc_hash::FxHashMap;
 
-use super::Decoder;
-use crate::Settings;
-use crate::launch::Kernel;
-use crate::machine::no_room;
+use super::{Decoder, Meanings};
+use crate::machine::{Closure, Code, Settings, no_room};
 use crate::memory::{GlobalMemory, Space, index_of};
-use crate::program::{DYNAMIC_VARIABLE, Function, Program, Site, Variable};
+use crate::program::launch::Kernel;
+use crate::program::{DYNAMIC_VARIABLE, Function, Program, Register, Routine, Site, Variable};
 
 const WORKGROUP_SPACE: u32 = 3;
+/// LLVM aligns a large variable in workgroup memory for the widest access.
+const VECTOR_ALIGNMENT: u64 = 16;
 /// An address here always takes 64 bits.
 const WIDE_POINTERS: &str = "p2:64:64-p3:64:64-p5:64:64-p6:64:64";
 
 pub struct Loader<'a, 'm> {
     pub settings: Settings<'a>,
+    pub(super) meanings: Meanings,
     pub layout: DataLayout,
+    /// Whether a kernel may load straight to LDS.
+    pub has_loads_to_lds: bool,
     pub(super) memory: &'m mut GlobalMemory,
     /// The device modules, and then the host's.
     modules: Vec<(Op<'a>, SymbolTable<'a>)>,
     devices: usize,
-    program: Program,
+    pub(super) program: Program,
+    routines: Vec<Closure>,
     addresses: FxHashMap<(usize, Name), u64>,
     /// What each function is to be decoded from: a module, an op, and the global that it initializes.
     sources: Vec<(usize, Op<'a>, Option<u64>)>,
@@ -32,14 +38,25 @@ pub struct Loader<'a, 'm> {
 impl<'a, 'm> Loader<'a, 'm> {
     pub fn new(
         settings: Settings<'a>,
+        meanings: Meanings,
         devices: &[Op<'a>],
         host: Option<Op<'a>>,
         memory: &'m mut GlobalMemory,
     ) -> Self {
         let layout = DataLayout::parse(&format!("{}-{WIDE_POINTERS}", settings.chip.vendor.data_layout()));
-        let dynamic = Variable { size: 0, loc: Loc::UNKNOWN };
+        let mut has_loads_to_lds = false;
+        for module in devices.iter().filter(|_| settings.is_checked && settings.chip.vendor == Vendor::Amd) {
+            module.walk(&mut |op| {
+                let called = op.to::<llvm::CallIntrinsic>().map(|call| &*op.cx[call.intrinsic()]);
+                has_loads_to_lds |= called.unwrap_or(op.def().name.as_bytes()).ends_with(b".lds");
+            });
+        }
+        let dynamic = Variable { size: 0, alignment: VECTOR_ALIGNMENT, loc: Loc::UNKNOWN };
         Self {
             settings,
+            meanings,
+            has_loads_to_lds,
+            routines: Vec::new(),
             layout: layout.expect("the vendors' layouts are well formed"),
             memory,
             modules: devices
@@ -50,7 +67,7 @@ impl<'a, 'm> Loader<'a, 'm> {
                 .collect(),
             devices: devices.len(),
             program: Program {
-                workgroup_variables: vec![dynamic],
+                workgroup_variables: vec![dynamic; 2],
                 sites: vec![Loc::UNKNOWN],
                 ..Program::default()
             },
@@ -61,13 +78,13 @@ impl<'a, 'm> Loader<'a, 'm> {
     }
 
     /// Also gives the functions that must run first, to give globals their values.
-    pub fn finish(mut self) -> (Program, Vec<usize>) {
+    pub fn finish(mut self) -> (Code, Vec<usize>) {
         while let Some(&(module, op, initializes)) = self.sources.get(self.program.functions.len()) {
             let function: Function = Decoder::function(&mut self, module, op, initializes);
             self.program.functions.push(function);
         }
         (
-            self.program,
+            Code { program: self.program, routines: self.routines },
             (0..self.sources.len()).filter(|&function| self.sources[function].2.is_some()).collect(),
         )
     }
@@ -107,17 +124,31 @@ impl<'a, 'm> Loader<'a, 'm> {
         self.modules[module].1.get(name)
     }
 
-    /// Places beyond the 65,535th share a site that has no location.
     pub fn site(&mut self, loc: Loc) -> Site {
         *self.sites.entry(loc.identity()).or_insert_with(|| {
-            let sites = &mut self.program.sites;
-            sites.extend((sites.len() < usize::from(u16::MAX)).then_some(loc));
-            Site(if sites.last() == Some(&loc) { sites.len() as u16 - 1 } else { u16::MAX })
+            self.program.sites.push(loc);
+            Site(self.program.sites.len() as u32 - 1)
         })
+    }
+
+    pub(super) fn routine(&mut self, closure: Closure) -> Routine {
+        self.routines.push(closure);
+        Routine(self.routines.len() as u32 - 1)
     }
 }
 
 impl<'a> Decoder<'_, 'a, '_> {
+    /// Where a variable lies in workgroup memory depends on the kernel.
+    pub fn pointer_to(&mut self, name: Name) -> Result<Register> {
+        let address = self.address_of(name)?;
+        if Space::of(address) != Space::Workgroup {
+            return Ok(self.constant(address));
+        }
+        Ok(self.per_wave(move |step| {
+            step.block.grid.layout.map_or(0, |layout| layout.address_of(index_of(address)))
+        }))
+    }
+
     pub fn address_of(&mut self, name: Name) -> Result<u64> {
         let (key, symbol) = ((self.module, name), self.loader.symbol(self.module, name));
         let address = match (self.loader.addresses.get(&key), symbol.and_then(Op::to), symbol) {
@@ -140,7 +171,15 @@ impl<'a> Decoder<'_, 'a, '_> {
         let (size, key) = (self.size_of(global.ty())?, (self.module, global.sym_name()));
         if global.space() == WORKGROUP_SPACE && !self.is_host {
             let variables = &mut self.loader.program.workgroup_variables;
-            variables.extend((size > 0).then_some(Variable { size, loc: global.loc() }));
+            let stated = global.alignment().map_or(1, |bytes| bytes as u64);
+            let alignment = stated.max(size.clamp(1, VECTOR_ALIGNMENT).next_power_of_two());
+            match size {
+                0 => {
+                    variables[DYNAMIC_VARIABLE].alignment =
+                        variables[DYNAMIC_VARIABLE].alignment.max(alignment)
+                }
+                _ => variables.push(Variable { size, alignment, loc: global.loc() }),
+            }
             let address =
                 Space::Workgroup.start(if size > 0 { variables.len() - 1 } else { DYNAMIC_VARIABLE });
             return Ok(*self.loader.addresses.entry(key).or_insert(address));

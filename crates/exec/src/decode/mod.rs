@@ -1,20 +1,35 @@
 //! From ops to a program. Vectors and aggregates become lists of registers, so moving their parts costs nothing.
 
+mod compute;
 mod constants;
+mod decisions;
 mod emit;
 mod layout;
 mod loader;
-mod order;
+mod loops;
 
+use std::cell::OnceCell;
+
+pub(crate) use compute::specialised;
 pub use emit::IfAbsent;
 pub use layout::words;
 pub use loader::Loader;
-use lowtide_ir::{Block, Context, Diagnostic, Loc, Op, Region, Result, Value, Values};
-use rustc_hash::FxHashMap;
+use lowtide_ir::{Block, Context, Diagnostic, Loc, Op, Region, Result, Type, Value, Values};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::machine::Step;
-use crate::meanings;
-use crate::program::{Edge, End, Function, Instruction, Register, Registers, Request, Segment};
+use crate::program::{
+    Class, Edge, End, Function, Instruction, Meeting, Register, Registers, Request, Segment, Site,
+};
+
+/// What ops mean, which the layer above knows.
+#[derive(Clone, Copy)]
+pub struct Meanings {
+    /// Gives the registers of an op's results.
+    pub of_op: for<'a> fn(&mut Decoder<'_, 'a, '_>, Op<'a>) -> Result<Registers>,
+    /// What a function does before its first op.
+    pub on_entry: fn(&mut Decoder<'_, '_, '_>),
+}
 
 /// Writes one function. A meaning is given this, and returns the registers of its op's results.
 pub struct Decoder<'d, 'a, 'm> {
@@ -32,11 +47,18 @@ pub struct Decoder<'d, 'a, 'm> {
     pub function: Function,
     values: Vec<Option<Registers>>,
     uses: Vec<u32>,
-    constants: FxHashMap<u64, Register>,
-    known: Vec<Option<u64>>,
+    owner: Op<'a>,
+    /// Found when an atomic first asks.
+    deciding: OnceCell<Vec<bool>>,
+    constants: FxHashMap<(bool, u64), Register>,
+    known: FxHashMap<Register, u64>,
+    /// The registers that this block has also put in the other class.
+    converted: FxHashMap<Register, Register>,
+    /// How many registers of each class there were before this op.
+    earlier_registers: [usize; 2],
     instructions: Vec<Instruction>,
     segments: Vec<Segment>,
-    order: order::Order<'a>,
+    order: loops::Order<'a>,
     block: usize,
 }
 
@@ -67,10 +89,14 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             values: vec![None; uses.len()],
             uses,
             constants: FxHashMap::default(),
-            known: Vec::new(),
+            owner,
+            deciding: OnceCell::new(),
+            known: FxHashMap::default(),
+            converted: FxHashMap::default(),
+            earlier_registers: [0; 2],
             instructions: Vec::new(),
             segments: Vec::new(),
-            order: order::Order::new(region),
+            order: loops::Order::new(region),
             block: 0,
         };
         decoder.decode(region)
@@ -81,30 +107,35 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
         for argument in blocks.iter().flat_map(|block| block.arguments().iter()) {
             // A branch back to the block needs its registers after any other use.
             self.uses[index(argument)] += 1;
-            match self.count(argument.ty()) {
-                Ok(count) => self.values[index(argument)] = Some(self.fresh(count)),
+            match self.fresh_for(argument.ty()) {
+                Ok(registers) => self.values[index(argument)] = Some(registers),
                 Err(error) => self.end(End::Unmodelled(error)),
             }
         }
+        let mut carried = vec![Registers::new(); blocks.len()];
         if self.segments.is_empty() {
+            carried = blocks.iter().map(|block| self.all(block.arguments())).collect();
             self.function.parameters = self.all(region.arguments());
-            meanings::enter(&mut self);
+            (self.loader.meanings.on_entry)(&mut self);
         }
         let mut decoded = Vec::new();
         for (number, block) in blocks.into_iter().enumerate() {
             self.block = number;
             self.decode_block(block);
+            self.converted.clear();
             decoded.push(std::mem::take(&mut self.segments));
         }
-        Function { registers: self.known.len(), segments: self.order.lay_out(decoded), ..self.function }
+        Function { segments: self.order.lay_out(decoded, carried), ..self.function }
     }
 
     fn decode_block(&mut self, block: Block<'a>) {
         for op in block.ops() {
             self.op = op;
+            self.earlier_registers = self.function.registers;
             // What follows an op that cannot be decoded is never reached.
             let is_cut_off = op.operands().iter().any(|operand| self.values[index(operand)].is_none());
-            let results = if is_cut_off { Err(self.unmodelled("")) } else { meanings::decode(self, op) };
+            let results =
+                if is_cut_off { Err(self.unmodelled("")) } else { (self.loader.meanings.of_op)(self, op) };
             if let Err(error) = results.and_then(|results| self.bind(op.results(), results)) {
                 return self.end(End::Unmodelled(error));
             }
@@ -157,31 +188,72 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
         values.iter().flat_map(|value| self.registers(value)).copied().collect()
     }
 
+    pub fn register_in(&mut self, class: Class) -> Register {
+        let count = &mut self.function.registers[class as usize];
+        *count += 1;
+        Register::new(class, *count - 1)
+    }
+
+    /// One that holds any number.
     pub fn register(&mut self) -> Register {
-        self.known.push(None);
-        Register(self.known.len() as u32 - 1)
+        self.register_in(Class::Wide)
     }
 
     pub fn fresh(&mut self, count: usize) -> Registers {
         (0..count).map(|_| self.register()).collect()
     }
 
+    pub fn fresh_for(&mut self, ty: Type) -> Result<Registers> {
+        Ok(self.widths(ty)?.into_iter().map(|bits| self.register_in(Class::of(bits))).collect())
+    }
+
     pub fn constant(&mut self, value: u64) -> Register {
-        *self.constants.entry(value).or_insert_with(|| {
-            let register = Register(self.known.len() as u32);
-            self.known.push(Some(value));
-            self.function.constants.push((register, value));
+        self.constant_in(Class::Wide, value)
+    }
+
+    fn constant_in(&mut self, class: Class, value: u64) -> Register {
+        let key =
+            (class == Class::Wide, if class == Class::Wide { value } else { value & u64::from(u32::MAX) });
+        self.constants.get(&key).copied().unwrap_or_else(|| {
+            let register = self.register_in(class);
+            self.constants.insert(key, register);
+            self.known.insert(register, key.1);
+            self.function.constants.push((register, key.1));
             register
         })
     }
 
     /// The value of a register that is a constant.
     pub fn known(&self, register: Register) -> Option<u64> {
-        self.known[register.0 as usize]
+        self.known.get(&register).copied()
     }
 
-    pub fn emit(&mut self, instruction: impl Fn(&mut Step<'_, '_>) + Send + Sync + 'static) {
-        self.instructions.push(Box::new(instruction));
+    /// Whether a register was made for the op that is being decoded, and is no constant.
+    pub fn is_new(&self, register: Register) -> bool {
+        let first = Register::new(register.class(), self.earlier_registers[register.class() as usize]);
+        register.number() >= first.number() && self.known(register).is_none()
+    }
+
+    pub fn site(&mut self) -> Site {
+        self.loader.site(self.op.loc())
+    }
+
+    /// Whether a result of the op goes on to choose a branch or an address.
+    fn decides(&self) -> bool {
+        let deciding = self.deciding.get_or_init(|| decisions::deciding_values(self.owner));
+        self.op.results().iter().any(|result| deciding[index(result)])
+    }
+
+    pub fn emit(&mut self, routine: impl Fn(&mut Step<'_, '_>) + Send + Sync + 'static) {
+        let routine = self.loader.routine(Box::new(routine));
+        self.instructions.push(Instruction::Call(routine));
+    }
+
+    /// The same for what only the search for races needs.
+    pub fn emit_for_order(&mut self, routine: impl Fn(&mut Step<'_, '_>) + Send + Sync + 'static) {
+        if self.is_checked && !self.is_host {
+            self.emit(routine);
+        }
     }
 
     pub fn end(&mut self, end: End) {
@@ -196,19 +268,21 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
     /// Starts a new segment, for an end that may have to be run again.
     pub fn cut(&mut self) {
         let nobody = self.constant(0);
-        self.end(End::Meet { members: nobody });
+        self.end(End::Meet { members: nobody, kind: Meeting::Gather });
     }
 
     pub fn edge(&mut self, (target, passed): (Block<'_>, Values<'_>)) -> Edge {
-        let (targets, sources) = (self.all(target.arguments()), self.all(passed));
-        let mut moves: Vec<_> =
-            targets.iter().copied().zip(sources).filter(|(target, source)| target != source).collect();
-        // The arguments of a block have consecutive registers. One that is also a source is saved first.
-        let overwritten =
-            targets.first().zip(targets.last()).map_or(0..0, |(first, last)| first.0..last.0 + 1);
+        let mut moves = Vec::new();
+        for (target, source) in self.all(target.arguments()).into_iter().zip(self.all(passed)) {
+            if target != source {
+                moves.push((target, self.in_class(source, target.class())));
+            }
+        }
+        // A target that is also a source is saved first.
+        let overwritten: FxHashSet<_> = moves.iter().map(|&(target, _)| target).collect();
         let mut saves = Vec::new();
-        for (_, source) in moves.iter_mut().filter(|(_, source)| overwritten.contains(&source.0)) {
-            let saved = self.register();
+        for (_, source) in moves.iter_mut().filter(|(_, source)| overwritten.contains(source)) {
+            let saved = self.register_in(source.class());
             saves.push((saved, std::mem::replace(source, saved)));
         }
         saves.extend(moves);

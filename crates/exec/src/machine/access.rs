@@ -1,257 +1,261 @@
-//! Loads and stores, and the checks on every access.
+//! Loads and stores: finding where each lane's access lies, and moving its bytes.
 
-use lowtide_ir::Loc;
-use smallvec::SmallVec;
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::step::GROUP;
-use super::{SIGN, Step};
-use crate::checks::races::Record;
-use crate::checks::undefined::{Cause, Origin};
-use crate::memory::{Allocation, DISCARDED, Space, offset_of, same_allocation};
-use crate::program::{Register, Site};
+use super::Step;
+use crate::checks::shadow::Kind;
+use crate::memory::{DISCARDED, Region, Space, same_allocation};
+use crate::program::registers::{CHUNK, MOST_LANES, Operand};
+use crate::program::{Access, Lanes, Mode, Piece};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Atomicity {
-    Plain,
-    Relaxed,
-    /// What the thread did before is ordered before what follows a later atomic read of the address.
-    Releases,
+/// Lanes whose accesses all lie in one region.
+pub struct Group<'m> {
+    pub region: Region<'m>,
+    pub lanes: Lanes,
+    /// The offsets in the allocation between which they lie.
+    pub extent: Range<u64>,
 }
 
-/// The bytes of an access that one register holds.
-#[derive(Clone, Copy)]
-pub struct Piece {
-    pub register: Register,
-    pub offset: u64,
-    pub size: usize,
+impl Access {
+    pub(super) fn kind(&self, writes: bool) -> Kind {
+        match (self.mode, writes) {
+            (Mode::Atomic(_), false) => Kind::AtomicRead,
+            (Mode::Atomic(_), true) => Kind::AtomicWrite,
+            (_, false) => Kind::Read,
+            (_, true) => Kind::Write,
+        }
+    }
 }
 
-pub struct Access {
-    pub address: Register,
-    pub pieces: SmallVec<[Piece; 1]>,
-    pub size: u64,
-    pub alignment: u64,
-    pub atomicity: Atomicity,
-    pub loc: Loc,
-    pub site: Site,
+/// Gives whether every address is that of one of `words`.
+#[inline(always)]
+fn gather(words: &[AtomicU32], start: u64, addresses: &[u64; CHUNK], values: &mut [u32; CHUNK]) -> bool {
+    for (value, address) in values.iter_mut().zip(addresses) {
+        // An address that is not aligned turns into an index that is far too large.
+        let Some(word) = words.get(address.wrapping_sub(start).rotate_right(2) as usize) else {
+            return false;
+        };
+        *value = word.load(Relaxed);
+    }
+    true
 }
 
 impl<'s> Step<'s, '_> {
     /// An access outside its allocation reads zero.
-    pub fn load(&mut self, access: &Access) {
-        self.synchronised(access, false, |step| {
-            if step.block.is_checked() {
-                step.require_defined(access.address, access.loc, "as an address");
-                access.pieces.iter().for_each(|piece| step.undefined.define(piece.register, step.active));
-            }
-            match step.holder(access) {
-                Some(holder) => step.load_together(access, holder),
-                None => step.active.into_iter().for_each(|lane| step.load_alone(access, lane)),
-            }
-        });
-        if access.atomicity != Atomicity::Plain {
-            self.watch_for_spinning(access);
+    #[inline(always)]
+    pub(super) fn load(&mut self, access: &Access) {
+        if access.mode != Mode::Plain {
+            return self.load_atomic(access);
         }
-    }
-
-    /// The allocation in which every lane's access lies, aligned, with the address of its start.
-    fn holder(&self, access: &Access) -> Option<(&'s Allocation, u64)> {
-        let first = self.get(access.address, self.active.lowest());
-        let (allocation, start) =
-            (self.memories.allocation(first)?, first.wrapping_sub(offset_of(first) as u64));
-        let (last, too_fine) = (allocation.size.checked_sub(access.size)?, access.alignment - 1);
-        let wrong = self.any_bits([access.address], |[address]| {
-            let offset = address.wrapping_sub(start);
-            (last.wrapping_sub(offset) & SIGN) | (offset & (SIGN | too_fine))
-        });
-        (wrong == 0).then_some((allocation, start))
-    }
-
-    fn load_together(&mut self, access: &Access, (allocation, start): (&'s Allocation, u64)) {
-        let (is_checked, addresses) = (self.block.is_checked(), self.row(access.address));
-        for &Piece { register, offset, size } in &access.pieces {
-            let (values, base, stride) =
-                (self.row(register), offset.wrapping_sub(start), allocation.lane_stride);
-            let at = |lane: usize| {
-                addresses[lane].get().wrapping_add(base).wrapping_add(stride * lane as u64) as usize
-            };
-            let is_word = size == 4 && (access.alignment | offset).is_multiple_of(4);
-            if is_word && self.is_dense && stride == 0 {
-                let read = allocation.bytes.word_reader();
-                for (values, addresses) in
-                    values.as_chunks::<GROUP>().0.iter().zip(addresses.as_chunks::<GROUP>().0)
-                {
-                    (0..GROUP)
-                        .for_each(|n| values[n].set(read(addresses[n].get().wrapping_add(base) as usize)));
-                }
-            } else {
-                self.active
-                    .into_iter()
-                    .for_each(|lane| values[lane].set(allocation.bytes.read(at(lane), size)));
-            }
-            for lane in allocation.unwritten(self.active, at, size) {
-                self.mark_unwritten(access, register, lane, offset);
-            }
-        }
-        if !is_checked || Space::of(start) == Space::Stack {
+        if !self.block.is_checked && self.gather_words(access) {
             return;
         }
-        let (record, first_thread) = (access.record(false), self.first_thread);
-        let lanes = self.active.map(|lane| (first_thread + lane, addresses[lane].get()));
-        if self
-            .block
-            .accesses
-            .as_mut()
-            .is_some_and(|accesses| !accesses.put_off(start, access.size, record, lanes.clone()))
-        {
-            lanes.for_each(|(thread, address)| {
-                self.check_for_race(address, access.size, record.by(thread, 0))
-            });
+        match self.locate(access) {
+            Some(group) if self.block.is_checked && self.gather_words(access) => {
+                self.check_load(access, &group)
+            }
+            Some(group) => self.load_group(access, &group),
+            None => self.load_scattered(access),
         }
     }
 
-    fn load_alone(&mut self, access: &Access, lane: usize) {
-        let place = self.place(access, lane, access.record(false), 0);
-        for &Piece { register, offset, size } in &access.pieces {
-            let place = place.map(|(allocation, at)| (allocation, at + offset as usize));
-            self.row(register)[lane].set(place.map_or(0, |(allocation, at)| allocation.bytes.read(at, size)));
-            if place.is_some_and(|(allocation, at)| !allocation.is_written(at, size)) {
-                self.mark_unwritten(access, register, lane, offset);
+    /// The commonest load, by all the lanes of a wave from one buffer. Gives whether it was that.
+    #[inline(always)]
+    fn gather_words(&mut self, access: &Access) -> bool {
+        let is_full = self.active.size() == self.file.chunks * CHUNK;
+        if !access.is_of_words || !is_full || self.file.uniform(access.address).is_some() {
+            return false;
+        }
+        let first = u64::chunk(self.file, access.address, 0)[0];
+        let Some(region) = self.memories.region(first).filter(|region| region.space() != Space::Stack) else {
+            return false;
+        };
+        let first_word = region.start.div_ceil(4);
+        let last_start = (region.end / 4 + 1).saturating_sub(access.size / 4);
+        let mut is_inside = true;
+        for piece in &access.pieces {
+            let words = region.allocation.bytes.words().get((piece.offset / 4) as usize..);
+            let Some(words) = words.and_then(|words| words.get(first_word as usize..last_start as usize))
+            else {
+                return false;
+            };
+            self.file.load_into(
+                piece.register,
+                access.address,
+                #[inline(always)]
+                |addresses, values| {
+                    is_inside &= gather(words, region.base + 4 * first_word, addresses, values)
+                },
+            );
+        }
+        is_inside
+    }
+
+    /// The running lanes, if their accesses are aligned and lie in one region.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "these loops compile to vector instructions")]
+    fn locate(&self, access: &Access) -> Option<Group<'s>> {
+        let first = self.get(access.address, self.active.lowest());
+        let mut lowest = first;
+        let mut highest = first;
+        let mut any_bits = first;
+        if self.file.uniform(access.address).is_none() {
+            for chunk in 0..self.file.chunks {
+                let addresses = u64::chunk(self.file, access.address, chunk);
+                let mask = u64::from(self.active.in_chunk(chunk));
+                for lane in 0..CHUNK {
+                    let address = if mask & 1 << lane != 0 { addresses[lane] } else { first };
+                    lowest = lowest.min(address);
+                    highest = highest.max(address);
+                    any_bits |= address;
+                }
+            }
+        }
+        let region = self.memories.region(first)?;
+        let is_sound = region.holds(lowest, access.size)
+            && region.holds(highest, access.size)
+            && any_bits & (access.alignment - 1) == 0;
+        is_sound.then(|| Group {
+            region,
+            lanes: self.active,
+            extent: lowest - region.base..highest - region.base + access.size,
+        })
+    }
+
+    /// Reports the lanes that are at fault, and gives `each` the rest, region by region.
+    #[inline(never)]
+    pub(super) fn for_each_group(
+        &mut self,
+        access: &Access,
+        writes: bool,
+        mut each: impl FnMut(&mut Self, &Group<'s>),
+    ) {
+        let addresses = self.read(access.address);
+        let mut left = self.active;
+        while !left.is_empty() {
+            let first = addresses[left.lowest()];
+            let together = left.having(|lane| same_allocation(addresses[lane], first));
+            left = left - together;
+            let region = self.memories.region(first);
+            let lanes = together
+                .having(|lane| region.is_some_and(|region| region.holds(addresses[lane], access.size)));
+            if self.block.is_checked && !same_allocation(first, DISCARDED) {
+                for lane in (together - lanes) - self.marks.lanes(access.address) {
+                    self.report_stray(lane, addresses[lane], access.size, access.site, access.kind(writes));
+                }
+                for lane in lanes.having(|lane| addresses[lane] & (access.alignment - 1) != 0) {
+                    let loc = self.loc(access.site);
+                    self.report_misaligned(
+                        lane,
+                        addresses[lane],
+                        access.alignment,
+                        loc,
+                        access.kind(writes).verb(),
+                    );
+                }
+            }
+            let offsets = |base: u64| lanes.map(move |lane| addresses[lane] - base);
+            if let Some(region) = region
+                && let Some((lowest, highest)) = offsets(region.base).min().zip(offsets(region.base).max())
+            {
+                each(self, &Group { region, lanes, extent: lowest..highest + access.size });
             }
         }
     }
 
-    fn mark_unwritten(&mut self, access: &Access, register: Register, lane: usize, offset: u64) {
-        let origin = self.origin_of(lane, self.get(access.address, lane) + offset, access.loc);
-        self.undefined.set(register, lane, Some(origin));
+    #[inline(never)]
+    pub(super) fn load_scattered(&mut self, access: &Access) {
+        self.require_address(access);
+        for piece in &access.pieces {
+            self.file.set_all(piece.register, 0, self.only(self.active));
+            self.marks.clear(piece.register, self.active);
+        }
+        self.for_each_group(access, false, |step, group| step.load_group(access, group));
+    }
+
+    #[inline(never)]
+    fn load_group(&mut self, access: &Access, group: &Group<'s>) {
+        let Group { region, lanes, .. } = *group;
+        let bytes = &region.allocation.bytes;
+        let active = self.only(lanes);
+        if let Some(address) =
+            self.file.uniform(access.address).filter(|_| region.allocation.lane_stride == 0)
+        {
+            for &Piece { register, offset, size } in &access.pieces {
+                self.file.set_all(register, bytes.read(region.position(address + offset, 0), size), active);
+            }
+        } else {
+            let addresses = self.read(access.address);
+            let mut values = [0; MOST_LANES];
+            for &Piece { register, offset, size } in &access.pieces {
+                for lane in lanes {
+                    values[lane] = bytes.read(region.position(addresses[lane] + offset, lane), size);
+                }
+                self.file.write(register, &values, active);
+            }
+        }
+        if self.block.is_checked {
+            self.check_load(access, group);
+        }
     }
 
     /// An access outside its allocation writes nothing.
-    pub fn store(&mut self, access: &Access) {
-        self.synchronised(access, true, |step| {
-            match (!step.block.is_checked()).then(|| step.holder(access)).flatten() {
-                Some(holder) => step.store_together(access, holder),
-                None => {
-                    step.require_defined(access.address, access.loc, "as an address");
-                    step.active.into_iter().for_each(|lane| step.store_alone(access, lane));
+    #[inline(always)]
+    pub(super) fn store(&mut self, access: &Access) {
+        if let Mode::Atomic(_) = access.mode {
+            return self.store_atomic(access);
+        }
+        self.poll.note_effect();
+        self.require_address(access);
+        match self.locate(access) {
+            Some(group) => self.store_group(access, &group),
+            None => self.for_each_group(access, true, |step, group| step.store_group(access, group)),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn store_group(&mut self, access: &Access, group: &Group<'s>) {
+        if self.block.is_checked {
+            self.check_store(access, group);
+        } else {
+            self.write_lanes(access, group.region, group.lanes);
+        }
+    }
+
+    pub(super) fn write_lanes(&self, access: &Access, region: Region<'_>, lanes: Lanes) {
+        let bytes = &region.allocation.bytes;
+        if access.is_of_words
+            && region.allocation.lane_stride == 0
+            && let [Piece { register, .. }] = access.pieces[..]
+            && self.file.uniform(access.address).or(self.file.uniform(register)).is_none()
+        {
+            for chunk in 0..self.file.chunks {
+                let addresses = u64::chunk(self.file, access.address, chunk);
+                let values = u32::chunk(self.file, register, chunk);
+                for lane in Lanes(lanes.in_chunk(chunk).into()) {
+                    bytes.write(
+                        (addresses[lane % CHUNK] - region.base) as usize,
+                        4,
+                        values[lane % CHUNK].into(),
+                    );
                 }
             }
-        });
-    }
-
-    fn store_together(&self, access: &Access, (allocation, start): (&Allocation, u64)) {
-        let addresses = self.row(access.address);
-        for &Piece { register, offset, size } in &access.pieces {
-            let values = self.row(register);
-            for lane in self.active {
-                let at = addresses[lane].get() - start + offset + allocation.lane_stride * lane as u64;
-                allocation.bytes.write(at as usize, size, values[lane].get());
+            return;
+        }
+        for lane in lanes {
+            let at = region.position(self.get(access.address, lane), lane);
+            for &Piece { register, offset, size } in &access.pieces {
+                bytes.write(at + offset as usize, size, self.get(register, lane));
             }
         }
     }
 
-    fn store_alone(&mut self, access: &Access, lane: usize) {
-        let mix =
-            |value: u64, piece: &Piece| value.wrapping_mul(0x0100_0000_01B3) ^ self.get(piece.register, lane);
-        let (address, digest) = (self.get(access.address, lane), access.pieces.iter().fold(0, mix));
-        let Some((allocation, at)) = self.place(access, lane, access.record(true), digest) else { return };
-        for &Piece { register, offset, size } in &access.pieces {
-            allocation.bytes.write(at + offset as usize, size, self.get(register, lane));
-            let origin = self.undefined.origin(register, lane);
-            let is_defined = self.keep_origin(lane, address + offset, size, origin, access.loc);
-            allocation.set_written(at + offset as usize, size, is_defined);
-        }
-    }
-
     #[inline(always)]
-    pub(super) fn place(
-        &mut self,
-        access: &Access,
-        lane: usize,
-        record: Record,
-        value: u64,
-    ) -> Option<(&'s Allocation, usize)> {
-        self.check(lane, self.get(access.address, lane), access.size, access.alignment, record, value)
-    }
-
-    /// Gives the place of one lane's access, unless it has none.
-    #[inline(always)]
-    pub(super) fn check(
-        &mut self,
-        lane: usize,
-        address: u64,
-        size: u64,
-        alignment: u64,
-        record: Record,
-        value: u64,
-    ) -> Option<(&'s Allocation, usize)> {
-        if !self.block.is_checked() {
-            return self.memories.place(address, size, lane);
+    pub(super) fn require_address(&mut self, access: &Access) {
+        if !self.marks.is_empty() {
+            self.require_defined(access.address, self.loc(access.site), "as an address");
         }
-        let Some(place) = self.memories.place(address, size, lane) else {
-            if !same_allocation(address, DISCARDED) {
-                self.report_stray(lane, address, size, record);
-            }
-            return None;
-        };
-        if address & (alignment - 1) != 0 {
-            self.report_misaligned(
-                lane,
-                address,
-                alignment,
-                self.block.grid.program.loc(record.site()),
-                record.verb(),
-            );
-        }
-        if Space::of(address) != Space::Stack {
-            self.check_for_race(address, size, record.by(self.first_thread + lane, value));
-        }
-        Some(place)
-    }
-
-    #[inline]
-    fn check_for_race(&mut self, address: u64, size: u64, record: Record) {
-        if let Some(race) =
-            self.block.accesses.as_mut().and_then(|accesses| accesses.add(address, size, record))
-        {
-            self.block.grid.report_race(&mut self.block.faults, self.memories, self.block.index, race);
-        }
-    }
-
-    fn origin_key(&self, lane: usize, address: u64) -> (u64, usize) {
-        (address, if Space::of(address) == Space::Stack { self.first_thread + lane } else { 0 })
-    }
-
-    /// Where the lack of a value at an address goes back to.
-    pub(super) fn origin_of(&self, lane: usize, address: u64, loc: Loc) -> Origin {
-        let stored = self.block.stored_origins.get(&self.origin_key(lane, address));
-        stored.copied().unwrap_or(Origin { loc, cause: Cause::Read(address) })
-    }
-
-    /// Whether the memory counts as written once a value is stored. In global memory it is a result, and so used.
-    #[inline]
-    pub(super) fn keep_origin(
-        &mut self,
-        lane: usize,
-        address: u64,
-        size: usize,
-        origin: Option<Origin>,
-        loc: Loc,
-    ) -> bool {
-        let Some(origin) = origin else { return true };
-        if Space::of(address) == Space::Global && !self.block.grid.is_host {
-            self.report_undefined(lane, origin, loc, "as a result, in global memory");
-            return true;
-        }
-        for byte in address..address + size as u64 {
-            self.block.stored_origins.insert(self.origin_key(lane, byte), origin);
-        }
-        false
-    }
-}
-
-impl Access {
-    pub(super) fn record(&self, writes: bool) -> Record {
-        Record::new(self.site, writes, self.atomicity != Atomicity::Plain)
     }
 }

@@ -1,25 +1,29 @@
 //! Letting the threads of a block through their barriers, and the fault of one that only some of them reach.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 use super::block::Block;
 use super::wave::{Arrival, Wave};
-use super::{Lanes, Step};
-use crate::checks::faults::Kind;
-use crate::checks::order::Channel;
-use crate::memory::{Allocation, GlobalMemory};
-use crate::program::Vote;
+use crate::checks::faults::Check;
+use crate::memory::Memories;
+use crate::order::View;
+use crate::program::{Lanes, Vote};
 
 #[derive(Default)]
 pub struct Barriers {
-    /// For each counted barrier, the threads that have arrived and gone on.
-    passed_by: FxHashMap<u64, u64>,
+    counted: BTreeMap<u64, Counted>,
     /// The waves have met at different bare barriers, so from now on they may be a barrier apart on purpose.
     is_staggered: bool,
 }
 
-type Arrivals<'g> = Vec<(usize, Arrival<'g>)>;
-type Memory<'m> = (&'m GlobalMemory, &'m [Allocation]);
+/// A barrier that waits for a number of threads.
+#[derive(Default)]
+struct Counted {
+    /// The threads that have arrived and gone on.
+    passed_by: u64,
+    /// What those had done.
+    view: View,
+}
 
 impl Barriers {
     /// Gives whether any thread was let through. With `is_busy`, more may yet arrive.
@@ -27,139 +31,176 @@ impl Barriers {
         &mut self,
         block: &mut Block<'_>,
         waves: &mut [Wave],
-        memory: Memory<'_>,
+        memory: Memories<'_>,
         is_busy: bool,
     ) -> bool {
-        let of_wave = |(number, wave): (usize, &Wave)| {
-            wave.arrivals(block).map(|arrival| (number, arrival)).collect::<Vec<_>>()
-        };
-        let arrivals: Arrivals<'_> = waves.iter().enumerate().flat_map(of_wave).collect();
+        let arrivals: Vec<_> = waves.iter().flat_map(|wave| wave.arrivals(block)).collect();
         if self.open_counted(block, waves, memory, &arrivals) {
             return true;
         }
         if is_busy || arrivals.is_empty() {
             return false;
         }
-        if block.is_checked() && !block.has_failed && !self.is_proper(block, waves, &arrivals) {
+        if !block.has_failed && arrivals.iter().any(|arrival| arrival.barrier.counted.is_some()) {
+            let error = block.deadlock(waves, memory);
+            block.stop(error);
+            return false;
+        }
+        if block.is_checked && !block.has_failed && !self.is_proper(waves, &arrivals) {
             report(block, waves, &arrivals);
         }
         count_votes(block, waves, memory, &arrivals);
-        block.accesses.iter_mut().for_each(|accesses| accesses.order.pass_barrier());
-        arrivals.iter().for_each(|(wave, arrival)| waves[*wave].pass_barrier(arrival.lanes));
+        if let Some(races) = &mut block.races {
+            // One that fences does so for its own waves, whatever barrier the others are at.
+            let fenced = arrivals.iter().filter(|arrival| !arrival.barrier.skips_global);
+            let orders_global = fenced.clone().count() == arrivals.len();
+            fenced.filter(|_| !orders_global).for_each(|arrival| races.order.flush(arrival.wave));
+            races.pass_barrier(orders_global);
+        }
+        arrivals.iter().for_each(|arrival| waves[arrival.wave].pass_barrier(arrival.lanes));
         true
     }
 
-    fn is_proper(&mut self, block: &Block<'_>, waves: &[Wave], arrivals: &Arrivals<'_>) -> bool {
-        let threads: usize = arrivals.iter().map(|(_, arrival)| arrival.lanes.size()).sum();
-        if threads < block.grid.launch.threads()
-            || arrivals.iter().any(|(_, arrival)| arrival.barrier.counted.is_some())
-        {
+    fn is_proper(&mut self, waves: &[Wave], arrivals: &[Arrival<'_>]) -> bool {
+        let forgets = self.is_staggered || arrivals.iter().all(|arrival| arrival.barrier.forgets_ended_waves);
+        let expected: usize =
+            waves.iter().filter(|wave| !(forgets && wave.has_ended())).map(|wave| wave.width).sum();
+        if arrivals.iter().map(|arrival| arrival.lanes.size()).sum::<usize>() < expected {
             return false;
         }
-        if arrivals.iter().all(|(_, arrival)| std::ptr::eq(arrival.segment, arrivals[0].1.segment)) {
+        if arrivals.iter().all(|arrival| std::ptr::eq(arrival.segment, arrivals[0].segment)) {
             return true;
         }
-        self.is_staggered |= arrivals.iter().any(|(_, arrival)| arrival.barrier.counts_waves);
+        self.is_staggered |= arrivals.iter().any(|arrival| arrival.barrier.counts_waves);
         self.is_staggered
-            && arrivals.iter().all(|(wave, arrival)| arrival.lanes == Lanes::first(waves[*wave].width))
+            && arrivals.iter().all(|arrival| arrival.lanes == Lanes::first(waves[arrival.wave].width))
     }
 
     fn open_counted(
         &mut self,
         block: &mut Block<'_>,
         waves: &mut [Wave],
-        memory: Memory<'_>,
-        arrivals: &Arrivals<'_>,
+        memory: Memories<'_>,
+        arrivals: &[Arrival<'_>],
     ) -> bool {
-        let (mut groups, mut any) = (std::collections::BTreeMap::<_, Vec<_>>::new(), false);
-        for (wave, arrival) in arrivals {
+        let mut waiting = BTreeMap::<_, Vec<_>>::new();
+        let mut has_opened = false;
+        for arrival in arrivals {
             let Some(registers) = arrival.barrier.counted else { continue };
-            let [number, wanted] = waves[*wave].step(block, memory, arrival.lanes, |step| {
-                let read = registers.map(|register| step.get(register, arrival.lanes.lowest()));
-                synchronise(step, read[0], false);
-                read
+            let wave = &mut waves[arrival.wave];
+            let [number, wanted] = wave.step(block, memory, arrival.lanes, |step| {
+                registers.map(|register| step.get(register, arrival.lanes.lowest()))
             });
             if arrival.barrier.only_arrives {
-                *self.passed_by.entry(number).or_default() += arrival.lanes.size() as u64;
-                waves[*wave].pass_barrier(arrival.lanes);
-                any = true;
+                let barrier = self.counted.entry(number).or_default();
+                barrier.passed_by += counted_threads(wave, arrival);
+                arrive(block, wave, arrival, &mut barrier.view);
+                wave.pass_barrier(arrival.lanes);
+                has_opened = true;
             } else {
-                groups.entry((number, wanted)).or_default().push((*wave, arrival.lanes));
+                waiting.entry((number, wanted)).or_default().push(arrival);
             }
         }
-        for ((number, wanted), waiting) in groups {
-            // The hardware counts whole warps.
-            let count = |(wave, lanes): &(usize, Lanes)| {
-                if lanes.size() == waves[*wave].width { 32 } else { lanes.size() as u64 }
-            };
-            let passed_by = self.passed_by.entry(number).or_default();
-            let Some(left) = (*passed_by + waiting.iter().map(count).sum::<u64>()).checked_sub(wanted) else {
-                continue;
-            };
-            (*passed_by, any) = (left.min(*passed_by), true);
-            for (wave, lanes) in waiting {
-                waves[wave].step(block, memory, lanes, |step| synchronise(step, number, true));
-                waves[wave].pass_barrier(lanes);
+        for ((number, wanted), waiting) in waiting {
+            let barrier = self.counted.entry(number).or_default();
+            let count: u64 =
+                waiting.iter().map(|arrival| counted_threads(&waves[arrival.wave], arrival)).sum();
+            let Some(left) = (barrier.passed_by + count).checked_sub(wanted) else { continue };
+            barrier.passed_by = barrier.passed_by.min(left);
+            has_opened = true;
+            let mut view =
+                if barrier.passed_by > 0 { barrier.view.clone() } else { std::mem::take(&mut barrier.view) };
+            waiting.iter().for_each(|arrival| arrive(block, &waves[arrival.wave], arrival, &mut view));
+            for arrival in waiting {
+                let wave = &mut waves[arrival.wave];
+                block
+                    .races
+                    .iter_mut()
+                    .for_each(|races| races.order.leave(arrival.wave, part(wave, arrival), &view));
+                wave.pass_barrier(arrival.lanes);
             }
         }
-        any
+        has_opened
     }
 }
 
-/// A barrier among some of the threads orders them as a release and an acquire would.
-fn synchronise(step: &mut Step<'_, '_>, number: u64, leaves: bool) {
-    let (Some(accesses), channel) = (&mut step.block.accesses, Channel::new(4 * number, false)) else {
-        return;
-    };
-    for thread in step.active.map(|lane| step.first_thread + lane) {
-        if leaves {
-            accesses.order.acquire(thread, channel)
-        } else {
-            accesses.order.release(thread, channel, false)
-        }
-    }
-    accesses.order.tick();
+/// The lanes that have arrived, unless those are all.
+fn part(wave: &Wave, arrival: &Arrival<'_>) -> Option<Lanes> {
+    (arrival.lanes.size() < wave.width).then_some(arrival.lanes)
 }
 
-fn count_votes(block: &mut Block<'_>, waves: &mut [Wave], memory: Memory<'_>, arrivals: &Arrivals<'_>) {
-    let voters =
-        || arrivals.iter().filter_map(|(wave, arrival)| Some((*wave, arrival, arrival.barrier.vote?)));
+/// The hardware counts whole warps.
+fn counted_threads(wave: &Wave, arrival: &Arrival<'_>) -> u64 {
+    part(wave, arrival).map_or(32, |lanes| lanes.size() as u64)
+}
+
+fn arrive(block: &mut Block<'_>, wave: &Wave, arrival: &Arrival<'_>, view: &mut View) {
+    let Some(races) = &mut block.races else { return };
+    let lanes = part(wave, arrival);
+    if lanes.is_none() {
+        races.order.meet(arrival.wave);
+    }
+    races.order.arrive(arrival.wave, lanes, view);
+}
+
+fn count_votes(block: &mut Block<'_>, waves: &mut [Wave], memory: Memories<'_>, arrivals: &[Arrival<'_>]) {
+    let voters = || arrivals.iter().filter_map(|arrival| Some((arrival, arrival.barrier.vote?)));
     let mut ayes = 0;
-    for (wave, arrival, Vote { predicate, .. }) in voters() {
-        waves[wave].step(block, memory, arrival.lanes, |step| {
+    for (arrival, Vote { predicate, .. }) in voters() {
+        waves[arrival.wave].step(block, memory, arrival.lanes, |step| {
             step.require_defined(predicate, arrival.segment.loc, "in a vote");
             ayes += step.lanes_where([predicate], |[predicate]| predicate != 0).size() as u64;
         });
     }
-    for (wave, arrival, Vote { result, .. }) in voters() {
-        waves[wave].step(block, memory, arrival.lanes, |step| step.fill(result, |_, _| ayes));
+    for (arrival, Vote { result, .. }) in voters() {
+        waves[arrival.wave].step(block, memory, arrival.lanes, |step| step.fill(result, |_, _| ayes));
     }
 }
 
-fn report(block: &mut Block<'_>, waves: &[Wave], arrivals: &Arrivals<'_>) {
-    // Each barrier with its first thread and the number of them.
-    let mut places: Vec<(&Arrival<'_>, usize, usize)> = Vec::new();
-    let mut is_waiting = vec![false; block.grid.launch.threads()];
-    for (wave, arrival) in arrivals {
-        let (first, count) = (waves[*wave].first_thread + arrival.lanes.lowest(), arrival.lanes.size());
-        arrival.lanes.into_iter().for_each(|lane| is_waiting[waves[*wave].first_thread + lane] = true);
-        match places.iter_mut().find(|place| std::ptr::eq(place.0.segment, arrival.segment)) {
-            Some(place) => (place.1, place.2) = (place.1.min(first), place.2 + count),
-            None => places.push((arrival, first, count)),
+/// The threads at one barrier.
+pub struct Place<'g> {
+    pub segment: &'g crate::program::Segment,
+    pub first: usize,
+    pub count: usize,
+}
+
+/// In the order of their first threads.
+pub fn places<'g>(waves: &[Wave], arrivals: &[Arrival<'g>]) -> Vec<Place<'g>> {
+    let mut places: Vec<Place<'g>> = Vec::new();
+    for arrival in arrivals {
+        let first = waves[arrival.wave].first_thread + arrival.lanes.lowest();
+        match places.iter_mut().find(|place| std::ptr::eq(place.segment, arrival.segment)) {
+            Some(place) => {
+                place.first = place.first.min(first);
+                place.count += arrival.lanes.size();
+            }
+            None => places.push(Place { segment: arrival.segment, first, count: arrival.lanes.size() }),
         }
     }
-    places.sort_by_key(|place| place.1);
-    let (grid, index, loc) = (block.grid, block.index, places[0].0.segment.loc);
-    let (threads, name) = (is_waiting.len(), |thread| grid.thread_name(index, thread));
-    block.faults.report(Kind::Barrier.between(loc, places[places.len() - 1].0.segment.loc), || {
-        let (_, first, count) = places[0];
-        let mut error = loc.error(format_args!(
+    places.sort_by_key(|place| place.first);
+    places
+}
+
+fn report(block: &mut Block<'_>, waves: &[Wave], arrivals: &[Arrival<'_>]) {
+    let places = places(waves, arrivals);
+    let (grid, index) = (block.grid, block.index);
+    let threads = grid.launch.threads();
+    let mut is_waiting = vec![false; threads];
+    for arrival in arrivals {
+        arrival.lanes.into_iter().for_each(|lane| is_waiting[waves[arrival.wave].first_thread + lane] = true);
+    }
+    let name = |thread| grid.thread_name(index, thread);
+    let Place { segment, first, count } = places[0];
+    block.faults.report(Check::Divergence.between(segment.loc, places[places.len() - 1].segment.loc), || {
+        let mut error = segment.loc.error(format_args!(
             "divergent barrier: only {count} of {threads} threads reach it, starting with {}",
             name(first)
         ));
-        for (arrival, first, count) in &places[1..] {
-            let note = format_args!("{count} wait at this barrier instead, starting with {}", name(*first));
-            error = error.note_at(arrival.segment.loc, note);
+        for Place { segment, first, count } in &places[1..] {
+            error = error.note_at(
+                segment.loc,
+                format_args!("{count} wait at this barrier instead, starting with {}", name(*first)),
+            );
         }
         let absent = is_waiting.iter().filter(|&&is_waiting| !is_waiting).count();
         match is_waiting.iter().position(|&is_waiting| !is_waiting) {

@@ -1,18 +1,21 @@
-//! One block: its waves take turns until all have ended.
+//! One block: its waves take turns until all have ended, or all wait for another block.
 
 use lowtide_ir::{Diagnostic, Loc};
 use rustc_hash::FxHashMap;
 
 use super::Step;
 use super::barrier::Barriers;
-use super::frame::Frame;
+use super::frame::{Frame, State};
 use super::grid::Grid;
+use super::polling::MOST_PATIENCE;
 use super::wave::{Pause, Wave};
-use crate::checks::faults::{Faults, Kind};
-use crate::checks::races::Accesses;
-use crate::checks::undefined::Origin;
+use crate::checks::faults::{Check, Faults, Key};
+use crate::checks::marks::Mark;
+use crate::checks::races::{History, Races};
+use crate::checks::suspects::Suspects;
 use crate::memory::{Allocation, GlobalMemory, Memories, Space};
-use crate::program::Request;
+use crate::program::launch::position;
+use crate::program::{Lanes, Request};
 
 /// The steps that a wave takes before the next has a turn.
 pub const SLICE: u64 = 1 << 21;
@@ -20,14 +23,25 @@ pub const SLICE: u64 = 1 << 21;
 const MOST_STACK_BYTES: u64 = 512 << 10;
 /// Those of all the threads of a block, which take 1 GiB.
 const MOST_REGISTERS: usize = 1 << 27;
+/// After this many rounds in which waves polled in vain, a block lets others go first.
+const IDLE_ROUNDS: u32 = 3;
 
-/// Frames that are not in use, by function and wave width.
-pub type SpareFrames = FxHashMap<(usize, usize), Vec<Frame>>;
+/// Frames that are not in use, by function.
+#[derive(Default)]
+pub struct SpareFrames(FxHashMap<usize, Vec<Frame>>);
 
+impl SpareFrames {
+    pub fn keep(&mut self, frame: Frame) {
+        self.0.entry(frame.function).or_default().push(frame);
+    }
+}
+
+/// What the waves of a block share, apart from its memory.
 pub struct Block<'g> {
     pub grid: &'g Grid<'g>,
     pub index: u64,
     pub position: [u64; 3],
+    pub is_checked: bool,
     pub steps: u64,
     pub last_loc: Loc,
     /// What has been printed, for each [`super::Stream`].
@@ -39,83 +53,70 @@ pub struct Block<'g> {
     pub has_failed: bool,
     /// Nor does the rest of this one.
     pub is_stopped: bool,
-    pub accesses: Option<Box<Accesses>>,
-    /// For each byte that an undefined value was stored in, with its thread if it is private.
-    pub stored_origins: FxHashMap<(u64, usize), Origin>,
-    pub spinning: Spinning,
+    pub races: Option<Box<Races>>,
+    pub suspects: Suspects,
+    /// For each byte that undefined bits were stored in, with its thread if it is private.
+    pub stored_marks: FxHashMap<(u64, usize), Mark>,
+    /// How often an atomic has changed memory.
+    pub changes: u64,
+    /// How often a loop may read the same values before its lanes let others go first.
+    pub patience: u32,
     pub spare_frames: SpareFrames,
     has_turn: bool,
 }
 
-/// Notices a loop that reads one value from one address again and again, and so waits for another thread.
-#[derive(Default)]
-pub struct Spinning {
-    last: [[u64; 2]; 2],
-    repeats: u32,
-    has_spun: bool,
-}
-
-impl Spinning {
-    pub fn saw(&mut self, reading: [u64; 2]) {
-        self.repeats = if self.last.contains(&reading) { self.repeats + 1 } else { 0 };
-        self.last = [reading, self.last[0]];
-    }
-
-    /// Lanes that overtake others are not reunited with them, so the first time takes much convincing.
-    #[inline]
-    pub fn is_due(&self) -> bool {
-        self.repeats >= if self.has_spun { 2 } else { 1000 }
-    }
-
-    pub fn take(&mut self) -> bool {
-        let is_due = self.is_due();
-        if is_due {
-            (self.repeats, self.has_spun) = (0, true);
-        }
-        is_due
-    }
-}
-
 impl<'g> Block<'g> {
     pub fn new(grid: &'g Grid<'g>, index: u64, spare_frames: SpareFrames) -> Self {
-        let has_races = grid.settings.is_checked && !grid.is_host;
+        let layout = grid.layout.filter(|_| grid.settings.runs(Check::Race));
         Self {
             grid,
             index,
-            position: crate::launch::position(index, grid.launch.grid),
+            position: position(index, grid.launch.grid),
+            is_checked: grid.settings.is_checked,
             steps: 0,
             last_loc: Loc::UNKNOWN,
             printed: Default::default(),
             messages: FxHashMap::default(),
-            faults: Faults::default(),
+            faults: Faults::skipping(grid.settings.skipped),
             has_failed: false,
             is_stopped: false,
-            accesses: has_races
-                .then(|| Box::new(Accesses::new(grid.launch.threads(), grid.settings.chip.wave_size))),
-            stored_origins: FxHashMap::default(),
-            spinning: Spinning::default(),
+            races: layout
+                .map(|layout| Box::new(Races::new(index, grid.settings.chip.wave_size, layout.extent().end))),
+            suspects: Suspects::default(),
+            stored_marks: FxHashMap::default(),
+            changes: 0,
+            patience: MOST_PATIENCE,
             spare_frames,
             has_turn: grid.is_host,
         }
     }
 
-    #[inline]
-    pub fn is_checked(&self) -> bool {
-        self.grid.settings.is_checked
-    }
-
-    pub fn tick(&mut self) {
-        self.accesses.iter_mut().for_each(|accesses| accesses.order.tick());
+    pub fn new_frame(&mut self, number: usize, lanes: Lanes) -> Frame {
+        let function = &self.grid.code.program.functions[number];
+        let spare = self.spare_frames.0.get_mut(&number).and_then(Vec::pop);
+        let wave_size = self.grid.launch.threads().min(self.grid.settings.chip.wave_size as usize);
+        let mut frame = spare.unwrap_or_else(|| Frame::new(number, function, wave_size));
+        frame.marks.reset();
+        frame.add(0, lanes, State::Ready);
+        Frame { live: lanes, stack_depth: 0, registers: function.registers.iter().sum(), ..frame }
     }
 
     pub fn stop(&mut self, error: Diagnostic) {
-        self.faults.report(Kind::Fatal.at(error.loc()), || error);
-        (self.has_failed, self.is_stopped) = (true, true);
+        self.faults.report(Key::fatal(error.loc()), || error);
+        self.has_failed = true;
+        self.is_stopped = true;
     }
 
     /// `what` follows the name of the thread.
     pub fn trap(&mut self, loc: Loc, thread: usize, what: &str) {
         self.stop(loc.error(format_args!("{} {what}", self.grid.thread_name(self.index, thread))));
+    }
+
+    pub fn stop_at_step_limit(&mut self) {
+        let who = self.grid.block_name(self.index);
+        let limit = self.grid.settings.step_limit;
+        let error = self.last_loc.error(format_args!("{who} has not ended within the step limit of {limit}"));
+        self.stop(error.note("if it is not in an endless loop, raise the limit with --max-steps"));
     }
 
     /// Stops the block unless each of its threads can have this many registers.
@@ -131,88 +132,144 @@ impl<'g> Block<'g> {
         registers <= most
     }
 
-    /// Waits until all earlier blocks have ended, so that global atomics happen in one order on every run.
-    pub fn take_turn(&mut self, memories: Memories<'_>) {
-        if std::mem::replace(&mut self.has_turn, true) {
-            return;
-        }
-        let (grid, history) = (self.grid, self.grid.wait_for_turn(self.index));
-        if let Some((accesses, history)) = self.accesses.as_mut().zip(history) {
-            accesses
-                .take_turn(history, |race| grid.report_race(&mut self.faults, memories, self.index, race));
+    /// Waits until all earlier blocks have had their turn, so that global atomics happen in one order on every run.
+    pub fn take_turn(&mut self) {
+        if !std::mem::replace(&mut self.has_turn, true)
+            && let Some(history) = self.grid.turn.wait_for(self.index, self.grid)
+        {
+            self.join_history(history);
         }
     }
 
-    pub fn run(&mut self, memory: (&GlobalMemory, &[Allocation]), function: usize, arguments: &[u64]) {
-        let (threads, wave_size) = (self.grid.launch.threads(), self.grid.settings.chip.wave_size as usize);
-        let kernel = &self.grid.program.functions[function];
-        if !self.has_room_for(kernel.registers, kernel.segments[0].loc, 0) {
-            return;
+    /// Checks what the block has done so far against the earlier ones. It then holds their history.
+    fn join_history(&mut self, history: Box<History>) {
+        let Some(races) = &mut self.races else { return };
+        races.take_history(history);
+        for conflict in std::mem::take(&mut races.conflicts) {
+            self.suspect(&conflict, false);
         }
-        let (mut waves, mut barriers) = (Vec::new(), Barriers::default());
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    Ended,
+    /// Only another block can end its wait.
+    Stuck,
+    /// It polls global memory, in a loop that might also end by itself.
+    Polling,
+}
+
+/// A block that has started. It can be suspended, and go on later on any thread.
+pub struct Resident<'g> {
+    pub block: Block<'g>,
+    pub workgroup: Allocation,
+    pub waves: Vec<Wave>,
+    barriers: Barriers,
+}
+
+impl<'g> Resident<'g> {
+    pub fn new(block: Block<'g>, workgroup: Allocation) -> Self {
+        Self { block, workgroup, waves: Vec::new(), barriers: Barriers::default() }
+    }
+
+    pub fn run(&mut self, global: &GlobalMemory, function: usize, arguments: &[u64]) -> Progress {
+        let Self { block, waves, barriers, workgroup } = self;
+        let memory =
+            Memories { global, workgroup: block.grid.layout.map(|layout| (&*workgroup, layout)), stack: &[] };
+        let threads = block.grid.launch.threads();
+        let wave_size = block.grid.settings.chip.wave_size as usize;
+        let kernel = &block.grid.code.program.functions[function];
+        if !block.has_room_for(kernel.registers.iter().sum(), kernel.segments[0].loc, 0) {
+            return Progress::Ended;
+        }
+        if block.grid.replay.is_some() {
+            block.take_turn();
+        }
+        let mut idle_rounds = 0;
         loop {
+            let changes = block.changes;
             let mut is_busy = false;
             for (number, first) in (0..threads).step_by(wave_size).enumerate() {
                 // A wave that starts after another has ended can have its registers.
                 if number == waves.len() {
-                    waves.push(Wave::new(self, function, first, wave_size.min(threads - first), arguments));
+                    waves.push(Wave::new(block, function, first, wave_size.min(threads - first), arguments));
                 }
-                is_busy |= self.run_slice(&mut waves[number], memory);
-                if self.is_stopped {
-                    return;
-                }
-            }
-            if !barriers.open(self, &mut waves, memory, is_busy) && !is_busy {
-                return;
-            }
-        }
-    }
-
-    /// Gives whether the wave could go on.
-    fn run_slice(&mut self, wave: &mut Wave, memory: (&GlobalMemory, &[Allocation])) -> bool {
-        let limit = self.grid.settings.step_limit;
-        let until = (self.steps + SLICE).min(limit);
-        loop {
-            match wave.run(self, memory, until) {
-                Pause::Request(request, segment, lanes) => {
-                    let depth = wave.stack.len();
-                    let change = wave.step(self, memory, lanes, |step| stack_change(step, request, depth));
-                    self.change_stack(wave, change, segment.loc, lanes.lowest());
-                }
-                Pause::Waiting => return false,
-                Pause::Yielded if self.steps >= limit && !self.is_stopped => {
-                    let who = self.grid.block_name(self.index);
-                    let error = self
-                        .last_loc
-                        .error(format_args!("{who} has not ended within the step limit of {limit}"));
-                    self.stop(
-                        error.note("if it is not in an endless loop, raise the limit with --max-steps"),
-                    );
-                    return false;
-                }
-                Pause::Yielded => {
-                    self.is_stopped |= self.grid.is_over();
-                    return true;
+                is_busy |= run_slice(block, &mut waves[number], memory);
+                if block.is_stopped {
+                    return Progress::Ended;
                 }
             }
-        }
-    }
-
-    fn change_stack(&mut self, wave: &mut Wave, change: StackChange, loc: Loc, lane: usize) {
-        match change {
-            StackChange::Keep(depth) => wave.unwind_stack(depth),
-            StackChange::Push(bytes) => {
-                wave.stack_bytes = wave.stack_bytes.saturating_add(bytes.max(1));
-                let fits = wave.stack_bytes <= MOST_STACK_BYTES;
-                match fits.then(|| Allocation::new(bytes, wave.width, self.is_checked(), loc)).flatten() {
-                    Some(allocation) => wave.stack.push(allocation),
-                    None => {
-                        let message =
-                            format!("overflows its stack, past the limit of {MOST_STACK_BYTES} bytes");
-                        self.trap(loc, wave.first_thread + lane, &message);
+            let mut is_polling = false;
+            let mut is_stuck = true;
+            let mut watches_global = false;
+            for wave in waves.iter() {
+                wave.polls(&mut |_, is_proven, watch| {
+                    is_polling = true;
+                    is_stuck &= is_proven;
+                    watches_global |= watch.is_global;
+                });
+            }
+            let has_opened = barriers.open(block, waves, memory, is_busy || is_polling);
+            if block.is_stopped || !(is_polling || has_opened || is_busy) {
+                return Progress::Ended;
+            }
+            if is_polling && block.changes != changes {
+                idle_rounds = 0;
+                block.patience = 2;
+            } else if is_polling && !is_busy {
+                idle_rounds += 1;
+                block.patience = (2 * block.patience).min(MOST_PATIENCE);
+                match (is_stuck && !has_opened, watches_global) {
+                    (true, true) => return Progress::Stuck,
+                    (true, false) => {
+                        let error = block.deadlock(waves, memory);
+                        block.stop(error);
+                        return Progress::Ended;
                     }
+                    (false, true) if idle_rounds >= IDLE_ROUNDS => return Progress::Polling,
+                    _ => {}
                 }
             }
+        }
+    }
+}
+
+/// Gives whether the wave could go on.
+fn run_slice(block: &mut Block<'_>, wave: &mut Wave, memory: Memories<'_>) -> bool {
+    let limit = block.grid.settings.step_limit;
+    let until = (block.steps + SLICE).min(limit);
+    wave.wake();
+    loop {
+        match wave.run(block, memory, until) {
+            Pause::Request(request, segment, lanes) => {
+                let depth = wave.stack.len();
+                match wave.step(block, memory, lanes, |step| stack_change(step, request, depth)) {
+                    StackChange::Keep(depth) => wave.unwind_stack(depth),
+                    StackChange::Push(bytes) => push(block, wave, bytes, segment.loc, lanes.lowest()),
+                }
+            }
+            Pause::Waiting => return false,
+            Pause::Yielded if block.steps >= limit && !block.is_stopped => {
+                block.stop_at_step_limit();
+                return false;
+            }
+            Pause::Yielded => {
+                block.is_stopped |= block.grid.is_over();
+                return true;
+            }
+        }
+    }
+}
+
+fn push(block: &mut Block<'_>, wave: &mut Wave, bytes: u64, loc: Loc, lane: usize) {
+    wave.stack_bytes = wave.stack_bytes.saturating_add(bytes.max(1));
+    let fits = wave.stack_bytes <= MOST_STACK_BYTES;
+    match fits.then(|| Allocation::new(bytes, wave.width, block.is_checked, loc)).flatten() {
+        Some(allocation) => wave.stack.push(allocation),
+        None => {
+            let message = format!("overflows its stack, past the limit of {MOST_STACK_BYTES} bytes");
+            block.trap(loc, wave.first_thread + lane, &message);
         }
     }
 }

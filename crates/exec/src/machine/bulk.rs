@@ -1,43 +1,63 @@
 //! What library functions do to memory, one lane at a time.
 
 use super::Step;
-use crate::checks::races::Record;
-use crate::memory::Allocation;
-use crate::program::Site;
+use crate::checks::races::Changes;
+use crate::checks::shadow::{Kind, Run};
+use crate::memory::{DISCARDED, Region, same_allocation};
+use crate::program::{Mode, Site};
 
 impl<'s> Step<'s, '_> {
     /// `memmove` for one lane.
     pub fn copy_bytes(&mut self, lane: usize, [target, source, size]: [u64; 3], site: Site) {
-        let from = self.range(lane, source, size, Record::new(site, false, false), 0);
-        let first = from.map_or(0, |(from, at)| from.bytes.read(at, size.min(8) as usize));
-        let to = self.range(lane, target, size, Record::new(site, true, false), first);
-        let Some(((from, from_at), (to, to_at))) = from.zip(to) else { return };
-        let (loc, grain) =
-            (self.block.grid.program.loc(site), 1 << (target | source | size | 4).trailing_zeros());
+        let from = self.find_bytes(lane, source, size, site, Kind::Read);
+        let to = self.find_bytes(lane, target, size, site, Kind::Write);
+        let Some((from, to)) = from.zip(to) else { return };
+        let byte = |region: Region<'_>, address: u64| {
+            region.allocation.bytes.read(region.position(address, lane), 1)
+        };
+        self.enter_bytes(from, Run::alone(source, size, lane), site, Kind::Read, &|_| true);
+        self.enter_bytes(to, Run::alone(target, size, lane), site, Kind::Write, &|address| {
+            let offset = address - to.canonical(target);
+            byte(from, source + offset) != byte(to, target + offset)
+        });
+        let grain = 1 << (target | source | size | 4).trailing_zeros();
         for count in (0..size).step_by(grain) {
             let offset = if target > source { size - grain as u64 - count } else { count };
-            let (from_at, to_at) = (from_at + offset as usize, to_at + offset as usize);
-            to.bytes.write(to_at, grain, from.bytes.read(from_at, grain));
-            let origin =
-                (!from.is_written(from_at, grain)).then(|| self.origin_of(lane, source + offset, loc));
-            // The host may copy a whole buffer of which only part is of any use.
-            let is_defined = origin.is_none()
-                || (!self.block.grid.is_host && self.keep_origin(lane, target + offset, grain, origin, loc));
-            to.set_written(to_at, grain, is_defined);
+            let from_at = from.position(source + offset, lane);
+            let to_at = to.position(target + offset, lane);
+            to.allocation.bytes.write(to_at, grain, from.allocation.bytes.read(from_at, grain));
+            if from.allocation.is_all_written() && to.allocation.is_all_written() {
+                continue;
+            }
+            if self.block.grid.is_host {
+                // The host may copy a whole buffer of which only part is of any use.
+                to.allocation.set_written(
+                    to_at..to_at + grain,
+                    from.allocation.unwritten(from_at, grain).count_ones() < grain as u32,
+                );
+            } else {
+                let mark = self.mark_in_memory(from, lane, source + offset, grain, site);
+                self.store_mark(to, lane, target + offset, grain, mark, site);
+            }
         }
     }
 
     /// Writes `count` copies of a value of `size` bytes, for one lane.
     pub fn fill_bytes(&mut self, lane: usize, [target, value, count]: [u64; 3], size: usize, site: Site) {
-        let (bytes, record) = (count.saturating_mul(size as u64), Record::new(site, true, false));
-        let Some((to, start)) = self.range(lane, target, bytes, record, value) else { return };
-        for at in (start..start + bytes as usize).step_by(size) {
-            to.bytes.write(at, size, value);
-            to.set_written(at, size, true);
-        }
+        let bytes = count.saturating_mul(size as u64);
+        let Some(to) = self.find_bytes(lane, target, bytes, site, Kind::Write) else { return };
+        let start = to.position(target, lane);
+        self.enter_bytes(to, Run::alone(target, bytes, lane), site, Kind::Write, &|address| {
+            let offset = (address - to.canonical(target)) as usize;
+            to.allocation.bytes.read(start + offset, 1) != value >> (offset % size * 8) & 0xFF
+        });
+        (start..start + bytes as usize)
+            .step_by(size)
+            .for_each(|at| to.allocation.bytes.write(at, size, value));
+        to.allocation.set_written(start..start + bytes as usize, true);
     }
 
-    /// A read by a library function. If its value is `used`, it must have been written.
+    /// A read by a library function. If its value is `used`, it must be defined.
     pub fn peek(
         &mut self,
         lane: usize,
@@ -46,22 +66,42 @@ impl<'s> Step<'s, '_> {
         site: Site,
         used: Option<&str>,
     ) -> Option<u64> {
-        let (allocation, at) = self.range(lane, address, size as u64, Record::new(site, false, false), 0)?;
-        if let Some(how) = used.filter(|_| !allocation.is_written(at, size)) {
-            let loc = self.block.grid.program.loc(site);
-            self.report_undefined(lane, self.origin_of(lane, address, loc), loc, how);
+        let region = self.find_bytes(lane, address, size as u64, site, Kind::Read)?;
+        self.enter_bytes(region, Run::alone(address, size as u64, lane), site, Kind::Read, &|_| true);
+        if let Some((how, mark)) = used.zip(self.mark_in_memory(region, lane, address, size, site)) {
+            self.report_use(lane, mark, self.loc(site), how);
         }
-        Some(allocation.bytes.read(at, size))
+        Some(region.allocation.bytes.read(region.position(address, lane), size))
     }
 
-    fn range(
+    fn find_bytes(
         &mut self,
         lane: usize,
         address: u64,
         size: u64,
-        record: Record,
-        value: u64,
-    ) -> Option<(&'s Allocation, usize)> {
-        (size > 0).then(|| self.check(lane, address, size, 1, record, value))?
+        site: Site,
+        kind: Kind,
+    ) -> Option<Region<'s>> {
+        let region = self.memories.region(address).filter(|region| size > 0 && region.holds(address, size));
+        if region.is_none() && size > 0 && self.block.is_checked && !same_allocation(address, DISCARDED) {
+            self.report_stray(lane, address, size, site, kind);
+        }
+        region
+    }
+
+    /// What a library function reads counts as used.
+    fn enter_bytes(&mut self, region: Region<'_>, run: Run, site: Site, kind: Kind, changes: Changes<'_>) {
+        if kind.writes() {
+            let offset = run.address - region.base;
+            self.poll.note_effect();
+            self.save(region, run.address, run.size);
+            self.before_write(region, offset..offset + run.size, Mode::Plain);
+        }
+        self.enter(
+            Run { address: region.canonical(run.address), ..run },
+            self.entry(site, kind, Mode::Plain),
+            changes,
+        );
+        self.take_conflicts(|step, conflict| step.block.report_race(step.memories, conflict, None));
     }
 }

@@ -1,20 +1,23 @@
-//! One call of a wave: its registers, and the paths that its lanes have parted onto.
+//! One call of a wave: its registers, and the paths that its lanes have diverged onto.
 
-use super::Lanes;
-use super::block::Block;
-use crate::checks::undefined::Undefined;
-use crate::program::{Function, Register};
+use super::polling::Watch;
+use crate::checks::marks::Marks;
+use crate::program::registers::{Active, RegisterFile};
+use crate::program::{Function, Lanes, Register};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
     Ready,
-    /// It was spinning, and lets the others go first.
-    Yielded,
+    /// It waits in a loop for memory to change. With `is_stuck`, nothing else can end the loop.
+    Polling {
+        is_stuck: bool,
+        watch: Watch,
+    },
     Meeting,
     AtBarrier,
 }
 
-/// Lanes that are at one place. One that waits is past the instructions of its segment.
+/// Lanes that are at one place. One that is meeting or at a barrier is past the instructions of its segment.
 #[derive(Clone, Copy)]
 pub struct Path {
     pub segment: usize,
@@ -25,9 +28,11 @@ pub struct Path {
 /// The registers of one call. They are kept for later calls, with the constants in place.
 pub struct Frame {
     pub function: usize,
-    pub values: Vec<u64>,
-    pub undefined: Undefined,
+    pub file: RegisterFile,
+    pub marks: Marks,
     pub paths: Vec<Path>,
+    /// Calls from this one whose lanes are polling, while the others go on.
+    pub parked: Vec<Frame>,
     /// The lanes that have not returned.
     pub live: Lanes,
     /// The segment of the caller that made the call.
@@ -38,54 +43,38 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(
-        block: &mut Block<'_>,
-        function: usize,
-        width: usize,
-        lanes: Lanes,
-        called_from: usize,
-    ) -> Self {
-        let Function { registers, constants, .. } = &block.grid.program.functions[function];
-        let spare = block.spare_frames.get_mut(&(function, width)).and_then(Vec::pop);
-        let mut frame = spare.unwrap_or_else(|| {
-            let mut values = vec![0; registers * width];
-            constants
-                .iter()
-                .for_each(|&(register, value)| values[register.0 as usize * width..][..width].fill(value));
-            Self {
-                function,
-                values,
-                undefined: Undefined::default(),
-                paths: Vec::new(),
-                live: lanes,
-                called_from,
-                stack_depth: 0,
-                registers: *registers,
-            }
-        });
-        frame.undefined.clear();
-        frame.paths.push(Path { segment: 0, lanes, state: State::Ready });
-        Self { live: lanes, called_from, stack_depth: 0, registers: *registers, ..frame }
+    pub fn new(number: usize, function: &Function, wave_size: usize) -> Self {
+        let mut file = RegisterFile::new(function.registers, wave_size);
+        for &(register, value) in &function.constants {
+            file.set_all(register, value, Active { lanes: Lanes::first(wave_size), is_whole: true });
+        }
+        Self {
+            function: number,
+            file,
+            marks: Marks::default(),
+            paths: Vec::new(),
+            parked: Vec::new(),
+            live: Lanes(0),
+            called_from: 0,
+            stack_depth: 0,
+            registers: 0,
+        }
     }
 
-    /// Takes the lanes that go next: those at the earliest place, and on one that waits for others last of all.
+    /// Takes the lanes that go next, which are those at the earliest place.
     pub fn next_path(&mut self) -> Option<(usize, Lanes)> {
         if let [Path { segment, lanes, state: State::Ready }] = self.paths[..] {
             self.paths.clear();
             return Some((segment, lanes));
         }
-        let rank = |path: &&Path| (path.state as u8, path.segment);
-        let Path { segment, state, .. } =
-            *self.paths.iter().filter(|path| path.state != State::AtBarrier).min_by_key(rank)?;
-        Some((segment + usize::from(state == State::Meeting), self.take(segment, state)))
+        let segment =
+            self.paths.iter().filter(|path| path.state == State::Ready).map(|path| path.segment).min()?;
+        Some((segment, self.take(segment, State::Ready)))
     }
 
     pub fn take(&mut self, segment: usize, state: State) -> Lanes {
-        let runs = |state| matches!(state, State::Ready | State::Yielded);
-        let joins = |path: &mut Path| {
-            path.segment == segment && (path.state == state || (runs(path.state) && runs(state)))
-        };
-        self.paths.extract_if(.., joins).fold(Lanes(0), |lanes, path| lanes | path.lanes)
+        let taken = self.paths.extract_if(.., |path| path.segment == segment && path.state == state);
+        taken.fold(Lanes(0), |lanes, path| lanes | path.lanes)
     }
 
     pub fn add(&mut self, segment: usize, lanes: Lanes, state: State) {
@@ -94,18 +83,41 @@ impl Frame {
         }
     }
 
-    pub fn receive(
-        &mut self,
-        targets: &[Register],
-        from: &Frame,
-        sources: &[Register],
-        width: usize,
-        lanes: Lanes,
-    ) {
+    pub fn is_ready(&self) -> bool {
+        self.paths.iter().any(|path| path.state == State::Ready) || self.parked.iter().any(Self::is_ready)
+    }
+
+    /// Visits the lanes that are polling, with whether they are stuck.
+    pub fn polls(&self, visit: &mut dyn FnMut(Lanes, bool, Watch)) {
+        for path in &self.paths {
+            if let State::Polling { is_stuck, watch } = path.state {
+                visit(path.lanes, is_stuck, watch);
+            }
+        }
+        self.parked.iter().for_each(|frame| frame.polls(visit));
+    }
+
+    pub fn is_polling(&self) -> bool {
+        self.paths.iter().any(|path| matches!(path.state, State::Polling { .. })) || !self.parked.is_empty()
+    }
+
+    pub fn wake(&mut self) {
+        for path in self.paths.iter_mut().filter(|path| matches!(path.state, State::Polling { .. })) {
+            path.state = State::Ready;
+        }
+        self.parked.iter_mut().for_each(Self::wake);
+    }
+
+    pub fn receive(&mut self, targets: &[Register], from: &Frame, sources: &[Register], lanes: Lanes) {
+        let active = Active { lanes, is_whole: lanes == self.live };
         for (&target, &source) in targets.iter().zip(sources) {
-            for lane in lanes {
-                self.values[target.0 as usize * width + lane] = from.values[source.0 as usize * width + lane];
-                self.undefined.set(target, lane, from.undefined.origin(source, lane));
+            match from.file.uniform(source) {
+                Some(value) => self.file.set_all(target, value, active),
+                None => self.file.write(target, &from.file.read(source), active),
+            }
+            self.marks.clear(target, lanes);
+            for lane in from.marks.lanes(source) & lanes {
+                self.marks.set(target, lane, from.marks.get(source, lane));
             }
         }
     }

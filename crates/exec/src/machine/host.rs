@@ -3,13 +3,14 @@
 use lowtide_ir::Loc;
 
 use super::block::{Block, SLICE};
-use super::grid::{self, Grid, report_cancellation};
+use super::grid::Grid;
+use super::schedule::{self, report_cancellation};
 use super::wave::{Pause, Wave};
-use super::{Lanes, Outcome, Settings, no_room};
-use crate::Launch;
-use crate::checks::faults::Kind;
-use crate::memory::{GlobalMemory, Space, offset_of};
-use crate::program::{LaunchRequest, Program, Register, Request};
+use super::{Code, Outcome, Settings, no_room};
+use crate::checks::faults::{Check, Faults};
+use crate::memory::{GlobalMemory, Memories, Space, offset_of};
+use crate::program::launch::Launch;
+use crate::program::{Lanes, LaunchRequest, Register, Request};
 
 const ONE_THREAD: Launch = Launch { grid: [1; 3], block: [1; 3], cluster: None, shared_bytes: 0 };
 
@@ -22,14 +23,14 @@ struct Host<'g, 'm> {
 }
 
 /// It stops soon after its first fault, or after the first launch that has any.
-pub fn run(settings: Settings<'_>, program: &Program, memory: &mut GlobalMemory, function: usize) -> Outcome {
-    let grid = Grid::new(settings, program, ONE_THREAD, [1; 3], true);
+pub fn run(settings: Settings<'_>, code: &Code, memory: &mut GlobalMemory, function: usize) -> Outcome {
+    let grid = Grid::new(settings, code, ONE_THREAD, [1; 3], None);
     let mut block = Block::new(&grid, 0, Default::default());
     let wave = Wave::new(&mut block, function, 0, 1, &[]);
     let mut host = Host { block, wave, memory, stack: Vec::new() };
     loop {
         let until = host.block.steps + SLICE;
-        let pause = host.wave.run(&mut host.block, (host.memory, &[]), until);
+        let pause = host.wave.run(&mut host.block, Memories::only_global(host.memory), until);
         grid.print(&std::mem::take(&mut host.block.printed));
         report_cancellation(settings, &mut host.block.faults);
         match pause {
@@ -37,29 +38,43 @@ pub fn run(settings: Settings<'_>, program: &Program, memory: &mut GlobalMemory,
                 host.serve(request, segment.loc)?
             }
             Pause::Yielded if host.block.faults.is_empty() => {}
+            Pause::Waiting if !host.wave.has_ended() && host.block.faults.is_empty() => host.poll(),
             _ => return host.block.faults.into_result(),
         }
     }
 }
 
 impl Host<'_, '_> {
+    /// Every launch has ended, so nothing can change what the host waits for.
+    fn poll(&mut self) {
+        let mut may_end = false;
+        self.wave.polls(&mut |_, is_stuck, _| may_end |= !is_stuck);
+        if !may_end {
+            let error =
+                self.block.deadlock(std::slice::from_ref(&self.wave), Memories::only_global(self.memory));
+            self.block.stop(error);
+        }
+        self.wave.wake();
+    }
+
     fn get(&mut self, register: Register, loc: Loc) -> u64 {
-        self.wave.step(&mut self.block, (self.memory, &[]), Lanes(1), |step| {
+        self.wave.step(&mut self.block, Memories::only_global(self.memory), Lanes(1), |step| {
             step.require_defined(register, loc, "in a call of the runtime");
             step.get(register, 0)
         })
     }
 
     fn set(&mut self, register: Register, value: u64) {
-        self.wave
-            .step(&mut self.block, (self.memory, &[]), Lanes(1), |step| step.fill(register, |_, _| value));
+        self.wave.step(&mut self.block, Memories::only_global(self.memory), Lanes(1), |step| {
+            step.fill(register, |_, _| value)
+        });
     }
 
     fn serve(&mut self, request: &Request, loc: Loc) -> Outcome {
         match *request {
             Request::Allocate { bytes, on_stack, result } => {
                 let bytes = self.get(bytes, loc);
-                let address = self.memory.allocate(bytes, self.block.is_checked(), loc);
+                let address = self.memory.allocate(bytes, self.block.is_checked, loc);
                 let address = address.ok_or_else(|| vec![no_room(bytes, loc)])?;
                 self.stack.extend(on_stack.then_some(address));
                 self.set(result, address);
@@ -79,12 +94,12 @@ impl Host<'_, '_> {
         let address = self.get(register, loc);
         let is_start = Space::of(address) == Space::Global && offset_of(address) == 0;
         let allocation = self.memory.allocations.get(crate::memory::index_of(address)).filter(|_| is_start);
-        let earlier = allocation.and_then(|allocation| allocation.freed_at);
+        let earlier = allocation.and_then(|allocation| allocation.identity.freed_at);
         if allocation.is_some() && earlier.is_none() && !self.stack.contains(&address) {
             self.memory.free(address, loc);
-        } else if address != 0 && self.block.is_checked() {
-            self.wave.step(&mut self.block, (self.memory, &[]), Lanes(1), |step| {
-                step.report_at(Kind::Freed, loc, 0, address, |_, target| match earlier {
+        } else if address != 0 && self.block.is_checked {
+            self.wave.step(&mut self.block, Memories::only_global(self.memory), Lanes(1), |step| {
+                step.report_at(Check::Dealloc.at(loc), 0, address, |_, target| match earlier {
                     Some(earlier) => loc
                         .error(format_args!("use after dealloc: {} is freed a second time", target.buffer()))
                         .note_at(earlier, "it was first freed here"),
@@ -99,8 +114,16 @@ impl Host<'_, '_> {
         let (grid, block, cluster) = (sizes(request.grid), sizes(request.block), request.cluster.map(sizes));
         let launch = Launch { grid, block, cluster, shared_bytes: self.get(request.shared_bytes, loc) };
         let arguments: Vec<_> = request.arguments.iter().map(|&argument| self.get(argument, loc)).collect();
-        let Grid { settings, program, .. } = *self.block.grid;
-        std::mem::take(&mut self.block.faults).into_result()?;
-        grid::run(settings, program, self.memory, &program.kernels[request.kernel], &launch, &arguments, loc)
+        let Grid { settings, code, .. } = *self.block.grid;
+        std::mem::replace(&mut self.block.faults, Faults::skipping(settings.skipped)).into_result()?;
+        schedule::launch(
+            settings,
+            code,
+            self.memory,
+            &code.program.kernels[request.kernel],
+            &launch,
+            &arguments,
+            loc,
+        )
     }
 }

@@ -1,101 +1,115 @@
 //! What an instruction works on: the registers of one wave, the lanes that are running, and their block.
 
-use std::array::from_fn;
-use std::cell::Cell;
-
-use super::Lanes;
 use super::block::Block;
-use crate::checks::undefined::Undefined;
+use super::polling::Poll;
+use crate::checks::marks::Marks;
 use crate::memory::Memories;
-use crate::program::Register;
-
-/// A difference has this bit if it is negative. That is quicker to test for in vectors than a comparison.
-pub const SIGN: u64 = 1 << 63;
-/// Lanes that are all read before any is written, so that the host can use its vectors.
-pub const GROUP: usize = 8;
-
-/// A register's value in each lane.
-pub type Row<'s> = &'s [Cell<u64>];
+use crate::program::registers::{Active, MOST_LANES, RegisterFile};
+use crate::program::{Lanes, Register};
 
 pub struct Step<'s, 'g> {
-    pub(super) values: Row<'s>,
+    pub(super) file: &'s mut RegisterFile,
     /// The lanes that the wave has, running or not.
     pub width: usize,
     pub active: Lanes,
-    /// No other lane needs its registers kept, enough are running for a plain loop to be quickest, and the groups are whole.
-    pub is_dense: bool,
+    /// The lanes that have not returned from this call.
+    pub(super) live: Lanes,
     /// The place in the block of the thread in lane 0.
     pub first_thread: usize,
-    pub undefined: &'s mut Undefined,
+    pub marks: &'s mut Marks,
     pub memories: Memories<'s>,
+    pub poll: &'s mut Poll,
     pub block: &'s mut Block<'g>,
 }
 
-impl<'s> Step<'s, '_> {
-    #[inline]
-    pub fn row(&self, register: Register) -> Row<'s> {
-        &self.values[register.0 as usize * self.width..][..self.width]
+impl Step<'_, '_> {
+    #[inline(always)]
+    pub(super) fn only(&self, lanes: Lanes) -> Active {
+        Active { lanes, is_whole: lanes == self.live }
     }
 
     #[inline]
     pub fn get(&self, register: Register, lane: usize) -> u64 {
-        self.row(register)[lane].get()
+        self.file.get(register, lane)
     }
 
-    /// `compute` must accept anything, since it may also be given lanes that are not running.
+    /// Leaves the lane's mark as it is.
+    pub fn set(&mut self, register: Register, lane: usize, value: u64) {
+        match self.only(Lanes(1 << lane)) {
+            active if active.is_whole => self.file.set_all(register, value, active),
+            _ => self.file.set(register, lane, value),
+        }
+    }
+
+    /// The value in each lane, running or not.
+    pub fn read(&self, register: Register) -> [u64; MOST_LANES] {
+        self.file.read(register)
+    }
+
+    /// Gives the running lanes their values, and leaves their marks as they are.
+    pub fn write(&mut self, register: Register, values: &[u64; MOST_LANES]) {
+        self.file.write(register, values, self.only(self.active));
+    }
+
     #[inline]
     pub fn map<const N: usize>(
-        &self,
+        &mut self,
         output: Register,
         inputs: [Register; N],
         compute: impl Fn([u64; N]) -> u64,
     ) {
-        let (output, inputs) = (self.row(output), inputs.map(|input| self.row(input)));
-        if !self.is_dense {
-            let at = |lane: usize| from_fn(|input| inputs[input][lane].get());
-            return self.active.into_iter().for_each(|lane| output[lane].set(compute(at(lane))));
+        let uniform = inputs.map(|input| self.file.uniform(input));
+        if uniform.iter().all(Option::is_some) {
+            return self.file.set_all(
+                output,
+                compute(uniform.map(Option::unwrap_or_default)),
+                self.only(self.active),
+            );
         }
-        let inputs = inputs.map(|input| input.as_chunks::<GROUP>().0);
-        for (group, output) in output.as_chunks::<GROUP>().0.iter().enumerate() {
-            let results: [_; GROUP] =
-                from_fn(|lane| compute(from_fn(|input| inputs[input][group][lane].get())));
-            output.iter().zip(results).for_each(|(output, result)| output.set(result));
+        let inputs = inputs.map(|input| self.read(input));
+        let mut results = [0; MOST_LANES];
+        for lane in self.active {
+            results[lane] = compute(std::array::from_fn(|input| inputs[input][lane]));
         }
-    }
-
-    /// Each bit that `compute` sets for any lane. It may also be given lanes that are not running.
-    #[inline]
-    pub fn any_bits<const N: usize>(&self, inputs: [Register; N], compute: impl Fn([u64; N]) -> u64) -> u64 {
-        let inputs = inputs.map(|input| self.row(input));
-        let add = |bits, lane: usize| bits | compute(from_fn(|input| inputs[input][lane].get()));
-        if self.is_dense { (0..self.width).fold(0, add) } else { self.active.into_iter().fold(0, add) }
+        self.write(output, &results);
     }
 
     /// Gives each running lane a value that is defined.
     pub fn fill(&mut self, output: Register, value: impl Fn(&Self, usize) -> u64) {
-        let row = self.row(output);
-        self.active.into_iter().for_each(|lane| row[lane].set(value(self, lane)));
-        self.undefined.define(output, self.active);
+        let mut values = [0; MOST_LANES];
+        self.active.into_iter().for_each(|lane| values[lane] = value(self, lane));
+        let first = values[self.active.lowest()];
+        if self.active.into_iter().all(|lane| values[lane] == first) {
+            self.file.set_all(output, first, self.only(self.active));
+        } else {
+            self.write(output, &values);
+        }
+        self.marks.clear(output, self.active);
     }
 
-    /// The running lanes whose inputs pass a test, which must accept anything.
+    /// The running lanes whose inputs pass a test.
     #[inline]
     pub fn lanes_where<const N: usize>(
         &self,
         inputs: [Register; N],
         test: impl Fn([u64; N]) -> bool,
     ) -> Lanes {
-        // Mostly all lanes agree, which is quicker to see than a mask is to make.
-        match self.any_bits(inputs, |values| 1 + u64::from(test(values))) {
-            1 => Lanes(0),
-            2 => self.active,
-            _ => self.active.having(|lane| test(inputs.map(|input| self.get(input, lane)))),
+        if inputs.iter().all(|&input| self.file.uniform(input).is_some()) {
+            return if test(inputs.map(|input| self.get(input, 0))) { self.active } else { Lanes(0) };
+        }
+        self.active.having(|lane| test(inputs.map(|input| self.get(input, lane))))
+    }
+
+    /// The two are of one class.
+    #[inline(always)]
+    pub fn copy(&mut self, target: Register, source: Register) {
+        self.file.copy(target, source, self.only(self.active));
+        if !self.marks.is_empty() {
+            self.marks.copy(target, source, self.active);
         }
     }
 
-    #[inline]
-    pub fn copy(&mut self, target: Register, source: Register) {
-        self.map(target, [source], |[value]| value);
-        self.undefined.derive(target, &[source], self.active);
+    pub fn wave(&self) -> usize {
+        self.first_thread / self.block.grid.settings.chip.wave_size as usize
     }
 }

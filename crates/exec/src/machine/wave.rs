@@ -1,13 +1,15 @@
-//! One wave: running its lanes along their paths, and through calls.
+//! One wave: running its lanes along their paths, and through calls and meetings.
 
-use std::cell::Cell;
-
+use super::Step;
 use super::block::Block;
 use super::frame::{Frame, Path, State};
-use super::step::GROUP;
-use super::{Lanes, Step};
-use crate::memory::{Allocation, GlobalMemory, Memories, Space, index_of};
-use crate::program::{Barrier, Edge, End, Request, Segment};
+use super::interpreter::run_together;
+use super::polling::{Poll, Watch};
+use crate::checks::faults::Check;
+use crate::memory::{Allocation, Memories, Space, index_of};
+use crate::order::View;
+use crate::program::registers::Active;
+use crate::program::{Barrier, End, Lanes, Meeting, Register, Request, Segment};
 
 const DEEPEST_CALLS: usize = 10_000;
 
@@ -17,19 +19,21 @@ pub struct Wave {
     pub stack: Vec<Allocation>,
     pub stack_bytes: u64,
     frames: Vec<Frame>,
+    poll: Poll,
 }
 
 /// Why a wave gives way.
 pub enum Pause<'g> {
-    /// All its lanes have ended or are at barriers.
+    /// All its lanes have ended, are at barriers, or are polling.
     Waiting,
-    /// It has had its share of steps, or is spinning.
+    /// It has had its share of steps.
     Yielded,
     Request(&'g Request, &'g Segment, Lanes),
 }
 
 /// Lanes that are waiting at a barrier.
 pub struct Arrival<'g> {
+    pub wave: usize,
     pub segment: &'g Segment,
     pub barrier: Barrier,
     pub lanes: Lanes,
@@ -43,75 +47,97 @@ impl Wave {
         width: usize,
         arguments: &[u64],
     ) -> Self {
-        let mut frame = Frame::new(block, function, width, Lanes::first(width), 0);
-        for (parameter, &value) in block.grid.program.functions[function].parameters.iter().zip(arguments) {
-            frame.values[parameter.0 as usize * width..][..width].fill(value);
+        let lanes = Lanes::first(width);
+        let mut frame = block.new_frame(function, lanes);
+        for (&parameter, &value) in
+            block.grid.code.program.functions[function].parameters.iter().zip(arguments)
+        {
+            frame.file.set_all(parameter, value, Active { lanes, is_whole: true });
         }
-        Self { first_thread, width, stack: Vec::new(), stack_bytes: 0, frames: vec![frame] }
+        Self {
+            first_thread,
+            width,
+            stack: Vec::new(),
+            stack_bytes: 0,
+            frames: vec![frame],
+            poll: Poll::default(),
+        }
     }
 
     /// Gives `work` some lanes of the innermost call. The wave must not have ended.
+    #[inline]
     pub fn step<'g, T>(
         &mut self,
         block: &mut Block<'g>,
-        (global, workgroup): (&GlobalMemory, &[Allocation]),
+        memory: Memories<'_>,
         active: Lanes,
         work: impl FnOnce(&mut Step<'_, 'g>) -> T,
     ) -> T {
-        let Frame { values, undefined, live, .. } =
+        let Frame { file, marks, live, .. } =
             self.frames.last_mut().expect("a wave that has ended is not stepped");
         work(&mut Step {
-            values: Cell::from_mut(&mut values[..]).as_slice_of_cells(),
+            file,
             width: self.width,
             active,
-            is_dense: active == *live && active.size() * 4 > self.width && self.width.is_multiple_of(GROUP),
+            live: *live,
             first_thread: self.first_thread,
-            undefined,
-            memories: Memories::new(global, workgroup, &self.stack),
+            marks,
+            memories: Memories { stack: &self.stack, ..memory },
+            poll: &mut self.poll,
             block,
         })
     }
 
     /// Runs until the block has taken `until` steps, if nothing stops the wave before.
-    pub fn run<'g>(
-        &mut self,
-        block: &mut Block<'g>,
-        memory: (&GlobalMemory, &[Allocation]),
-        until: u64,
-    ) -> Pause<'g> {
-        let program = block.grid.program;
+    pub fn run<'g>(&mut self, block: &mut Block<'g>, memory: Memories<'_>, until: u64) -> Pause<'g> {
+        let functions = &block.grid.code.program.functions;
+        let lanes_run_apart = block.grid.settings.chip.schedules_lanes_apart();
         while let Some(frame) = self.frames.last_mut() {
             if block.steps >= until || block.is_stopped {
                 return Pause::Yielded;
             }
-            let Some((mut at, lanes)) = frame.next_path() else {
-                if !frame.paths.is_empty() {
-                    break;
-                }
-                let depth = frame.stack_depth;
-                self.unwind_stack(depth);
-                let spare = self.frames.pop().into_iter();
-                spare.for_each(|frame| {
-                    block.spare_frames.entry((frame.function, self.width)).or_default().push(frame)
-                });
-                continue;
-            };
-            let (segments, mut paths) =
-                (&program.functions[frame.function].segments, std::mem::take(&mut frame.paths));
-            let has_branched = self
-                .step(block, memory, lanes, |step| run_together(step, segments, &mut at, &mut paths, until));
-            self.frame().paths = paths;
-            if let Some(pause) =
-                (!has_branched).then(|| self.end(block, memory, &segments[at], at, lanes)).flatten()
-            {
-                return pause;
+            if !lanes_run_apart && frame.is_polling() {
+                break;
             }
-            if block.spinning.take() {
-                self.let_others_go_first(block, lanes);
-                return Pause::Yielded;
+            let Some((at, lanes)) = frame.next_path() else {
+                if self.unblock(block, memory) {
+                    continue;
+                }
+                break;
+            };
+            let segments = &functions[frame.function].segments;
+            let mut paths = std::mem::take(&mut frame.paths);
+            let last =
+                self.step(block, memory, lanes, |step| run_together(step, segments, at, &mut paths, until));
+            self.frame().paths = paths;
+            if let Some(pause) = last.and_then(|at| self.end(block, &segments[at], at, lanes)) {
+                return pause;
             }
         }
         Pause::Waiting
+    }
+
+    /// For when no path of the innermost call is ready. Gives whether any lane can go on.
+    fn unblock(&mut self, block: &mut Block<'_>, memory: Memories<'_>) -> bool {
+        let [callers @ .., frame] = &mut self.frames[..] else { return false };
+        if let Some(position) = frame.parked.iter().position(Frame::is_ready) {
+            let callee = frame.parked.swap_remove(position);
+            self.frames.push(callee);
+        } else if frame.is_polling() {
+            if !callers.iter().any(Frame::is_ready) {
+                return false;
+            }
+            let callee = self.frames.pop();
+            self.frame().parked.extend(callee);
+        } else if frame.paths.is_empty() {
+            // A parked call may have its variables further up the stack.
+            let depth = callers.iter().all(|caller| caller.parked.is_empty()).then_some(frame.stack_depth);
+            self.unwind_stack(depth.unwrap_or(usize::MAX));
+            self.frames.pop().into_iter().for_each(|frame| block.spare_frames.keep(frame));
+        } else {
+            return self.end_meeting(block, memory);
+        }
+        true
     }
 
     pub fn unwind_stack(&mut self, depth: usize) {
@@ -123,82 +149,61 @@ impl Wave {
         self.frames.last_mut().expect("a wave that has ended is not stepped")
     }
 
-    /// Only NVIDIA's lanes make progress while others of their wave spin.
-    fn let_others_go_first(&mut self, block: &Block<'_>, lanes: Lanes) {
-        if !block.grid.settings.chip.schedules_lanes_apart() {
-            return;
-        }
-        let paths = &mut self.frame().paths;
-        let earliest =
-            paths.iter().filter(|path| path.state == State::Ready && !(path.lanes & lanes).is_empty());
-        let spinning = earliest.map(|path| path.segment).min();
-        for path in paths {
-            path.state = match path.state {
-                State::Ready if Some(path.segment) == spinning => State::Yielded,
-                State::Yielded => State::Ready,
-                state => state,
-            };
-        }
+    pub fn has_ended(&self) -> bool {
+        self.frames.is_empty()
+    }
+
+    pub fn wake(&mut self) {
+        self.frames.iter_mut().for_each(Frame::wake);
+    }
+
+    /// Visits the lanes that are polling, with whether they are stuck.
+    pub fn polls(&self, visit: &mut dyn FnMut(Lanes, bool, Watch)) {
+        self.frames.iter().for_each(|frame| frame.polls(visit));
+    }
+
+    /// Whether lanes could run if those that are polling let them.
+    pub fn holds_lanes_back(&self) -> bool {
+        self.frames.iter().any(Frame::is_ready)
     }
 
     /// Deals with the end of a segment that is no branch.
     fn end<'g>(
         &mut self,
         block: &mut Block<'g>,
-        memory: (&GlobalMemory, &[Allocation]),
         segment: &'g Segment,
         at: usize,
         lanes: Lanes,
     ) -> Option<Pause<'g>> {
-        let (functions, width, first) = (&block.grid.program.functions, self.width, lanes.lowest());
+        let functions = &block.grid.code.program.functions;
         match &segment.end {
-            End::Jump(_) | End::Branch { .. } | End::Switch { .. } => {}
+            End::Jump(_) | End::Latch { .. } | End::Branch { .. } | End::Switch { .. } => {}
             End::Call { callee, arguments, .. } => {
-                let (target, callers) = self.step(block, memory, lanes, |step| {
-                    let target = step.get(*callee, first);
-                    (target, step.lanes_where([*callee], |[callee]| callee == target))
-                });
-                let function = index_of(target);
-                if target != Space::Code.start(function) || function >= functions.len() {
-                    block.trap(
-                        segment.loc,
-                        self.first_thread + first,
-                        "calls an address that is no function",
-                    );
-                } else if self.frames.len() >= DEEPEST_CALLS {
-                    let message =
-                        format!("overflows its stack, with calls past the limit of {DEEPEST_CALLS} deep");
-                    block.trap(segment.loc, self.first_thread + first, &message);
-                } else if let registers = self.frame().registers + functions[function].registers
-                    && block.has_room_for(registers, segment.loc, self.first_thread + first)
-                {
-                    let (mut new, caller) = (Frame::new(block, function, width, callers, at), self.frame());
-                    new.receive(&functions[function].parameters, caller, arguments, width, callers);
-                    caller.add(at, lanes - callers, State::Ready);
-                    self.frames.push(Frame { stack_depth: self.stack.len(), registers, ..new });
-                }
+                let file = &self.frame().file;
+                let target = file.get(*callee, lanes.lowest());
+                let callers = lanes.having(|lane| file.get(*callee, lane) == target);
+                self.frame().add(at, lanes - callers, State::Ready);
+                self.call(block, segment, at, target, arguments, callers);
             }
             End::Return(values) => {
+                self.poll.note_effect();
                 self.frame().live = self.frame().live - lanes;
                 if let [.., caller, callee] = &mut self.frames[..]
                     && let End::Call { results, .. } =
                         &functions[caller.function].segments[callee.called_from].end
                 {
-                    caller.receive(results, callee, values, width, lanes);
+                    caller.receive(results, callee, values, lanes);
                     caller.add(callee.called_from + 1, lanes, State::Ready);
                 }
             }
             End::Exit => self.frames.iter_mut().for_each(|frame| frame.live = frame.live - lanes),
-            End::Meet { members } => {
-                let wanted = self.step(block, memory, lanes, |step| {
-                    lanes.map(|lane| step.get(*members, lane)).fold(0, |all, mask| all | mask)
-                });
+            End::Meet { members, kind } => {
                 let frame = self.frame();
-                match frame.take(at, State::Meeting) | lanes {
-                    here if ((Lanes(wanted) & frame.live) - here).is_empty() => {
-                        frame.add(at + 1, here, State::Ready)
-                    }
-                    here => frame.add(at, here, State::Meeting),
+                let here = frame.take(at, State::Meeting) | lanes;
+                if (named_lanes(frame, *members, here) - here).is_empty() {
+                    self.pass_meeting(block, &[(at, here, *members)], *kind);
+                } else {
+                    frame.add(at, here, State::Meeting);
                 }
             }
             End::Barrier(_) => self.frame().add(at, lanes, State::AtBarrier),
@@ -206,89 +211,146 @@ impl Wave {
                 self.frame().add(at + 1, lanes, State::Ready);
                 return Some(Pause::Request(request, segment, lanes));
             }
-            End::Trap(what) => block.trap(segment.loc, self.first_thread + first, what),
+            End::Trap(what) => block.trap(segment.loc, self.first_thread + lanes.lowest(), what),
             End::Unmodelled(error) => block.stop(error.clone()),
         }
         None
     }
 
+    fn call(
+        &mut self,
+        block: &mut Block<'_>,
+        segment: &Segment,
+        at: usize,
+        target: u64,
+        arguments: &[Register],
+        lanes: Lanes,
+    ) {
+        let thread = self.first_thread + lanes.lowest();
+        let number = index_of(target);
+        let function =
+            block.grid.code.program.functions.get(number).filter(|_| target == Space::Code.start(number));
+        let Some(function) = function else {
+            return block.trap(segment.loc, thread, "calls an address that is no function");
+        };
+        if self.frames.len() >= DEEPEST_CALLS {
+            let message = format!("overflows its stack, with calls past the limit of {DEEPEST_CALLS} deep");
+            return block.trap(segment.loc, thread, &message);
+        }
+        let registers = self.frame().registers + function.registers.iter().sum::<usize>();
+        if block.has_room_for(registers, segment.loc, thread) {
+            let mut callee = block.new_frame(number, lanes);
+            callee.receive(&function.parameters, self.frame(), arguments, lanes);
+            self.frames.push(Frame { called_from: at, stack_depth: self.stack.len(), registers, ..callee });
+        }
+    }
+
+    /// Lets lanes go on from where they meet. Each item has a segment, its lanes, and the register of their masks.
+    fn pass_meeting(&mut self, block: &mut Block<'_>, parties: &[(usize, Lanes, Register)], kind: Meeting) {
+        let wave = self.first_thread / block.grid.settings.chip.wave_size as usize;
+        let unended = self.frames[0].live;
+        let frame = self.frame();
+        parties.iter().for_each(|&(at, lanes, _)| frame.add(at + 1, lanes, State::Ready));
+        let Some(races) = block.races.as_mut().filter(|_| kind == Meeting::Sync) else { return };
+        let present = parties.iter().fold(Lanes(0), |all, party| all | party.1);
+        let mask = |lane: usize| {
+            parties.iter().find(|party| party.1.has(lane)).map(|party| frame.file.get(party.2, lane))
+        };
+        let mut left = present;
+        while !left.is_empty() {
+            let together = left.having(|lane| mask(lane) == mask(left.lowest()));
+            left = left - together;
+            if together == unended {
+                races.order.meet(wave);
+            } else {
+                let mut meeting = View::default();
+                races.order.arrive(wave, Some(together), &mut meeting);
+                races.order.leave(wave, Some(together), &meeting);
+            }
+        }
+    }
+
+    /// No more lanes can come to any meeting. Those with one mask meet, even at different instructions.
+    fn end_meeting(&mut self, block: &mut Block<'_>, memory: Memories<'_>) -> bool {
+        let frame = self.frame();
+        let segments = &block.grid.code.program.functions[frame.function].segments;
+        let meeting = |path: &Path| match segments[path.segment].end {
+            End::Meet { members, kind } if path.state == State::Meeting => {
+                Some((*path, members, kind, named_lanes(frame, members, path.lanes)))
+            }
+            _ => None,
+        };
+        let meetings: Vec<_> = frame.paths.iter().filter_map(meeting).collect();
+        let missing = |&(_, _, kind, named): &(Path, Register, Meeting, Lanes)| {
+            meetings
+                .iter()
+                .filter(|other| (other.2, other.3) == (kind, named))
+                .fold(named, |left, other| left - other.0.lanes)
+        };
+        let Some(first) =
+            meetings.iter().min_by_key(|meeting| (!missing(meeting).is_empty(), meeting.0.segment))
+        else {
+            return false;
+        };
+        let (Path { segment, lanes, .. }, _, kind, named) = *first;
+        let joins = |other: &&(Path, Register, Meeting, Lanes)| {
+            other.0.segment == segment || (kind != Meeting::Gather && (other.2, other.3) == (kind, named))
+        };
+        let parties: Vec<_> = meetings
+            .iter()
+            .filter(joins)
+            .map(|&(path, members, ..)| (path.segment, path.lanes, members))
+            .collect();
+        parties.iter().for_each(|party| _ = frame.take(party.0, State::Meeting));
+        let absent = missing(first);
+        if block.is_checked && kind != Meeting::Gather && !absent.is_empty() {
+            let elsewhere = frame
+                .paths
+                .iter()
+                .find(|path| path.lanes.has(absent.lowest()))
+                .map(|path| segments[path.segment].loc);
+            let loc = segments[segment].loc;
+            self.step(block, memory, lanes, |step| {
+                step.report_at(Check::Divergence.at(loc), lanes.lowest(), 0, |who, _| {
+                    let error = loc.error(format_args!(
+                        "divergent wave: {who} waits for the lanes of its mask, and those of {:#010x} never come",
+                        absent.0
+                    ));
+                    let note = format_args!("lane {} waits here instead", absent.lowest());
+                    elsewhere.into_iter().fold(error, |error, place| error.note_at(place, note))
+                });
+            });
+        }
+        self.pass_meeting(block, &parties, kind);
+        true
+    }
+
     pub fn arrivals<'g>(&self, block: &Block<'g>) -> impl Iterator<Item = Arrival<'g>> {
-        let functions = &block.grid.program.functions;
+        let functions = &block.grid.code.program.functions;
+        let wave = self.first_thread / block.grid.settings.chip.wave_size as usize;
         self.frames.last().into_iter().flat_map(move |frame| {
-            frame.paths.iter().filter(|path| path.state == State::AtBarrier).filter_map(|path| {
+            frame.paths.iter().filter(|path| path.state == State::AtBarrier).filter_map(move |path| {
                 let segment = &functions[frame.function].segments[path.segment];
                 let End::Barrier(barrier) = segment.end else { return None };
-                Some(Arrival { segment, barrier, lanes: path.lanes })
+                Some(Arrival { wave, segment, barrier, lanes: path.lanes })
             })
         })
     }
 
     pub fn pass_barrier(&mut self, lanes: Lanes) {
+        self.poll.note_effect();
         for path in self.frame().paths.iter_mut().filter(|path| path.lanes == lanes) {
-            (path.segment, path.state) = (path.segment + 1, State::Ready);
+            path.segment += 1;
+            path.state = State::Ready;
         }
     }
 }
 
-/// Runs segments for as long as the lanes stay together and are the next to go. Unless they end at a branch, which
-/// adds them to `paths`, `at` is left at the segment whose end is still to be dealt with.
-fn run_together(
-    step: &mut Step<'_, '_>,
-    segments: &[Segment],
-    at: &mut usize,
-    paths: &mut Vec<Path>,
-    until: u64,
-) -> bool {
-    let (lanes, count) = (step.active, step.active.size() as u64);
-    let others = paths.iter().filter(|path| matches!(path.state, State::Ready | State::Yielded));
-    let next_other = others.map(|path| path.segment).min().unwrap_or(usize::MAX);
-    loop {
-        let segment = &segments[*at];
-        segment.instructions.iter().for_each(|instruction| instruction(step));
-        step.block.steps += (segment.instructions.len() as u64 + 1) * count;
-        step.block.last_loc = segment.loc;
-        let edge = match &segment.end {
-            End::Jump(edge) => edge,
-            End::Branch { condition, if_true, if_false } => {
-                step.require_defined(*condition, segment.loc, "to choose a branch");
-                match step.lanes_where([*condition], |[condition]| condition & 1 != 0) {
-                    Lanes(0) => if_false,
-                    taken if taken == lanes => if_true,
-                    taken => return part(step, [(if_true, taken), (if_false, lanes - taken)], paths),
-                }
-            }
-            End::Switch { value, cases, default } => {
-                step.require_defined(*value, segment.loc, "to choose a branch");
-                let (mut left, mut ways) = (lanes, Vec::new());
-                while !left.is_empty() {
-                    let chosen = step.get(*value, left.lowest());
-                    let case = cases.binary_search_by_key(&chosen, |case| case.0);
-                    let taken = step.lanes_where([*value], |[value]| value == chosen);
-                    ways.push((case.map_or(default, |case| &cases[case].1), taken));
-                    left = left - taken;
-                }
-                return part(step, ways, paths);
-            }
-            _ => return false,
-        };
-        edge.moves.iter().for_each(|&(target, source)| step.copy(target, source));
-        if edge.target >= next_other || step.block.steps >= until || step.block.spinning.is_due() {
-            paths.push(Path { segment: edge.target, lanes, state: State::Ready });
-            return true;
-        }
-        *at = edge.target;
-    }
-}
-
-fn part<'e>(
-    step: &mut Step<'_, '_>,
-    ways: impl IntoIterator<Item = (&'e Edge, Lanes)>,
-    paths: &mut Vec<Path>,
-) -> bool {
-    for (edge, lanes) in ways {
-        (step.active, step.is_dense) = (lanes, false);
-        edge.moves.iter().for_each(|&(target, source)| step.copy(target, source));
-        paths.push(Path { segment: edge.target, lanes, state: State::Ready });
-    }
-    true
+/// The lanes of this call that the masks of `lanes` name.
+fn named_lanes(frame: &Frame, masks: Register, lanes: Lanes) -> Lanes {
+    let named = frame
+        .file
+        .uniform(masks)
+        .unwrap_or_else(|| lanes.map(|lane| frame.file.get(masks, lane)).fold(0, |all, mask| all | mask));
+    Lanes(named) & frame.live
 }

@@ -3,14 +3,17 @@
 use lowtide_ir::{Result, Value};
 use lowtide_targets::llvm::{self, intr};
 
-use super::Rule;
+use super::{Rule, poison};
 use crate::decode::Decoder;
-use crate::program::{Register, Registers};
+use crate::program::{Lanes, Register, Registers};
 
 pub static RULES: &[Rule] = rules![
     llvm::Constant => |d, op| d.constant_registers(op.result().ty(), op.value()),
-    llvm::BlankValue => |d, op| Ok(Registers::from_elem(d.constant(0), d.count(op.result().ty())?)),
-    llvm::AddressOf => |d, op| d.address_of(op.symbol()).map(|address| d.constant(address)),
+    llvm::BlankValue => |d, op| {
+        let zeros = Registers::from_elem(d.constant(0), d.count(op.result().ty())?);
+        Ok(super::memory::from_integers(d, zeros, op.result().ty()))
+    },
+    llvm::AddressOf => |d, op| d.pointer_to(op.symbol()),
     llvm::Freeze => |d, op| Ok(d.take(op.input()).into_iter().map(|part| d.per_lane(move |step, lane| step.get(part, lane))).collect::<Registers>()),
     llvm::Select => select,
     llvm::ExtractValue => |d, op| {
@@ -47,38 +50,43 @@ fn extract_element(d: &mut Decoder<'_, '_, '_>, op: llvm::ExtractElement<'_>) ->
     let (count, position, zero) = (lane_count(d, op.vector())?, d.scalar(op.position()), d.constant(0));
     if let Some(position) = d.known(position) {
         let lane = d.registers(op.vector()).chunks(count).nth(position as usize);
-        return Ok(lane.map_or(Registers::from_elem(zero, count), Registers::from));
+        if let Some(lane) = lane {
+            return Ok(lane.into());
+        }
     }
     let (lanes, outputs) = (d.take(op.vector()), d.fresh(count));
-    let results = outputs.clone();
+    let (results, length) = (outputs.clone(), lanes.len() / count);
     d.emit(move |step| {
         for lane in step.active {
             let chosen = lanes.chunks(count).nth(step.get(position, lane) as usize);
             for (part, &output) in outputs.iter().enumerate() {
                 let source = chosen.map_or(zero, |chosen| chosen[part]);
-                step.row(output)[lane].set(step.get(source, lane));
-                step.undefined.derive(output, &[position, source], crate::machine::Lanes(1 << lane));
+                step.set(output, lane, step.get(source, lane));
+                step.marks.derive(output, &[position], Lanes(1 << lane));
+                step.marks.add(output, lane, step.marks.get(source, lane));
             }
         }
     });
-    Ok(results)
+    Ok(poison::past_the_end(d, results, position, length))
 }
 
 fn insert_element(d: &mut Decoder<'_, '_, '_>, op: llvm::InsertElement<'_>) -> Result<Registers> {
     let (position, value, mut lanes) = (d.scalar(op.position()), d.take(op.value()), d.take(op.vector()));
+    let length = lanes.len() / value.len();
     if let Some(position) = d.known(position) {
         lanes
             .chunks_mut(value.len())
             .nth(position as usize)
             .into_iter()
             .for_each(|lane| lane.copy_from_slice(&value));
-        return Ok(lanes);
+        let position = d.constant(position);
+        return Ok(poison::past_the_end(d, lanes, position, length));
     }
     for (lane, number) in lanes.chunks_mut(value.len()).zip(0..) {
         let is_it = d.map([position], move |[position]| (position == number).into());
         lane.iter_mut().zip(&value).for_each(|(old, &new)| *old = d.select(is_it, new, *old));
     }
-    Ok(lanes)
+    Ok(poison::past_the_end(d, lanes, position, length))
 }
 
 fn shuffle(d: &mut Decoder<'_, '_, '_>, op: llvm::ShuffleVector<'_>) -> Result<Registers> {

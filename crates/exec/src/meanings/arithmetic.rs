@@ -1,29 +1,29 @@
 //! LLVM's arithmetic, comparisons and casts. The scalar arithmetic is that of the folders.
 
 use lowtide_ir::number::{
-    CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, Scalar, sign_extend, truncate,
+    CastOp, FloatFormat, FloatOp, FloatPredicate, IntOp, Scalar, sign_extend, truncate,
 };
-use lowtide_ir::{Op, Result, Type};
+use lowtide_ir::{Loc, Op, Result, Type};
 use lowtide_targets::llvm::{self, Overflow};
 
-use super::{Rule, wide};
-use crate::checks::faults::Kind;
-use crate::checks::undefined::{Cause, Origin};
-use crate::decode::{Decoder, words};
+use super::{Rule, memory, poison, wide};
+use crate::checks::faults::Check;
+use crate::decode::{Decoder, specialised, words};
+use crate::program::opcodes::{Opcode, Test, relation};
 use crate::program::{Register, Registers};
 
 pub static RULES: &[Rule] = rules![
-    llvm::Wrapping => wrapping,
-    llvm::Dividing => |d, op| integers(d, *op, *op.row()),
-    llvm::IntBinary => |d, op| integers(d, *op, *op.row()),
-    llvm::Or => |d, op| integers(d, *op, *op.row()),
+    llvm::Wrapping => |d, op| integers(d, *op, *op.row(), op.overflow()),
+    llvm::Dividing => |d, op| integers(d, *op, *op.row(), Overflow::empty()),
+    llvm::IntBinary => |d, op| integers(d, *op, *op.row(), Overflow::empty()),
+    llvm::Or => |d, op| integers(d, *op, *op.row(), Overflow::empty()),
     llvm::FloatBinary => |d, op| {
         let format = d.format(op.lhs().ty())?;
         pairwise(d, *op, |d, lhs, rhs| Ok([float_op(d, *op.row(), format, lhs[0], rhs[0])][..].into()))
     },
     llvm::FNeg => |d, op| {
-        let sign = 1 << (d.narrow_bits(op.operand().ty())? - 1);
-        Ok(d.take(op.operand()).into_iter().map(|lane| d.map([lane], move |[bits]| bits ^ sign)).collect::<Registers>())
+        let width = d.narrow_bits(op.operand().ty())?;
+        Ok(d.take(op.operand()).into_iter().map(|lane| d.int_op_by(IntOp::Xor, width, lane, 1 << (width - 1))).collect::<Registers>())
     },
     llvm::ICmp => compare_integers,
     llvm::FCmp => compare_floats,
@@ -33,18 +33,6 @@ pub static RULES: &[Rule] = rules![
     llvm::IntToPtr => |d, op| convert(d, *op, *op.row()),
     llvm::AddrSpaceCast => |d, op| convert(d, *op, CastOp::UnsignedResize),
 ];
-
-/// Evaluates `$body` with `$name` as a constant, so that each case gets a loop of its own.
-macro_rules! specialised {
-    ($name:ident: $ty:ident = $value:expr, [$($case:ident)*], $body:expr) => {
-        match $value {
-            $($ty::$case => {
-                const $name: $ty = $ty::$case;
-                $body
-            })*
-        }
-    };
-}
 
 /// Applies `each` to the registers of each lane of the two operands.
 fn pairwise<'d, 'a, 'm>(
@@ -61,49 +49,27 @@ fn pairwise<'d, 'a, 'm>(
     Ok(results)
 }
 
-fn integers(d: &mut Decoder<'_, '_, '_>, op: Op<'_>, operation: IntOp) -> Result<Registers> {
+fn integers(
+    d: &mut Decoder<'_, '_, '_>,
+    op: Op<'_>,
+    operation: IntOp,
+    promises: Overflow,
+) -> Result<Registers> {
     let width = d.lane_bits(op.operands().at(0).ty())?;
     pairwise(d, op, |d, lhs, rhs| {
         check_division(d, operation, width, lhs, rhs);
-        Ok(if width > 64 {
-            wide::int_op(d, operation, width, lhs, rhs)
-        } else {
-            [int_op(d, operation, width, lhs[0], rhs[0])][..].into()
-        })
-    })
-}
-
-/// Where LLVM's result is poison, this one is 0.
-pub fn int_op(
-    d: &mut Decoder<'_, '_, '_>,
-    operation: IntOp,
-    width: u32,
-    lhs: Register,
-    rhs: Register,
-) -> Register {
-    let mask = truncate(u64::MAX, width);
-    let result = match (operation, d.known(rhs)) {
-        (IntOp::Mul, Some(factor)) if factor.is_power_of_two() => {
-            d.map([lhs], move |[a]| a << factor.ilog2() & mask)
+        if width > 64 {
+            return Ok(wide::int_op(d, operation, width, lhs, rhs));
         }
-        _ => specialised!(
-            OPERATION: IntOp = operation,
-            [Add Sub Mul DivS DivU CeilDivS CeilDivU FloorDivS RemS RemU And Or Xor Shl ShrS ShrU MaxS MaxU MinS MinU],
-            d.map([lhs, rhs], move |[a, b]| OPERATION.apply(width, a, b).unwrap_or(0))
-        ),
-    };
-    if d.is_checked && matches!(operation, IntOp::And | IntOp::Or) && d.known(result).is_none() {
-        // One side decides `in_range & flag` by itself, whatever the other is.
-        let deciding = if operation == IntOp::And { 0 } else { mask };
-        d.emit(move |step| {
-            for side in [lhs, rhs].into_iter().filter(|_| !step.undefined.is_empty()).collect::<Registers>() {
-                let decided =
-                    step.lanes_where([side], |[side]| side == deciding) - step.undefined.lanes(side);
-                step.undefined.define(result, decided);
-            }
-        });
-    }
-    result
+        let mut result = d.int_op(operation, width, lhs[0], rhs[0]);
+        if matches!(operation, IntOp::Shl | IntOp::ShrU | IntOp::ShrS) {
+            result = poison::of_shift(d, result, rhs[0], width);
+        }
+        if !promises.is_empty() {
+            result = poison::of_overflow(d, result, operation, width, [lhs[0], rhs[0]], promises);
+        }
+        Ok([result][..].into())
+    })
 }
 
 fn check_division(
@@ -125,62 +91,39 @@ fn check_division(
     let fails = move |[a, b]: [u64; 2]| b == 0 || (width <= 64 && operation.apply(width, a, b).is_none());
     d.emit(move |step| {
         // An undefined divisor is reported where the quotient is used.
-        let undefined = step.undefined.lanes(divisor);
+        let undefined = step.marks.lanes(divisor);
         for lane in step.lanes_where([dividend, divisor], fails) - undefined {
             let is_zero = step.get(divisor, lane) == 0;
-            step.report(if is_zero { Kind::DivisionByZero } else { Kind::Overflow }, loc, lane, |who| {
-                match is_zero {
-                    true => format!("division by zero, in {who}"),
-                    false => format!("division overflow: {who} divides the most negative i{width} by -1"),
-                }
+            // The two faults of one op are reported apart.
+            let key = Check::Division.between(loc, if is_zero { loc } else { Loc::UNKNOWN });
+            step.report_at(key, lane, 0, |who, _| match is_zero {
+                true => loc.error(format_args!("division by zero, in {who}")),
+                false => loc
+                    .error(format_args!("division overflow: {who} divides the most negative i{width} by -1")),
             });
         }
     });
 }
 
-fn wrapping(d: &mut Decoder<'_, '_, '_>, op: llvm::Wrapping<'_>) -> Result<Registers> {
-    let (results, operation, width) = (integers(d, *op, *op.row())?, *op.row(), d.lane_bits(op.lhs().ty())?);
-    let promises = [Overflow::NSW, Overflow::NUW].map(|flag| op.overflow().contains(flag));
-    if !d.is_checked || width > 64 || promises == [false; 2] {
-        return Ok(results);
-    }
-    let operands = d.all(op.operands());
-    let mark = |(lane, &result): (usize, &Register)| {
-        let (sides, is_constant) =
-            ([operands[lane], operands[results.len() + lane]], d.known(result).is_some());
-        let output = if is_constant { d.register() } else { result };
-        let origin = Origin { loc: d.loc(), cause: Cause::Overflow };
-        d.emit(move |step| {
-            if is_constant {
-                step.copy(output, result);
-            }
-            // Two numbers of under half the width cannot overflow, and that is quick to see.
-            let are_small = step.any_bits(sides, |[a, b]| a | b) >> (width / 2).saturating_sub(1) == 0;
-            if are_small && matches!(operation, IntOp::Add | IntOp::Mul) {
-                return;
-            }
-            for lane in step.active - step.undefined.lanes(result) {
-                let [a, b] = sides.map(|side| step.get(side, lane));
-                let breaks = |(promise, is_signed)| {
-                    promise && super::integers::overflows(operation, is_signed, width, a, b)
-                };
-                if promises.into_iter().zip([true, false]).any(breaks) {
-                    step.undefined.set(output, lane, Some(origin));
-                }
-            }
-        });
-        output
-    };
-    Ok(results.iter().enumerate().map(mark).collect())
-}
-
 pub fn float_op(
     d: &mut Decoder<'_, '_, '_>,
     operation: FloatOp,
-    format: lowtide_ir::number::FloatFormat,
+    format: FloatFormat,
     lhs: Register,
     rhs: Register,
 ) -> Register {
+    let rows = match operation {
+        FloatOp::Add => &[Opcode::AddF32, Opcode::AddF64][..],
+        FloatOp::Sub => &[Opcode::SubF32, Opcode::SubF64],
+        FloatOp::Mul => &[Opcode::MulF32, Opcode::MulF64],
+        FloatOp::Div => &[Opcode::DivF32, Opcode::DivF64],
+        _ => &[],
+    };
+    if let Some((_, &row)) =
+        [FloatFormat::F32, FloatFormat::F64].into_iter().zip(rows).find(|row| row.0 == format)
+    {
+        return d.compute(row, &[lhs, rhs]);
+    }
     specialised!(
         OPERATION: FloatOp = operation,
         [Add Sub Mul Div Rem Maximum Minimum MaxNum MinNum MaximumNum MinimumNum],
@@ -193,11 +136,10 @@ fn compare_integers(d: &mut Decoder<'_, '_, '_>, op: llvm::ICmp<'_>) -> Result<R
     pairwise(d, *op, |d, lhs, rhs| {
         let holds = match width {
             65.. => wide::compare(d, predicate, width, lhs, rhs),
-            _ => specialised!(
-                PREDICATE: IntPredicate = predicate,
-                [Eq Ne Slt Sle Sgt Sge Ult Ule Ugt Uge],
-                d.map([lhs[0], rhs[0]], move |[a, b]| PREDICATE.holds(width, a, b).into())
-            ),
+            _ => {
+                let [lhs, rhs] = [lhs[0], rhs[0]].map(|side| memory::to_integer(d, side, op.lhs().ty()));
+                d.compare(predicate, width, lhs, rhs)
+            }
         };
         Ok([holds][..].into())
     })
@@ -205,6 +147,14 @@ fn compare_integers(d: &mut Decoder<'_, '_, '_>, op: llvm::ICmp<'_>) -> Result<R
 
 fn compare_floats(d: &mut Decoder<'_, '_, '_>, op: llvm::FCmp<'_>) -> Result<Registers> {
     let (format, predicate): (_, FloatPredicate) = (d.format(op.lhs().ty())?, op.predicate());
+    if format == FloatFormat::F32 {
+        let samples =
+            [0.0, 1.0, -1.0, f32::NAN].into_iter().filter(|&sample| predicate.holds(sample.into(), 0.0));
+        let relations = d.constant(samples.fold(0, |all, sample| all | relation(sample, 0.0)).into());
+        return pairwise(d, *op, |d, lhs, rhs| {
+            Ok([d.compute(Opcode::CompareF32, &[lhs[0], rhs[0], relations])][..].into())
+        });
+    }
     let holds =
         move |[a, b]: [u64; 2]| predicate.holds(format.decode(a.into()), format.decode(b.into())).into();
     pairwise(d, *op, |d, lhs, rhs| Ok([d.map([lhs[0], rhs[0]], holds)][..].into()))
@@ -212,16 +162,22 @@ fn compare_floats(d: &mut Decoder<'_, '_, '_>, op: llvm::FCmp<'_>) -> Result<Reg
 
 pub fn sign_extended(d: &mut Decoder<'_, '_, '_>, value: Register, ty: Type) -> Result<Register> {
     let width = d.lane_bits(ty)?;
-    Ok(if width >= 64 { value } else { d.map([value], move |[bits]| sign_extend(bits, width) as u64) })
+    Ok(if width >= 64 { value } else { d.sign_extend(value, width, 64) })
 }
 
 fn convert(d: &mut Decoder<'_, '_, '_>, op: Op<'_>, operation: CastOp) -> Result<Registers> {
     let (input, to) = (op.operands().at(0), op.results().at(0).ty());
-    let registers = d.take(input);
-    cast(d, operation, &registers, input.ty(), to)
+    let mut registers = d.take(input);
+    let [from_pointer, to_pointer] =
+        [input.ty(), to].map(|ty| llvm::address_space(d.cx, ty.element(d.cx)).is_some());
+    if from_pointer && !to_pointer {
+        registers.iter_mut().for_each(|register| *register = memory::to_integer(d, *register, input.ty()));
+    }
+    let results = cast(d, operation, &registers, input.ty(), to)?;
+    Ok(if to_pointer && !from_pointer { memory::from_integers(d, results, to) } else { results })
 }
 
-/// A float that is too large for an integer gives the nearest one, and NaN gives 0, as on both vendors' chips.
+/// A float that is too large for an integer is poison. It gives the nearest one, and NaN gives 0, as on the chips.
 pub fn cast(
     d: &mut Decoder<'_, '_, '_>,
     operation: CastOp,
@@ -247,16 +203,31 @@ pub fn cast(
             _ if source.width.max(target.width) > 64 => {
                 results.extend(wide::cast(d, operation, lane, source, target))
             }
-            CastOp::SignedResize => {
-                results.push(d.map([lane[0]], move |[bits]| {
-                    truncate(sign_extend(bits, source.width) as u64, target.width)
-                }));
+            CastOp::SignedResize => results.push(d.sign_extend(lane[0], source.width, target.width)),
+            CastOp::SignedToFloat if source.width == 32 && target.format == Some(FloatFormat::F32) => {
+                results.push(d.compute(Opcode::SignedToF32, lane));
             }
-            _ => results.push(d.map([lane[0]], move |[bits]| {
-                operation
-                    .between(source, target, bits)
-                    .unwrap_or_else(|| saturated(operation, source, target.width, bits))
-            })),
+            _ => {
+                let exact = move |[bits]: [u64; 1]| operation.between(source, target, bits);
+                let result = d.map([lane[0]], move |bits| {
+                    exact(bits).unwrap_or_else(|| saturated(operation, source, target.width, bits[0]))
+                });
+                if target.format.is_some() {
+                    results.push(result);
+                    continue;
+                }
+                let always = [d.constant(0); 2];
+                let reason = "this float does not fit in its integer type, which gives poison";
+                let is_poison = move |bits| exact(bits).is_none();
+                results.extend(poison::mark(
+                    d,
+                    [result][..].into(),
+                    (Test::NotBelow32, &always),
+                    [lane[0]],
+                    reason,
+                    is_poison,
+                ));
+            }
         }
     }
     Ok(results)

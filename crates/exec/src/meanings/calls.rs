@@ -103,15 +103,18 @@ fn call<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::Call<'a>) -> Result<Registers
             (d.scalar(op.arguments().at(0)), op.arguments().slice(1..))
         }
     };
-    let count = op.result().map_or(Ok(0), |result| d.count(result.ty()))?;
-    let (arguments, results) = (d.all(arguments), d.fresh(count));
+    let results = op.result().map_or(Ok(Registers::new()), |result| d.fresh_for(result.ty()))?;
+    let arguments = d.all(arguments);
     d.end(End::Call { callee, arguments, results: results.clone() });
     Ok(results)
 }
 
 /// Each statement is a call of its first word. Those that have a meaning give no result.
-fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<()> {
+fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<Registers> {
     let text = op.cx[op.text()].to_str_lossy();
+    if let Some(old) = super::nvidia::atom(d, op, &text) {
+        return old;
+    }
     for statement in text.split(['\n', ';']) {
         let mut words = statement.split([' ', '\t', ',']).filter(|word| !word.is_empty());
         let Some(name) = words.next() else { continue };
@@ -123,7 +126,7 @@ fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<
         let (meaning, _) = super::external(&format!("asm {name}")).ok_or_else(|| unknown(d, name))?;
         meaning(d, &Call { name: name.into(), variant: String::new(), arguments, result: Type::NONE })?;
     }
-    Ok(())
+    Ok(Registers::new())
 }
 
 fn by_name(d: &mut Decoder<'_, '_, '_>, name: &str, arguments: Values<'_>) -> Result<Registers> {

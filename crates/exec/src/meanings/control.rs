@@ -6,10 +6,9 @@ use lowtide_targets::llvm;
 
 use super::calls::Call;
 use super::{External, Rule, printf, promises};
-use crate::checks::faults::Kind;
 use crate::decode::Decoder;
-use crate::machine::{Atomicity, Stream};
-use crate::program::{End, LaunchRequest, Register, Request};
+use crate::machine::Stream;
+use crate::program::{Class, End, LaunchRequest, Mode, Register, Request};
 
 pub static RULES: &[Rule] = rules![
     llvm::Br => |d, op| {
@@ -72,7 +71,7 @@ fn leave(d: &mut Decoder<'_, '_, '_>, op: llvm::Return<'_>) -> Result<()> {
     let values = d.all(op.operands());
     if let Some((global, value)) = d.initializes.zip(op.value()) {
         let address = d.constant(global);
-        d.store(value.ty(), &values, address, 1, Atomicity::Plain)?;
+        d.store(value.ty(), &values, address, 1, Mode::Plain)?;
     }
     if let Some(mark) = d.stack_mark {
         d.request(Request::UnwindStack { mark });
@@ -83,7 +82,8 @@ fn leave(d: &mut Decoder<'_, '_, '_>, op: llvm::Return<'_>) -> Result<()> {
 fn branch(d: &mut Decoder<'_, '_, '_>, op: llvm::CondBr<'_>) -> Result<()> {
     let (if_true, if_false) =
         (d.edge((op.if_true(), op.true_arguments())), d.edge((op.if_false(), op.false_arguments())));
-    end(d, End::Branch { condition: d.scalar(op.condition()), if_true, if_false })
+    let condition = d.in_class(d.scalar(op.condition()), Class::Narrow);
+    end(d, End::Branch { condition, if_true, if_false })
 }
 
 fn switch(d: &mut Decoder<'_, '_, '_>, op: llvm::Switch<'_>) -> Result<()> {
@@ -143,9 +143,8 @@ fn fail_assertion(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
             };
             let text = format!("{file}:{line}: {function}: {place}Assertion `{message}` failed.\n");
             step.block.printed[Stream::Errors as usize].extend(text.bytes());
-            step.report(Kind::Fatal, loc, lane, |who| format!("{who} fails this assertion: {message}"));
+            step.fail(loc, lane, |who| format!("{who} fails this assertion: {message}"));
         }
-        step.block.has_failed = true;
     });
     end(d, End::Exit)
 }

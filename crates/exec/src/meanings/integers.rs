@@ -5,7 +5,7 @@ use lowtide_ir::Result;
 use lowtide_ir::number::{IntOp, sign_extend, truncate};
 
 use super::calls::Call;
-use super::{External, arithmetic, wide};
+use super::{External, wide};
 use crate::decode::Decoder;
 use crate::program::Registers;
 
@@ -47,7 +47,7 @@ fn extreme(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: IntOp) -> Result
     let (width, lhs, rhs) =
         (d.lane_bits(call.result)?, &call.argument(d, 0)?.registers, &call.argument(d, 1)?.registers);
     if width <= 64 {
-        return call.lanewise(d, |d, [lhs, rhs]| arithmetic::int_op(d, operation, width, lhs, rhs));
+        return call.lanewise(d, |d, [lhs, rhs]| d.int_op(operation, width, lhs, rhs));
     }
     let count = width.div_ceil(64) as usize;
     Ok(lhs
@@ -94,7 +94,7 @@ fn saturating(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 fn with_overflow(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     let ((is_signed, operation), width) =
         (signedness_and_operation(call), d.narrow_bits(call.argument(d, 0)?.ty)?);
-    let mut results = call.lanewise(d, |d, [lhs, rhs]| arithmetic::int_op(d, operation, width, lhs, rhs))?;
+    let mut results = call.lanewise(d, |d, [lhs, rhs]| d.int_op(operation, width, lhs, rhs))?;
     results.extend(call.lanewise(d, |d, lanes| {
         d.map(lanes, move |[a, b]| overflows(operation, is_signed, width, a, b).into())
     })?);

@@ -7,8 +7,9 @@ use lowtide_ir::{Result, Type};
 use super::calls::Call;
 use super::{External, arithmetic};
 use crate::decode::Decoder;
-use crate::machine::Atomicity;
+use crate::program::Mode;
 use crate::program::Registers;
+use crate::program::opcodes::Opcode;
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.*" => |d, call| by_c_name(d, call, call.variant.split('.').next().unwrap_or_default()),
@@ -57,9 +58,9 @@ fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result<Reg
         "maximum" => pair(d, call, FloatOp::Maximum),
         "minimum" => pair(d, call, FloatOp::Minimum),
         "fmod" => pair(d, call, FloatOp::Rem),
-        "fma" | "fmuladd" if d.format(call.result)? == FloatFormat::F32 => call.lanewise(d, |d, lanes| {
-            d.map_floats(FloatFormat::F32, lanes, |[a, b, c]| (a as f32).mul_add(b as f32, c as f32).into())
-        }),
+        "fma" | "fmuladd" if d.format(call.result)? == FloatFormat::F32 => {
+            call.lanewise(d, |d, lanes: [_; 3]| d.compute(Opcode::FmaF32, &lanes))
+        }
         "fma" | "fmuladd" => floats(d, call, |[a, b, c]| a.mul_add(b, c)),
         "roundeven" | "nearbyint" => by_c_name(d, call, "rint"),
         "canonicalize" => floats(d, call, |[x]| x),
@@ -153,7 +154,7 @@ fn sine_and_cosine(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers
     let both = [floats(d, call, |[x]| libm::sin(x))?, floats(d, call, |[x]| libm::cos(x))?];
     if call.arguments.len() > 1 {
         for (value, address) in both.iter().zip(call.scalars_from::<2>(d, 1)?) {
-            d.store(call.arguments[0].ty, value, address, 1, Atomicity::Plain)?;
+            d.store(call.arguments[0].ty, value, address, 1, Mode::Plain)?;
         }
     }
     Ok(both.into_iter().flatten().collect())

@@ -4,11 +4,11 @@ use lowtide_ir::Result;
 use lowtide_ir::number::{FloatFormat, sign_extend, truncate};
 
 use super::calls::{Call, Operand};
-use crate::checks::faults::Kind;
-use crate::checks::undefined::Origin;
+use crate::checks::faults::Check;
+use crate::checks::marks::Mark;
 use crate::decode::Decoder;
-use crate::machine::{Lanes, Step};
-use crate::program::{Register, Registers};
+use crate::machine::Step;
+use crate::program::{Lanes, Meeting, Register, Registers};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Number {
@@ -95,10 +95,10 @@ impl Factor {
         values
     }
 
-    fn origin(&self, step: &Step<'_, '_>, line: usize, depth: usize) -> Option<Origin> {
+    fn mark(&self, step: &Step<'_, '_>, line: usize, depth: usize) -> Option<Mark> {
         self.slots[line * depth..][..depth]
             .iter()
-            .find_map(|&(lane, item)| step.undefined.origin(self.fragment.items[item], lane))
+            .find_map(|&(lane, item)| step.marks.get(self.fragment.items[item], lane))
     }
 }
 
@@ -159,11 +159,11 @@ impl Product {
                     Number::Float(FloatFormat::F64) => terms.fold(first, |sum, (a, b)| a.mul_add(*b, sum)),
                     _ => terms.fold(first, |sum, (a, b)| sum + a * b),
                 };
-                step.row(output)[lane].set(self.result.encode(total, self.saturates));
-                if !step.undefined.is_empty() {
-                    let origin =
-                        step.undefined.origin(start, lane).or_else(|| self.a.origin(step, row, depth));
-                    step.undefined.set(output, lane, origin.or_else(|| self.b.origin(step, column, depth)));
+                step.set(output, lane, self.result.encode(total, self.saturates));
+                if !step.marks.is_empty() {
+                    let mark = step.marks.get(start, lane).or_else(|| self.a.mark(step, row, depth));
+                    let mark = mark.or_else(|| self.b.mark(step, column, depth));
+                    step.marks.set(output, lane, mark.and_then(|mark| mark.with_bits(!0)));
                 }
             }
         }
@@ -174,12 +174,13 @@ impl Product {
 pub fn require_whole_wave(d: &mut Decoder<'_, '_, '_>) {
     let (all, loc) = (Lanes::first(d.loader.settings.chip.wave_size as usize), d.loc());
     let members = d.constant(all.0);
-    d.meet(members);
+    d.meet(members, Meeting::Gather);
+    d.cross_lanes();
     if d.is_checked {
         d.emit(move |step| {
             let (count, size) = (step.active.size(), all.size());
             if step.active != all {
-                step.report(Kind::Barrier, loc, step.active.lowest(), |who| {
+                step.report(Check::Divergence, loc, step.active.lowest(), |who| {
                     format!("divergent wave: this needs all {size} lanes, and only {count} reach it, starting with {who}")
                 });
             }

@@ -2,37 +2,39 @@
 
 use lowtide_ir::number::{FloatFormat, FloatOp, IntOp, truncate};
 use lowtide_ir::{Op, Result, Type, Value};
-use lowtide_targets::chips::Vendor;
-use lowtide_targets::llvm::{self, AtomicOp, GepIndex, Ordering};
+use lowtide_targets::llvm::{self, AtomicOp, GepIndex};
 
 use super::amd::buffers::Buffer;
 use super::arithmetic::sign_extended;
 use super::calls::Call;
+use super::ordering::{self, count_vector_memory, mode};
 use super::{External, Rule};
 use crate::decode::Decoder;
-use crate::machine::Atomicity;
-use crate::program::{Register, Registers};
+use crate::memory::Space;
+use crate::program::{ANY_VARIABLE, Mode, Register, Registers};
 
 pub static RULES: &[Rule] = rules![
     llvm::GetElementPtr => element_address,
     llvm::Load => |d, op| {
         let (ty, pointer) = (op.result().ty(), Pointer::of(d, op.address()));
-        pointer.load(d, ty, alignment(d, *op, ty)?, atomicity(op.ordering(), op.volatile()))
+        count_vector_memory(d, op.address().ty(), ty)?;
+        pointer.load(d, ty, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))
     },
     llvm::Store => |d, op| {
         let (ty, pointer, value) = (op.value().ty(), Pointer::of(d, op.address()), d.take(op.value()));
-        pointer.store(d, ty, &value, alignment(d, *op, ty)?, atomicity(op.ordering(), op.volatile()))
+        count_vector_memory(d, op.address().ty(), ty)?;
+        pointer.store(d, ty, &value, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))
     },
     llvm::AtomicRmw => |d, op| {
         let (pointer, value) = (Pointer::of(d, op.address()), d.take(op.value()));
-        pointer.update(d, op.operation(), op.value().ty(), &value, atomicity(op.ordering(), false))
+        pointer.update(d, op.operation(), op.value().ty(), &value, mode(d, op.ordering(), op.syncscope(), false))
     },
     llvm::CmpXchg => |d, op| {
         let (pointer, operands) = (Pointer::of(d, op.address()), [op.expected(), op.value()].map(|value| d.scalar(value)));
-        let old = pointer.exchange(d, op.value().ty(), operands, atomicity(op.success(), false))?;
+        let old = pointer.exchange(d, op.value().ty(), operands, mode(d, op.success(), op.syncscope(), false))?;
         Ok(Registers::from_slice(&[old, d.map([old, operands[0]], |[old, expected]| (old == expected).into())]))
     },
-    llvm::Fence => |d, _| fence(d),
+    llvm::Fence => ordering::fence,
 ];
 
 pub static EXTERNALS: &[External] = externals![
@@ -43,28 +45,33 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.ptrmask" => |d, call| call.lanewise(d, |d, operands| d.map(operands, |[address, mask]| address & (mask | !0 << 32))),
 ];
 
-/// A volatile access is how older code says that another thread may be at the same address.
-fn atomicity(ordering: Ordering, is_volatile: bool) -> Atomicity {
-    match ordering {
-        Ordering::NotAtomic if !is_volatile => Atomicity::Plain,
-        Ordering::Release | Ordering::AcqRel | Ordering::SeqCst => Atomicity::Releases,
-        _ => Atomicity::Relaxed,
+const WORKGROUP_SPACE: u32 = 3;
+
+fn is_in_workgroup(d: &Decoder<'_, '_, '_>, ty: Type) -> bool {
+    !d.is_host && llvm::address_space(d.cx, ty.element(d.cx)) == Some(WORKGROUP_SPACE)
+}
+
+/// As an integer, a pointer to workgroup memory is its offset there. Any other value stays as it is.
+pub fn to_integer(d: &mut Decoder<'_, '_, '_>, value: Register, ty: Type) -> Register {
+    if is_in_workgroup(d, ty) { d.low_bits(value, 64, 32) } else { value }
+}
+
+/// The reverse, which cannot know the variable.
+pub fn from_integers(d: &mut Decoder<'_, '_, '_>, mut values: Registers, ty: Type) -> Registers {
+    if !is_in_workgroup(d, ty) {
+        return values;
     }
+    for value in &mut values {
+        let offset = d.low_bits(*value, 64, 32);
+        *value = d.offset(offset, Space::Workgroup.start(ANY_VARIABLE));
+    }
+    values
 }
 
 fn alignment(d: &Decoder<'_, '_, '_>, op: Op<'_>, ty: Type) -> Result<u64> {
     let stated =
         op.prop_labelled("alignment").and_then(|bytes| bytes.as_int(d.cx)).filter(|&bytes| bytes > 0);
     stated.map_or_else(|| d.alignment_of(ty), |bytes| Ok(bytes as u64))
-}
-
-/// The lanes of an AMD wave run in step, so a fence is all it takes to order them.
-pub fn fence(d: &mut Decoder<'_, '_, '_>) -> Result<()> {
-    if d.loader.settings.chip.vendor == Vendor::Amd {
-        d.emit(|step| step.meet_in_wave());
-    }
-    d.emit(|step| step.fence());
-    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +85,7 @@ impl Pointer {
     pub fn new(d: &mut Decoder<'_, '_, '_>, registers: &[Register]) -> Self {
         match *registers {
             [low, high, offset] => {
-                Self::InBuffer(Buffer { descriptor: [low, high], offset, unchecked_offset: d.constant(0) })
+                Self::InBuffer(Buffer { descriptor: [low, high], offset, scalar_offset: d.constant(0) })
             }
             _ => Self::Plain(registers[0]),
         }
@@ -109,16 +116,16 @@ impl Pointer {
         d: &mut Decoder<'_, '_, '_>,
         ty: Type,
         alignment: u64,
-        atomicity: Atomicity,
+        mode: Mode,
     ) -> Result<Registers> {
         let Some((word, width)) = self.words(d, ty)? else {
             let address = self.address(d, 0, 0);
-            return d.load(ty, address, alignment, atomicity);
+            return d.load(ty, address, alignment, mode);
         };
         let (size, mut words) = (u64::from(width / 8), Registers::new());
         for start in 0..u64::from(d.widths(ty)?.iter().sum::<u32>().div_ceil(width)) {
             let address = self.address(d, start * size, size);
-            words.extend(d.load(word, address, alignment.min(size), atomicity)?);
+            words.extend(d.load(word, address, alignment.min(size), mode)?);
         }
         d.assemble(&words, width, ty)
     }
@@ -129,16 +136,16 @@ impl Pointer {
         ty: Type,
         value: &[Register],
         alignment: u64,
-        atomicity: Atomicity,
+        mode: Mode,
     ) -> Result<()> {
         let Some((word, width)) = self.words(d, ty)? else {
             let address = self.address(d, 0, 0);
-            return d.store(ty, value, address, alignment, atomicity);
+            return d.store(ty, value, address, alignment, mode);
         };
         let size = u64::from(width / 8);
         d.split(value, ty, width)?.into_iter().zip(0..).try_for_each(|(value, start)| {
             let address = self.address(d, start * size, size);
-            d.store(word, &[value], address, alignment.min(size), atomicity)
+            d.store(word, &[value], address, alignment.min(size), mode)
         })
     }
 
@@ -149,13 +156,13 @@ impl Pointer {
         operation: AtomicOp,
         ty: Type,
         value: &[Register],
-        atomicity: Atomicity,
+        mode: Mode,
     ) -> Result<Registers> {
         let (width, format) = (d.narrow_bits(ty)?, ty.element(d.cx).float_format(d.cx));
         let (size, whole) = (u64::from(width / 8), self.address(d, 0, d.size_of(ty)?));
         let update = |(&operand, lane): (&Register, u64)| {
             let address = d.offset(whole, lane * size);
-            d.update(address, width, [operand], atomicity, move |old, [operand]| {
+            d.update(address, width, [operand], mode, move |old, [operand]| {
                 updated(operation, width, format, old, operand)
             })
         };
@@ -168,7 +175,7 @@ impl Pointer {
         d: &mut Decoder<'_, '_, '_>,
         ty: Type,
         operands: [Register; 2],
-        atomicity: Atomicity,
+        mode: Mode,
     ) -> Result<Register> {
         let width = d.narrow_bits(ty)?;
         let address = self.address(d, 0, (width / 8).into());
@@ -176,7 +183,7 @@ impl Pointer {
             address,
             width,
             operands,
-            atomicity,
+            mode,
             |old, [expected, new]| if old == expected { new } else { old },
         ))
     }
@@ -232,7 +239,7 @@ fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> 
                     (d.offset_of(ty, 1)?, d.take(index), d.count(index.ty().element(cx))?);
                 for (pointer, index_parts) in pointers.chunks_mut(parts).zip(indices.chunks(each).cycle()) {
                     let index = sign_extended(d, index_parts[0], index.ty())?;
-                    pointer[parts - 1] = advance(d, pointer[parts - 1], index, stride);
+                    pointer[parts - 1] = d.advance(pointer[parts - 1], index, stride);
                 }
             }
         }
@@ -248,19 +255,8 @@ fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> 
     Ok(pointers)
 }
 
-pub fn advance(d: &mut Decoder<'_, '_, '_>, address: Register, index: Register, stride: u64) -> Register {
-    match stride.is_power_of_two() {
-        true => {
-            d.map([address, index], move |[address, index]| address.wrapping_add(index << stride.ilog2()))
-        }
-        false => {
-            d.map([address, index], move |[address, index]| address.wrapping_add(index.wrapping_mul(stride)))
-        }
-    }
-}
-
 fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
-    let (operands, site) = (call.scalars(d)?, d.loader.site(d.op.loc()));
+    let (operands, site) = (call.scalars(d)?, d.site());
     d.emit(move |step| {
         step.active
             .into_iter()
@@ -270,7 +266,7 @@ fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
 }
 
 fn fill(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
-    let (operands, site) = (call.scalars(d)?, d.loader.site(d.op.loc()));
+    let (operands, site) = (call.scalars(d)?, d.site());
     let size = d.narrow_bits(call.arguments[1].ty)?.div_ceil(8) as usize;
     d.emit(move |step| {
         step.active.into_iter().for_each(|lane| {
@@ -296,8 +292,8 @@ fn masked_lanes(
         let start = if pointers.ty.is_vector(d.cx) || is_packed { 0 } else { lane * size };
         let mut address = Pointer::new(d, pointer).address(d, start, size);
         if is_packed {
-            address = advance(d, address, lanes_on, size);
-            lanes_on = advance(d, lanes_on, is_on, 1);
+            address = d.advance(address, lanes_on, size);
+            lanes_on = d.advance(lanes_on, is_on, 1);
         }
         (is_on, d.only_where(is_on, address))
     };
@@ -308,7 +304,7 @@ fn masked_load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     let (element, mut results) = (call.result.element(d.cx), Registers::new());
     let fallbacks = call.argument(d, 2)?.registers.chunks(d.count(element)?.max(1));
     for ((is_on, address), fallback) in masked_lanes(d, call, 0, element)?.into_iter().zip(fallbacks) {
-        let loaded = d.load(element, address, 1, Atomicity::Plain)?;
+        let loaded = d.load(element, address, 1, Mode::Plain)?;
         results.extend(
             loaded.into_iter().zip(fallback).map(|(loaded, &fallback)| d.select(is_on, loaded, fallback)),
         );
@@ -323,5 +319,5 @@ fn masked_store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     lanes
         .into_iter()
         .zip(values)
-        .try_for_each(|((_, address), value)| d.store(element, value, address, 1, Atomicity::Plain))
+        .try_for_each(|((_, address), value)| d.store(element, value, address, 1, Mode::Plain))
 }

@@ -6,11 +6,11 @@
 /// Lists rules, as `View => f`. `f` takes the [`Decoder`] and the view.
 macro_rules! rules {
     ($($($view:ident)::+ => $meaning:expr),* $(,)?) => {
-        &[$(super::Rule {
+        &[$($crate::meanings::Rule {
             defs: <$($view)::+<'static> as lowtide_ir::View>::DEFS,
             meaning: |d, op| {
                 let meaning: for<'a> fn(&mut Decoder<'_, 'a, '_>, $($view)::+<'a>) -> Result<_> = $meaning;
-                meaning(d, op.to().expect("a rule only gets the ops that it lists")).map(super::IntoRegisters::into_registers)
+                meaning(d, op.to().expect("a rule only gets the ops that it lists")).map($crate::meanings::IntoRegisters::into_registers)
             },
         }),*]
     };
@@ -40,6 +40,8 @@ mod library;
 mod matrix;
 mod memory;
 mod nvidia;
+mod ordering;
+mod poison;
 mod position;
 mod printf;
 mod promises;
@@ -48,13 +50,12 @@ mod wide;
 
 use std::sync::LazyLock;
 
-pub use control::enter;
 use lowtide_ir::{Op, OpDef, Result};
 use lowtide_targets::intrinsic::Intrinsic;
 pub use printf::shortest_general;
 use rustc_hash::FxHashMap;
 
-use crate::decode::Decoder;
+use crate::decode::{Decoder, Meanings};
 use crate::program::{Register, Registers};
 
 type OpMeaning = for<'a> fn(&mut Decoder<'_, 'a, '_>, Op<'a>) -> Result<Registers>;
@@ -94,7 +95,9 @@ static EXTERNALS: &[&[&[External]]] = &[
     host::EXTERNALS,
 ];
 
-pub fn decode<'a>(d: &mut Decoder<'_, 'a, '_>, op: Op<'a>) -> Result<Registers> {
+pub const MEANINGS: Meanings = Meanings { of_op: decode, on_entry: control::enter };
+
+fn decode<'a>(d: &mut Decoder<'_, 'a, '_>, op: Op<'a>) -> Result<Registers> {
     static BY_OP: LazyLock<FxHashMap<&OpDef, OpMeaning>> = LazyLock::new(|| {
         let rules = RULES.iter().copied().flatten();
         rules.flat_map(|rule| rule.defs.iter().map(|&def| (def, rule.meaning))).collect()

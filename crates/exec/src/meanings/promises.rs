@@ -1,18 +1,20 @@
 //! What the source promises of its values, checked: indices, ranges, bounds and assumptions.
 
 use lowtide_ir::def::PropType;
-use lowtide_ir::number::{sign_extend, truncate};
+use lowtide_ir::number::{IntOp, sign_extend, truncate};
 use lowtide_ir::{Attr, Dims, Result, Type, Values};
 use lowtide_targets::checks::{CheckBound, CheckedAddress, DescribeBuffer};
 use lowtide_targets::legacy::AnyRange;
+use lowtide_targets::rocdl;
 
 use super::Rule;
 use crate::Label;
-use crate::checks::faults::Kind;
+use crate::checks::faults::Check;
 use crate::decode::Decoder;
-use crate::machine::{Lanes, SIGN, Step};
-use crate::memory::{DISCARDED, offset_of};
+use crate::machine::Step;
+use crate::memory::{DISCARDED, same_allocation};
 use crate::program::Register;
+use crate::program::opcodes::Test;
 
 pub static RULES: &[Rule] =
     rules![CheckedAddress => check_address, DescribeBuffer => describe, CheckBound => check_bound];
@@ -27,9 +29,9 @@ fn require(
     let loc = d.loc();
     if d.is_checked {
         d.emit(move |step| {
-            for lane in step.lanes_where([value], |[value]| !holds(value)) - step.undefined.lanes(value) {
+            for lane in step.lanes_where([value], |[value]| !holds(value)) - step.marks.lanes(value) {
                 let value = step.get(value, lane);
-                step.report(Kind::Promise, loc, lane, |who| describe(who, value));
+                step.report(Check::Promise, loc, lane, |who| describe(who, value));
             }
         });
     }
@@ -79,6 +81,10 @@ fn listed_range(d: &Decoder<'_, '_, '_>, list: &str, index: usize) -> Option<Att
 }
 
 pub fn check_result_range(d: &mut Decoder<'_, '_, '_>, registers: &[Register], ty: Type) {
+    // Upstream gives this one a range that ends at 32, which is what the upper half of a wave of 64 gets.
+    if d.op.def() == &rocdl::MBCNT_LO {
+        return;
+    }
     check_range(d, registers, ty, d.op.prop_labelled("range").or_else(|| listed_range(d, "res_attrs", 0)));
 }
 
@@ -100,47 +106,43 @@ fn numbers(step: &Step<'_, '_>, registers: &[Register], lane: usize) -> Dims {
 
 /// A lane whose indices are wrong is reported here, and its access then does nothing.
 fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<Register> {
-    let (indices, sizes, mut origins) =
-        (signed(d, op.indices())?, signed(d, op.sizes())?, signed(d, op.origins())?);
-    origins.resize(indices.len(), d.constant(0));
-    let (address, output, reach, loc) = (d.scalar(op.address()), d.register(), op.reach().to_vec(), d.loc());
-    // A language whose indices can start anywhere counts its dimensions from 1.
-    let first_dimension = usize::from(!op.origins().is_empty());
-    d.emit(move |step| {
-        step.copy(output, address);
-        let mut reported = Lanes(0);
-        for dim in (0..indices.len()).filter(|&dim| reach[dim] > 0) {
-            let last = reach[dim] as u64 - 1;
-            let sides = [indices[dim], sizes[dim], origins[dim]];
-            let room = |[index, size, origin]: [u64; 3]| {
-                index.wrapping_sub(origin) | size.wrapping_sub(last + 1).wrapping_sub(index.wrapping_sub(origin))
-            };
-            if step.any_bits(sides, room) & SIGN == 0 {
-                continue;
-            }
-            let is_outside = |[index, size, origin]: [u64; 3]| index.wrapping_sub(origin) >= size.saturating_sub(last);
-            for lane in step.lanes_where(sides, is_outside) - reported {
-                let [address, size, origin] = [address, sizes[dim], origins[dim]].map(|register| step.get(register, lane));
-                if step.undefined.lanes(output).has(lane) {
-                    continue;
-                }
-                let (at, size, origin) = (numbers(step, &indices, lane), size as i64, origin as i64);
-                step.report_at(Kind::Bounds, loc, lane, address, |who, target| {
+    let indices = signed(d, op.indices())?;
+    let sizes = signed(d, op.sizes())?;
+    let origins = signed(d, op.origins())?;
+    let address = d.copy(d.scalar(op.address()));
+    let loc = d.loc();
+    for (dim, &reach) in op.reach().iter().enumerate().filter(|(_, reach)| **reach > 0) {
+        let last = reach as u64 - 1;
+        let origin = origins.get(dim).copied();
+        let size = sizes[dim];
+        let place = origin.map_or(indices[dim], |origin| d.int_op(IntOp::Sub, 64, indices[dim], origin));
+        let screened = [place, size, d.constant(last)];
+        let indices = indices.clone();
+        d.guard(Test::Outside, &screened, move |step| {
+            let is_outside = |[place, size, address]: [u64; 3]| place >= size.saturating_sub(last) && !same_allocation(address, DISCARDED);
+            for lane in step.lanes_where([place, size, address], is_outside) - step.marks.lanes(address) {
+                let at = numbers(step, &indices, lane);
+                let size = step.get(size, lane) as i64;
+                let origin = origin.map(|origin| step.get(origin, lane) as i64);
+                step.report_at(Check::Bounds.at(loc), lane, step.get(address, lane), |who, target| {
                     let count = if last > 0 { format!("{} elements from ", last + 1) } else { String::new() };
                     let bounds = match origin {
-                        _ if size < 0 => format!("starts at {origin}"),
-                        0 if first_dimension == 0 => format!("has size {size}"),
-                        _ => format!("runs from {origin} to {}", origin.wrapping_add(size).wrapping_sub(1)),
+                        _ if size < 0 => format!("starts at {}", origin.unwrap_or(0)),
+                        None => format!("has size {size}"),
+                        Some(origin) => format!("runs from {origin} to {}", origin.wrapping_add(size).wrapping_sub(1)),
                     };
-                    let (buffer, dim) = (target.buffer(), dim + first_dimension);
+                    // A language whose indices can start anywhere counts its dimensions from 1.
+                    let dim = dim + usize::from(origin.is_some());
+                    let buffer = target.buffer();
                     loc.error(format_args!("out of bounds: {who} accesses {count}{at:?} in {buffer}, where dimension {dim} {bounds}"))
                 });
-                step.row(output)[lane].set(DISCARDED);
-                reported = reported | Lanes(1 << lane);
+                if step.block.grid.settings.runs(Check::Bounds) {
+                    step.set(address, lane, DISCARDED);
+                }
             }
-        }
-    });
-    Ok(output)
+        });
+    }
+    Ok(address)
 }
 
 fn describe(d: &mut Decoder<'_, '_, '_>, op: DescribeBuffer<'_>) -> Result<()> {
@@ -149,15 +151,15 @@ fn describe(d: &mut Decoder<'_, '_, '_>, op: DescribeBuffer<'_>) -> Result<()> {
     let (start, element_bytes, loc) = (d.scalar(op.start()), op.element_bytes(), d.loc());
     d.emit(move |step| {
         let (lane, address) = (step.active.lowest(), step.get(start, step.active.lowest()));
-        if let Some(allocation) = step.memories.allocation(address) {
-            allocation.label.get_or_init(|| {
+        if let Some(buffer) = step.memories.buffer(address) {
+            buffer.identity.label.get_or_init(|| {
                 let (sizes, strides) = (numbers(step, &sizes, lane), numbers(step, &strides, lane));
                 let origins = name.as_ref().map(|_| numbers(step, &origins, lane));
                 Label {
                     loc,
                     fallback: name.clone(),
                     origins,
-                    start: offset_of(address),
+                    start: buffer.offset,
                     element_bytes,
                     sizes,
                     strides,

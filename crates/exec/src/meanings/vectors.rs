@@ -4,7 +4,7 @@ use lowtide_ir::Result;
 use lowtide_ir::number::{FloatOp, IntOp};
 
 use super::External;
-use super::arithmetic::{float_op, int_op};
+use super::arithmetic::float_op;
 use super::calls::Call;
 use crate::decode::Decoder;
 use crate::program::{Register, Registers};
@@ -61,7 +61,7 @@ fn terms(call: &Call) -> impl Iterator<Item = Register> {
 
 fn reduce_integers(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: IntOp) -> Result<Registers> {
     let width = d.narrow_bits(call.result)?;
-    Ok(terms(call).reduce(|lhs, rhs| int_op(d, operation, width, lhs, rhs)).into_iter().collect())
+    Ok(terms(call).reduce(|lhs, rhs| d.int_op(operation, width, lhs, rhs)).into_iter().collect())
 }
 
 fn reduce_floats(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: FloatOp) -> Result<Registers> {

@@ -17,8 +17,8 @@ pub use gpu::GpuRun;
 use kernel::Kernel;
 use lowering::{lower, lower_program, main_of};
 use lowtide_dialects::gpu as gpu_dialect;
-use lowtide_exec::{Machine, Settings};
-pub use lowtide_exec::{Stream, Watcher, shortest_general};
+pub use lowtide_exec::{Check, Stream, Watcher, shortest_general};
+use lowtide_exec::{Executor, Settings};
 use lowtide_ir::{Context, SymbolTable};
 use lowtide_lower::{DeviceOptions, Purpose};
 use lowtide_targets::chips::{Chip, Vendor};
@@ -81,7 +81,7 @@ impl Compiler {
                 return Err(Error::bug("the kernel was lost in lowering"));
             };
 
-            let mut machine = Machine::new(options.settings(cx, chip, watcher));
+            let mut machine = Executor::new(options.settings(cx, chip, watcher));
             let addresses = passed.upload(&mut machine).map_err(located)?;
             let bits = |word: &Word| match *word {
                 Word::Numbers { ref bits, .. } => bits.clone(),
@@ -117,7 +117,7 @@ impl Compiler {
             let main = main_of(host.op(cx)).ok_or_else(|| Error::bug("@main was lost in lowering"))?;
             let devices: Vec<_> = devices.iter().map(|module| module.op(cx)).collect();
             let outcome =
-                Machine::new(options.settings(cx, chip, watcher)).run_main(host.op(cx), main, &devices);
+                Executor::new(options.settings(cx, chip, watcher)).run_main(host.op(cx), main, &devices);
             outcome.map_err(|faults| reported(cx, &faults))
         })
     }
@@ -183,8 +183,20 @@ impl RunOptions {
         if self.is_checked { Purpose::CheckedRun } else { Purpose::Run }
     }
 
-    fn settings<'a>(&self, cx: &'a Context, chip: &'static Chip, watcher: &'a dyn Watcher) -> Settings<'a> {
-        Settings { cx, chip, is_checked: self.is_checked, step_limit: self.max_steps, watcher }
+    fn settings<'a>(
+        &'a self,
+        cx: &'a Context,
+        chip: &'static Chip,
+        watcher: &'a dyn Watcher,
+    ) -> Settings<'a> {
+        Settings {
+            cx,
+            chip,
+            is_checked: self.is_checked,
+            skipped: &self.skipped,
+            step_limit: self.max_steps,
+            watcher,
+        }
     }
 
     /// The one asked for, else the first that a module names, else one of the vendor whose ops the input has.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Watcher;
+use super::{Check, Watcher};
 use crate::Target;
 
 /// One launch of a kernel. It starts as one block of one thread.
@@ -64,6 +64,7 @@ impl Launch {
 pub struct RunOptions {
     pub(super) target: Option<Target>,
     pub(super) is_checked: bool,
+    pub(super) skipped: Vec<Check>,
     pub(super) max_steps: u64,
     pub(super) watcher: Option<Arc<dyn Watcher + Send>>,
 }
@@ -74,7 +75,13 @@ impl RunOptions {
 
     /// With checks, on the chip that the source names, else gfx942 if it has AMD's ops, else sm_90.
     pub fn new() -> Self {
-        Self { target: None, is_checked: true, max_steps: Self::DEFAULT_MAX_STEPS, watcher: None }
+        Self {
+            target: None,
+            is_checked: true,
+            skipped: Vec::new(),
+            max_steps: Self::DEFAULT_MAX_STEPS,
+            watcher: None,
+        }
     }
 
     /// The chip whose code is run, which sets the wave size.
@@ -87,6 +94,13 @@ impl RunOptions {
     #[must_use]
     pub fn checks(self, is_checked: bool) -> Self {
         Self { is_checked, ..self }
+    }
+
+    /// Turns one kind of check off, and leaves the others on.
+    #[must_use]
+    pub fn skip_check(mut self, check: Check) -> Self {
+        self.skipped.push(check);
+        self
     }
 
     /// The most instructions that the threads of one block may execute between them: 500 million by default.
@@ -114,6 +128,7 @@ impl fmt::Debug for RunOptions {
         shown
             .field("target", &self.target)
             .field("checks", &self.is_checked)
+            .field("skipped", &self.skipped)
             .field("max_steps", &self.max_steps);
         shown.finish_non_exhaustive()
     }

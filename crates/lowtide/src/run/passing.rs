@@ -1,6 +1,6 @@
 //! From the caller's arguments to the words and buffers that the lowered kernel takes, on the CPU or a GPU.
 
-use lowtide_exec::{Label, Machine};
+use lowtide_exec::{Executor, Label};
 use lowtide_ir::number::truncate;
 use lowtide_ir::{DYNAMIC, Dims, Result, bail};
 use lowtide_lower::{Dummy, Passing};
@@ -261,7 +261,7 @@ impl Passed {
     }
 
     /// Moves each buffer, and gives its address. One that holds addresses comes after the buffers that they are of.
-    pub fn upload(&mut self, machine: &mut Machine<'_>) -> Result<Vec<u64>> {
+    pub fn upload(&mut self, machine: &mut Executor<'_>) -> Result<Vec<u64>> {
         let mut addresses: Vec<u64> = Vec::new();
         for buffer in &mut self.buffers {
             for &(at, other) in &buffer.addresses {

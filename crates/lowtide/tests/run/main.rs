@@ -14,6 +14,7 @@ mod nvgpu;
 mod ordering;
 mod packed;
 mod routes;
+mod waits;
 mod waves;
 
 use lowtide::{Argument, Launch, Result, RunOptions, Source};

@@ -4,7 +4,7 @@ use lowtide::Argument;
 
 use crate::launch;
 
-const CHIPS: [&str; 2] = ["gfx942", "sm_90"];
+pub const CHIPS: [&str; 2] = ["gfx942", "sm_90"];
 const START: &str = "%zero = arith.constant 0 : i32
     %one = arith.constant 1 : i32
     %is_first = arith.cmpi eq, %t, %zero : i32
@@ -13,7 +13,7 @@ const START: &str = "%zero = arith.constant 0 : i32
     %flag = llvm.inttoptr %flag_number : i64 to !llvm.ptr";
 
 /// Gives `%data` after the run, or else the first fault. `%data`, `%flags` and `%flag` start as zeros.
-fn outcome(chip: &str, sizes: [u32; 2], body: &str) -> Result<Vec<i32>, String> {
+pub fn outcome(chip: &str, sizes: [u32; 2], body: &str) -> Result<Vec<i32>, String> {
     let (mut data, mut flags) = (vec![0; 256], [0; 4]);
     let signature = "(%data: memref<?xi32>, %flags: memref<?xi32>) workgroup(%shared: memref<256xi32, 3>)";
     let outcome = launch(
@@ -26,7 +26,7 @@ fn outcome(chip: &str, sizes: [u32; 2], body: &str) -> Result<Vec<i32>, String> 
 }
 
 #[track_caller]
-fn assert_races(chip: &str, sizes: [u32; 2], body: &str) {
+pub fn assert_races(chip: &str, sizes: [u32; 2], body: &str) {
     let fault = outcome(chip, sizes, body).expect_err(body);
     assert!(fault.starts_with("data race"), "{fault}");
 }
@@ -40,6 +40,7 @@ const LAST_BLOCK: &str = "%is_second = arith.cmpi eq, %t, %one : i32
       %last = arith.constant 7 : i32
       %is_last = arith.cmpi eq, %before, %last : i32
       scf.if %is_last {
+        ACQUIRE
         %parts = vector.load %data[%c0] : memref<?xi32>, vector<8xi32>
         %sum = vector.reduction <add>, %parts : vector<8xi32> into i32
         memref.store %sum, %data[%c0] : memref<?xi32>
@@ -52,26 +53,59 @@ fn a_release_and_an_acquire_order_blocks() {
         "memref.atomic_rmw addi %one, %flags[%c0] : (i32, memref<?xi32>) -> i32",
         "llvm.atomicrmw add %flag, %one monotonic : !llvm.ptr, i32",
     );
-    let body = |between, arrive| LAST_BLOCK.replace("BETWEEN", between).replace("ARRIVE", arrive);
+    let body = |between, arrive, acquire| {
+        LAST_BLOCK.replace("BETWEEN", between).replace("ARRIVE", arrive).replace("ACQUIRE", acquire)
+    };
+    let local = "memref.atomic_rmw addi %zero, %flags[%c1] : (i32, memref<?xi32>) -> i32
+        %unused = llvm.atomicrmw add %flag, %one syncscope(\"workgroup\") acq_rel : !llvm.ptr, i32";
+    let release = "gpu.barrier\n llvm.fence release";
     for chip in CHIPS {
-        assert_eq!(outcome(chip, [8, 96], &body("gpu.barrier", ordered)).unwrap()[0], 28);
-        assert_eq!(
-            outcome(chip, [8, 96], &body("gpu.barrier\n llvm.fence acq_rel", relaxed)).unwrap()[0],
-            28
-        );
-        assert_races(chip, [8, 96], &body("", ordered));
-        assert_races(chip, [8, 96], &body("gpu.barrier", relaxed));
+        let total = |body: &str| outcome(chip, [8, 96], body).unwrap()[0];
+        assert_eq!(total(&body("gpu.barrier", ordered, "")), 28);
+        assert_eq!(total(&body(release, relaxed, "llvm.fence acquire")), 28);
+        // As CUDA's own samples write it: the writer fences, and another thread counts.
+        assert_eq!(total(&body("llvm.fence seq_cst\n gpu.barrier", relaxed, "llvm.fence seq_cst")), 28);
+        assert_races(chip, [8, 96], &body("", ordered, ""));
+        assert_races(chip, [8, 96], &body("gpu.barrier", relaxed, "llvm.fence acquire"));
+        assert_races(chip, [8, 96], &body(release, relaxed, ""));
+        assert_races(chip, [8, 96], &body(release, relaxed, "llvm.fence syncscope(\"workgroup\") acquire"));
+        assert_races(chip, [8, 96], &body("gpu.barrier", local, ""));
     }
 }
 
 #[test]
-fn atomics_on_different_words_order_nothing() {
-    let body = "%seen = memref.load %data[%c0] : memref<?xi32>
-        %old = memref.atomic_rmw addi %seen, %flags[%block] : (i32, memref<?xi32>) -> i32
-        %is_later = arith.cmpi eq, %b, %one : i32
-        scf.if %is_later { memref.store %one, %data[%c0] : memref<?xi32> }";
-    assert_races("sm_90", [2, 1], body);
-    assert!(outcome("sm_90", [2, 1], &body.replace("%flags[%block]", "%flags[%c0]")).is_ok());
+fn an_atomic_orders_only_what_depends_on_its_value() {
+    let body = |update: &str, test: &str| {
+        format!(
+            "%seen = memref.load %data[%c0] : memref<?xi32>
+             %old = {update}
+             %is_later = arith.cmpi eq, {test}, %one : i32
+             scf.if %is_later {{ memref.store %one, %data[%c0] : memref<?xi32> }}"
+        )
+    };
+    let count = "memref.atomic_rmw addi %more, %flags[%c0] : (i32, memref<?xi32>) -> i32";
+    let body = |update: &str, test| {
+        body(update, test).replace("%old =", "%more = arith.addi %seen, %one : i32\n %old =")
+    };
+    assert!(outcome("sm_90", [2, 1], &body(count, "%old")).is_ok());
+    assert_races("sm_90", [2, 1], &body(count, "%b"));
+    // A loop of cmpxchg branches on what it read, but only to try again.
+    let by_loop = "memref.generic_atomic_rmw %flags[%c0] : memref<?xi32> {
+        ^bb0(%value: i32):
+          %sum = arith.addi %value, %more : i32
+          memref.atomic_yield %sum : i32
+        }";
+    assert_races("sm_90", [2, 1], &body(by_loop, "%b"));
+}
+
+#[test]
+fn the_last_block_may_reset_the_counter_that_it_read() {
+    let body = "%ticket = llvm.atomicrmw add %flag, %one monotonic : !llvm.ptr, i32
+        %last = arith.constant LAST : i32
+        %is_last = arith.cmpi eq, %ticket, %last : i32
+        scf.if %is_last { llvm.store %zero, %flag : i32, !llvm.ptr }";
+    assert!(outcome("sm_90", [4, 2], &body.replace("LAST", "7")).is_ok());
+    assert_races("sm_90", [4, 2], &body.replace("LAST", "5"));
 }
 
 #[test]
@@ -233,4 +267,74 @@ fn a_write_races_with_any_read_since_the_last_barrier() {
         assert_races(chip, [1, 256], &body(rounds, ""));
         assert_eq!(outcome(chip, [1, 256], &body(rounds, "gpu.barrier")).unwrap()[0], rounds as i32 - 1);
     }
+}
+
+#[test]
+fn a_racing_read_counts_only_if_its_value_is_used() {
+    // Every thread reads the total, and one of the last block adds to it.
+    let body = "%old = memref.load %data[%c0] : memref<?xi32>
+        %id = gpu.global_id x
+        %grid = gpu.grid_dim x
+        %size = gpu.block_dim x
+        %threads = arith.muli %grid, %size : index
+        %next = arith.addi %id, %c1 : index
+        %is_last = arith.cmpi eq, %next, %threads : index
+        %keeps = arith.cmpi eq, %id, KEEPER : index
+        scf.if %keeps { memref.store %old, %data[%c1] : memref<?xi32> }
+        scf.if %is_last {
+          %new = arith.addi %old, %one : i32
+          memref.store %new, %data[%c0] : memref<?xi32>
+        }";
+    for (chip, sizes) in
+        CHIPS.into_iter().flat_map(|chip| [[1, 8], [1, 256], [9, 64]].map(|sizes| (chip, sizes)))
+    {
+        assert_eq!(outcome(chip, sizes, &body.replace("KEEPER", "%threads")).unwrap()[0], 1);
+        assert_races(chip, sizes, &body.replace("KEEPER", "%c1"));
+    }
+}
+
+#[test]
+fn two_values_race_however_alike_they_are() {
+    let body = |value: &str| format!("{value}\n memref.store %value, %data[%c0] : memref<?xi32>");
+    let high_bit =
+        |id: &str| format!("%far = arith.constant 31 : i32\n %value = arith.shli {id}, %far : i32");
+    assert_races("sm_90", [2, 1], &body(&high_bit("%b")));
+    assert_races("sm_90", [1, 2], &body(&high_bit("%t")));
+}
+
+#[test]
+fn a_barrier_of_lds_leaves_global_memory_unordered() {
+    let body = "memref.store %t, %data[%thread] : memref<?xi32>
+        BETWEEN
+        %far = arith.constant 64 : index
+        %other = arith.xori %thread, %far : index
+        %word = memref.load %data[%other] : memref<?xi32>
+        memref.store %word, %shared[%thread] : memref<256xi32, 3>";
+    for between in
+        ["gpu.barrier", "rocdl.s.waitcnt 0\n rocdl.s.barrier", "llvm.fence release\n amdgpu.lds_barrier"]
+    {
+        assert!(outcome("gfx942", [1, 128], &body.replace("BETWEEN", between)).is_ok(), "{between}");
+    }
+    assert_races("gfx942", [1, 128], &body.replace("BETWEEN", "amdgpu.lds_barrier"));
+}
+
+#[test]
+fn lanes_meet_by_their_masks_even_at_different_instructions() {
+    let body = "memref.store %t, %shared[%thread] : memref<256xi32, 3>
+        %half = arith.constant 16 : i32
+        %is_low = arith.cmpi ult, %t, %half : i32
+        %low = arith.constant LOW : i32
+        %high = arith.constant HIGH : i32
+        scf.if %is_low { nvvm.bar.warp.sync %low : i32 } else { nvvm.bar.warp.sync %high : i32 }
+        %by = arith.constant BY : index
+        %other = arith.xori %thread, %by : index
+        %word = memref.load %shared[%other] : memref<256xi32, 3>
+        memref.store %word, %data[%thread] : memref<?xi32>";
+    let body = |low, high, by| body.replace("LOW", low).replace("HIGH", high).replace("BY", by);
+    assert_eq!(outcome("sm_90", [1, 32], &body("-1", "-1", "16")).unwrap()[0], 16);
+    assert_eq!(outcome("sm_90", [1, 32], &body("65535", "-65536", "8")).unwrap()[0], 8);
+    assert_races("sm_90", [1, 32], &body("65535", "-65536", "16"));
+    let fault = outcome("sm_90", [1, 32], &body("-1", "-65536", "8").replace("-65536 : i32", "-65535 : i32"))
+        .unwrap_err();
+    assert!(fault.starts_with("divergent wave"), "{fault}");
 }

@@ -38,18 +38,20 @@ fn a_buffer_gives_zero_for_each_word_past_its_end_and_drops_writes_there() {
 }
 
 #[test]
-fn a_scalar_offset_escapes_the_range_check_and_so_can_stray() {
+fn a_scalar_offset_counts_in_the_range_check() {
     let body = "%five = arith.constant 5 : i32
         %word = amdgpu.raw_buffer_load %data[%t] sgprOffset %five : memref<?xi32>, i32 -> i32
         memref.store %word, %out[%thread] : memref<?xi32>";
-    assert_eq!(on_data("gfx942", "", 1, body).1[0], 105);
-    let fault = launch(
+    let mut out = [9; 2];
+    let mut data = [7; 6];
+    launch(
         "gfx942",
         (DATA, body),
         [1, 2],
-        &mut [Argument::from(&mut [0; 6][..]), Argument::from(&mut [0; 2][..])],
-    );
-    assert!(fault.unwrap_err().to_string().contains("reads 4 bytes at byte 24 of %data, which has 24"));
+        &mut [Argument::from(&mut data[..]), Argument::from(&mut out[..])],
+    )
+    .unwrap();
+    assert_eq!(out, [7, 0]);
 }
 
 #[test]

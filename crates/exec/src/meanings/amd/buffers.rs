@@ -5,30 +5,34 @@ use lowtide_ir::{Result, Type};
 use lowtide_targets::chips::Features;
 use lowtide_targets::llvm::AtomicOp;
 
-use crate::checks::faults::Kind;
 use crate::decode::Decoder;
-use crate::machine::Atomicity;
 use crate::meanings::External;
 use crate::meanings::calls::Call;
 use crate::meanings::memory::Pointer;
+use crate::meanings::ordering::count_vector_memory;
 use crate::memory::DISCARDED;
-use crate::program::{Register, Registers};
+use crate::order::copies::CopyKind;
+use crate::program::{Mode, Ordering, Register, Registers};
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.amdgcn.make.buffer.rsrc" => make_descriptor,
-    "llvm.amdgcn.raw.ptr.buffer.load" | "llvm.amdgcn.raw.buffer.load"
-        => |d, call| pointer(d, call, 0, 1)?.load(d, call.result, 1, Atomicity::Plain),
+    "llvm.amdgcn.raw.ptr.buffer.load" | "llvm.amdgcn.raw.buffer.load" => |d, call| {
+        count_vector_memory(d, Type::NONE, call.result)?;
+        pointer(d, call, 0, 1)?.load(d, call.result, 1, Mode::Plain)
+    },
     "llvm.amdgcn.raw.ptr.buffer.store" | "llvm.amdgcn.raw.buffer.store" => |d, call| {
         let value = call.argument(d, 0)?;
-        pointer(d, call, 1, 2)?.store(d, value.ty, &value.registers, 1, Atomicity::Plain)
+        count_vector_memory(d, Type::NONE, value.ty)?;
+        pointer(d, call, 1, 2)?.store(d, value.ty, &value.registers, 1, Mode::Plain)
     },
     "llvm.amdgcn.raw.ptr.buffer.atomic.*" | "llvm.amdgcn.raw.buffer.atomic.*" => atomic,
-    "llvm.amdgcn.load.to.lds" | "llvm.amdgcn.global.load.lds" => |d, call| {
+    "llvm.amdgcn.load.to.lds" | "llvm.amdgcn.global.load.lds" | "llvm.amdgcn.load.async.to.lds"
+        | "llvm.amdgcn.global.load.async.lds" => |d, call| {
         let ([size, offset], source) = (call.immediates(d, 2)?, call.argument(d, 0)?);
         let source = Pointer::new(d, &source.registers);
         load_to_workgroup(d, call, source, size, sign_extend(offset, 32) as u64)
     },
-    "llvm.amdgcn.raw.ptr.buffer.load.lds" => |d, call| {
+    "llvm.amdgcn.raw.ptr.buffer.load.lds" | "llvm.amdgcn.raw.ptr.buffer.load.async.lds" => |d, call| {
         let ([size], [offset], source) = (call.immediates(d, 2)?, call.immediates(d, 5)?, pointer(d, call, 0, 3)?);
         load_to_workgroup(d, call, source, size, offset)
     },
@@ -43,27 +47,23 @@ pub struct Buffer {
     /// The base and the stride, and then the size and the flags.
     pub descriptor: [Register; 2],
     pub offset: Register,
-    /// It is added after the range has been checked.
-    pub unchecked_offset: Register,
+    /// It counts in the range check, and does not wrap round.
+    pub scalar_offset: Register,
 }
 
 impl Buffer {
     pub fn address(self, d: &mut Decoder<'_, '_, '_>, start: u64, size: u64) -> Register {
-        let (Self { descriptor: [low, high], offset, unchecked_offset }, chip) =
-            (self, d.loader.settings.chip);
+        let (Self { descriptor: [low, high], offset, scalar_offset }, chip) = (self, d.loader.settings.chip);
         let has_modes = chip.has(Features::GFX10);
-        d.map([low, high, offset, unchecked_offset], move |[low, high, offset, unchecked_offset]| {
-            let (offset, records) = (truncate(offset.wrapping_add(start), 32), truncate(high, 32));
+        d.map([low, high, offset, scalar_offset], move |[low, high, offset, scalar_offset]| {
+            let offset = truncate(offset.wrapping_add(start), 32) + truncate(scalar_offset, 32);
+            let records = truncate(high, 32);
             let is_inside = if has_modes && high >> 60 & 3 == CHECK_NOTHING {
                 records != 0
             } else {
                 offset + size <= records
             };
-            if is_inside {
-                truncate(low, BASE_BITS) + offset + truncate(unchecked_offset, 32)
-            } else {
-                DISCARDED
-            }
+            if is_inside { truncate(low, BASE_BITS) + offset } else { DISCARDED }
         })
     }
 }
@@ -72,13 +72,11 @@ fn make_descriptor(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers
     let ([base, stride, records, flags], loc) = (call.scalars(d)?, d.loc());
     d.emit(move |step| {
         if let Some(lane) = step.lanes_where([base], |[base]| base >> BASE_BITS != 0).into_iter().next() {
-            step.report(
-                Kind::Fatal,
+            step.fail(
                 loc,
                 lane,
                 |_| "a buffer descriptor can only be made here for one of 4096 global buffers",
             );
-            step.block.has_failed = true;
         }
     });
     let low = d.map([base, stride], |[base, stride]| truncate(base, BASE_BITS) | stride << BASE_BITS);
@@ -88,11 +86,11 @@ fn make_descriptor(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers
 
 /// From the arguments that are the descriptor, and the first of the two offsets.
 fn pointer(d: &mut Decoder<'_, '_, '_>, call: &Call, descriptor: usize, offsets: usize) -> Result<Pointer> {
-    let (descriptor, [offset, unchecked_offset]) =
+    let (descriptor, [offset, scalar_offset]) =
         (call.argument(d, descriptor)?, call.scalars_from(d, offsets)?);
     let descriptor =
         d.split(&descriptor.registers, descriptor.ty, 64)?[..].try_into().map_err(|_| call.unmodelled(d))?;
-    Ok(Pointer::InBuffer(Buffer { descriptor, offset, unchecked_offset }))
+    Ok(Pointer::InBuffer(Buffer { descriptor, offset, scalar_offset }))
 }
 
 fn atomic(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
@@ -100,15 +98,19 @@ fn atomic(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     let (value, name) = (call.argument(d, 0)?, call.variant.split('.').next().unwrap_or_default());
     if name == "cmpswap" {
         let [new, expected] = call.scalars(d)?;
-        return Ok(
-            [pointer(d, call, 2, 3)?.exchange(d, value.ty, [expected, new], Atomicity::Relaxed)?][..].into()
-        );
+        return Ok([pointer(d, call, 2, 3)?.exchange(
+            d,
+            value.ty,
+            [expected, new],
+            Mode::Atomic(Ordering::RELAXED),
+        )?][..]
+            .into());
     }
     let renamed = [("swap", Xchg), ("smax", Max), ("smin", Min), ("and", And), ("or", Or), ("xor", Xor)];
     let mut operations =
         renamed.into_iter().chain(AtomicOp::ALL.iter().map(|&operation| (operation.word(), operation)));
     let (_, operation) = operations.find(|known| known.0 == name).ok_or_else(|| call.unmodelled(d))?;
-    pointer(d, call, 1, 2)?.update(d, operation, value.ty, &value.registers, Atomicity::Relaxed)
+    pointer(d, call, 1, 2)?.update(d, operation, value.ty, &value.registers, Mode::Atomic(Ordering::RELAXED))
 }
 
 /// The lanes write one after another from the first lane's address, a word each or else four.
@@ -125,9 +127,11 @@ fn load_to_workgroup(
     if !matches!(size, 1 | 2 | 4 | 12 | 16) {
         return Err(call.unmodelled(d));
     }
+    let kind = if call.name.contains("async") { CopyKind::Marked } else { CopyKind::Tracked };
+    d.emit_for_order(move |step| step.issue_copy(kind));
     (0..size).step_by(4).map(|start| start.wrapping_add(offset)).try_for_each(|start| {
         let (from, to) = (source.address(d, start, size.min(4)), d.offset(target, start));
-        let word = d.load(d.cx.int_type(8 * size.min(4) as u32), from, 1, Atomicity::Plain)?;
-        d.store(Type::I32, &word, to, 4, Atomicity::Plain)
+        let word = d.load(d.cx.int_type(8 * size.min(4) as u32), from, 1, Mode::Plain)?;
+        d.store(Type::I32, &word, to, 4, Mode::Async)
     })
 }

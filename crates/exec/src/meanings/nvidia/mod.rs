@@ -1,5 +1,6 @@
 //! NVIDIA's intrinsics.
 
+mod atoms;
 mod packed;
 mod products;
 mod tiles;
@@ -8,13 +9,16 @@ mod warp;
 use lowtide_ir::number::truncate;
 use lowtide_ir::{Result, Type};
 
+use super::External;
 use super::calls::Call;
 use super::control::end;
+use super::ordering::{emit_fence, scope_named};
 use super::position::{self, along_axis};
-use super::{External, memory};
 use crate::decode::Decoder;
-use crate::machine::Atomicity;
-use crate::program::{Barrier, End, Register, Registers, Vote};
+use crate::memory::Space;
+use crate::order::copies::CopyKind;
+use crate::program::{Barrier, End, Mode, Ordering, Register, Registers, Spaces, Vote};
+pub use atoms::atom;
 
 pub static EXTERNALS: &[&[External]] =
     &[BLOCKS, packed::EXTERNALS, products::EXTERNALS, tiles::EXTERNALS, warp::EXTERNALS];
@@ -46,6 +50,7 @@ static BLOCKS: &[External] = externals![
     "llvm.nvvm.read.ptx.sreg.clock" | "llvm.nvvm.read.ptx.sreg.clock64" | "llvm.nvvm.read.ptx.sreg.globaltimer"
         | "llvm.nvvm.read.ptx.sreg.globaltimer.lo" => |d, call| {
         let width = d.narrow_bits(call.result)?;
+        d.emit(|step| step.poll.note_effect());
         Ok(d.per_lane(move |step, _| truncate(step.block.steps, width)))
     },
     "llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.all" | "llvm.nvvm.barrier.cta.sync.aligned.all"
@@ -60,9 +65,18 @@ static BLOCKS: &[External] = externals![
         let ayes = vote_in_block(d, call)?;
         Ok(d.per_lane(move |step, lane| (step.get(ayes, lane) == step.block.grid.launch.threads() as u64).into()))
     },
-    "llvm.nvvm.membar.*" | "llvm.nvvm.fence.sc.cluster" => |d, _| memory::fence(d),
-    "llvm.nvvm.cp.async.ca.shared.global.*" | "llvm.nvvm.cp.async.cg.shared.global.*" => copy_at_once,
-    "llvm.nvvm.cp.async.commit.group" | "llvm.nvvm.cp.async.wait.group" | "llvm.nvvm.cp.async.wait.all" | "llvm.nvvm.nanosleep"
+    "llvm.nvvm.membar.*" | "llvm.nvvm.fence.sc.*" | "llvm.nvvm.fence.acq_rel.*" => |d, call| {
+        emit_fence(d, Ordering { acquires: true, releases: true, scope: scope_named(&call.variant) }, Spaces::ALL);
+        Ok(())
+    },
+    "llvm.nvvm.isspacep.global" => |d, call| is_in(d, call, Space::Global),
+    "llvm.nvvm.isspacep.shared" => |d, call| is_in(d, call, Space::Workgroup),
+    "llvm.nvvm.isspacep.local" => |d, call| is_in(d, call, Space::Stack),
+    "llvm.nvvm.cp.async.ca.shared.global.*" | "llvm.nvvm.cp.async.cg.shared.global.*" => copy,
+    "llvm.nvvm.cp.async.commit.group" => |d, _| commit(d),
+    "llvm.nvvm.cp.async.wait.group" => |d, call| call.immediates(d, 0).and_then(|[left]| wait(d, left)),
+    "llvm.nvvm.cp.async.wait.all" => |d, _| commit(d).and_then(|()| wait(d, 0)),
+    "llvm.nvvm.nanosleep"
         | "llvm.nvvm.setmaxnreg.*" | "llvm.nvvm.griddepcontrol.*" | "llvm.nvvm.pm.event.mask" | "llvm.nvvm.prefetch.*"
         | "llvm.nvvm.fence.proxy.*" => |_, _| Ok(()),
 ];
@@ -77,23 +91,39 @@ fn vote_in_block(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
     Ok(result)
 }
 
+fn is_in(d: &mut Decoder<'_, '_, '_>, call: &Call, space: Space) -> Result<Register> {
+    Ok(d.map(call.scalars(d)?, move |[address]| (Space::of(address) == space).into()))
+}
+
+fn commit(d: &mut Decoder<'_, '_, '_>) -> Result<()> {
+    d.emit_for_order(|step| step.end_copy_group(step.active));
+    Ok(())
+}
+
+fn wait(d: &mut Decoder<'_, '_, '_>, left: u64) -> Result<()> {
+    d.emit_for_order(move |step| step.wait_for_copy_groups(step.active, left));
+    Ok(())
+}
+
 /// The name ends in the size, and in `.s` if only so many bytes are read and the rest are zero.
-fn copy_at_once(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     let size =
         call.variant.trim_end_matches(".s").parse::<u64>().ok().filter(|size| matches!(size, 4 | 8 | 16));
     let (size, [target, source]) = (size.ok_or_else(|| call.unmodelled(d))?, call.scalars(d)?);
-    let ty = d.cx.vector_type(&[size as i64], Type::I8);
+    let mut ty = d.cx.vector_type(&[size as i64 / 4], Type::I32);
     let bytes = match call.scalars_from(d, 2) {
-        Err(_) => d.load(ty, source, size, Atomicity::Plain)?,
+        Err(_) => d.load(ty, source, size, Mode::Plain)?,
         Ok([length]) => {
+            ty = d.cx.vector_type(&[size as i64], Type::I8);
             let byte = |at: u64| {
                 let (is_read, address) =
                     (d.map([length], move |[length]| (at < length).into()), d.offset(source, at));
                 let address = d.only_where(is_read, address);
-                Ok(d.load(Type::I8, address, if at == 0 { size } else { 1 }, Atomicity::Plain)?[0])
+                Ok(d.load(Type::I8, address, if at == 0 { size } else { 1 }, Mode::Plain)?[0])
             };
             (0..size).map(byte).collect::<Result<Registers>>()?
         }
     };
-    d.store(ty, &bytes, target, size, Atomicity::Plain)
+    d.emit_for_order(|step| step.issue_copy(CopyKind::Grouped));
+    d.store(ty, &bytes, target, size, Mode::Async)
 }

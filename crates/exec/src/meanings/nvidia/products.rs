@@ -4,10 +4,10 @@ use lowtide_ir::Result;
 use lowtide_ir::number::FloatFormat::{self, *};
 
 use crate::decode::Decoder;
-use crate::machine::Atomicity;
 use crate::meanings::External;
 use crate::meanings::calls::{Call, Operand};
 use crate::meanings::matrix::{Factor, Fragment, Number, Product, Slot, require_whole_wave, shape};
+use crate::program::Mode;
 use crate::program::{Register, Registers};
 
 pub static EXTERNALS: &[External] = externals![
@@ -114,7 +114,7 @@ fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     };
     let (ty, size, by_rows) = (d.cx.int_type(element.bits()), u64::from(element.bits() / 8), layout == "row");
     require_whole_wave(d);
-    d.emit(|step| step.meet_in_wave());
+    d.emit_for_order(|step| step.meet_in_wave());
     let lane = d.lane_id();
     let address = |d: &mut Decoder<'_, '_, '_>, item: usize, per_lane: usize| -> Register {
         d.map([base, stride, lane], move |[base, stride, lane]| {
@@ -129,7 +129,7 @@ fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
         let per_lane = (d.widths(call.result)?.iter().sum::<u32>() / element.bits()) as usize;
         for item in 0..per_lane {
             let address = address(d, item, per_lane);
-            items.extend(d.load(ty, address, size, Atomicity::Plain)?);
+            items.extend(d.load(ty, address, size, Mode::Plain)?);
         }
         items = d.assemble(&items, element.bits(), call.result)?;
     } else {
@@ -138,10 +138,10 @@ fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
                 .items;
         for (item, &value) in values.iter().enumerate() {
             let address = address(d, item, values.len());
-            d.store(ty, &[value], address, size, Atomicity::Plain)?;
+            d.store(ty, &[value], address, size, Mode::Plain)?;
         }
     }
-    d.emit(|step| step.meet_in_wave());
+    d.emit_for_order(|step| step.meet_in_wave());
     Ok(items)
 }
 

@@ -3,10 +3,10 @@
 use lowtide_ir::{Result, Type};
 
 use crate::decode::{Decoder, IfAbsent};
-use crate::machine::Atomicity;
 use crate::meanings::External;
 use crate::meanings::calls::Call;
 use crate::meanings::matrix::{Fragment, Number, require_whole_wave};
+use crate::program::Mode;
 use crate::program::{Register, Registers};
 
 pub static EXTERNALS: &[External] = externals![
@@ -22,7 +22,7 @@ fn addresses(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Vec<Register>> 
     let (tiles, [rows]) = (1 << tiles.ok_or_else(|| call.unmodelled(d))?, call.scalars(d)?);
     let transposes = call.variant.contains("trans");
     require_whole_wave(d);
-    d.emit(|step| step.meet_in_wave());
+    d.emit_for_order(|step| step.meet_in_wave());
     let (lane, loc) = (d.lane_id(), d.loc());
     if d.is_checked {
         d.emit(move |step| {
@@ -45,11 +45,10 @@ fn addresses(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Vec<Register>> 
 }
 
 fn load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let halves = addresses(d, call)?
-        .into_iter()
-        .map(|address| Ok(d.load(Type::I16, address, 1, Atomicity::Plain)?[0]));
+    let halves =
+        addresses(d, call)?.into_iter().map(|address| Ok(d.load(Type::I16, address, 1, Mode::Plain)?[0]));
     let halves = halves.collect::<Result<Vec<_>>>()?;
-    d.emit(|step| step.meet_in_wave());
+    d.emit_for_order(|step| step.meet_in_wave());
     d.assemble(&halves, 16, call.result)
 }
 
@@ -59,7 +58,7 @@ fn store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     addresses
         .into_iter()
         .zip(halves)
-        .try_for_each(|(address, half)| d.store(Type::I16, &[half], address, 1, Atomicity::Plain))?;
-    d.emit(|step| step.meet_in_wave());
+        .try_for_each(|(address, half)| d.store(Type::I16, &[half], address, 1, Mode::Plain))?;
+    d.emit_for_order(|step| step.meet_in_wave());
     Ok(())
 }

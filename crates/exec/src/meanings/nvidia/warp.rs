@@ -3,18 +3,17 @@
 use lowtide_ir::Result;
 use lowtide_ir::number::{FloatFormat, FloatOp, IntOp};
 
+use crate::checks::faults::Check;
 use crate::decode::{Decoder, IfAbsent};
-use crate::machine::Lanes;
 use crate::meanings::External;
 use crate::meanings::calls::Call;
-use crate::program::{Register, Registers};
+use crate::program::{Lanes, Meeting, Register, Registers};
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.nvvm.activemask" => |d, _| Ok(d.per_lane(|step, _| step.active.0)),
     "llvm.nvvm.bar.warp.sync" => |d, call| {
         let [members] = call.scalars(d)?;
-        d.meet(members);
-        d.emit(|step| step.meet_in_wave());
+        meet(d, members, Meeting::Sync);
         Ok(())
     },
     "llvm.nvvm.shfl.sync.*" => shuffle,
@@ -36,9 +35,38 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.nvvm.redux.sync.*" => reduce,
 ];
 
+/// A lane must be in its own mask, and the others that it names must give the same one.
+fn meet(d: &mut Decoder<'_, '_, '_>, members: Register, kind: Meeting) {
+    let loc = d.loc();
+    if d.is_checked && d.known(members) != Some(u32::MAX.into()) {
+        d.emit(move |step| {
+            step.require_defined(members, loc, "as a mask");
+            let masks = step.read(members).map(Lanes);
+            for lane in step.active - step.marks.lanes(members) {
+                let mask = masks[lane].0;
+                if !masks[lane].has(lane) {
+                    step.report(Check::Divergence, loc, lane, |who| {
+                        format!("wrong mask: {who} is lane {lane}, which its mask {mask:#010x} leaves out")
+                    });
+                } else if let Some(other) =
+                    (masks[lane] & step.active).into_iter().find(|&other| masks[other].0 != mask)
+                {
+                    step.report(Check::Divergence, loc, lane, |who| {
+                        format!(
+                            "wrong mask: {who} gives {mask:#010x}, and lane {other} of that gives {:#010x}",
+                            masks[other].0
+                        )
+                    });
+                }
+            }
+        });
+    }
+    d.meet(members, kind);
+}
+
 /// Those of a lane's `members` that have not ended.
 fn present(d: &mut Decoder<'_, '_, '_>, members: Register) -> Register {
-    d.meet(members);
+    meet(d, members, Meeting::Exchange);
     d.per_lane(move |step, lane| step.get(members, lane) & step.active.0)
 }
 
@@ -60,7 +88,7 @@ fn shuffle(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
         let (source, limit) = (wanted(lane, offset, segment), lane & segment | clamp & !segment);
         if goes_up { source >= limit } else { source <= limit }.then_some(source as u64)
     };
-    d.meet(members);
+    meet(d, members, Meeting::Exchange);
     let operands = [d.lane_id(), offset, bounds];
     let from = d.map(operands, move |operands| source(operands).unwrap_or(operands[0]));
     let mut results: Registers = [d.gather(value, from, IfAbsent::Undefined)][..].into();
@@ -136,8 +164,12 @@ fn reduce(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
             Lanes(step.get(present, lane)).map(|lane| step.get(value, lane)).reduce(combine).unwrap_or(0)
         });
         for lane in step.active {
-            let undefined = Lanes(step.get(present, lane)) & step.undefined.lanes(value);
-            step.undefined.set(output, lane, step.undefined.origin(value, undefined.lowest()));
+            let undefined = Lanes(step.get(present, lane)) & step.marks.lanes(value);
+            step.marks.set(
+                output,
+                lane,
+                step.marks.get(value, undefined.lowest()).and_then(|mark| mark.with_bits(!0)),
+            );
         }
     });
     Ok(output)

@@ -49,6 +49,9 @@ pub struct Flags {
     /// Do not look for races, stray accesses and the other faults
     #[arg(long)]
     no_checks: bool,
+    /// Turn one kind of check off, and leave the others on
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = check_names())]
+    skip_check: Vec<lowtide::Check>,
     /// Stop a block whose threads have executed this many instructions between them
     #[arg(long, value_name = "N", default_value_t = RunOptions::DEFAULT_MAX_STEPS)]
     max_steps: u64,
@@ -118,6 +121,7 @@ impl Flags {
         let terminal = Arc::new(Terminal::new());
         let options =
             RunOptions::new().checks(!self.no_checks).max_steps(self.max_steps).watcher(terminal.clone());
+        let options = self.skip_check.iter().copied().fold(options, RunOptions::skip_check);
         let outcome = run(&target.into_iter().fold(options, RunOptions::target));
         terminal.finish(outcome.map(drop))
     }
@@ -177,4 +181,10 @@ impl Flags {
             )
         })
     }
+}
+
+fn check_names() -> impl clap::builder::TypedValueParser<Value = lowtide::Check> {
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(lowtide::Check::ALL.iter().map(|check| check.name()))
+        .try_map(|name| name.parse())
 }

@@ -1,60 +1,31 @@
 //! Naming a buffer and an element of it, as the source does.
 
-use lowtide_ir::{Context, Diagnostic, Dims, Loc};
+use lowtide_ir::{Context, Diagnostic, Loc};
 
-use crate::memory::{Allocation, Memories, Space, index_of, offset_of};
-use crate::program::DYNAMIC_VARIABLE;
-
-/// What an allocation holds.
-#[derive(Clone)]
-pub struct Label {
-    /// Where the source names the buffer.
-    pub loc: Loc,
-    /// What to call it if the source has no name there.
-    pub fallback: Option<String>,
-    /// The byte at which the element with the first indices starts.
-    pub start: i64,
-    pub element_bytes: i64,
-    pub sizes: Dims,
-    pub strides: Dims,
-    /// The first subscripts, in a language that writes `tile(1, 0)`. `fallback` is then the name in its source.
-    pub origins: Option<Dims>,
-}
-
-impl Label {
-    /// The indices of the element that holds a byte, if one does.
-    fn indices(&self, offset: i64) -> Option<Dims> {
-        let mut left = (offset - self.start).checked_div_euclid(self.element_bytes)?;
-        let (mut indices, mut dims): (Dims, Vec<_>) = (self.sizes.clone(), (0..self.sizes.len()).collect());
-        dims.sort_by_key(|&dim| std::cmp::Reverse(self.strides[dim]));
-        for dim in dims {
-            indices[dim] = if self.sizes[dim] > 1 { left.checked_div(self.strides[dim])? } else { 0 };
-            left -= indices[dim] * self.strides[dim];
-        }
-        let is_inside = indices.iter().zip(&self.sizes).all(|(index, &size)| (0..size).contains(index));
-        (left == 0 && is_inside).then_some(indices)
-    }
-}
+use crate::memory::{Buffer, Label, Memories, Space, offset_of};
 
 /// An address, with what is known of the allocation that it belongs to.
 pub struct Target<'a> {
     cx: &'a Context,
     address: u64,
-    pub allocation: Option<&'a Allocation>,
+    pub found: Option<Buffer<'a>>,
 }
 
 impl<'a> Target<'a> {
     pub fn new(cx: &'a Context, memories: Memories<'a>, address: u64) -> Self {
-        let is_null = Space::of(address) == Space::Global && index_of(address) == 0;
-        Self { cx, address, allocation: memories.allocation(address).filter(|_| !is_null) }
+        Self { cx, address, found: memories.buffer(address) }
+    }
+
+    pub fn offset(&self) -> i64 {
+        self.found.map_or(offset_of(self.address), |buffer| buffer.offset)
     }
 
     fn label(&self) -> Option<&'a Label> {
-        self.allocation?.label.get()
+        self.found?.identity.label.get()
     }
 
     fn loc(&self) -> Loc {
-        let made_at = self.allocation.map_or(Loc::UNKNOWN, |allocation| allocation.made_at);
+        let made_at = self.found.map_or(Loc::UNKNOWN, |buffer| buffer.identity.made_at);
         self.label().map_or(made_at, |label| label.loc)
     }
 
@@ -67,7 +38,9 @@ impl<'a> Target<'a> {
 
     pub fn buffer(&self) -> &'a str {
         self.name().unwrap_or(match Space::of(self.address) {
-            Space::Workgroup if index_of(self.address) == DYNAMIC_VARIABLE => "the dynamic workgroup memory",
+            Space::Workgroup if self.found.is_some_and(|buffer| buffer.is_dynamic) => {
+                "the dynamic workgroup memory"
+            }
             Space::Workgroup => "a workgroup buffer",
             Space::Stack => "a private buffer",
             _ => "a buffer",
@@ -76,7 +49,7 @@ impl<'a> Target<'a> {
 
     /// Such as `%tile[2, 3]`, or `byte 8 of %tile` where there is no such element.
     pub fn element(&self) -> String {
-        let (buffer, offset) = (self.buffer(), offset_of(self.address));
+        let (buffer, offset) = (self.buffer(), self.offset());
         match self.label().and_then(|label| label.indices(offset)) {
             Some(indices) if let Some(origins) = self.label().and_then(|label| label.origins.as_ref()) => {
                 let subscripts: Vec<_> = indices

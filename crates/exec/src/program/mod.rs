@@ -1,44 +1,49 @@
-//! Decoded functions. A register holds one scalar of up to 64 bits for each lane, and an instruction is a closure.
+//! Decoded functions: segments of instructions over typed registers.
 
+mod instruction;
+mod lanes;
+pub mod launch;
+pub mod opcodes;
+pub mod registers;
+
+pub use instruction::{Access, Instruction, Mode, Ordering, Piece, Routine, Scope, Spaces};
+pub use lanes::Lanes;
 use lowtide_ir::{Diagnostic, Loc};
-use smallvec::SmallVec;
+pub use registers::{Class, Register, Registers};
 
-use crate::machine::Step;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Register(pub u32);
-
-/// A value. A vector or an aggregate has the registers of its members in a row.
-pub type Registers = SmallVec<[Register; 4]>;
-
-pub type Instruction = Box<dyn Fn(&mut Step<'_, '_>) + Send + Sync>;
-
-/// A source location that accesses memory, in few enough bits to be kept for each word.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Site(pub u16);
+/// A source location, in few enough bits to be kept for each access.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Debug)]
+pub struct Site(pub u32);
 
 #[derive(Default)]
 pub struct Program {
     pub functions: Vec<Function>,
-    /// The first is the memory whose size is given at launch.
     pub workgroup_variables: Vec<Variable>,
     pub sites: Vec<Loc>,
-    pub kernels: Vec<crate::launch::Kernel>,
+    pub kernels: Vec<launch::Kernel>,
+    /// Without an atomic that decides something, no release needs to be followed.
+    pub has_deciding_atomics: bool,
 }
 
+/// The workgroup memory whose size is given at launch.
 pub const DYNAMIC_VARIABLE: usize = 0;
+/// All of workgroup memory, for an address that was made from an integer.
+pub const ANY_VARIABLE: usize = 1;
 
+#[derive(Clone, Copy)]
 pub struct Variable {
     pub size: u64,
+    pub alignment: u64,
     pub loc: Loc,
 }
 
 #[derive(Default)]
 pub struct Function {
-    pub registers: usize,
+    /// How many there are of each [`Class`].
+    pub registers: [usize; 2],
     pub constants: Vec<(Register, u64)>,
     pub parameters: Registers,
-    /// Of the lanes that have parted, those at the earliest segment go first. That is what reunites them.
+    /// Of the lanes that have diverged, those at the earliest segment go first. That is what reunites them.
     pub segments: Vec<Segment>,
     pub callees: Vec<usize>,
     pub workgroup_variables: Vec<usize>,
@@ -53,6 +58,11 @@ pub struct Segment {
 /// An end that names no target goes on to the next segment.
 pub enum End {
     Jump(Edge),
+    /// Where the lanes of a loop gather before they go round.
+    Latch {
+        header: Edge,
+        carried: Registers,
+    },
     Branch {
         condition: Register,
         if_true: Edge,
@@ -74,6 +84,7 @@ pub enum End {
     /// Waits for the lanes of a mask.
     Meet {
         members: Register,
+        kind: Meeting,
     },
     Barrier(Barrier),
     Request(Request),
@@ -81,6 +92,16 @@ pub enum End {
     Trap(&'static str),
     /// The op could not be decoded.
     Unmodelled(Diagnostic),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Meeting {
+    /// The instruction that follows says if lanes are missing.
+    Gather,
+    /// The program gave the mask, and all of its lanes must come.
+    Exchange,
+    /// The same, and it orders their accesses.
+    Sync,
 }
 
 pub struct Edge {
@@ -97,6 +118,10 @@ pub struct Barrier {
     pub only_arrives: bool,
     /// Whole waves may meet at different instructions, as they can with AMD's bare `s_barrier`.
     pub counts_waves: bool,
+    /// Whole waves may have ended.
+    pub forgets_ended_waves: bool,
+    /// It orders global memory only as far as each wave has fenced or waited for it.
+    pub skips_global: bool,
     pub vote: Option<Vote>,
 }
 
@@ -128,7 +153,7 @@ pub struct LaunchRequest {
 impl End {
     pub fn edges_mut(&mut self) -> Vec<&mut Edge> {
         match self {
-            Self::Jump(edge) => vec![edge],
+            Self::Jump(edge) | Self::Latch { header: edge, .. } => vec![edge],
             Self::Branch { if_true, if_false, .. } => vec![if_true, if_false],
             Self::Switch { cases, default, .. } => {
                 cases.iter_mut().map(|case| &mut case.1).chain([default]).collect()
@@ -140,13 +165,13 @@ impl End {
 
 impl Program {
     pub fn loc(&self, site: Site) -> Loc {
-        self.sites.get(usize::from(site.0)).copied().unwrap_or(Loc::UNKNOWN)
+        self.sites[site.0 as usize]
     }
 
     /// Whether each workgroup variable is one that `function` or its callees use.
     pub fn variables_used_by(&self, function: usize) -> Vec<bool> {
-        let (mut used, mut seen) =
-            (vec![false; self.workgroup_variables.len()], vec![false; self.functions.len()]);
+        let mut used = vec![false; self.workgroup_variables.len()];
+        let mut seen = vec![false; self.functions.len()];
         let mut pending = vec![function];
         while let Some(next) = pending.pop() {
             if !std::mem::replace(&mut seen[next], true) {

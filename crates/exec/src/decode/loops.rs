@@ -1,11 +1,11 @@
-//! An order of a function's blocks in which lanes that have parted meet again.
+//! An order of a function's blocks in which lanes that have diverged meet again.
 //!
 //! Each loop is in one piece, and ends in a latch where the lanes gather before they go round.
 
 use lowtide_ir::{Block, BlockId, Loc, Region, reverse_postorder};
 use rustc_hash::FxHashMap;
 
-use crate::program::{Edge, End, Segment};
+use crate::program::{Edge, End, Registers, Segment};
 
 pub struct Order<'a> {
     /// In reverse postorder. A block's place here is its label, and that of its latch is as many further on.
@@ -51,8 +51,8 @@ impl<'a> Order<'a> {
         (parents, is_header)
     }
 
-    /// Joins the segments of each block, and turns labels into positions.
-    pub fn lay_out(&self, mut decoded: Vec<Vec<Segment>>) -> Vec<Segment> {
+    /// Joins the segments of each block, and turns labels into positions. `arguments` are those of each block.
+    pub fn lay_out(&self, mut decoded: Vec<Vec<Segment>>, mut arguments: Vec<Registers>) -> Vec<Segment> {
         let (count, (parents, is_header)) = (self.blocks.len(), self.loops());
         let mut members = vec![Vec::new(); count + 1];
         (0..count).rev().for_each(|block| members[parents[block].unwrap_or(count)].push(block));
@@ -62,7 +62,10 @@ impl<'a> Order<'a> {
             starts[label] = segments.len();
             if let Some(header) = label.checked_sub(count) {
                 let loc = self.blocks[header].last().map_or(Loc::UNKNOWN, |branch| branch.loc());
-                let end = End::Jump(Edge { target: header, moves: Vec::new() });
+                let end = End::Latch {
+                    header: Edge { target: header, moves: Vec::new() },
+                    carried: std::mem::take(&mut arguments[header]),
+                };
                 segments.push(Segment { instructions: Vec::new(), end, loc });
                 continue;
             }

@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, Sub};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
 pub struct Lanes(pub u64);
 
 impl Lanes {
@@ -28,6 +28,11 @@ impl Lanes {
     #[inline]
     pub fn lowest(self) -> usize {
         self.0.trailing_zeros() as usize
+    }
+
+    #[inline(always)]
+    pub fn in_chunk(self, chunk: usize) -> u32 {
+        (self.0 >> (super::registers::CHUNK * chunk)) as u32
     }
 
     #[inline]

@@ -94,6 +94,13 @@ impl Launch {
         product(self.block) as usize
     }
 
+    /// How many blocks the largest GPU with this chip can hold at once, if their registers allow.
+    pub(crate) fn most_resident(&self, chip: &Chip, workgroup_bytes: u64) -> usize {
+        let by_threads = 2048 / self.threads().next_multiple_of(chip.wave_size as usize);
+        let by_memory = u64::from(chip.workgroup_memory_at_launch()) / workgroup_bytes.max(1);
+        chip.most_compute_units() * by_threads.min(by_memory as usize).clamp(1, 32)
+    }
+
     /// `static_bytes` is the workgroup memory that the kernel declares.
     pub(crate) fn check(&self, chip: &Chip, cluster: [u64; 3], static_bytes: u64, at: Loc) -> Result<()> {
         if let Some(reason) = self.refusal(chip, cluster, static_bytes) {

@@ -1,0 +1,156 @@
+//! Allocations, and the addresses that remember which one they came from.
+//!
+//! An address holds a space, the number of an allocation, and an offset that starts in the middle of its field. So
+//! arithmetic that strays, forwards or back, still names the allocation that it started from.
+
+mod allocation;
+mod bytes;
+mod label;
+mod undo;
+mod workgroup;
+
+pub use allocation::{Allocation, GlobalMemory, Identity};
+pub use label::Label;
+use lowtide_ir::number::truncate;
+pub use undo::Undo;
+pub use workgroup::Layout;
+
+use crate::program::ANY_VARIABLE;
+
+const OFFSET_BITS: u32 = 36;
+const INDEX_BITS: u32 = 26;
+const LARGEST_ALLOCATION: u64 = 1 << (OFFSET_BITS - 1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Space {
+    Global,
+    /// The number is that of a variable, and the offset counts from the start of all workgroup memory.
+    Workgroup,
+    /// The lanes of a wave share an address, and each has bytes of its own behind it.
+    Stack,
+    Code,
+}
+
+/// Reads here give zero and writes do nothing, and neither is a fault.
+pub const DISCARDED: u64 = Space::Code.start((1 << INDEX_BITS) - 1);
+
+impl Space {
+    pub const fn start(self, index: usize) -> u64 {
+        ((self as u64) << INDEX_BITS | index as u64) << OFFSET_BITS | LARGEST_ALLOCATION
+    }
+
+    #[inline]
+    pub fn of(address: u64) -> Self {
+        match address >> (INDEX_BITS + OFFSET_BITS) {
+            0 => Self::Global,
+            1 => Self::Workgroup,
+            2 => Self::Stack,
+            _ => Self::Code,
+        }
+    }
+}
+
+#[inline]
+pub fn index_of(address: u64) -> usize {
+    truncate(address >> OFFSET_BITS, INDEX_BITS) as usize
+}
+
+#[inline]
+pub fn offset_of(address: u64) -> i64 {
+    truncate(address, OFFSET_BITS) as i64 - LARGEST_ALLOCATION as i64
+}
+
+#[inline]
+pub fn same_allocation(first: u64, second: u64) -> bool {
+    (first ^ second) >> OFFSET_BITS == 0
+}
+
+/// The part of an allocation that an address may reach.
+#[derive(Clone, Copy)]
+pub struct Region<'m> {
+    pub allocation: &'m Allocation,
+    /// The address of the allocation's first byte.
+    pub base: u64,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Region<'_> {
+    #[inline(always)]
+    pub fn holds(&self, address: u64, size: u64) -> bool {
+        let offset = address.wrapping_sub(self.base);
+        (self.start..self.end).contains(&offset) && size <= self.end - offset
+    }
+
+    /// Where in the allocation's bytes a lane's address is.
+    #[inline(always)]
+    pub fn position(&self, address: u64, lane: usize) -> usize {
+        (address - self.base + self.allocation.lane_stride * lane as u64) as usize
+    }
+
+    #[inline(always)]
+    pub fn space(&self) -> Space {
+        Space::of(self.base)
+    }
+
+    /// The one address that a byte has, whichever variable it was reached through.
+    #[inline(always)]
+    pub fn canonical(&self, address: u64) -> u64 {
+        match self.space() {
+            Space::Workgroup => address - self.base + Space::Workgroup.start(ANY_VARIABLE),
+            _ => address,
+        }
+    }
+}
+
+/// The buffer that an address belongs to, as the program sees it.
+#[derive(Clone, Copy)]
+pub struct Buffer<'m> {
+    pub identity: &'m Identity,
+    pub size: u64,
+    /// That of the address, from the buffer's start.
+    pub offset: i64,
+    pub is_dynamic: bool,
+}
+
+/// The allocations that one wave can reach.
+#[derive(Clone, Copy)]
+pub struct Memories<'m> {
+    pub global: &'m GlobalMemory,
+    pub workgroup: Option<(&'m Allocation, &'m Layout)>,
+    pub stack: &'m [Allocation],
+}
+
+impl<'m> Memories<'m> {
+    pub fn only_global(global: &'m GlobalMemory) -> Self {
+        Self { global, workgroup: None, stack: &[] }
+    }
+
+    #[inline(always)]
+    pub fn region(&self, address: u64) -> Option<Region<'m>> {
+        let index = index_of(address);
+        let base = Space::of(address).start(index);
+        let allocation = match Space::of(address) {
+            Space::Global => self.global.allocations.get(index)?,
+            Space::Stack => self.stack.get(index)?,
+            Space::Code => return None,
+            Space::Workgroup => {
+                let (allocation, layout) = self.workgroup?;
+                let window = layout.windows.get(index)?;
+                return Some(Region { allocation, base, start: window.start, end: window.end });
+            }
+        };
+        Some(Region { allocation, base, start: 0, end: allocation.size })
+    }
+
+    pub fn buffer(&self, address: u64) -> Option<Buffer<'m>> {
+        match Space::of(address) {
+            Space::Workgroup => self.workgroup?.1.buffer(address),
+            Space::Global if index_of(address) == 0 => None,
+            _ => {
+                let Allocation { identity, size, .. } = self.region(address)?.allocation;
+                Some(Buffer { identity, size: *size, offset: offset_of(address), is_dynamic: false })
+            }
+        }
+    }
+}
