@@ -16,6 +16,8 @@ pub enum Argument<'a> {
     Buffer(Buffer<'a>),
     /// The buffer that the earlier argument with this number is, for a kernel that works in place.
     SameAs(usize),
+    /// A null pointer.
+    Null,
 }
 
 /// An array of the caller's. It is copied into the layout that the kernel's type asks for, and back.

@@ -91,6 +91,10 @@ impl Passed {
             (Wanted::Other, _) => {
                 return Err("only numbers, memrefs of numbers and pointers can be given".into());
             }
+            (Wanted::Pointer(_), Argument::Null) => {
+                self.words.push(Word::Numbers { bits: vec![0], bytes_each: 8 });
+            }
+            (_, Argument::Null) => return Err("only a pointer can be null".into()),
             (Wanted::Number(item), _) => self
                 .words
                 .push(Word::Numbers { bits: number_bits(*item, argument)?, bytes_each: item.part_bytes() }),

@@ -18,6 +18,7 @@ pub enum Given {
     Float(f64),
     Complex(f64, f64),
     Array(Array),
+    Null,
 }
 
 pub fn read(words: &[PathBuf], parameters: &[Parameter], seed: u64) -> Result<Vec<Given>> {
@@ -25,6 +26,7 @@ pub fn read(words: &[PathBuf], parameters: &[Parameter], seed: u64) -> Result<Ve
         let (text, parameter) = (word.to_string_lossy(), parameters.get(number));
         let (form, shape) = text.split_once(':').unwrap_or((&text, ""));
         let array = match form {
+            "null" if text == "null" => return Ok(Given::Null),
             "zeros" => generate(shape, parameter, None),
             "random" => generate(
                 shape,
@@ -57,6 +59,7 @@ pub fn arrays(given: &[Given]) -> impl Iterator<Item = (usize, &Array)> {
 impl Given {
     fn argument(&mut self) -> Argument<'_> {
         match *self {
+            Self::Null => Argument::Null,
             Self::Int(value) => Argument::Int(value),
             Self::Float(value) => Argument::Float(value),
             Self::Complex(real, imaginary) => Argument::Complex(real, imaginary),
