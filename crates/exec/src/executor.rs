@@ -29,6 +29,13 @@ impl<'a> Executor<'a> {
         Ok(address)
     }
 
+    /// The bytes lie within a buffer that [`Self::add_buffer`] gave.
+    pub fn write_bytes(&mut self, address: u64, bytes: &[u8]) {
+        for (&byte, at) in bytes.iter().zip(crate::memory::offset_of(address) as usize..) {
+            self.memory.get(address).bytes.write(at, 1, byte.into());
+        }
+    }
+
     /// `address` is one that [`Self::add_buffer`] gave.
     pub fn take_buffer(&mut self, address: u64) -> Vec<u8> {
         let bytes = self.memory.get(address).copy_out();

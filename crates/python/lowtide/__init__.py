@@ -98,6 +98,7 @@ def run(
     grid: int | Sequence[int] = 1,
     block: int | Sequence[int] = 1,
     args: Sequence[object] = (),
+    reachable: Sequence[object] = (),
     shared_bytes: int = 0,
     checks: bool = True,
     max_steps: int | None = None,
@@ -106,13 +107,15 @@ def run(
 ) -> str:
     """Runs `kernel`, or else `@main`, on the CPU, and returns what it prints.
 
-    `args` are NumPy arrays and numbers. The arrays are changed in place, and only if there is no fault.
+    `args` are NumPy arrays, numbers, structured scalars for structs, and None for a null pointer.
+    `reachable` are further arrays, whose addresses the arguments hold.
+    The arrays are changed in place, and only if there is no fault.
     Each fault, such as a race or a stray index, is one of the diagnostics of an `Error`.
     """
     # Importing NumPy takes longer than most compiles.
     from . import _arguments
 
-    packed = _arguments.pack(args)
+    packed = _arguments.pack(args, reachable)
     choices = SimpleNamespace(
         kernel=kernel,
         target=target,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use lowtide::internal::{Element, NumberKind, Stream, Watcher};
 use lowtide::{Argument, Buffer, Compiler, Error, Launch, RunOptions, Source};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PySlice};
+use pyo3::types::{PyByteArray, PyNone, PySlice};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
@@ -30,6 +30,7 @@ pub enum Given<'py> {
     Float(f64),
     Complex { real: f64, imag: f64 },
     SameAs { same_as: usize },
+    Null(#[allow(dead_code, reason = "its type is what tells it apart")] Bound<'py, PyNone>),
     Array { data: Bound<'py, PyByteArray>, layout: Layout },
 }
 
@@ -42,6 +43,7 @@ pub struct Layout {
     spelling: Option<String>,
     shape: Vec<usize>,
     is_column_major: bool,
+    address: Option<u64>,
 }
 
 #[derive(Default)]
@@ -127,7 +129,7 @@ fn check_spellings(
     {
         let (text, mut words) = (&parameter.text, parameter.text.split(|c: char| !c.is_ascii_alphanumeric()));
         if let Some(spelling) = spelling
-            && !text.starts_with("!llvm.ptr")
+            && parameter.wanted.item().is_some()
             && !words.any(|word| word.ends_with(spelling))
         {
             let problem =
@@ -149,6 +151,7 @@ impl<'py> Given<'py> {
             Self::Float(number) => return Argument::Float(number),
             Self::Complex { real, imag } => return Argument::Complex(real, imag),
             Self::SameAs { same_as } => return Argument::SameAs(same_as),
+            Self::Null(_) => return Argument::Null,
             Self::Array { ref layout, .. } => layout,
         };
         let kind = match layout.kind {
@@ -160,6 +163,7 @@ impl<'py> Given<'py> {
             _ => NumberKind::Raw,
         };
         let buffer = Buffer::of(bytes, Element { kind, bytes: layout.item_bytes }).shape(&layout.shape);
+        let buffer = layout.address.into_iter().fold(buffer, Buffer::at);
         if layout.is_column_major { buffer.column_major() } else { buffer }.into()
     }
 }

@@ -105,13 +105,51 @@ def test_an_array_given_twice_is_one_buffer():
     assert a.tolist() == [7, 7]
 
 
-def test_views_may_overlap_only_if_the_kernel_leaves_them_alone():
+def test_contiguous_views_that_overlap_share_memory():
     whole, out = counting(3, 3), counting()
     add("f32", whole[1:], whole[:-1], out, 0)
     np.testing.assert_array_equal(out, whole[1:] + whole[:-1])
+    text = """gpu.module @m { gpu.func @k(%a: !llvm.ptr, %b: !llvm.ptr) kernel {
+      %seven = arith.constant 7 : i32
+      llvm.store %seven, %b : i32, !llvm.ptr
+      %second = llvm.getelementptr %a[1] : (!llvm.ptr) -> !llvm.ptr, i32
+      %seen = llvm.load %second : !llvm.ptr -> i32
+      %last = llvm.getelementptr %b[1] : (!llvm.ptr) -> !llvm.ptr, i32
+      llvm.store %seen, %last : i32, !llvm.ptr
+      gpu.return
+    } }"""
+    a = np.zeros(3, np.int32)
+    read_only = a[:2]
+    read_only.flags.writeable = False
+    lowtide.run(text, kernel="k", args=[read_only, a[1:]])
+    assert a.tolist() == [0, 7, 7]
+
+
+def test_other_views_may_overlap_only_if_the_kernel_leaves_them_alone():
+    whole = counting(2, 4)
     with pytest.raises(lowtide.Error, match="argument 2, which partly overlaps argument 0"):
-        add("f32", whole[1:], out, whole[:-1], 0)
-    np.testing.assert_array_equal(whole, counting(3, 3))
+        add("f32", whole[:, 1:], counting(), whole[:, :-1], 1)
+    np.testing.assert_array_equal(whole, counting(2, 4))
+
+
+def test_none_a_struct_and_an_array_behind_a_table():
+    text = """gpu.module @m {
+      gpu.func @k(%unused: !llvm.ptr, %s: !llvm.struct<(i8, i32)>, %table: i64) kernel {
+        %entry = llvm.inttoptr %table : i64 to !llvm.ptr
+        %target = llvm.load %entry : !llvm.ptr -> !llvm.ptr
+        %value = llvm.extractvalue %s[1] : !llvm.struct<(i8, i32)>
+        llvm.store %value, %target : i32, !llvm.ptr
+        gpu.return
+      }
+    }"""
+    out = np.zeros(3, np.int32)
+    table = np.array([out[2:].ctypes.data])
+    struct = np.array((1, -5), np.dtype("i1, i4", align=True))[()]
+    lowtide.run(text, kernel="k", args=[None, struct, table], reachable=[out])
+    assert out.tolist() == [0, 0, -5]
+    assert table[0] == out[2:].ctypes.data
+    with pytest.raises(lowtide.Error, match="out of bounds"):
+        lowtide.run(text, kernel="k", args=[None, struct, table])
 
 
 def test_a_read_only_array_can_only_be_an_input():

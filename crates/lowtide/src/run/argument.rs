@@ -6,13 +6,13 @@ use std::fmt;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Argument<'a> {
-    /// For an integer, an index or a float.
+    /// For an integer, an index or a float. For a pointer, it is an address in a buffer that is [`at`](Buffer::at) one.
     Int(i128),
     /// For a float, which gets the nearest value.
     Float(f64),
     /// The real and the imaginary part.
     Complex(f64, f64),
-    /// For a memref or a pointer.
+    /// For a memref, a pointer, or an integer of 64 bits that is an address. A struct or a vector gets its bytes.
     Buffer(Buffer<'a>),
     /// The buffer that the earlier argument with this number is, for a kernel that works in place.
     SameAs(usize),
@@ -35,6 +35,7 @@ pub struct Buffer<'a> {
     pub(super) element: Element,
     pub(super) shape: Vec<usize>,
     pub(super) is_column_major: bool,
+    pub(super) address: Option<u64>,
 }
 
 /// What a buffer's bytes are said to hold.
@@ -99,7 +100,13 @@ impl<'a> Buffer<'a> {
 
     #[doc(hidden)]
     pub fn of(bytes: &'a mut [u8], element: Element) -> Self {
-        Self { shape: vec![bytes.len() / element.bytes.max(1)], bytes, element, is_column_major: false }
+        Self {
+            shape: vec![bytes.len() / element.bytes.max(1)],
+            bytes,
+            element,
+            is_column_major: false,
+            address: None,
+        }
     }
 
     /// The size of each dimension. The last varies fastest.
@@ -110,6 +117,24 @@ impl<'a> Buffer<'a> {
     /// Makes the first dimension vary fastest, as in Fortran.
     pub fn column_major(self) -> Self {
         Self { is_column_major: true, ..self }
+    }
+
+    /// States the address by which the other arguments know this buffer.
+    ///
+    /// Buffers whose addresses overlap share memory, which starts with the later one's bytes. Such a buffer may also
+    /// follow the kernel's last argument. An integer of 64 bits that points into it, as an argument, in a struct or in
+    /// a buffer, then leads the kernel there.
+    ///
+    /// ```
+    /// use lowtide::{Argument, Buffer};
+    ///
+    /// let mut row = [0f32; 8];
+    /// let mut table = [0x7000_0000u64, 0x7000_0010];
+    /// // For a kernel that takes only the table.
+    /// let arguments: [Argument; 2] = [Buffer::new(&mut table).into(), Buffer::new(&mut row).at(0x7000_0000).into()];
+    /// ```
+    pub fn at(self, address: u64) -> Self {
+        Self { address: Some(address), ..self }
     }
 }
 

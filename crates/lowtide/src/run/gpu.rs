@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use lowtide_device::{Buffer, Gpu, Parameter};
+use lowtide_device::{Buffer, Gpu};
 
-use super::passing::{Passed, Word};
+use super::passing::Passed;
 use super::{Argument, Kernel, Launch};
 use crate::compile::Input;
 use crate::{CompileOptions, Compiler, Error, Result, Source, Target};
@@ -26,11 +26,17 @@ impl Compiler {
         arguments: &mut [Argument<'_>],
         run: &GpuRun<'_>,
     ) -> Result<Duration> {
-        let (mut passed, name, module, launch) = self.within(source, |cx| {
+        let (parameters, mut passed, name, module, launch) = self.within(source, |cx| {
             let kernel = Kernel::find(cx, Input::read(cx)?, &launch.kernel)?;
             let module = kernel.found.module.op(cx).symbol_name().map(|name| cx[name].to_string());
             let passed = Passed::new(&kernel, arguments, launch.bare_pointers)?;
-            Ok((passed, cx[kernel.name].to_string(), module, launch.with_default_shared(&kernel)))
+            Ok((
+                passed.driver_parameters()?,
+                passed,
+                cx[kernel.name].to_string(),
+                module,
+                launch.with_default_shared(&kernel),
+            ))
         })?;
         let compiled;
         let code = match run.code {
@@ -42,15 +48,6 @@ impl Compiler {
             }
         };
 
-        let parameter = |word: &Word| match *word {
-            Word::Address { buffer } => Parameter::Address { buffer, offset: 0 },
-            Word::Numbers { ref bits, bytes_each } => {
-                let bytes =
-                    bits.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(bytes_each)).collect();
-                Parameter::Bytes { bytes, alignment: bytes_each }
-            }
-        };
-        let parameters: Vec<_> = passed.words.iter().map(parameter).collect();
         let mut buffers: Vec<_> = passed
             .buffers
             .iter_mut()
@@ -60,7 +57,7 @@ impl Compiler {
         let launch =
             lowtide_device::Launch { code, kernel: &name, grid, block, shared, parameters: &parameters };
         let time = run.gpu.launch(&launch, &mut buffers).map_err(Error::of_device)?;
-        passed.hand_back(arguments);
+        passed.hand_back(arguments).map_err(|fault| Error::new(fault.message()))?;
         Ok(time)
     }
 }

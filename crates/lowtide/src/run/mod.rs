@@ -1,5 +1,6 @@
 //! Running a program or one kernel: lowering it as `compile` does, and handing it to the executor.
 
+mod addresses;
 mod argument;
 mod gpu;
 mod kernel;
@@ -9,6 +10,8 @@ mod narrow;
 mod options;
 mod parameter;
 mod passing;
+mod record;
+mod transfer;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -25,7 +28,7 @@ use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::{nvvm, rocdl};
 pub use options::{Launch, RunOptions};
 pub use parameter::{Item, Parameter, Wanted};
-use passing::{Passed, Word};
+use passing::Passed;
 
 use crate::compile::Input;
 use crate::{Compiler, Diagnostic, Error, Result, Source, Target, input};
@@ -82,20 +85,10 @@ impl Compiler {
             };
 
             let mut machine = Executor::new(options.settings(cx, chip, watcher));
-            let addresses = passed.upload(&mut machine).map_err(located)?;
-            let bits = |word: &Word| match *word {
-                Word::Numbers { ref bits, .. } => bits.clone(),
-                Word::Address { buffer } => vec![addresses[buffer]],
-            };
-            let bits: Vec<_> = passed.words.iter().flat_map(bits).collect();
+            let bits = passed.upload(&mut machine).map_err(located)?;
             machine.launch(module.op(cx), function, &sizes, &bits).map_err(|faults| reported(cx, &faults))?;
-            passed
-                .buffers
-                .iter_mut()
-                .zip(addresses)
-                .for_each(|(buffer, address)| buffer.bytes = machine.take_buffer(address));
-            passed.hand_back(arguments);
-            Ok(())
+            passed.download(&mut machine);
+            passed.hand_back(arguments).map_err(|fault| reported(cx, &[fault]))
         })
     }
 

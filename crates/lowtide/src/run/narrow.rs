@@ -3,6 +3,7 @@
 use lowtide_ir::number::{sign_extend, truncate};
 
 use super::parameter::Item;
+use super::record::little_endian;
 use super::{Buffer, NumberKind};
 
 #[derive(Clone, Copy)]
@@ -65,8 +66,4 @@ impl Narrow {
     fn bits(self, bytes: &[u8]) -> u64 {
         truncate(self.value(bytes) as u64, self.item.scalar.width)
     }
-}
-
-fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }

@@ -5,6 +5,7 @@ use lowtide_ir::{Context, Dims, Loc, Op, Signedness, Type, TypeData};
 use lowtide_lower::{Dummy, Frontend, Passing};
 use lowtide_targets::llvm;
 
+use super::record::Record;
 use super::{Element, NumberKind};
 
 #[derive(Clone)]
@@ -31,6 +32,8 @@ pub enum Wanted {
     Pointer(Option<Item>),
     /// A variable of a front end's language that is not passed by value. A record has no `Item`.
     Variable(Option<Item>, Dummy),
+    /// A struct, an array or a vector, by value.
+    Record(Record),
     Other,
 }
 
@@ -40,7 +43,7 @@ impl Wanted {
         match *self {
             Self::Memref { item, .. } => Some(item),
             Self::Pointer(item) | Self::Variable(item, _) => item,
-            Self::Number(_) | Self::Other => None,
+            Self::Number(_) | Self::Record(_) | Self::Other => None,
         }
     }
 }
@@ -70,6 +73,10 @@ impl Item {
     /// Whether its top bit reads as a sign. An `i1` is a truth value.
     pub fn is_signed(self) -> bool {
         self.scalar.format.is_none() && self.scalar.width > 1 && !self.is_unsigned
+    }
+
+    pub fn can_be_address(self) -> bool {
+        self.scalar.width == 64 && self.scalar.format.is_none() && !self.is_complex
     }
 
     /// The bytes of one part.
@@ -111,7 +118,8 @@ pub fn of(kernel: Op<'_>, index_width: u32, frontend: Option<&Frontend>) -> Vec<
     let wanted = |ty: Type| {
         let Some(memref) = ty.as_memref(cx) else {
             let pointer = llvm::is_pointer(cx, ty).then_some(Wanted::Pointer(None));
-            return pointer.or(Item::of(cx, ty, index_width).map(Wanted::Number));
+            let number = Item::of(cx, ty, index_width).filter(|_| !ty.is_vector(cx)).map(Wanted::Number);
+            return pointer.or(number).or_else(|| Record::of(cx, ty).map(Wanted::Record));
         };
         let (item, lanes) =
             (Item::of(cx, memref.element.element(cx), index_width)?, memref.element.shape(cx).into());

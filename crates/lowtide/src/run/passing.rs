@@ -1,53 +1,109 @@
 //! From the caller's arguments to the words and buffers that the lowered kernel takes, on the CPU or a GPU.
 
-use lowtide_exec::{Executor, Label};
+use std::ops::Range;
+
+use lowtide_exec::Label;
 use lowtide_ir::number::truncate;
-use lowtide_ir::{DYNAMIC, Dims, Result, bail};
+use lowtide_ir::{DYNAMIC, Dims, Loc, Result, bail};
 use lowtide_lower::{Dummy, Passing};
 
+use super::addresses::{ADDRESS_BYTES, AddressMap, Place};
 use super::layout::{filled_strides, for_each_run, padded};
 use super::narrow::Narrow;
 use super::parameter::{Item, Parameter, Wanted};
-use super::{Argument, Buffer, Kernel};
+use super::{Argument, Buffer, Kernel, NumberKind};
 
 /// The most bytes that a layout may spread an array over.
 const LARGEST_BUFFER: i64 = 1 << 35;
 
 /// One argument of the lowered kernel.
-#[derive(Clone)]
 pub enum Word {
-    /// A number, or a struct of them.
+    /// A number, or the parts of a complex one.
     Numbers {
         bits: Vec<u64>,
         bytes_each: usize,
     },
-    Address {
-        buffer: usize,
+    /// An integer of 64 bits, which may be an address of the caller's.
+    Integer(u64),
+    /// Null, or an address of the caller's.
+    Pointer(u64),
+    /// The address of a staged buffer.
+    Buffer(usize),
+    Record {
+        bytes: Vec<u8>,
+        alignment: usize,
+        fields: Vec<Word>,
     },
+}
+
+impl Word {
+    pub fn of_number(item: Item, bits: Vec<u64>) -> Self {
+        if item.can_be_address() {
+            Self::Integer(bits[0])
+        } else {
+            Self::Numbers { bits, bytes_each: item.part_bytes() }
+        }
+    }
+
+    pub fn scalars(&self) -> &[Self] {
+        if let Self::Record { fields, .. } = self { fields } else { std::slice::from_ref(self) }
+    }
 }
 
 /// An array in the layout that the kernel wants.
 pub struct Staged {
+    /// None are left here if it has moved into another buffer.
     pub bytes: Vec<u8>,
+    pub home: Place,
+    pub length: usize,
     /// (byte position, buffer): an address that belongs there.
     pub addresses: Vec<(usize, usize)>,
     /// The argument that it is a copy of.
-    argument: Option<usize>,
-    label: Label,
-    narrow: Option<Narrow>,
+    pub argument: Option<usize>,
+    pub label: Label,
+    pub narrow: Option<Narrow>,
     /// The kernel says what it holds, in its own language.
-    is_declared: bool,
+    pub is_declared: bool,
+    pub caller_range: Option<Range<u64>>,
+    /// Each byte is where the caller has it, so it can share memory with another such buffer.
+    pub is_verbatim: bool,
+    pub may_hold_addresses: bool,
 }
 
-#[derive(Default)]
+impl Staged {
+    /// Gives up its bytes.
+    pub fn move_to(&mut self, home: Place) -> Vec<u8> {
+        self.home = home;
+        self.label.start += home.offset as i64;
+        std::mem::take(&mut self.bytes)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let ranges = self.caller_range.as_ref().zip(other.caller_range.as_ref());
+        self.argument != other.argument
+            && ranges.is_some_and(|(a, b)| a.start.max(b.start) < a.end.min(b.end))
+    }
+}
+
 pub struct Passed {
-    pub words: Vec<Word>,
+    /// That of the kernel.
+    pub(super) loc: Loc,
+    pub(super) words: Vec<Word>,
     pub buffers: Vec<Staged>,
+    pub(super) map: AddressMap,
+    /// Where a buffer holds an address of the caller's, and what that is of.
+    pub(super) held: Vec<(Place, Place)>,
+    /// The address of each buffer in the executor.
+    pub(super) bases: Vec<u64>,
 }
 
 impl Passed {
     pub fn new(kernel: &Kernel, arguments: &[Argument<'_>], bare_pointers: bool) -> Result<Self> {
-        let (name, wanted, given) = (&kernel.called, kernel.parameters.len(), arguments.len());
+        let name = &kernel.called;
+        let wanted = kernel.parameters.len();
+        let has_address =
+            |argument: &&Argument<'_>| matches!(argument, Argument::Buffer(array) if array.address.is_some());
+        let given = arguments.len() - arguments.iter().skip(wanted).rev().take_while(has_address).count();
         if wanted != given {
             let error =
                 kernel.loc.error(format_args!("'{name}' takes {wanted} arguments, and was given {given}"));
@@ -61,10 +117,44 @@ impl Passed {
                 }
             });
         }
-        let mut passed = Self::default();
+        let mut passed = Self {
+            loc: kernel.loc,
+            words: Vec::new(),
+            buffers: Vec::new(),
+            map: AddressMap::default(),
+            held: Vec::new(),
+            bases: Vec::new(),
+        };
+        let refuse = |number: usize, problem: String| {
+            let Parameter { loc, text, .. } = &kernel.parameters[number];
+            loc.error(format_args!("argument {number} of '{name}' is {text}, but {problem}"))
+        };
+        let mut owners = Vec::new();
         for (number, parameter) in kernel.parameters.iter().enumerate() {
-            if let Err(problem) = passed.add(parameter, arguments, number, bare_pointers) {
-                bail!(parameter.loc, "argument {number} of '{name}' is {}, but {problem}", parameter.text);
+            passed
+                .add(parameter, arguments, number, bare_pointers)
+                .map_err(|problem| refuse(number, problem))?;
+            owners.resize(passed.words.len(), number);
+        }
+
+        let first_reachable = passed.buffers.len();
+        let unnamed = Parameter { loc: Loc::UNKNOWN, text: String::new(), wanted: Wanted::Pointer(None) };
+        for (number, argument) in arguments.iter().enumerate().skip(wanted) {
+            if let Argument::Buffer(array) = argument
+                && let Err(problem) = passed.stage_whole(&unnamed, None, number, array)
+            {
+                bail!(kernel.loc, "argument {number} follows those of '{name}', but {problem}");
+            }
+        }
+        passed.map = AddressMap::merge(&mut passed.buffers, first_reachable);
+        passed.held = passed.map.held_in(&passed.buffers);
+        for (word, number) in passed.words.iter().zip(owners) {
+            for scalar in word.scalars() {
+                if let Word::Pointer(address @ 1..) = *scalar
+                    && passed.map.locate(address, true).is_none()
+                {
+                    return Err(refuse(number, format!("no buffer is at the address {address:#x}")));
+                }
             }
         }
         Ok(passed)
@@ -89,63 +179,98 @@ impl Passed {
         };
         match (&parameter.wanted, argument) {
             (Wanted::Other, _) => {
-                return Err("only numbers, memrefs of numbers and pointers can be given".into());
+                return Err("only numbers, pointers, and memrefs and structs of them can be given".into());
             }
-            (Wanted::Pointer(_), Argument::Null) => {
-                self.words.push(Word::Numbers { bits: vec![0], bytes_each: 8 });
+            (Wanted::Pointer(_), Argument::Null) => self.words.push(Word::Pointer(0)),
+            (Wanted::Pointer(_), &Argument::Int(address)) => {
+                let address = u64::try_from(address).map_err(|_| format!("{address} is no address"))?;
+                self.words.push(Word::Pointer(address));
+            }
+            (Wanted::Pointer(item), Argument::Buffer(array)) => {
+                let buffer = self.stage_whole(parameter, *item, owner, array)?;
+                self.words.push(Word::Buffer(buffer));
+            }
+            (Wanted::Number(item), Argument::Null) if item.can_be_address() => {
+                self.words.push(Word::Pointer(0))
+            }
+            (Wanted::Number(item), Argument::Buffer(array)) if item.can_be_address() => {
+                // It is how NumPy saves a number, so its address is surely not what is meant.
+                if array.shape.is_empty() {
+                    return Err("it was given an array with no dimensions; give the number itself".into());
+                }
+                let buffer = self.stage_whole(parameter, None, owner, array)?;
+                self.words.push(Word::Buffer(buffer));
             }
             (_, Argument::Null) => return Err("only a pointer can be null".into()),
-            (Wanted::Number(item), _) => self
-                .words
-                .push(Word::Numbers { bits: number_bits(*item, argument)?, bytes_each: item.part_bytes() }),
-            (Wanted::Pointer(item), Argument::Buffer(array)) => {
-                check_elements(array, *item)?;
-                let buffer = self.stage(parameter, owner, array, array.strides(), 0)?;
-                self.words.push(Word::Address { buffer });
+            (&Wanted::Number(item), _) => {
+                self.words.push(Word::of_number(item, number_bits(item, argument)?))
+            }
+            (Wanted::Record(record), Argument::Buffer(array)) => self.words.push(record.read(array.bytes)?),
+            (Wanted::Record(record), _) => {
+                let item = record.as_complex().ok_or("it was given a number")?;
+                self.words.push(Word::of_number(item, number_bits(item, argument)?));
             }
             (Wanted::Variable(item, dummy), _) => {
                 let buffer = self.variable(parameter, *item, dummy, (owner, argument))?;
-                self.words.push(Word::Address { buffer });
+                self.words.push(Word::Buffer(buffer));
             }
-            (
-                Wanted::Memref { item, shape, lanes, layout, index_width, is_bare },
-                Argument::Buffer(array),
-            ) => {
-                check_elements(array, Some(*item))?;
-                let (wanted, sizes) = ([&shape[..], lanes].concat(), array.sizes());
-                if sizes.len() != wanted.len()
-                    || sizes.iter().zip(wanted).any(|(&size, wanted)| wanted != size && wanted != DYNAMIC)
-                {
-                    return Err(format!("the array has the shape {sizes:?}"));
-                }
-                let padded = padded(lanes);
-                let (per_element, sizes) = (padded.iter().product::<i64>(), &sizes[..shape.len()]);
-                let (stated, offset) =
-                    layout.clone().unwrap_or_else(|| (Dims::from_elem(DYNAMIC, shape.len()), 0));
-                let (strides, offset) =
-                    (filled_strides(sizes, stated, array.is_column_major && layout.is_some()), offset.max(0));
-                let in_items = strides.iter().map(|stride| stride.saturating_mul(per_element));
-                let in_items = in_items
-                    .chain(filled_strides(&padded, Dims::from_elem(DYNAMIC, lanes.len()), false))
-                    .collect();
-                let buffer =
-                    self.stage(parameter, owner, array, in_items, offset.saturating_mul(per_element))?;
-                self.words.push(Word::Address { buffer });
+            (Wanted::Memref { index_width, is_bare, .. }, Argument::Buffer(array)) => {
+                let (buffer, extents) = self.memref(parameter, owner, array)?;
+                self.words.push(Word::Buffer(buffer));
                 if !bare_pointers && !is_bare {
-                    let index = |&number: &i64| Word::Numbers {
+                    self.words.push(Word::Buffer(buffer));
+                    self.words.extend(extents.into_iter().map(|number| Word::Numbers {
                         bits: vec![truncate(number as u64, *index_width)],
                         bytes_each: index_width.div_ceil(8) as usize,
-                    };
-                    self.words.extend(
-                        [Word::Address { buffer }]
-                            .into_iter()
-                            .chain([offset].iter().chain(sizes).chain(&strides).map(index)),
-                    );
+                    }));
                 }
             }
             _ => return Err("it was given a number".into()),
         }
         Ok(())
+    }
+
+    /// Gives the number of the buffer, and the offset, sizes and strides of the memref.
+    fn memref(
+        &mut self,
+        parameter: &Parameter,
+        owner: usize,
+        array: &Buffer<'_>,
+    ) -> Result<(usize, Dims), String> {
+        let Wanted::Memref { item, shape, lanes, layout, .. } = &parameter.wanted else {
+            unreachable!("the caller has matched on it")
+        };
+        // An array of raw items has one for each vector. Any other has the lanes as its last dimensions.
+        let vector_bits =
+            padded(lanes).iter().fold(item.scalar.width.into(), |bits: i64, &size| bits.saturating_mul(size));
+        let has_whole_vectors = !lanes.is_empty()
+            && array.element.kind == NumberKind::Raw
+            && array.shape.len() == shape.len()
+            && (vector_bits as u64).div_ceil(8) == array.element.bytes as u64;
+        let (item, lanes) = if has_whole_vectors { (None, &[][..]) } else { (Some(*item), &lanes[..]) };
+        let (stated, offset) = layout.clone().unwrap_or_else(|| (Dims::from_elem(DYNAMIC, shape.len()), 0));
+        let offset = offset.max(0);
+        let wanted = [&shape[..], lanes].concat();
+        // Wave declares each buffer as a memref of rank 0, and gives it a shape in the kernel.
+        if wanted.is_empty() && offset == 0 {
+            return Ok((self.stage_whole(parameter, item, owner, array)?, Dims::from_elem(0, 1)));
+        }
+
+        check_elements(array, item)?;
+        let sizes = array.sizes();
+        let differs = |(&size, wanted): (&i64, i64)| wanted != size && wanted != DYNAMIC;
+        if sizes.len() != wanted.len() || sizes.iter().zip(wanted).any(differs) {
+            return Err(format!("the array has the shape {sizes:?}"));
+        }
+        let sizes = &sizes[..shape.len()];
+        let strides = filled_strides(sizes, stated, array.is_column_major && layout.is_some());
+        let padded = padded(lanes);
+        let per_element: i64 = padded.iter().product();
+        let in_items = strides.iter().map(|stride| stride.saturating_mul(per_element));
+        let in_items = in_items.chain(filled_strides(&padded, Dims::from_elem(DYNAMIC, lanes.len()), false));
+        let layout = (in_items.collect(), offset.saturating_mul(per_element));
+        let buffer = self.stage(parameter, item, owner, array, layout)?;
+        Ok((buffer, [offset].iter().chain(sizes).chain(&strides).copied().collect()))
     }
 
     /// Gives the number of the buffer whose address is passed. An array that is row-major stands for its transpose.
@@ -173,7 +298,7 @@ impl Passed {
             ..item
         };
         check_elements(array, item.map(as_given))?;
-        let buffer = self.stage(parameter, owner, array, array.strides(), 0)?;
+        let buffer = self.stage(parameter, item, owner, array, (array.strides(), 0))?;
         let Passing::Descriptor(describe) = dummy.passing else { return Ok(buffer) };
         let mut extents = array.sizes();
         if extents.len() != dummy.shape.len() || array.element.bytes as u64 != dummy.element_bytes {
@@ -199,6 +324,11 @@ impl Passed {
             origins: None,
         };
         self.buffers.push(Staged {
+            home: Place { buffer: self.buffers.len(), offset: 0 },
+            length: bytes.len(),
+            caller_range: None,
+            is_verbatim: false,
+            may_hold_addresses: false,
             bytes,
             addresses,
             argument: None,
@@ -209,14 +339,26 @@ impl Passed {
         self.buffers.len() - 1
     }
 
+    /// Stages the elements in the order that they are stored.
+    fn stage_whole(
+        &mut self,
+        parameter: &Parameter,
+        item: Option<Item>,
+        owner: usize,
+        array: &Buffer<'_>,
+    ) -> Result<usize, String> {
+        check_elements(array, item)?;
+        self.stage(parameter, item, owner, array, (array.strides(), 0))
+    }
+
     /// Gives the number of the buffer. The strides and the offset count the array's elements.
     fn stage(
         &mut self,
         parameter: &Parameter,
+        item: Option<Item>,
         owner: usize,
         array: &Buffer<'_>,
-        strides: Dims,
-        offset: i64,
+        (strides, offset): (Dims, i64),
     ) -> Result<usize, String> {
         let (sizes, element_bytes) = (array.sizes(), array.element.bytes as i64);
         let start = offset.saturating_mul(element_bytes);
@@ -237,6 +379,18 @@ impl Passed {
         if length > LARGEST_BUFFER || (least < 0 && length > 0) {
             return Err("no buffer can hold the array in that layout".into());
         }
+        let narrow = Narrow::of(item, array)?;
+        let is_declared = matches!(parameter.wanted, Wanted::Variable(..));
+        let keeps_strides = sizes
+            .iter()
+            .zip(strides.iter().zip(array.strides()))
+            .all(|(&size, (&staged, own))| size == 1 || staged == own);
+        let caller_range = array.address.map(|start| {
+            let end = start.checked_add(array.bytes.len() as u64).filter(|_| start != 0);
+            end.map(|end| start..end).ok_or_else(|| format!("no buffer can be at the address {start:#x}"))
+        });
+        let is_integer =
+            matches!(array.element.kind, NumberKind::Signed | NumberKind::Unsigned | NumberKind::Raw);
         let label = Label {
             loc: parameter.loc,
             fallback: Some(format!("argument {owner}")),
@@ -248,46 +402,24 @@ impl Passed {
         };
         let mut bytes = bytemuck::allocation::try_zeroed_vec(length as usize)
             .map_err(|()| format!("there is no room for {length} bytes"))?;
-        let narrow = Narrow::of(parameter.wanted.item(), array)?;
         for_each_run(array, &label, |own, staged| match narrow {
             Some(narrow) => narrow.stage(&array.bytes[own], &mut bytes[staged]),
             None => bytes[staged].copy_from_slice(&array.bytes[own]),
         });
         self.buffers.push(Staged {
+            home: Place { buffer: self.buffers.len(), offset: 0 },
+            length: bytes.len(),
+            caller_range: caller_range.transpose()?,
+            is_verbatim: keeps_strides && offset == 0 && narrow.is_none() && !is_declared,
+            may_hold_addresses: is_integer && array.element.bytes.is_multiple_of(ADDRESS_BYTES),
             bytes,
             addresses: Vec::new(),
             argument: Some(owner),
             label,
             narrow,
-            is_declared: matches!(parameter.wanted, Wanted::Variable(..)),
+            is_declared,
         });
         Ok(self.buffers.len() - 1)
-    }
-
-    /// Moves each buffer, and gives its address. One that holds addresses comes after the buffers that they are of.
-    pub fn upload(&mut self, machine: &mut Executor<'_>) -> Result<Vec<u64>> {
-        let mut addresses: Vec<u64> = Vec::new();
-        for buffer in &mut self.buffers {
-            for &(at, other) in &buffer.addresses {
-                buffer.bytes[at..at + 8].copy_from_slice(&addresses[other].to_le_bytes());
-            }
-            let bytes = std::mem::take(&mut buffer.bytes);
-            addresses.push(machine.add_buffer(&bytes, (!buffer.is_declared).then(|| buffer.label.clone()))?);
-        }
-        Ok(addresses)
-    }
-
-    pub fn hand_back(&self, arguments: &mut [Argument<'_>]) {
-        for Staged { bytes, argument, label, narrow, .. } in &self.buffers {
-            if let Some(Argument::Buffer(array)) = argument.map(|number| &mut arguments[number]) {
-                let own_bytes = std::mem::take(&mut array.bytes);
-                for_each_run(array, label, |own, staged| match narrow {
-                    Some(narrow) => narrow.hand_back(&bytes[staged], &mut own_bytes[own]),
-                    None => own_bytes[own].copy_from_slice(&bytes[staged]),
-                });
-                array.bytes = own_bytes;
-            }
-        }
     }
 }
 

@@ -8,6 +8,7 @@ mod exchanges;
 mod floats;
 mod integers;
 mod later;
+mod launchers;
 mod layouts;
 mod matrices;
 mod nvgpu;

@@ -14,6 +14,8 @@ pub struct Array {
     pub descr: Option<String>,
     /// What the kernel takes its bits for, if they are a float.
     pub format: Option<FloatFormat>,
+    /// That by which the other arguments know it.
+    pub address: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -52,7 +54,12 @@ impl Array {
 
     fn float_format(&self) -> Option<FloatFormat> {
         let is_float = matches!(self.element.kind, NumberKind::Float | NumberKind::Complex);
-        self.format.or(FloatFormat::from_name(&format!("f{}", 8 * self.part_bytes())).filter(|_| is_float))
+        let fits = |format: &FloatFormat| {
+            format.width().div_ceil(8).next_power_of_two() as usize == self.part_bytes()
+        };
+        self.format
+            .filter(fits)
+            .or(FloatFormat::from_name(&format!("f{}", 8 * self.part_bytes())).filter(|_| is_float))
     }
 
     /// In the order that they are stored.

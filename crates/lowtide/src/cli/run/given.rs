@@ -23,23 +23,22 @@ pub enum Given {
 
 pub fn read(words: &[PathBuf], parameters: &[Parameter], seed: u64) -> Result<Vec<Given>> {
     let read = |(number, word): (usize, &PathBuf)| {
-        let (text, parameter) = (word.to_string_lossy(), parameters.get(number));
-        let (form, shape) = text.split_once(':').unwrap_or((&text, ""));
+        let text = word.to_string_lossy();
+        let parameter = parameters.get(number);
+        if let Some(scalar) = scalar(text.trim()) {
+            return Ok(scalar);
+        }
+        let (word, address) = with_address(word);
+        let name = word.to_string_lossy();
+        let (form, shape) = name.split_once(':').unwrap_or((&name, ""));
+        let random = fastrand::Rng::with_seed(seed.rotate_left(32) ^ number as u64);
         let array = match form {
-            "null" if text == "null" => return Ok(Given::Null),
             "zeros" => generate(shape, parameter, None),
-            "random" => generate(
-                shape,
-                parameter,
-                Some(fastrand::Rng::with_seed(seed.rotate_left(32) ^ number as u64)),
-            ),
-            _ => match self::number(text.trim()) {
-                Some(number) => return Ok(number),
-                None => load(word, parameter),
-            },
+            "random" => generate(shape, parameter, Some(random)),
+            _ => load(word, parameter),
         };
         array
-            .map(Given::Array)
+            .map(|array| Given::Array(Array { address, ..array }))
             .map_err(|problem| Error::new(format_args!("argument {number}, '{text}': {problem}")))
     };
     words.iter().enumerate().map(read).collect()
@@ -65,14 +64,27 @@ impl Given {
             Self::Complex(real, imaginary) => Argument::Complex(real, imaginary),
             Self::Array(ref mut array) => {
                 let buffer = Buffer::of(&mut array.bytes, array.element).shape(&array.shape);
+                let buffer = array.address.into_iter().fold(buffer, Buffer::at);
                 if array.is_column_major { buffer.column_major() } else { buffer }.into()
             }
         }
     }
 }
 
-/// As Python or MLIR writes one.
-fn number(text: &str) -> Option<Given> {
+/// Splits a word such as `A.npy@0x7000`, unless a file has that name.
+fn with_address(word: &Path) -> (&Path, Option<u64>) {
+    let split = || {
+        let (array, digits) = word.to_str()?.rsplit_once("@0x").filter(|_| !word.exists())?;
+        Some((Path::new(array), Some(u64::from_str_radix(digits, 16).ok()?)))
+    };
+    split().unwrap_or((word, None))
+}
+
+/// Null, or a number as Python or MLIR writes one.
+fn scalar(text: &str) -> Option<Given> {
+    if matches!(text, "null" | "None") {
+        return Some(Given::Null);
+    }
     let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
     let hexadecimal = || Some(sign * i128::from_str_radix(digits.strip_prefix("0x")?, 16).ok()?);
     let truth =
@@ -99,7 +111,7 @@ fn item(parameter: Option<&Parameter>) -> Option<Item> {
 
 fn load(path: &Path, parameter: Option<&Parameter>) -> Result<Array, String> {
     if !path.exists() && path.extension().is_none_or(|extension| extension != "npy") {
-        return Err("this is not a number, a file, zeros or random".into());
+        return Err("this is not a number, a file, null, zeros or random".into());
     }
     let bytes = files::read_bytes(path).map_err(|error| error.diagnostics()[0].message().to_owned())?;
     Ok(Array { format: item(parameter).and_then(|item| item.scalar.format), ..npy::read(bytes)? })
@@ -156,5 +168,13 @@ fn generate(
             part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
         }
     }
-    Ok(Array { bytes, element, shape, is_column_major, descr: None, format: item.scalar.format })
+    Ok(Array {
+        bytes,
+        element,
+        shape,
+        is_column_major,
+        descr: None,
+        format: item.scalar.format,
+        address: None,
+    })
 }

@@ -37,7 +37,7 @@ pub struct Flags {
     /// The bytes of dynamic workgroup memory
     #[arg(long, value_name = "BYTES", default_value_t = 0, requires = "kernel")]
     shared: u32,
-    /// The next argument: a number, a .npy file, or zeros or random with an optional shape, as in random:64x32
+    /// The next argument: a number, a .npy file, null, or zeros or random with an optional shape, as in random:64x32
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true, requires = "kernel")]
     arguments: Vec<PathBuf>,
     /// The seed of the random arguments

@@ -65,7 +65,15 @@ pub fn read(mut bytes: Vec<u8>) -> Result<Array, String> {
             .for_each(<[u8]>::reverse);
         descr = descr.replace('>', "<");
     }
-    Ok(Array { bytes, element, shape, is_column_major: order == "True", descr: Some(descr), format: None })
+    Ok(Array {
+        bytes,
+        element,
+        shape,
+        is_column_major: order == "True",
+        descr: Some(descr),
+        format: None,
+        address: None,
+    })
 }
 
 fn element(descr: &str) -> Option<Element> {
