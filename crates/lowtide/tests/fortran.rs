@@ -28,7 +28,7 @@ const REFUSED: [(&str, &str); 6] = [
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let mut trials = vec![Trial::test("refusals", refusals)];
+    let mut trials = vec![Trial::test("refusals", refusals), Trial::test("shapes", shapes)];
     for path in root.join("tests/fortran").read_dir().unwrap().map(|file| file.unwrap().path()) {
         for tool in [BBC, FLANG].into_iter().filter(|_| path.extension().is_some_and(|kind| kind == "cuf")) {
             let (name, path) = (format!("{} {}", path.file_name().unwrap().display(), tool[0]), path.clone());
@@ -113,6 +113,39 @@ fn refusals() -> Result<(), Failed> {
             .err()
             .ok_or(statement)?;
         assert!(error.starts_with(&format!("{}:3:", path.display())) && error.contains(wanted), "{error}");
+    }
+    Ok(())
+}
+
+/// Each statement is right for `n = 3`, and wrong for `n = 4`. The arrays have three elements each way.
+fn shapes() -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("shapes.cuf");
+    for (statement, wanted) in [
+        ("a = long(1:n)", "dimension 1 has extent 3 in the left side, and 4 in the right"),
+        ("a = long(1:n) + 1", "dimension 1 has extent 3 in the left side, and 4 in the right"),
+        ("m(:, 1:6 - n) = square", "dimension 2 has extent 2 in the left side, and 3 in the right"),
+        ("m(1:n, 1) = 0", "accesses [4, 1] in m, where dimension 1 runs from 1 to 3"),
+        ("m(9:12 - 4 * n, 1) = 0; m(3:4 - n:-1, 2) = 0", "accesses [0, 2] in m"),
+        ("a(1) = dot_product(a, long(1:n))", "extent 3 in the first vector, and 4 in the second"),
+        ("a = matmul(m, long(1:n))", "a factor of 3 columns is multiplied by one of 4 rows"),
+        ("a(1) = sum(a, mask=long(1:n) > 0)", "extent 3 in the array, and 4 in its mask"),
+        ("m = reshape(long(1:12 - n), [3, 3])", "an array of 8 elements is reshaped to 9"),
+    ] {
+        let kernel = "attributes(global) subroutine k(n, a, m, square, long); integer, value :: n";
+        let arrays = "real :: a(3), m(3, 3), square(3, 3), long(9)";
+        std::fs::write(
+            &path,
+            format!("module shapes; contains\n{kernel}\n{arrays}\n{statement}\nend; end\n"),
+        )?;
+        let fir = fir(&path, FLANG);
+        let launch = |n: u32| {
+            let buffers = "--arg zeros:3 --arg zeros:9 --arg zeros:9 --arg zeros:9";
+            run(LOWTIDE, &words(&format!("run --kernel k --arg {n} {buffers}")), &fir)
+        };
+        launch(3).map_err(|error| format!("{statement}: {error}"))?;
+        let error = launch(4).err().ok_or(statement)?;
+        assert!(error.contains(wanted), "{statement}: {error}");
     }
     Ok(())
 }

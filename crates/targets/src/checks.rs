@@ -30,6 +30,13 @@ ops! {
         syntax: GENERIC_ONLY,
     }
 
+    /// Two numbers of shapes that must be equal. `mismatch` says what is wrong if not, with `{}` for each in turn.
+    CheckEqual = "lowtide.check_equal" {
+        operands { lhs: One(SIGNLESS_INT), rhs: One(SameAs(lhs)) }
+        props { mismatch: One(Str) }
+        syntax: GENERIC_ONLY,
+    }
+
     /// The source promises that `value` is at most `most`, by an `upper_bound` of `bound`.
     CheckBound = "lowtide.check_bound" {
         operands { value: One(SIGNLESS_INT) }

@@ -177,6 +177,16 @@ impl Array {
         self.fold(out, &[], set).map(drop)
     }
 
+    /// A checked run reports arrays of unlike shapes. A scalar conforms to any. `roles` names the two.
+    pub fn check_conforms(&self, out: &mut Lowering<'_>, other: &Self, roles: [&str; 2]) {
+        let [own_role, other_role] = roles;
+        for ((own, other), dim) in self.dimensions.iter().zip(&other.dimensions).zip(1..) {
+            let mismatch =
+                format_args!("dimension {dim} has extent {{}} in {own_role}, and {{}} in {other_role}");
+            out.check_equal([own.extent, other.extent], mismatch);
+        }
+    }
+
     /// A contiguous copy, on the stack.
     pub fn copied(&self, out: &mut Lowering<'_>) -> Result<Self> {
         let copy = Self::temporary(out, self.element, &self.extents())?;

@@ -46,6 +46,7 @@ pub fn call(call: Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<Option
     let (name, first) = name.strip_prefix("Cpp").map_or((name, 0), |name| (name, 1));
     let value = if name.starts_with("DotProduct") {
         let (lhs, rhs) = (call.array(out, first)?, call.array(out, first + 1)?);
+        lhs.check_conforms(out, &rhs, ["the first vector", "the second"]);
         dot_product(call, out, [&lhs, &rhs], true)?
     } else if name.starts_with("Matmul") {
         return matmul(call, out, name.starts_with("MatmulTranspose")).map(|()| None);
@@ -55,7 +56,8 @@ pub fn call(call: Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<Option
             (reduction, "Dim") => return along_dimension(call, out, reduction).map(|()| None),
             (reduction @ Reduction::Place(_), _) => return place(call, out, reduction).map(|()| None),
             (reduction, _) => {
-                let (array, mask) = (call.array(out, first)?, mask(call, out, first + 4)?);
+                let array = call.array(out, first)?;
+                let mask = mask(call, out, &array, first + 4)?;
                 reduce(call, out, reduction, &array, mask.as_ref())?[0]
             }
         }
@@ -67,8 +69,13 @@ pub fn call(call: Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<Option
     Ok((first == 0).then_some(value))
 }
 
-fn mask(call: Call<'_>, out: &mut Lowering<'_>, index: usize) -> Result<Option<Array>> {
-    (!call.is_absent(index)).then(|| call.array(out, index)).transpose()
+fn mask(call: Call<'_>, out: &mut Lowering<'_>, array: &Array, index: usize) -> Result<Option<Array>> {
+    if call.is_absent(index) {
+        return Ok(None);
+    }
+    let mask = call.array(out, index)?;
+    array.check_conforms(out, &mask, ["the array", "its mask"]);
+    Ok(Some(mask))
 }
 
 /// The elements along one dimension, at these offsets in the others. A scalar stays as it is.
@@ -82,7 +89,8 @@ fn line(out: &mut Lowering<'_>, array: &Array, along: usize, others: &[ValueId])
 fn along_dimension(call: Call<'_>, out: &mut Lowering<'_>, reduction: Reduction) -> Result<()> {
     let is_place = usize::from(matches!(reduction, Reduction::Place(_)));
     let has_mask = !matches!(reduction, Reduction::Count | Reduction::All | Reduction::Any | Reduction::Norm);
-    let (array, mask) = (call.array(out, 1)?, if has_mask { mask(call, out, 5 + is_place)? } else { None });
+    let array = call.array(out, 1)?;
+    let mask = if has_mask { mask(call, out, &array, 5 + is_place)? } else { None };
     let (along, mut extents) = ((call.constant(2 + is_place)? as usize).wrapping_sub(1), array.extents());
     if along >= extents.len() {
         return Err(call.unsupported());
@@ -97,7 +105,8 @@ fn along_dimension(call: Call<'_>, out: &mut Lowering<'_>, reduction: Reduction)
 }
 
 fn place(call: Call<'_>, out: &mut Lowering<'_>, reduction: Reduction) -> Result<()> {
-    let (array, mask) = (call.array(out, 1)?, mask(call, out, 5)?);
+    let array = call.array(out, 1)?;
+    let mask = mask(call, out, &array, 5)?;
     let (subscripts, element) =
         (reduce(call, out, reduction, &array, mask.as_ref())?, call.result_element()?);
     let rank = out.int(Type::I64, subscripts.len() as i64);
@@ -277,6 +286,12 @@ fn matmul(call: Call<'_>, out: &mut Lowering<'_>, transposes: bool) -> Result<()
     let (mut lhs, rhs) = (call.array(out, 1)?, call.array(out, 2)?);
     if transposes {
         lhs.dimensions.reverse();
+    }
+    if let Some((columns, rows)) = lhs.dimensions.last().zip(rhs.dimensions.first()) {
+        out.check_equal(
+            [columns.extent, rows.extent],
+            "a factor of {} columns is multiplied by one of {} rows",
+        );
     }
     let rows = lhs.dimensions.len().saturating_sub(1);
     let extents: Outputs =

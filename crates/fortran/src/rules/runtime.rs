@@ -119,6 +119,7 @@ fn assign(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
     if may_allocate || storage_type(out, target.element)? != storage_type(out, source.element)? {
         return Err(call.unsupported());
     }
+    target.check_conforms(out, &source, ["the left side", "the right"]);
     if source.dimensions.is_empty() || may_overlap(call)? {
         source = source.copied(out)?;
     }
@@ -215,5 +216,12 @@ fn reshape(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
         super::values::convert(out, extent, shape.element, Type::I64)
     };
     let extents: Outputs = (0..rank).map(extent).collect::<Result<_>>()?;
-    Array::contiguous(out, copy.base, copy.element, &extents).and_then(|result| call.give(out, &result))
+    let result = Array::contiguous(out, copy.base, copy.element, &extents)?;
+    if out.is_checked() {
+        // The source may have elements to spare.
+        let [given, needed] = [&copy, &result].map(|array| array.count(out));
+        let taken = out.int_op(IntOp::MinS, given, needed);
+        out.check_equal([taken, needed], "an array of {} elements is reshaped to {}");
+    }
+    call.give(out, &result)
 }

@@ -1,7 +1,9 @@
 //! What a checked run is told: indices, shapes and promises. Any other lowering emits nothing here.
 
+use std::fmt::Display;
+
 use lowtide_ir::{Dims, Loc, Result, Type, Value, ValueId};
-use lowtide_targets::checks::{CheckBound, DescribeBuffer};
+use lowtide_targets::checks::{CheckBound, CheckEqual, DescribeBuffer};
 use lowtide_targets::spaces::FAT_BUFFER_SPACE;
 
 use super::{Extent, Extents};
@@ -84,7 +86,19 @@ impl Lowering<'_> {
         }
     }
 
-    fn extent_values(&mut self, extents: &[Extent]) -> Outputs {
+    /// Two numbers of shapes must be equal. `mismatch` says what is wrong if not, with `{}` for each in turn.
+    pub fn check_equal(&mut self, numbers: [ValueId; 2], mismatch: impl Display) {
+        if !self.is_checked() {
+            return;
+        }
+        let [lhs, rhs] = numbers.map(|number| self.constant_int(number));
+        if numbers[0] != numbers[1] && (lhs.is_none() || lhs != rhs) {
+            let mismatch = self.cx.name(mismatch.to_string());
+            self.op(CheckEqual::def()).operands(&numbers).set(CheckEqual::SLOT.mismatch, mismatch).emit();
+        }
+    }
+
+    pub fn extent_values(&mut self, extents: &[Extent]) -> Outputs {
         extents.iter().map(|&extent| self.extent_value(extent)).collect()
     }
 

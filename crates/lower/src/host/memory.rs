@@ -58,6 +58,9 @@ pub fn dealloc(op: gpu::Dealloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
 
 pub fn memcpy(op: gpu::Memcpy<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let ((source, count), (target, _)) = (span(out, op.source())?, span(out, op.target())?);
+    if out.is_checked() {
+        out.check_copy(op.source(), op.target());
+    }
     let bytes = bytes(out, op.source().ty(), count)?;
     on_stream(*op, out, |out, stream| {
         call(out, "mgpuMemcpy", &[target, source, bytes, stream]).map(|()| Outputs::new())

@@ -145,7 +145,7 @@ pub fn copy(op: memref::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
         return out.leave(*op, "both memrefs must be ranked");
     }
     let element = out.convert_type(source.ty().element(cx))?;
-    let sizes: Vec<_> = (0..source.ty().rank(cx)).map(|dim| out.size(source, dim)).collect();
+    let sizes = out.check_copy(source, target);
     let may_overhang = out.is_checked() && [source, target].iter().any(|&end| !views_behind(end).is_empty());
     if is_contiguous(source) && is_contiguous(target) && out.options.target.is_none() && !may_overhang {
         let size = Extent::Static(size_and_alignment(cx, element).0 as i64);

@@ -5,7 +5,8 @@ use lowtide_ir::number::CastOp;
 use lowtide_ir::{Op, Result, Type, Value, ValueId};
 use lowtide_targets::llvm::{self, Access, NoWrap};
 
-use super::descriptor::{ALIGNED, ALLOCATED, Layout, SIZES};
+use super::descriptor::{ALIGNED, ALLOCATED, Layout, OFFSET, SIZES, STRIDES};
+use super::shapes;
 use crate::emit::{Extent, Extents};
 use crate::{Lowering, Outputs};
 
@@ -43,15 +44,47 @@ pub fn cast(op: memref::Cast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         }
         (false, true) => {
             let address = out.extract(source, &[RANKED]);
+            if out.is_checked() {
+                return checked_ranked(op, out, source, address);
+            }
             out.load(ty, address, Access::default())
         }
         // What the source's type states need not be in its descriptor, and the result's may leave it open.
         (true, true) if op.source().ty() != op.result().ty() => {
             let (pointers, layout) = (out.pointers(source), out.layout(op.source()));
+            if out.is_checked() {
+                shapes::check_cast(out, &layout, op.result().ty());
+            }
             out.descriptor(op.result().ty(), pointers, &layout)?
         }
         _ => source,
     })
+}
+
+/// The ranked descriptor at `address`, inside `unranked`. One of another rank is not read, since it may be shorter.
+fn checked_ranked(
+    op: memref::Cast<'_>,
+    out: &mut Lowering<'_>,
+    unranked: ValueId,
+    address: ValueId,
+) -> Result<ValueId> {
+    let ty = op.result().ty();
+    let rank = out.extract(unranked, &[RANK]);
+    let has_rank = shapes::check_rank(out, rank, ty);
+    let converted = out.convert_type(ty)?;
+    let empty = out.zero(converted);
+    let read = out.if_then(has_rank, &[empty], |out| {
+        let descriptor = out.load(converted, address, Access::default());
+        let offset = Extent::Dynamic(out.extract(descriptor, &[OFFSET]));
+        let [sizes, strides] = [SIZES, STRIDES].map(|list| {
+            (0..ty.rank(op.cx) as i64)
+                .map(|dim| Extent::Dynamic(out.extract(descriptor, &[list, dim])))
+                .collect()
+        });
+        shapes::check_cast(out, &Layout { offset, sizes, strides }, ty);
+        Ok([descriptor][..].into())
+    })?;
+    Ok(read[0])
 }
 
 pub fn memory_space_cast(op: memref::MemorySpaceCast<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
@@ -99,12 +132,15 @@ pub fn reshape(op: memref::Reshape<'_>, out: &mut Lowering<'_>) -> Result<Output
     }
     let (pointers, list) = (pointers(out, op.source())?, out.first_element(op.shape())?);
     let element = out.convert_type(op.shape().ty().element(op.cx))?;
-    let (layout, _) = contiguous(out, op.result().ty(), |out, dim| {
+    let (layout, count) = contiguous(out, op.result().ty(), |out, dim| {
         let dim = out.index(dim as i64);
         let address = out.advance(list, element, dim, NoWrap::INBOUNDS);
         let size = out.load(element, address, Access::default());
         out.cast(CastOp::SignedResize, size, out.index_type())
     });
+    if out.is_checked() && is_ranked(op.source()) {
+        shapes::check_reshape(out, op.source(), count);
+    }
     Ok([out.descriptor(op.result().ty(), pointers, &layout)?][..].into())
 }
 

@@ -5,6 +5,7 @@ mod allocation;
 pub mod bounds;
 mod casts;
 pub mod descriptor;
+mod shapes;
 mod views;
 
 pub use allocation::{planned, static_length};

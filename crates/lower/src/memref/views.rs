@@ -111,6 +111,9 @@ fn transpose(op: memref::Transpose<'_>, out: &mut Lowering<'_>) -> Result<ValueI
 fn expand_shape(op: memref::ExpandShape<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     view(*op, out, |out, source| {
         let sizes = out.extents(op.sizes());
+        if out.is_checked() && out.emits_llvm() {
+            super::shapes::check_expansion(out, op, &source.sizes, &sizes);
+        }
         let mut strides = Extents::from_elem(Extent::Static(1), sizes.len());
         for (group, mut stride) in op.groups().into_iter().zip(source.strides) {
             for dim in group.clone().rev() {

@@ -43,6 +43,15 @@ pub struct Input {
 
 impl Input {
     pub fn read(cx: &Context) -> Result<Self> {
+        Self::read_with(cx, Outlining { repeats_constants: true, ..Outlining::default() })
+    }
+
+    /// For a run of `@main`, where no caller sees which arguments a launch's kernel takes.
+    pub fn read_program(cx: &Context) -> Result<Self> {
+        Self::read_with(cx, Outlining { repeats_constants: true, repeats_subviews: true, data_layout: None })
+    }
+
+    fn read_with(cx: &Context, outlining: Outlining) -> Result<Self> {
         if front_ends::is_llvm_ir(&cx.source) {
             let (module, made_for) = front_ends::read_llvm_ir(cx)?;
             let has_code =
@@ -60,8 +69,7 @@ impl Input {
         if let Some(frontend) = frontend {
             (frontend.prepare)(Anchor::new(cx, &mut host.body, host.root))?;
         }
-        let (outlining, mut devices) =
-            (Outlining { repeats_constants: true, ..Outlining::default() }, Vec::new());
+        let mut devices = Vec::new();
         front_ends::find_kernels(cx, &mut host.body, host.root)?;
         let has_host = !is_device_module(host.op(cx));
         search(cx, &mut host.body, host.root, outlining, None, &mut devices)?;

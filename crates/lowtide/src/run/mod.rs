@@ -104,7 +104,7 @@ impl Compiler {
     pub fn run_main(&self, source: &Source, options: &RunOptions) -> Result<String> {
         self.execute(source, options, |cx, watcher| {
             let located = |error| Error::located(cx, &error);
-            let input = Input::read(cx).map_err(located)?;
+            let input = Input::read_program(cx).map_err(located)?;
             let chip = options.chip(&input, cx)?;
             let (host, devices) = lower_program(cx, input, chip, options.purpose()).map_err(located)?;
             let main = main_of(host.op(cx)).ok_or_else(|| Error::bug("@main was lost in lowering"))?;

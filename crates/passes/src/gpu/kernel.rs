@@ -2,11 +2,15 @@
 
 use lowtide_dialects::gpu::{self, Dimension};
 use lowtide_ir::{
-    Attr, Body, Builder, Context, Mapping, Module, Name, OpId, Traits, Type, Types, Value, ValueId, View,
+    Attr, Body, Builder, Context, Mapping, Module, Name, Op, OpId, Type, Types, Value, ValueId, View,
 };
 
-/// The kernel has no name yet. Its arguments stand for `captured`.
-pub fn build(launch: gpu::Launch<'_>, captured: &[Value<'_>], repeats_constants: bool) -> Module {
+/// The kernel has no name yet. Its arguments stand for `captured`, and it starts with a copy of each op in `repeated`.
+pub fn build<'a>(
+    launch: gpu::Launch<'_>,
+    captured: &[Value<'_>],
+    repeated: impl Iterator<Item = Op<'a>>,
+) -> Module {
     let (cx, mut body, mut mapping) = (launch.cx, Body::default(), Mapping::default());
     let mut builder = Builder { loc: launch.loc(), ..Builder::new(cx, &mut body) };
     let buffers = launch.body().arguments().slice(launch.queries().len()..);
@@ -35,11 +39,7 @@ pub fn build(launch: gpu::Launch<'_>, captured: &[Value<'_>], repeats_constants:
             );
         }
     }
-    for op in captured
-        .iter()
-        .filter_map(|value| value.defining_op())
-        .filter(|op| repeats_constants && op.has(Traits::CONSTANT))
-    {
+    for op in repeated {
         builder.clone_op(op, &mut mapping);
     }
 

@@ -1,6 +1,6 @@
 //! Turns each `gpu.launch` into a kernel in a `gpu.module`, and a `gpu.launch_func` of it.
 
-use lowtide_dialects::{dlti, gpu};
+use lowtide_dialects::{dlti, gpu, memref};
 use lowtide_ir::{
     Attr, Body, Builder, Context, Mapping, Name, Op, OpId, Result, SymbolTable, Traits, Value, ValueId, bail,
     ensure,
@@ -23,7 +23,7 @@ fn run(anchor: Anchor<'_>, given: &Options) -> Result<()> {
     let data_layout = text.map(|text| anchor.cx.parse_attr(text)).transpose()?;
     let is_spec = data_layout.is_none_or(|layout| dlti::Spec::of(anchor.cx, layout).is_some());
     ensure!(is_spec, anchor.op().loc(), "the option 'data-layout-str' must be a #dlti.dl_spec");
-    outline_launches(anchor.cx, anchor.body, anchor.id, Outlining { data_layout, repeats_constants: false })
+    outline_launches(anchor.cx, anchor.body, anchor.id, Outlining { data_layout, ..Outlining::default() })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,6 +32,8 @@ pub struct Outlining {
     pub data_layout: Option<Attr>,
     /// Constants from outside are repeated in the kernel. It still takes them as arguments, as upstream's does.
     pub repeats_constants: bool,
+    /// Likewise subviews, so that a checked run sees what they are views of. The kernel takes their operands too.
+    pub repeats_subviews: bool,
 }
 
 /// Outlines the launches in the functions of `module`.
@@ -72,8 +74,12 @@ impl Outliner<'_> {
             };
             let host_name = function.symbol_name().map_or(&b""[..], |name| &cx[name]);
             let name = op.function().unwrap_or_else(|| cx.name([host_name, b"_kernel"].concat()));
-            let (captured, wanted_module) = (captured_values(*op), op.module());
-            let mut kernel = kernel::build(op, &captured, self.options.repeats_constants);
+            let (mut captured, wanted_module) = (captured_values(*op), op.module());
+            let subviews =
+                if self.options.repeats_subviews { capture_sources(&mut captured) } else { Vec::new() };
+            let constants = captured.iter().filter_map(|value| value.defining_op());
+            let constants = constants.filter(|op| self.options.repeats_constants && op.has(Traits::CONSTANT));
+            let mut kernel = kernel::build(op, &captured, constants.chain(subviews));
             let (captured, loc): (Vec<_>, _) = (captured.iter().map(|value| value.id).collect(), op.loc());
 
             let existing = wanted_module.and_then(|name| self.symbols.get(&name).copied());
@@ -164,6 +170,24 @@ fn inner_first(op: Op<'_>, launches: &mut Vec<OpId>) {
         inner_first(child, launches);
         launches.extend(child.is::<gpu::Launch>().then_some(child.id));
     }
+}
+
+/// The subviews that make the `captured` values, each after its source. Their operands are captured too.
+fn capture_sources<'a>(captured: &mut Vec<Value<'a>>) -> Vec<Op<'a>> {
+    let mut subviews = Vec::new();
+    let mut seen = FxHashSet::default();
+    for value in captured.iter() {
+        let start = subviews.len();
+        let chain =
+            std::iter::successors(value.defined_by::<memref::SubView>(), |view| view.source().defined_by());
+        subviews.extend(chain.take_while(|view| seen.insert(view.id)).map(Op::from));
+        subviews[start..].reverse();
+    }
+    let mut passed: FxHashSet<_> = captured.iter().map(|value| value.id).collect();
+    captured.extend(
+        subviews.iter().flat_map(|view| view.operands().iter()).filter(|value| passed.insert(value.id)),
+    );
+    subviews
 }
 
 /// The values from outside that the regions of `op` use, in the order of their first use.
