@@ -77,11 +77,6 @@ pub fn parse_body<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, arguments: &[Arg
     p.region(op, arguments)
 }
 
-/// The dictionary of argument or result `index`. `label` is `arg_attrs` or `res_attrs`.
-pub fn dict_at(op: Op<'_>, label: &str, index: usize) -> Option<Attr> {
-    nth_dict(op.cx, op.prop_labelled(label)?.as_array(op.cx), index)
-}
-
 /// The attributes of an argument, unless it has none.
 pub fn argument_attrs(op: Op<'_>, index: usize) -> Option<Attr> {
     nth_dict(op.cx, op.prop_of::<ArgumentAttrs>(), index)

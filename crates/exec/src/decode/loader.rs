@@ -2,6 +2,7 @@
 
 use lowtide_ir::{Loc, Name, Op, Result, SymbolTable, bail};
 use lowtide_targets::chips::Vendor;
+use lowtide_targets::spaces::WORKGROUP_SPACE;
 use lowtide_targets::{DataLayout, llvm};
 use rustc_hash::FxHashMap;
 
@@ -11,7 +12,6 @@ use crate::memory::{GlobalMemory, Space, index_of};
 use crate::program::launch::Kernel;
 use crate::program::{DYNAMIC_VARIABLE, Function, Program, Register, Routine, Site, Variable};
 
-const WORKGROUP_SPACE: u32 = 3;
 /// LLVM aligns a large variable in workgroup memory for the widest access.
 const VECTOR_ALIGNMENT: u64 = 16;
 /// An address here always takes 64 bits.

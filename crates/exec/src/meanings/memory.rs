@@ -3,6 +3,7 @@
 use lowtide_ir::number::{FloatFormat, FloatOp, IntOp, truncate};
 use lowtide_ir::{Op, Result, Type, Value};
 use lowtide_targets::llvm::{self, AtomicOp, GepIndex};
+use lowtide_targets::spaces::WORKGROUP_SPACE;
 
 use super::amd::buffers::Buffer;
 use super::arithmetic::sign_extended;
@@ -45,8 +46,6 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.ptrmask" => |d, call| call.lanewise(d, |d, operands| d.map(operands, |[address, mask]| address & (mask | !0 << 32))),
 ];
 
-const WORKGROUP_SPACE: u32 = 3;
-
 fn is_in_workgroup(d: &Decoder<'_, '_, '_>, ty: Type) -> bool {
     !d.is_host && llvm::address_space(d.cx, ty.element(d.cx)) == Some(WORKGROUP_SPACE)
 }
@@ -69,8 +68,10 @@ pub fn from_integers(d: &mut Decoder<'_, '_, '_>, mut values: Registers, ty: Typ
 }
 
 fn alignment(d: &Decoder<'_, '_, '_>, op: Op<'_>, ty: Type) -> Result<u64> {
-    let stated =
-        op.prop_labelled("alignment").and_then(|bytes| bytes.as_int(d.cx)).filter(|&bytes| bytes > 0);
+    let stated = op
+        .prop_of::<llvm::ByteAlignment>()
+        .or(op.prop_of::<llvm::LaneAlignment>())
+        .filter(|&bytes| bytes > 0);
     stated.map_or_else(|| d.alignment_of(ty), |bytes| Ok(bytes as u64))
 }
 

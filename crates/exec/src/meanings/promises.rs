@@ -1,11 +1,12 @@
-//! What the source promises of its values, checked: indices, ranges, bounds and assumptions.
+//! What the source promises of its values, checked: indices, shapes, ranges, bounds and assumptions.
 
+use lowtide_dialects::function::{argument_attrs, result_attrs};
 use lowtide_ir::def::PropType;
 use lowtide_ir::number::{IntOp, sign_extend, truncate};
 use lowtide_ir::{Attr, Dims, Result, Type, Values};
-use lowtide_targets::checks::{CheckBound, CheckedAddress, DescribeBuffer};
+use lowtide_targets::checks::{CheckBound, CheckEqual, CheckedAddress, DescribeBuffer};
 use lowtide_targets::legacy::AnyRange;
-use lowtide_targets::rocdl;
+use lowtide_targets::{llvm, rocdl};
 
 use super::Rule;
 use crate::Label;
@@ -16,8 +17,7 @@ use crate::memory::{DISCARDED, same_allocation};
 use crate::program::Register;
 use crate::program::opcodes::Test;
 
-pub static RULES: &[Rule] =
-    rules![CheckedAddress => check_address, DescribeBuffer => describe, CheckBound => check_bound];
+pub static RULES: &[Rule] = rules![CheckedAddress => check_address, DescribeBuffer => describe, CheckBound => check_bound, CheckEqual => check_equal];
 
 /// Reports each thread whose value fails `holds`. `describe` is given the thread's name and the value.
 fn require(
@@ -60,6 +60,23 @@ fn check_bound(d: &mut Decoder<'_, '_, '_>, op: CheckBound<'_>) -> Result<()> {
     Ok(())
 }
 
+fn check_equal(d: &mut Decoder<'_, '_, '_>, op: CheckEqual<'_>) -> Result<()> {
+    let sides = signed(d, op.operands())?;
+    let mismatch = d.cx[op.mismatch()].to_string();
+    let loc = d.loc();
+    d.emit(move |step| {
+        let unknown = step.marks.lanes(sides[0]) | step.marks.lanes(sides[1]);
+        for lane in step.lanes_where([sides[0], sides[1]], |[lhs, rhs]| lhs != rhs) - unknown {
+            let numbers = numbers(step, &sides, lane);
+            step.report(Check::Promise, loc, lane, |who| {
+                let fill = |text: String, number: &i64| text.replacen("{}", &number.to_string(), 1);
+                format!("shape mismatch: for {who}, {}", numbers.iter().fold(mismatch.clone(), fill))
+            });
+        }
+    });
+    Ok(())
+}
+
 fn check_range(d: &mut Decoder<'_, '_, '_>, registers: &[Register], ty: Type, range: Option<Attr>) {
     let Some(range) = range.and_then(|range| AnyRange::read(d.cx, range)) else { return };
     let Some(width) = d.narrow_bits(ty).ok().map(|bits| bits.min(range.width())) else { return };
@@ -76,8 +93,8 @@ fn check_range(d: &mut Decoder<'_, '_, '_>, registers: &[Register], ty: Type, ra
     }
 }
 
-fn listed_range(d: &Decoder<'_, '_, '_>, list: &str, index: usize) -> Option<Attr> {
-    lowtide_dialects::function::dict_at(d.op, list, index)?.get(d.cx, "llvm.range")
+fn listed_range(d: &Decoder<'_, '_, '_>, attrs: Option<Attr>) -> Option<Attr> {
+    attrs?.get(d.cx, "llvm.range")
 }
 
 pub fn check_result_range(d: &mut Decoder<'_, '_, '_>, registers: &[Register], ty: Type) {
@@ -85,13 +102,16 @@ pub fn check_result_range(d: &mut Decoder<'_, '_, '_>, registers: &[Register], t
     if d.op.def() == &rocdl::MBCNT_LO {
         return;
     }
-    check_range(d, registers, ty, d.op.prop_labelled("range").or_else(|| listed_range(d, "res_attrs", 0)));
+    let stated =
+        d.op.attr_of::<AnyRange>()
+            .or(d.op.attr_of::<llvm::ConstantRange>().filter(|_| d.op.is::<llvm::Load>()));
+    check_range(d, registers, ty, stated.or_else(|| listed_range(d, result_attrs(d.op, 0))));
 }
 
 pub fn check_parameter_ranges(d: &mut Decoder<'_, '_, '_>) {
     for (index, parameter) in d.op.region(0).arguments().iter().enumerate() {
         let registers = d.registers(parameter).to_vec();
-        check_range(d, &registers, parameter.ty(), listed_range(d, "arg_attrs", index));
+        check_range(d, &registers, parameter.ty(), listed_range(d, argument_attrs(d.op, index)));
     }
 }
 

@@ -1,9 +1,9 @@
 //! The sizes of a launch, and whether the chip and the kernel accept them.
 
 use lowtide_ir::{ByteSlice, Loc, Op, Result, Type, bail, ensure};
-use lowtide_targets::chips::{Chip, Vendor};
+use lowtide_targets::chips::Chip;
 
-pub const MOST_THREADS: u64 = 1024;
+pub const MOST_THREADS: u64 = lowtide_targets::chips::MOST_THREADS as u64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
@@ -96,7 +96,8 @@ impl Launch {
 
     /// How many blocks the largest GPU with this chip can hold at once, if their registers allow.
     pub(crate) fn most_resident(&self, chip: &Chip, workgroup_bytes: u64) -> usize {
-        let by_threads = 2048 / self.threads().next_multiple_of(chip.wave_size as usize);
+        let by_threads =
+            chip.compute_unit().waves as usize / self.threads().div_ceil(chip.wave_size as usize);
         let by_memory = u64::from(chip.workgroup_memory_at_launch()) / workgroup_bytes.max(1);
         chip.most_compute_units() * by_threads.min(by_memory as usize).clamp(1, 32)
     }
@@ -111,10 +112,10 @@ impl Launch {
     }
 
     fn refusal(&self, chip: &Chip, cluster: [u64; 3], static_bytes: u64) -> Option<String> {
-        let (most_in_block, most_in_grid) = match chip.vendor {
-            Vendor::Nvidia => ([MOST_THREADS, MOST_THREADS, 64], [i32::MAX as u64, 65535, 65535]),
-            // AMD counts a grid in threads.
-            Vendor::Amd => ([MOST_THREADS; 3], self.block.map(|size| u64::from(u32::MAX) / size.max(1))),
+        let most_in_block = chip.vendor.most_threads().map(|most| most as u64);
+        let most_in_grid = match chip.most_grid_threads() {
+            Some(threads) => self.block.map(|size| threads as u64 / size.max(1)),
+            None => chip.vendor.most_blocks().map(|most| most as u64),
         };
         for (what, sizes, limits) in [("block", self.block, most_in_block), ("grid", self.grid, most_in_grid)]
         {

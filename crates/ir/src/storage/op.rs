@@ -165,11 +165,6 @@ impl<'a> Op<'a> {
         self.prop(self.def().slot_of::<K>()?)
     }
 
-    #[doc(hidden)]
-    pub fn prop_labelled(self, label: &str) -> Option<Attr> {
-        self.props()[self.def().prop_index(label)?]
-    }
-
     #[inline]
     pub fn read_prop<K: PropType>(self, index: usize) -> Option<K::Value<'a>> {
         K::read(self.cx, self.props()[index]?)
