@@ -36,7 +36,7 @@ pub(super) const fn tcgen05(select: Select) -> Intrinsic {
 }
 
 const ALLOCATION: Intrinsic =
-    tcgen05(add_space_and_group).partly_after_llvm_22(|op| is_set::<IsExclusive>(op));
+    tcgen05(add_space_and_group).partly_after_llvm_22(is_set::<IsExclusive>);
 
 ops! {
     TensorAlloc = "nvvm.tcgen05.alloc" {
