@@ -5,7 +5,7 @@ use lowtide_ir::{Diagnostic, Loc, Op};
 use crate::decode::Loader;
 use crate::machine::{Code, Outcome, Settings, host, no_room, schedule};
 use crate::memory::GlobalMemory;
-use crate::{Label, Launch, meanings};
+use crate::{Check, Label, Launch, meanings};
 
 pub struct Executor<'a> {
     settings: Settings<'a>,
@@ -55,6 +55,7 @@ impl<'a> Executor<'a> {
             arguments,
             kernel.loc(),
         )
+        .map(drop)
     }
 
     /// `main` is a function of `host` that takes nothing. The launches in it find their kernels in `devices`.
@@ -73,8 +74,10 @@ impl<'a> Executor<'a> {
         let mut loader = Loader::new(self.settings, meanings::MEANINGS, devices, host, &mut self.memory);
         let root = root(&mut loader);
         let (code, initializers) = loader.finish();
+        // These stand for the loader, which can write anywhere.
+        let skipped = [self.settings.skipped, &[Check::Host, Check::Constant]].concat();
         for function in initializers {
-            host::run(self.settings, &code, &mut self.memory, function)?;
+            host::run(Settings { skipped: &skipped, ..self.settings }, &code, &mut self.memory, function)?;
         }
         Ok((code, root))
     }

@@ -67,6 +67,10 @@ impl Diagnostic {
     }
 
     pub(crate) fn resolve(cx: &Context, error: &lowtide_ir::Diagnostic) -> Self {
+        Self::rendered_as(cx, error, error.render(cx))
+    }
+
+    pub(crate) fn rendered_as(cx: &Context, error: &lowtide_ir::Diagnostic, text: String) -> Self {
         let place = |loc: Loc| {
             let (line, column) = cx.source.position(loc.text_offset(cx)?);
             Some(Location { file: cx.source.name.clone(), line, column })
@@ -83,7 +87,7 @@ impl Diagnostic {
             .map(|(loc, note)| Self::new(Severity::Note, written(*loc).or_else(|| place(*loc)), note));
         Self {
             notes: in_source.into_iter().chain(notes).collect(),
-            rendered: Some(error.render(cx)),
+            rendered: Some(text),
             ..Self::new(Severity::Error, location, error.message())
         }
     }

@@ -101,6 +101,7 @@ def run(
     reachable: Sequence[object] = (),
     shared_bytes: int = 0,
     checks: bool = True,
+    skip_checks: str | Iterable[str] = (),
     max_steps: int | None = None,
     threads: int | None = None,
     name: str = "<string>",
@@ -111,6 +112,7 @@ def run(
     `reachable` are further arrays, whose addresses the arguments hold.
     The arrays are changed in place, and only if there is no fault.
     Each fault, such as a race or a stray index, is one of the diagnostics of an `Error`.
+    `skip_checks` names kinds of fault not to look for, such as "race".
     """
     # Importing NumPy takes longer than most compiles.
     from . import _arguments
@@ -123,6 +125,7 @@ def run(
         block=_three_sizes("block", block),
         shared_bytes=shared_bytes,
         checks=checks,
+        skip_checks=[skip_checks] if isinstance(skip_checks, str) else list(skip_checks),
         max_steps=max_steps,
     )
     if kernel is None and (packed or shared_bytes or choices.grid + choices.block != [1] * 6):

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use lowtide::internal::{Element, NumberKind, Stream, Watcher};
-use lowtide::{Argument, Buffer, Compiler, Error, Launch, RunOptions, Source};
+use lowtide::{Argument, Buffer, Check, Compiler, Error, Launch, RunOptions, Source};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyNone, PySlice};
 
@@ -20,6 +21,7 @@ pub struct Choices {
     block: [u32; 3],
     shared_bytes: u32,
     checks: bool,
+    skip_checks: Vec<String>,
     max_steps: Option<u64>,
 }
 
@@ -77,9 +79,12 @@ pub fn run(
     let mut arguments: Vec<_> =
         given.iter().zip(&mut copies).map(|(given, bytes)| given.argument(bytes)).collect();
     let spellings: Vec<_> = given.iter().map(|given| given.array()?.1.spelling.as_deref()).collect();
+    let skipped = choices.skip_checks.iter().map(|name| name.parse().map_err(PyValueError::new_err));
+    let skipped: Vec<Check> = skipped.collect::<PyResult<_>>()?;
     let caller = Arc::new(Caller::default());
     let work = || {
         let options = RunOptions::new().checks(choices.checks).watcher(caller.clone());
+        let options = skipped.into_iter().fold(options, RunOptions::skip_check);
         let options = choices.max_steps.into_iter().fold(options, RunOptions::max_steps);
         let target = choices.target.as_deref().map(str::parse).transpose()?;
         let options = target.into_iter().fold(options, RunOptions::target);

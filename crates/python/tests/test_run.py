@@ -167,6 +167,20 @@ def test_a_fault_leaves_the_arrays_as_they_were():
     np.testing.assert_array_equal(out, counting(2, 4))
 
 
+def test_checks_can_be_skipped_by_name():
+    text = """func.func @main() {
+      %zero = arith.constant 0 : index
+      %device = gpu.alloc () : memref<1xindex>
+      memref.store %zero, %device[%zero] : memref<1xindex>
+      return
+    }"""
+    assert lowtide.run(text, skip_checks="host") == lowtide.run(text, skip_checks={"race", "host"}) == ""
+    with pytest.raises(lowtide.Error, match="device memory"):
+        lowtide.run(text, skip_checks=["race"])
+    with pytest.raises(ValueError, match="there is no check 'hosts'"):
+        lowtide.run(text, skip_checks=["hosts"])
+
+
 def test_main_returns_what_it_prints():
     text = "func.func @main() {\n %x = arith.constant 42 : i32\n vector.print %x : i32\n return\n}"
     assert lowtide.run(text) == "42\n"

@@ -37,6 +37,12 @@ ops! {
         syntax: GENERIC_ONLY,
     }
 
+    /// The arguments of the `printf` that follows, before HIP's protocol makes an `i64` of each.
+    DescribePrinted = "lowtide.describe_printed" {
+        operands { arguments: Many(ANY) }
+        syntax: GENERIC_ONLY,
+    }
+
     /// The source promises that `value` is at most `most`, by an `upper_bound` of `bound`.
     CheckBound = "lowtide.check_bound" {
         operands { value: One(SIGNLESS_INT) }

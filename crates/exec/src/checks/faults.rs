@@ -47,6 +47,12 @@ checks! {
     Division "division",
     /// A range, a bound or an assumption that does not hold.
     Promise "promise",
+    /// The host's use of device memory, or a kernel's of host memory that is not registered.
+    Host "host",
+    /// A write to a constant.
+    Constant "constant",
+    /// A `printf` whose format and arguments disagree.
+    Printf "printf",
 }
 
 impl std::str::FromStr for Check {

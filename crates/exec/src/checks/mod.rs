@@ -3,7 +3,9 @@
 mod deferred;
 pub mod faults;
 pub mod marks;
+pub mod printf;
 pub mod races;
 pub mod shadow;
+pub mod streams;
 pub mod suspects;
 pub mod target;

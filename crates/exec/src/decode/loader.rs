@@ -2,13 +2,13 @@
 
 use lowtide_ir::{Loc, Name, Op, Result, SymbolTable, bail};
 use lowtide_targets::chips::Vendor;
-use lowtide_targets::spaces::WORKGROUP_SPACE;
+use lowtide_targets::spaces::{CONSTANT_SPACE, WORKGROUP_SPACE};
 use lowtide_targets::{DataLayout, llvm};
 use rustc_hash::FxHashMap;
 
 use super::{Decoder, Meanings};
 use crate::machine::{Closure, Code, Settings, no_room};
-use crate::memory::{GlobalMemory, Space, index_of};
+use crate::memory::{GlobalMemory, Home, Space, index_of};
 use crate::program::launch::Kernel;
 use crate::program::{DYNAMIC_VARIABLE, Function, Program, Register, Routine, Site, Variable};
 
@@ -193,6 +193,10 @@ impl<'a> Decoder<'_, 'a, '_> {
             .memory
             .allocate(size, false, global.loc())
             .ok_or_else(|| no_room(size, global.loc()))?;
+        let is_host = self.loader.is_host(self.module);
+        let allocation = self.loader.memory.get_mut(address);
+        allocation.home = if is_host { Home::Host } else { Home::Device };
+        allocation.is_constant = global.constant() || (global.space() == CONSTANT_SPACE && !is_host);
         self.loader.addresses.insert(key, address);
         match global.value() {
             Some(value) => self.write_value(global.ty(), value, address)?,

@@ -22,6 +22,7 @@ impl<'s> Step<'s, '_> {
         operands.iter().for_each(|&operand| self.require_defined(operand, loc, "in an atomic update"));
         self.fill(register, |_, _| 0);
         self.for_each_group(access, true, |step, group| {
+            step.check_reach(access, group, true);
             step.before_write(group.region, group.extent.clone(), access.mode);
             group.lanes.into_iter().for_each(|lane| step.update_lane(access, group, lane, update));
         });

@@ -11,7 +11,9 @@ use super::polling::MOST_PATIENCE;
 use super::wave::{Pause, Wave};
 use crate::checks::faults::{Check, Faults, Key};
 use crate::checks::marks::Mark;
+use crate::checks::printf::Message;
 use crate::checks::races::{History, Races};
+use crate::checks::streams::Streams;
 use crate::checks::suspects::Suspects;
 use crate::memory::{Allocation, GlobalMemory, Memories, Space};
 use crate::program::launch::position;
@@ -46,14 +48,16 @@ pub struct Block<'g> {
     pub last_loc: Loc,
     /// What has been printed, for each [`super::Stream`].
     pub printed: [Vec<u8>; 2],
-    /// For each thread that is sending a `printf` in parts, its format and its arguments so far.
-    pub messages: FxHashMap<usize, (Vec<u8>, Vec<u64>)>,
+    /// For each thread that is sending a `printf` in parts, what it has sent so far.
+    pub messages: FxHashMap<usize, Message>,
     pub faults: Faults,
     /// No later block counts.
     pub has_failed: bool,
     /// Nor does the rest of this one.
     pub is_stopped: bool,
     pub races: Option<Box<Races>>,
+    /// Only the host has them, in a checked run.
+    pub streams: Option<Box<Streams>>,
     pub suspects: Suspects,
     /// For each byte that undefined bits were stored in, with its thread if it is private.
     pub stored_marks: FxHashMap<(u64, usize), Mark>,
@@ -82,6 +86,7 @@ impl<'g> Block<'g> {
             is_stopped: false,
             races: layout
                 .map(|layout| Box::new(Races::new(index, grid.settings.chip.wave_size, layout.extent().end))),
+            streams: (grid.is_host && grid.settings.is_checked).then(Box::default),
             suspects: Suspects::default(),
             stored_marks: FxHashMap::default(),
             changes: 0,
@@ -291,6 +296,6 @@ fn stack_change(step: &mut Step<'_, '_>, request: &Request, depth: usize) -> Sta
             StackChange::Keep(depth)
         }
         Request::UnwindStack { mark } => StackChange::Keep(step.get(mark, step.active.lowest()) as usize),
-        Request::Free { .. } | Request::Launch(_) => StackChange::Keep(depth),
+        Request::Free { .. } | Request::Register { .. } | Request::Launch(_) => StackChange::Keep(depth),
     }
 }

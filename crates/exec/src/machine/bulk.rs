@@ -42,18 +42,20 @@ impl<'s> Step<'s, '_> {
         }
     }
 
-    /// Writes `count` copies of a value of `size` bytes, for one lane.
-    pub fn fill_bytes(&mut self, lane: usize, [target, value, count]: [u64; 3], size: usize, site: Site) {
-        let bytes = count.saturating_mul(size as u64);
+    /// Writes `count` copies of an element, for one lane.
+    pub fn fill_bytes(&mut self, lane: usize, target: u64, element: &[u8], count: u64, site: Site) {
+        let bytes = count.saturating_mul(element.len() as u64);
         let Some(to) = self.find_bytes(lane, target, bytes, site, Kind::Write) else { return };
         let start = to.position(target, lane);
         self.enter_bytes(to, Run::alone(target, bytes, lane), site, Kind::Write, &|address| {
             let offset = (address - to.canonical(target)) as usize;
-            to.allocation.bytes.read(start + offset, 1) != value >> (offset % size * 8) & 0xFF
+            to.allocation.bytes.read(start + offset, 1) != element[offset % element.len()].into()
         });
-        (start..start + bytes as usize)
-            .step_by(size)
-            .for_each(|at| to.allocation.bytes.write(at, size, value));
+        let grain = 1 << (element.len() | 4).trailing_zeros();
+        let value = |bytes: &[u8]| bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+        for (at, part) in (start..start + bytes as usize).step_by(grain).zip(element.chunks(grain).cycle()) {
+            to.allocation.bytes.write(at, grain, value(part));
+        }
         to.allocation.set_written(start..start + bytes as usize, true);
     }
 
@@ -85,6 +87,9 @@ impl<'s> Step<'s, '_> {
         let region = self.memories.region(address).filter(|region| size > 0 && region.holds(address, size));
         if region.is_none() && size > 0 && self.block.is_checked && !same_allocation(address, DISCARDED) {
             self.report_stray(lane, address, size, site, kind);
+        }
+        if let Some(region) = region.filter(|region| self.has_limits(region, kind.writes())) {
+            self.check_bytes(region, lane, address..address + size, site, kind);
         }
         region
     }

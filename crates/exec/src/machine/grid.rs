@@ -122,6 +122,11 @@ impl Turn {
         }
     }
 
+    /// For when every block has ended.
+    pub fn take_history(&self) -> Option<Box<History>> {
+        self.lock().history.take()
+    }
+
     /// For when the launch is over.
     pub fn wake_all(&self) {
         let _state = self.lock();

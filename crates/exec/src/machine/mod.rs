@@ -10,6 +10,7 @@ mod grid;
 pub mod host;
 mod interpreter;
 mod polling;
+mod reach;
 mod report;
 pub mod schedule;
 mod step;
@@ -67,5 +68,5 @@ pub struct Code {
 pub type Outcome = Result<(), Vec<Diagnostic>>;
 
 pub fn no_room(bytes: u64, at: Loc) -> Diagnostic {
-    at.error(format_args!("there is no room for {} bytes", bytes as i64))
+    at.error(format_args!("there is no room for {} bytes", bytes as i64)).for_refusal()
 }

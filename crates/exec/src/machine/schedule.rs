@@ -7,11 +7,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use lowtide_ir::Loc;
+use lowtide_ir::{Diagnostic, Loc};
 
 use super::block::{Block, Progress, Resident, SpareFrames};
 use super::grid::Grid;
-use super::{Code, Outcome, Settings, no_room};
+use super::{Code, Settings, no_room};
 use crate::checks::faults::{Check, Faults, Key};
 use crate::checks::races::History;
 use crate::checks::suspects::Suspects;
@@ -21,6 +21,7 @@ use crate::program::launch::{Kernel, Launch};
 /// How many blocks a worker may get ahead by, which bounds the memory that finished ones hold.
 const LEAD: u64 = 4;
 
+/// Gives the launch's accesses to global memory, if it looked for races.
 pub fn launch(
     settings: Settings<'_>,
     code: &Code,
@@ -29,16 +30,22 @@ pub fn launch(
     launch: &Launch,
     arguments: &[u64],
     at: Loc,
-) -> Outcome {
+) -> Result<Option<Box<History>>, Vec<Diagnostic>> {
     let layout = Layout::new(&code.program, kernel.function, launch.shared_bytes, settings.chip);
     let cluster = kernel.cluster(launch);
-    launch.check(settings.chip, cluster, layout.static_bytes, at).map_err(|error| vec![error])?;
+    launch
+        .check(settings.chip, cluster, layout.static_bytes, at)
+        .map_err(|error| vec![error.for_refusal()])?;
     if settings.runs(Check::Promise) {
         kernel.check(launch, at).map_err(|error| vec![error])?;
     }
     let grid = || Grid::new(settings, code, *launch, cluster, Some(&layout));
-    let run = |grid: &Grid<'_>, workers: u64| {
-        Schedule::new(grid, &layout, memory, kernel.function, arguments, at).run(workers)
+    let mut history = None;
+    let mut run = |grid: &Grid<'_>, workers: u64| {
+        history = None;
+        let found = Schedule::new(grid, &layout, memory, kernel.function, arguments, at).run(workers);
+        history = grid.turn.take_history();
+        found
     };
 
     let undo = settings.runs(Check::Race).then(|| Undo::new(memory));
@@ -52,7 +59,7 @@ pub fn launch(
         faults = run(&Grid { replay: Some(&replay), ..grid() }, 1).0;
     }
     report_cancellation(settings, &mut faults);
-    faults.into_result()
+    faults.into_result().map(|()| history)
 }
 
 pub fn report_cancellation(settings: Settings<'_>, faults: &mut Faults) {

@@ -17,6 +17,7 @@ const SHORT_EXTENT: u64 = 2048;
 impl<'s> Step<'s, '_> {
     #[inline(always)]
     pub(super) fn check_load(&mut self, access: &Access, group: &Group<'s>) {
+        self.check_reach(access, group, false);
         if !self.marks.is_empty() {
             self.require_address(access);
             access.pieces.iter().for_each(|piece| self.marks.clear(piece.register, group.lanes));
@@ -177,6 +178,7 @@ impl<'s> Step<'s, '_> {
     }
 
     pub(super) fn check_store(&mut self, access: &Access, group: &Group<'s>) {
+        self.check_reach(access, group, true);
         let region = group.region;
         let addresses = self.read(access.address);
         let is_tracked = region.space() != Space::Stack && self.block.races.is_some();

@@ -212,7 +212,7 @@ impl Wave {
                 return Some(Pause::Request(request, segment, lanes));
             }
             End::Trap(what) => block.trap(segment.loc, self.first_thread + lanes.lowest(), what),
-            End::Unmodelled(error) => block.stop(error.clone()),
+            End::Unmodelled(error) => block.stop(error.clone().for_refusal()),
         }
         None
     }

@@ -8,7 +8,7 @@ use super::calls::Call;
 use super::{External, Rule, printf, promises};
 use crate::decode::Decoder;
 use crate::machine::Stream;
-use crate::program::{Class, End, LaunchRequest, Mode, Register, Request};
+use crate::program::{Class, End, LaunchRequest, Mode, Pool, Register, Request};
 
 pub static RULES: &[Rule] = rules![
     llvm::Br => |d, op| {
@@ -63,7 +63,7 @@ fn allocate(d: &mut Decoder<'_, '_, '_>, op: llvm::Alloca<'_>) -> Result<Registe
     let size = d.size_of(op.element())?;
     let (bytes, result) =
         (d.map([d.scalar(op.count())], move |[count]| count.saturating_mul(size)), d.register());
-    d.request(Request::Allocate { bytes, on_stack: true, result });
+    d.request(Request::Allocate { bytes, pool: Pool::Stack, result });
     Ok(result)
 }
 
@@ -120,6 +120,7 @@ fn launch(d: &mut Decoder<'_, '_, '_>, op: gpu::LaunchFunc<'_>) -> Result<()> {
         block,
         cluster,
         shared_bytes,
+        stream: op.stream().and_then(|stream| d.registers(stream).first().copied()),
         arguments,
     })));
     Ok(())

@@ -39,8 +39,8 @@ pub static RULES: &[Rule] = rules![
 ];
 
 pub static EXTERNALS: &[External] = externals![
-    "llvm.memcpy" | "llvm.memmove" | "llvm.memcpy.inline" | "mgpuMemcpy" => copy,
-    "llvm.memset" | "llvm.memset.inline" | "mgpuMemset16" | "mgpuMemset32" => fill,
+    "llvm.memcpy" | "llvm.memmove" | "llvm.memcpy.inline" => copy,
+    "llvm.memset" | "llvm.memset.inline" => fill,
     "llvm.masked.load" | "llvm.masked.gather" | "llvm.masked.expandload" => masked_load,
     "llvm.masked.store" | "llvm.masked.scatter" | "llvm.masked.compressstore" => masked_store,
     "llvm.ptrmask" => |d, call| call.lanewise(d, |d, operands| d.map(operands, |[address, mask]| address & (mask | !0 << 32))),
@@ -268,10 +268,10 @@ fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
 
 fn fill(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     let (operands, site) = (call.scalars(d)?, d.site());
-    let size = d.narrow_bits(call.arguments[1].ty)?.div_ceil(8) as usize;
     d.emit(move |step| {
         step.active.into_iter().for_each(|lane| {
-            step.fill_bytes(lane, operands.map(|operand| step.get(operand, lane)), size, site)
+            let [target, value, count] = operands.map(|operand| step.get(operand, lane));
+            step.fill_bytes(lane, target, &[value as u8], count, site);
         });
     });
     Ok(())

@@ -78,6 +78,7 @@ static RULES: &[&[Rule]] = &[
     calls::RULES,
     control::RULES,
     memory::RULES,
+    printf::RULES,
     promises::RULES,
 ];
 

@@ -2,13 +2,19 @@
 
 use fish_printf::Arg;
 use lowtide_ir::number::{sign_extend, truncate};
-use lowtide_ir::{ByteSlice, Result};
+use lowtide_ir::{ByteSlice, Result, Type, Value};
+use lowtide_targets::checks::DescribePrinted;
+use lowtide_targets::llvm;
 
-use super::External;
 use super::calls::Call;
+use super::{External, Rule};
+use crate::checks::faults::Check;
+use crate::checks::printf::{Conversion, Message, Passed, Protocol, disagreement, split};
 use crate::decode::Decoder;
 use crate::machine::{Step, Stream};
 use crate::program::{Register, Site};
+
+pub static RULES: &[Rule] = rules![DescribePrinted => describe];
 
 pub static EXTERNALS: &[External] = externals![
     "printf" => variadic,
@@ -59,11 +65,11 @@ fn print_formatted<'s, 'g>(
     mut format: &[u8],
     next: &mut Next<'_, 's, 'g>,
 ) {
-    while let Some((text, rest)) = format.split_once_str("%") {
-        print(step, text);
-        let (flags, rest) = rest.split_at(rest.find_not_byteset(b"-+ #0123456789.*").unwrap_or(rest.len()));
-        let (length, rest) = rest.split_at(rest.find_not_byteset(b"hlLjzt").unwrap_or(rest.len()));
-        let (conversion, mut specifier) = (rest.first().copied().unwrap_or(b'%'), String::from("%"));
+    while let Some((before, Conversion { text, flags, letter: conversion, bits: width }, rest)) =
+        split(format)
+    {
+        print(step, before);
+        let mut specifier = String::from("%");
         for &flag in flags {
             match flag {
                 b'*' => specifier += &(next(step, 4) as i32).to_string(),
@@ -72,12 +78,7 @@ fn print_formatted<'s, 'g>(
         }
         let mut numbers = specifier.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
         let is_modest = numbers.all(|digits| digits.parse().is_ok_and(|number: u64| number <= WIDEST_FIELD));
-        let (size, width) = match length {
-            b"hh" => (4, 8),
-            b"h" => (4, 16),
-            b"" => (4, 32),
-            _ => (8, 64),
-        };
+        let size = if width > 32 { 8 } else { 4 };
         let argument = match conversion {
             b'd' | b'i' => Some(Arg::SInt(sign_extend(next(step, size), width), 64)),
             b'u' | b'o' | b'x' | b'X' => Some(Arg::UInt(truncate(next(step, size), width))),
@@ -91,20 +92,41 @@ fn print_formatted<'s, 'g>(
             _ => None,
         };
         specifier.push(conversion.into());
-        let end = format.len() - rest.len().saturating_sub(1);
         match argument.filter(|_| is_modest) {
             Some(argument) => print(step, converted(&specifier, argument).as_bytes()),
             None if conversion == b'%' => print(step, b"%"),
-            None => print(step, &format[text.len()..end]),
+            None => print(step, text),
         }
-        format = &format[end..];
+        format = rest;
     }
     print(step, format);
 }
 
-fn print_listed(step: &mut Step<'_, '_>, lane: usize, site: Site, format: &[u8], arguments: Vec<u64>) {
-    let mut arguments = arguments.into_iter();
-    print_formatted(step, lane, site, format, &mut |_, _| arguments.next().unwrap_or(0));
+/// Reports a format that does not suit its arguments, which is then not to be printed.
+fn agrees(step: &mut Step<'_, '_>, lane: usize, site: Site, find: impl FnOnce() -> Option<String>) -> bool {
+    let Some(problem) = step.block.grid.settings.runs(Check::Printf).then(find).flatten() else {
+        return true;
+    };
+    step.report(Check::Printf, step.loc(site), lane, |who| format!("wrong printf: for {who}, {problem}"));
+    false
+}
+
+fn print_listed(step: &mut Step<'_, '_>, lane: usize, site: Site, message: Message, protocol: Protocol<'_>) {
+    let format = message.format.unwrap_or_default();
+    if agrees(step, lane, site, || disagreement(&format, &message.values, &message.types, protocol)) {
+        let mut values = message.values.into_iter();
+        print_formatted(step, lane, site, &format, &mut |_, _| values.next().unwrap_or(0));
+    }
+}
+
+fn passed(d: &Decoder<'_, '_, '_>, ty: Type) -> Passed {
+    match ty.bit_width(d.cx) {
+        _ if ty.is_vector(d.cx) => Passed::Unknown,
+        Some(bits) if ty.is_float(d.cx) => Passed::Float(bits),
+        Some(bits @ ..=64) => Passed::Integer(bits),
+        None if llvm::address_space(d.cx, ty).is_some() => Passed::Integer(64),
+        _ => Passed::Unknown,
+    }
 }
 
 /// Runs `each` for every lane in turn, with the values of `operands`, which must be defined.
@@ -127,16 +149,51 @@ fn variadic(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
     let operands = (0..call.arguments.len().max(1))
         .map(|index| Ok(call.argument(d, index)?.registers[0]))
         .collect::<Result<_>>()?;
-    Ok(for_each_thread(d, operands, |step, lane, site, mut values| {
-        let format = c_string(step, lane, values.remove(0), site);
-        print_listed(step, lane, site, &format, values);
+    let types: Vec<_> = call.arguments[1..].iter().map(|argument| passed(d, argument.ty)).collect();
+    Ok(for_each_thread(d, operands, move |step, lane, site, mut values| {
+        let format = Some(c_string(step, lane, values.remove(0), site));
+        print_listed(step, lane, site, Message { format, values, types: types.clone() }, Protocol::Variadic);
     }))
+}
+
+/// The types of the arguments at `pointer`, and their offsets, if it is plainly null or a struct on the stack.
+fn packed_arguments(d: &Decoder<'_, '_, '_>, mut pointer: Value<'_>) -> Option<(Vec<Passed>, Vec<u64>)> {
+    if d.known(d.scalar(pointer)) == Some(0) {
+        return Some(Default::default());
+    }
+    while let Some(cast) = pointer.defining_op().filter(|op| op.is::<llvm::AddrSpaceCast>()) {
+        pointer = cast.operands().at(0);
+    }
+    let ty = pointer.defined_by::<llvm::Alloca>()?.element();
+    let field = |(&field, number)| {
+        let passed = Some(passed(d, field)).filter(|&passed| passed != Passed::Unknown)?;
+        Some((passed, d.offset_of(ty, number).ok()?))
+    };
+    llvm::as_struct(d.cx, ty)?.fields.iter().zip(0..).map(field).collect()
 }
 
 /// As on the device, the format alone says where each argument is.
 fn from_memory(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
-    Ok(for_each_thread(d, call.scalars::<2>(d)?.into(), |step, lane, site, values| {
-        let (format, mut address) = (c_string(step, lane, values[0], site), values[1]);
+    let operands = call.scalars::<2>(d)?.into();
+    let packed =
+        d.op.operands().get(1).filter(|_| d.is_checked).and_then(|pointer| packed_arguments(d, pointer));
+    Ok(for_each_thread(d, operands, move |step, lane, site, values| {
+        let format = c_string(step, lane, values[0], site);
+        let mut address = values[1];
+        if let Some((types, offsets)) = &packed {
+            // Only the values of 64 bits can make a difference.
+            let value = |(&ty, &offset)| match ty {
+                Passed::Integer(64) => {
+                    step.peek(lane, address.wrapping_add(offset), 8, site, None).unwrap_or(0)
+                }
+                _ => 0,
+            };
+            let values: Vec<_> = types.iter().zip(offsets).map(value).collect();
+            if !agrees(step, lane, site, || disagreement(&format, &values, types, Protocol::Packed(offsets)))
+            {
+                return;
+            }
+        }
         print_formatted(step, lane, site, &format, &mut |step, size| {
             address = address.wrapping_add(address.wrapping_neg() % size as u64 + size as u64);
             step.peek(lane, address.wrapping_sub(size as u64), size, site, Some(USED)).unwrap_or(0)
@@ -152,28 +209,40 @@ fn print_string(d: &mut Decoder<'_, '_, '_>, call: &Call, ending: &'static str) 
     Ok(())
 }
 
+fn message<'s>(step: &'s mut Step<'_, '_>, lane: usize) -> &'s mut Message {
+    step.block.messages.entry(step.first_thread + lane).or_default()
+}
+
+fn describe(d: &mut Decoder<'_, '_, '_>, op: DescribePrinted<'_>) -> Result<()> {
+    let types: Vec<_> = op.arguments().types().map(|ty| passed(d, ty)).collect();
+    for_each_thread(d, Vec::new(), move |step, lane, _, _| message(step, lane).types.clone_from(&types));
+    Ok(())
+}
+
 /// HIP sends the format first. A later string is an argument.
 fn append_string(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
     Ok(for_each_thread(d, call.scalars::<4>(d)?.into(), |step, lane, site, values| {
         let text = c_string(step, lane, values[1], site);
-        let message = step.block.messages.entry(step.first_thread + lane);
-        message.and_modify(|message| message.1.push(values[1])).or_insert((text, Vec::new()));
+        let message = message(step, lane);
+        match message.format {
+            Some(_) => message.values.push(values[1]),
+            None => message.format = Some(text),
+        }
         finish_message(step, lane, site, values[3]);
     }))
 }
 
 fn append_arguments(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
     Ok(for_each_thread(d, call.scalars::<10>(d)?.into(), |step, lane, site, values| {
-        let message = step.block.messages.entry(step.first_thread + lane).or_default();
-        message.1.extend(values[2..9].iter().take(values[1] as usize));
+        message(step, lane).values.extend(values[2..9].iter().take(values[1] as usize));
         finish_message(step, lane, site, values[9]);
     }))
 }
 
 fn finish_message(step: &mut Step<'_, '_>, lane: usize, site: Site, is_last: u64) {
-    if let Some((format, arguments)) =
-        (is_last != 0).then(|| step.block.messages.remove(&(step.first_thread + lane))).flatten()
+    if is_last != 0
+        && let Some(message) = step.block.messages.remove(&(step.first_thread + lane))
     {
-        print_listed(step, lane, site, &format, arguments);
+        print_listed(step, lane, site, message, Protocol::Padded);
     }
 }

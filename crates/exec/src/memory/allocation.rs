@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lowtide_ir::Loc;
+use rangemap::RangeMap;
 
 use super::bytes::Bytes;
 use super::{INDEX_BITS, LARGEST_ALLOCATION, Label, Space, index_of};
@@ -26,6 +27,21 @@ impl Identity {
     }
 }
 
+/// Who can reach an allocation. The runtime's copies and fills reach them all.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Home {
+    Device,
+    /// Kernels reach only what is registered.
+    Host,
+    Shared,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Registration {
+    Current,
+    EndedAt(Loc),
+}
+
 pub struct Allocation {
     pub bytes: Bytes,
     /// What one thread sees. It is 0 once the allocation is freed.
@@ -35,6 +51,10 @@ pub struct Allocation {
     pub(super) written: Option<Bytes>,
     /// How many of those bits are clear.
     pub(super) unwritten: AtomicU64,
+    pub home: Home,
+    pub is_constant: bool,
+    /// By offset. What was never registered is left out.
+    pub registrations: RangeMap<u64, Registration>,
     pub identity: Identity,
 }
 
@@ -49,13 +69,34 @@ impl Allocation {
             lane_stride: if copies > 1 { padded } else { 0 },
             written: if is_undefined { Some(Bytes::zeroed(total / 8)?) } else { None },
             unwritten: AtomicU64::new(if is_undefined { size * copies as u64 } else { 0 }),
-            identity: Identity::new(made_at),
+            ..Self::empty(Identity::new(made_at))
         })
     }
 
     fn empty(identity: Identity) -> Self {
-        let unwritten = AtomicU64::new(0);
-        Self { bytes: Bytes::default(), size: 0, lane_stride: 0, written: None, unwritten, identity }
+        Self {
+            bytes: Bytes::default(),
+            size: 0,
+            lane_stride: 0,
+            written: None,
+            unwritten: AtomicU64::new(0),
+            home: Home::Device,
+            is_constant: false,
+            registrations: RangeMap::new(),
+            identity,
+        }
+    }
+
+    /// The first of these offsets that a kernel cannot reach.
+    pub fn first_unregistered(&self, offsets: std::ops::Range<u64>) -> Option<u64> {
+        if self.home != Home::Host {
+            return None;
+        }
+        // Neighbouring registrations are kept as one.
+        match self.registrations.get_key_value(&offsets.start) {
+            Some((range, Registration::Current)) => (range.end < offsets.end).then_some(range.end),
+            _ => Some(offsets.start),
+        }
     }
 
     /// Makes workgroup memory as it was when new. Nothing reaches the first `reserved` bytes.
@@ -133,6 +174,10 @@ impl GlobalMemory {
 
     pub fn get(&self, address: u64) -> &Allocation {
         &self.allocations[index_of(address)]
+    }
+
+    pub fn get_mut(&mut self, address: u64) -> &mut Allocation {
+        &mut self.allocations[index_of(address)]
     }
 
     pub fn free(&mut self, address: u64, at: Loc) {

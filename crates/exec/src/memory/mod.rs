@@ -9,7 +9,7 @@ mod label;
 mod undo;
 mod workgroup;
 
-pub use allocation::{Allocation, GlobalMemory, Identity};
+pub use allocation::{Allocation, GlobalMemory, Home, Identity, Registration};
 pub use label::Label;
 use lowtide_ir::number::truncate;
 pub use undo::Undo;

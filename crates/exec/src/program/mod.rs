@@ -134,11 +134,36 @@ pub struct Vote {
 
 /// What changes the set of allocations, and so cannot happen while an instruction is looking at them.
 pub enum Request {
-    Allocate { bytes: Register, on_stack: bool, result: Register },
-    Free { address: Register },
-    MarkStack { result: Register },
-    UnwindStack { mark: Register },
+    Allocate {
+        bytes: Register,
+        pool: Pool,
+        result: Register,
+    },
+    /// Only the runtime's function for device memory takes a stream.
+    Free {
+        address: Register,
+        stream: Option<Register>,
+    },
+    /// Lets kernels reach some of the host's memory, or ends that.
+    Register {
+        address: Register,
+        bytes: Register,
+        is_wanted: bool,
+    },
+    MarkStack {
+        result: Register,
+    },
+    UnwindStack {
+        mark: Register,
+    },
     Launch(Box<LaunchRequest>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Pool {
+    Stack,
+    Heap,
+    Device { is_shared: Register },
 }
 
 pub struct LaunchRequest {
@@ -147,6 +172,8 @@ pub struct LaunchRequest {
     pub block: [Register; 3],
     pub cluster: Option<[Register; 3]>,
     pub shared_bytes: Register,
+    /// Without one, the host waits for the launch.
+    pub stream: Option<Register>,
     pub arguments: Registers,
 }
 

@@ -3,12 +3,13 @@
 use lowtide_dialects::cf;
 use lowtide_ir::number::CastOp;
 use lowtide_ir::{ByteSlice, Result, Type, ValueId};
+use lowtide_targets::checks::DescribePrinted;
 use lowtide_targets::llvm::{self, Access, FunctionType, NoWrap, intr};
 use lowtide_targets::spaces::CONSTANT_SPACE;
 
 use crate::gpu::printf::{Message, format, promoted_arguments};
 use crate::standard::cf::on_failure;
-use crate::{Lowering, Outputs};
+use crate::{Lowering, Outputs, Purpose};
 
 /// Where a dispatch packet has `group_segment_size`.
 const WORKGROUP_BYTES_OFFSET: i64 = 28;
@@ -33,6 +34,9 @@ pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
     )?;
 
     let arguments = promoted_arguments(call, out);
+    if out.options.purpose == Purpose::CheckedRun && count > 0 {
+        out.op(DescribePrinted::def()).operands(&arguments).emit();
+    }
     for (part, parts_left) in
         arguments.chunks(ARGUMENTS_PER_CALL).zip((0..count.div_ceil(ARGUMENTS_PER_CALL)).rev())
     {

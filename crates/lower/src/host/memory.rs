@@ -5,10 +5,9 @@ use lowtide_ir::{Result, Type, Value, ValueId, ensure};
 use lowtide_targets::llvm;
 
 use super::streams::{call, on_stream, on_stream_or_null};
-use crate::emit::{Count, Extent};
+use crate::emit::Extent;
 use crate::memref::descriptor::ALLOCATED;
 use crate::memref::planned;
-use crate::standard::scf::loop_nest;
 use crate::{Lowering, Outputs, Purpose, size_and_alignment};
 
 /// The bytes that `count` elements of a memref take.
@@ -82,17 +81,15 @@ pub fn memset(op: gpu::Memset<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     })
 }
 
-/// The executor's host can reach the device's memory, and so needs no function for each width.
+/// The executor has one function for all widths, which takes the element in memory.
 fn fill(op: gpu::Memset<'_>, out: &mut Lowering<'_>, value: ValueId) -> Result<Outputs> {
     let (target, count) = span(out, op.target())?;
-    let all =
-        Count { start: out.index(0), end: out.extent_value(count), step: out.index(1), unsigned: false };
-    loop_nest(out, &[all], &[], &|out, index, _| {
-        let address = out.advance(target, out.type_of(value), index[0], Default::default());
-        out.store(value, address, Default::default());
-        Ok(Outputs::new())
-    })?;
-    on_stream(*op, out, |_, _| Ok(Outputs::new()))
+    let count = out.extent_value(count);
+    let size = bytes(out, op.target().ty(), Extent::Static(1))?;
+    let element = out.spill(value);
+    on_stream(*op, out, |out, stream| {
+        call(out, "lowtide.fill", &[target, element, size, count, stream]).map(|()| Outputs::new())
+    })
 }
 
 pub fn register(op: gpu::HostRegistration<'_>, out: &mut Lowering<'_>) -> Result<()> {

@@ -11,6 +11,7 @@ mod options;
 mod parameter;
 mod passing;
 mod record;
+mod reports;
 mod transfer;
 
 use std::sync::{Mutex, PoisonError};
@@ -29,9 +30,10 @@ use lowtide_targets::{nvvm, rocdl};
 pub use options::{Launch, RunOptions};
 pub use parameter::{Item, Parameter, Wanted};
 use passing::Passed;
+use reports::reported;
 
 use crate::compile::Input;
-use crate::{Compiler, Diagnostic, Error, Result, Source, Target, input};
+use crate::{Compiler, Error, Result, Source, Target, input};
 
 impl Compiler {
     /// Runs one kernel on the CPU, with checks, and gives what it prints. The buffers are changed in place, and only
@@ -164,11 +166,6 @@ impl Watcher for Printed {
     fn is_cancelled(&self) -> bool {
         false
     }
-}
-
-fn reported(cx: &Context, faults: &[lowtide_ir::Diagnostic]) -> Error {
-    Error::of(faults.iter().map(|fault| Diagnostic::resolve(cx, fault)).collect())
-        .with_kind(crate::ErrorKind::Fault)
 }
 
 impl RunOptions {

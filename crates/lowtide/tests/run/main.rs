@@ -6,6 +6,7 @@ mod common;
 mod complex;
 mod exchanges;
 mod floats;
+mod host;
 mod integers;
 mod later;
 mod launchers;
@@ -14,7 +15,10 @@ mod matrices;
 mod nvgpu;
 mod ordering;
 mod packed;
+mod printf;
+mod reports;
 mod routes;
+mod streams;
 mod waits;
 mod waves;
 

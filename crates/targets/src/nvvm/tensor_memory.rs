@@ -35,8 +35,7 @@ pub(super) const fn tcgen05(select: Select) -> Intrinsic {
     selected(select).needs(Features::SM_100A)
 }
 
-const ALLOCATION: Intrinsic =
-    tcgen05(add_space_and_group).partly_after_llvm_22(is_set::<IsExclusive>);
+const ALLOCATION: Intrinsic = tcgen05(add_space_and_group).partly_after_llvm_22(is_set::<IsExclusive>);
 
 ops! {
     TensorAlloc = "nvvm.tcgen05.alloc" {

@@ -32,7 +32,7 @@ static ELEMENTS: &[Element] = &[
     ("C64", 8, 2, DOUBLE),
 ];
 
-const MOST_DIMENSIONS: u64 = 64;
+pub const MOST_DIMENSIONS: u64 = 64;
 
 struct Printer<'p, 's, 'g> {
     step: &'p mut Step<'s, 'g>,

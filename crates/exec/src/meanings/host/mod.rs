@@ -1,6 +1,7 @@
 //! What host code calls: the C library's heap, the runtime wrappers and MLIR's runner library.
 
 mod memrefs;
+mod runtime;
 
 use lowtide_ir::Result;
 
@@ -8,20 +9,14 @@ use super::External;
 use super::calls::Call;
 use super::printf::{for_each_thread, print, shortest_general};
 use crate::decode::Decoder;
-use crate::program::{Register, Registers, Request};
+use crate::program::{Pool, Register, Request};
 
-pub static EXTERNALS: &[&[External]] = &[RUNTIME, memrefs::EXTERNALS];
+pub static EXTERNALS: &[&[External]] = &[LIBRARY, memrefs::EXTERNALS, runtime::EXTERNALS];
 
-static RUNTIME: &[External] = externals![
-    "malloc" | "mgpuMemAlloc" => |d, call| allocate(d, call, 0),
-    "aligned_alloc" => |d, call| allocate(d, call, 1),
-    "free" | "mgpuMemFree" => |d, call| on_host(d, call).and(call.scalars(d)).map(|[address]| d.request(Request::Free { address })),
-    // Work is done as soon as it is asked for, and the host and the device share their memory.
-    "mgpuStreamCreate" | "mgpuEventCreate" => |d, _| Ok(d.constant(0)),
-    "mgpuStreamDestroy" | "mgpuStreamSynchronize" | "mgpuStreamWaitEvent" | "mgpuEventDestroy" | "mgpuEventRecord"
-        | "mgpuEventSynchronize" | "mgpuMemHostRegisterMemRef" | "mgpuMemHostUnregisterMemRef" | "mgpuSetDefaultDevice"
-        => |_, _| Ok(()),
-    "mgpuMemGetDeviceMemRef*" => |_, call| Ok(call.arguments.iter().flat_map(|field| field.registers.clone()).collect::<Registers>()),
+static LIBRARY: &[External] = externals![
+    "malloc" => |d, call| allocate(d, call, 0, Pool::Heap),
+    "aligned_alloc" => |d, call| allocate(d, call, 1, Pool::Heap),
+    "free" => |d, call| on_host(d, call).and(call.scalars(d)).map(|[address]| d.request(Request::Free { address, stream: None })),
     "printI64" => |d, call| print_number(d, call, |bits| (bits as i64).to_string()),
     "printU64" => |d, call| print_number(d, call, |bits| bits.to_string()),
     "printF32" => |d, call| print_number(d, call, |bits| shortest_general(f32::from_bits(bits as u32).into())),
@@ -36,9 +31,9 @@ fn on_host(d: &Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     if d.is_host { Ok(()) } else { Err(d.unmodelled(format_args!(" of '{}' in a kernel", call.name))) }
 }
 
-fn allocate(d: &mut Decoder<'_, '_, '_>, call: &Call, size_at: usize) -> Result<Register> {
+fn allocate(d: &mut Decoder<'_, '_, '_>, call: &Call, size_at: usize, pool: Pool) -> Result<Register> {
     let ([bytes], result) = (on_host(d, call).and(call.scalars_from(d, size_at))?, d.register());
-    d.request(Request::Allocate { bytes, on_stack: false, result });
+    d.request(Request::Allocate { bytes, pool, result });
     Ok(result)
 }
 

@@ -1,14 +1,17 @@
 //! Host code: one thread, which alone can allocate global memory and launch kernels.
 
+mod allocating;
+
 use lowtide_ir::Loc;
 
 use super::block::{Block, SLICE};
 use super::grid::Grid;
 use super::schedule::{self, report_cancellation};
 use super::wave::{Pause, Wave};
-use super::{Code, Outcome, Settings, no_room};
-use crate::checks::faults::{Check, Faults};
-use crate::memory::{GlobalMemory, Memories, Space, offset_of};
+use super::{Code, Outcome, Settings, Step};
+use crate::checks::faults::Faults;
+use crate::checks::streams::Task;
+use crate::memory::{GlobalMemory, Memories};
 use crate::program::launch::Launch;
 use crate::program::{Lanes, LaunchRequest, Register, Request};
 
@@ -57,56 +60,45 @@ impl Host<'_, '_> {
         self.wave.wake();
     }
 
+    fn step<T>(&mut self, work: impl FnOnce(&mut Step<'_, '_>) -> T) -> T {
+        self.wave.step(&mut self.block, Memories::only_global(self.memory), Lanes(1), work)
+    }
+
     fn get(&mut self, register: Register, loc: Loc) -> u64 {
-        self.wave.step(&mut self.block, Memories::only_global(self.memory), Lanes(1), |step| {
+        self.step(|step| {
             step.require_defined(register, loc, "in a call of the runtime");
             step.get(register, 0)
         })
     }
 
     fn set(&mut self, register: Register, value: u64) {
-        self.wave.step(&mut self.block, Memories::only_global(self.memory), Lanes(1), |step| {
-            step.fill(register, |_, _| value)
-        });
+        self.step(|step| step.fill(register, |_, _| value));
     }
 
     fn serve(&mut self, request: &Request, loc: Loc) -> Outcome {
         match *request {
-            Request::Allocate { bytes, on_stack, result } => {
+            Request::Allocate { bytes, pool, result } => {
                 let bytes = self.get(bytes, loc);
-                let address = self.memory.allocate(bytes, self.block.is_checked, loc);
-                let address = address.ok_or_else(|| vec![no_room(bytes, loc)])?;
-                self.stack.extend(on_stack.then_some(address));
+                let address = self.allocate(bytes, pool, loc).map_err(|error| vec![error])?;
                 self.set(result, address);
             }
-            Request::Free { address } => self.free(address, loc),
+            Request::Free { address, stream } => {
+                let address = self.get(address, loc);
+                let stream = stream.map(|stream| self.get(stream, loc));
+                self.free(address, stream, loc);
+            }
+            Request::Register { address, bytes, is_wanted } => {
+                let [address, bytes] = [address, bytes].map(|register| self.get(register, loc));
+                self.register(address, bytes, is_wanted, loc);
+            }
             Request::MarkStack { result } => self.set(result, self.stack.len() as u64),
             Request::UnwindStack { mark } => {
                 let depth = self.stack.len().min(self.get(mark, loc) as usize);
-                self.stack.drain(depth..).for_each(|address| self.memory.free(address, loc));
+                self.stack.split_off(depth).into_iter().for_each(|address| self.release(address, None, loc));
             }
             Request::Launch(ref request) => self.launch(request, loc)?,
         }
         Ok(())
-    }
-
-    fn free(&mut self, register: Register, loc: Loc) {
-        let address = self.get(register, loc);
-        let is_start = Space::of(address) == Space::Global && offset_of(address) == 0;
-        let allocation = self.memory.allocations.get(crate::memory::index_of(address)).filter(|_| is_start);
-        let earlier = allocation.and_then(|allocation| allocation.identity.freed_at);
-        if allocation.is_some() && earlier.is_none() && !self.stack.contains(&address) {
-            self.memory.free(address, loc);
-        } else if address != 0 && self.block.is_checked {
-            self.wave.step(&mut self.block, Memories::only_global(self.memory), Lanes(1), |step| {
-                step.report_at(Check::Dealloc.at(loc), 0, address, |_, target| match earlier {
-                    Some(earlier) => loc
-                        .error(format_args!("use after dealloc: {} is freed a second time", target.buffer()))
-                        .note_at(earlier, "it was first freed here"),
-                    None => loc.error("this dealloc frees something that no alloc gave"),
-                });
-            });
-        }
     }
 
     fn launch(&mut self, request: &LaunchRequest, loc: Loc) -> Outcome {
@@ -114,16 +106,32 @@ impl Host<'_, '_> {
         let (grid, block, cluster) = (sizes(request.grid), sizes(request.block), request.cluster.map(sizes));
         let launch = Launch { grid, block, cluster, shared_bytes: self.get(request.shared_bytes, loc) };
         let arguments: Vec<_> = request.arguments.iter().map(|&argument| self.get(argument, loc)).collect();
+        let given = request.stream.map(|stream| self.get(stream, loc));
         let Grid { settings, code, .. } = *self.block.grid;
         std::mem::replace(&mut self.block.faults, Faults::skipping(settings.skipped)).into_result()?;
-        schedule::launch(
-            settings,
-            code,
-            self.memory,
-            &code.program.kernels[request.kernel],
-            &launch,
-            &arguments,
-            loc,
-        )
+        let kernel = &code.program.kernels[request.kernel];
+        let run = || schedule::launch(settings, code, self.memory, kernel, &launch, &arguments, loc);
+        let Some(streams) = &mut self.block.streams else { return run().map(drop) };
+
+        let stream = given.unwrap_or_else(|| streams.implicit_stream());
+        streams.begin(Task::Launch, stream, loc);
+        let races = run()?.map(|history| streams.launched(history.shadow));
+        streams.end();
+        if given.is_none() {
+            streams.wait_for(stream);
+            streams.destroy(stream);
+        }
+        for (site, kind, earlier) in races.into_iter().flatten() {
+            self.step(|step| {
+                step.report_unwaited(
+                    step.loc(site),
+                    Some(Task::Launch.name()),
+                    kind.verb(),
+                    Some(loc),
+                    earlier,
+                );
+            });
+        }
+        Ok(())
     }
 }
