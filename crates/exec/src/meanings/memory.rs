@@ -3,13 +3,14 @@
 use lowtide_ir::number::{FloatFormat, FloatOp, IntOp, truncate};
 use lowtide_ir::{Op, Result, Type, Value};
 use lowtide_targets::llvm::{self, AtomicOp, GepIndex};
-use lowtide_targets::spaces::WORKGROUP_SPACE;
+use lowtide_targets::spaces::{CONSTANT_SPACE, WORKGROUP_SPACE};
 
 use super::amd::buffers::Buffer;
 use super::arithmetic::sign_extended;
 use super::calls::Call;
 use super::ordering::{self, count_vector_memory, mode};
 use super::{External, Rule};
+use crate::checks::faults::Check;
 use crate::decode::Decoder;
 use crate::memory::Space;
 use crate::program::{ANY_VARIABLE, Mode, Register, Registers};
@@ -22,15 +23,18 @@ pub static RULES: &[Rule] = rules![
         pointer.load(d, ty, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))
     },
     llvm::Store => |d, op| {
+        check_writable(d, op.address().ty());
         let (ty, pointer, value) = (op.value().ty(), Pointer::of(d, op.address()), d.take(op.value()));
         count_vector_memory(d, op.address().ty(), ty)?;
         pointer.store(d, ty, &value, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))
     },
     llvm::AtomicRmw => |d, op| {
+        check_writable(d, op.address().ty());
         let (pointer, value) = (Pointer::of(d, op.address()), d.take(op.value()));
         pointer.update(d, op.operation(), op.value().ty(), &value, mode(d, op.ordering(), op.syncscope(), false))
     },
     llvm::CmpXchg => |d, op| {
+        check_writable(d, op.address().ty());
         let (pointer, operands) = (Pointer::of(d, op.address()), [op.expected(), op.value()].map(|value| d.scalar(value)));
         let old = pointer.exchange(d, op.value().ty(), operands, mode(d, op.success(), op.syncscope(), false))?;
         Ok(Registers::from_slice(&[old, d.map([old, operands[0]], |[old, expected]| (old == expected).into())]))
@@ -48,6 +52,21 @@ pub static EXTERNALS: &[External] = externals![
 
 fn is_in_workgroup(d: &Decoder<'_, '_, '_>, ty: Type) -> bool {
     !d.is_host && llvm::address_space(d.cx, ty.element(d.cx)) == Some(WORKGROUP_SPACE)
+}
+
+/// LLVM drops a write through a pointer to the constant space, whatever memory is behind it.
+fn check_writable(d: &mut Decoder<'_, '_, '_>, pointer: Type) {
+    let loc = d.loc();
+    if d.is_checked && !d.is_host && llvm::address_space(d.cx, pointer.element(d.cx)) == Some(CONSTANT_SPACE)
+    {
+        d.emit(move |step| {
+            for lane in step.active {
+                step.report(Check::Constant, loc, lane, |who| {
+                    format!("write to a constant: {who} writes to the constant address space")
+                });
+            }
+        });
+    }
 }
 
 /// As an integer, a pointer to workgroup memory is its offset there. Any other value stays as it is.
@@ -257,6 +276,7 @@ fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> 
 }
 
 fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    check_writable(d, call.argument(d, 0)?.ty);
     let (operands, site) = (call.scalars(d)?, d.site());
     d.emit(move |step| {
         step.active
@@ -267,6 +287,7 @@ fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
 }
 
 fn fill(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    check_writable(d, call.argument(d, 0)?.ty);
     let (operands, site) = (call.scalars(d)?, d.site());
     d.emit(move |step| {
         step.active.into_iter().for_each(|lane| {
@@ -314,6 +335,7 @@ fn masked_load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 }
 
 fn masked_store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    check_writable(d, call.argument(d, 1)?.ty);
     let value = call.argument(d, 0)?;
     let (element, lanes) = (value.ty.element(d.cx), masked_lanes(d, call, 1, value.ty.element(d.cx))?);
     let values = value.registers.chunks(d.count(element)?);

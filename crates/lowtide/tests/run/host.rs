@@ -154,3 +154,14 @@ fn nothing_may_write_to_a_constant() {
     assert_fault(Check::Constant, "write to a constant: a fill", &set);
     assert_eq!(assert_sound(&kernel(&format!("{table}{}", load("%table[%x]")))), "2\n".repeat(4));
 }
+
+#[test]
+fn a_kernel_may_not_write_to_the_constant_address_space() {
+    let body = "memref.store %t, %table[%thread] : memref<4xi32, 4>";
+    for chip in ["gfx942", "sm_90"] {
+        let mut table = [0i32; 4];
+        let outcome =
+            crate::launch(chip, ("(%table: memref<4xi32, 4>)", body), [1, 4], &mut [(&mut table[..]).into()]);
+        assert!(outcome.unwrap_err().to_string().contains("write to a constant"));
+    }
+}

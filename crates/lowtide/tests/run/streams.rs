@@ -64,6 +64,19 @@ fn a_stream_must_follow_the_other_that_uses_its_bytes() {
 }
 
 #[test]
+fn the_accesses_of_every_block_count() {
+    let work = kernel("%done", "%a", &store("%shared[%bx]")).replace("%gx = %c1", "%gx = %c4");
+    for index in ["%c0", "%c1"] {
+        assert_fault(
+            Check::Race,
+            "gpu.wait",
+            &format!("{STREAMS}{work}{}", load(&format!("%shared[{index}]"))),
+        );
+    }
+    assert_sound(&format!("{STREAMS}{work}{}", load("%shared[%c4]")));
+}
+
+#[test]
 fn disjoint_bytes_reads_and_atomics_need_no_wait() {
     for (first, second, on_host) in [
         (store("%shared[%x]"), store("%shared[%y]"), String::new()),
