@@ -49,6 +49,8 @@ impl<'a, 'm> Loader<'a, 'm> {
             module.walk(&mut |op| {
                 let called = op.to::<llvm::CallIntrinsic>().map(|call| &*op.cx[call.intrinsic()]);
                 has_loads_to_lds |= called.unwrap_or(op.def().name.as_bytes()).ends_with(b".lds");
+                let assembly = op.to::<llvm::InlineAsm>().map(|assembly| &op.cx[assembly.text()]);
+                has_loads_to_lds |= assembly.is_some_and(|text| text.windows(3).any(|word| word == b"lds"));
             });
         }
         let dynamic = Variable { size: 0, alignment: VECTOR_ALIGNMENT, loc: Loc::UNKNOWN };

@@ -50,6 +50,8 @@ pub struct Block<'g> {
     pub printed: [Vec<u8>; 2],
     /// For each thread that is sending a `printf` in parts, what it has sent so far.
     pub messages: FxHashMap<usize, Message>,
+    /// A bit for each wave that has set AMD's `FP16_OVFL`.
+    pub saturating_waves: u64,
     pub faults: Faults,
     /// No later block counts.
     pub has_failed: bool,
@@ -81,6 +83,7 @@ impl<'g> Block<'g> {
             last_loc: Loc::UNKNOWN,
             printed: Default::default(),
             messages: FxHashMap::default(),
+            saturating_waves: 0,
             faults: Faults::skipping(grid.settings.skipped),
             has_failed: false,
             is_stopped: false,

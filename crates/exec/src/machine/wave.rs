@@ -206,7 +206,13 @@ impl Wave {
                     frame.add(at, here, State::Meeting);
                 }
             }
-            End::Barrier(_) => self.frame().add(at, lanes, State::AtBarrier),
+            End::Barrier(barrier) => {
+                let frame = self.frame();
+                match barrier.condition.map(|condition| frame.file.get(condition, lanes.lowest())) {
+                    Some(0) => frame.add(at + 1, lanes, State::Ready),
+                    _ => frame.add(at, lanes, State::AtBarrier),
+                }
+            }
             End::Request(request) => {
                 self.frame().add(at + 1, lanes, State::Ready);
                 return Some(Pause::Request(request, segment, lanes));

@@ -111,6 +111,9 @@ fn call<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::Call<'a>) -> Result<Registers
 
 /// Each statement is a call of its first word. Those that have a meaning give no result.
 fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<Registers> {
+    if d.loader.settings.chip.vendor == lowtide_targets::chips::Vendor::Amd {
+        return super::amd::assembly::decode(d, op);
+    }
     let text = op.cx[op.text()].to_str_lossy();
     if let Some(old) = super::nvidia::atom(d, op, &text) {
         return old;

@@ -1,11 +1,15 @@
 //! Maths on floats, whether it is called as an intrinsic, from ocml or from libdevice. All are the host's.
 
+use std::f64::consts::SQRT_2;
+
 use lowtide_dialects::math::Function;
 use lowtide_ir::number::{CastOp, FloatFormat, FloatOp, sign_extend, truncate};
 use lowtide_ir::{Result, Type};
+use lowtide_targets::llvm::{Rounding, intr};
 
 use super::calls::Call;
-use super::{External, arithmetic};
+use super::rounding::{self, Operation};
+use super::{External, arithmetic, special};
 use crate::decode::Decoder;
 use crate::program::Mode;
 use crate::program::Registers;
@@ -13,13 +17,8 @@ use crate::program::opcodes::Opcode;
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.*" => |d, call| by_c_name(d, call, call.variant.split('.').next().unwrap_or_default()),
-    "__ocml_*" => |d, call| by_c_name(d, call, call.variant.rsplit_once('_').map_or("", |(name, _)| name)),
-    "__nv_*" => |d, call| {
-        // libdevice marks a function of floats with an `f`, and some of doubles with a `d`.
-        let (name, is_single) = (call.variant.trim_start_matches("fast_"), call.argument(d, 0)?.ty == Type::F32);
-        let stem = name.strip_suffix(if is_single { 'f' } else { 'd' }).filter(|_| is_single || name.starts_with("is"));
-        by_c_name(d, call, stem.unwrap_or(name))
-    },
+    "__ocml_*" => of_ocml,
+    "__nv_*" => of_libdevice,
     "llvm.is.fpclass" => |d, call| call.immediates(d, 1).and_then(|[classes]| classify(d, call, classes)),
     "llvm.experimental.constrained.fpext" => resize,
     "llvm.experimental.constrained.fptrunc" => resize,
@@ -28,7 +27,7 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.amdgcn.log" => |d, call| by_c_name(d, call, "log2"),
     "llvm.amdgcn.sin" => |d, call| floats(d, call, |[turns]| libm::sin(turns * std::f64::consts::TAU)),
     "llvm.amdgcn.cos" => |d, call| floats(d, call, |[turns]| libm::cos(turns * std::f64::consts::TAU)),
-    "llvm.amdgcn.rcp" | "llvm.nvvm.rcp.approx.ftz.f" => |d, call| floats(d, call, |[x]| x.recip()),
+    "llvm.amdgcn.rcp" => |d, call| floats(d, call, |[x]| x.recip()),
     "llvm.amdgcn.fmed3" => |d, call| floats(d, call, |[a, b, c]| match a.is_nan() || b.is_nan() || c.is_nan() {
         true => a.min(b).min(c),
         false => a.min(b).max(a.max(b).min(c)),
@@ -39,7 +38,42 @@ const NAN: u64 = 0b11;
 const INFINITE: u64 = 0b10_0000_0100;
 const FINITE: u64 = 0b01_1111_1000;
 
-fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result<Registers> {
+/// The name ends in the type, and may have a rounding before that.
+fn of_ocml(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
+    let name = call.variant.rsplit_once('_').map_or("", |(name, _)| name).trim_start_matches("native_");
+    match name.split_once('_').map(|(stem, way)| (Operation::named(stem), rounding::named(way))) {
+        Some((Some(operation), Some(way))) => operation.emit(d, call, way),
+        _ => by_c_name(d, call, name),
+    }
+}
+
+fn of_libdevice(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
+    let name = call.variant.trim_start_matches("fast_");
+    let with_rounding = name.rsplit_once('_').and_then(|(stem, way)| Some((stem, rounding::named(way)?)));
+    let (stem, way) = with_rounding.unwrap_or((name, Rounding::ToNearest));
+    if let Some(numbers) = rounding::conversion(stem) {
+        return rounding::convert(d, call, numbers, way);
+    }
+    if with_rounding.is_some() {
+        let name =
+            if stem.starts_with("fma") { "fma" } else { stem.strip_prefix(['f', 'd']).unwrap_or(stem) };
+        return match Operation::named(name) {
+            Some(operation) => operation.emit(d, call, way),
+            None if stem == "frsqrt" => by_c_name(d, call, "rsqrt"),
+            None => Err(call.unmodelled(d)),
+        };
+    }
+    // A function of floats ends in `f`, and a test of a double in `d`.
+    let is_single = call.result == Type::F32 || call.argument(d, 0)?.ty == Type::F32;
+    let stem = name.strip_suffix(if is_single { 'f' } else { 'd' });
+    by_c_name(
+        d,
+        call,
+        stem.filter(|_| is_single || name.starts_with("is") || name == "signbitd").unwrap_or(name),
+    )
+}
+
+pub fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result<Registers> {
     if let Some(function) = Function::from_c_name(name) {
         let (format, apply) =
             (d.format(call.result)?, move |arguments: &[f64]| function.apply(arguments).unwrap_or(f64::NAN));
@@ -71,13 +105,35 @@ fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result<Reg
         "j1" => floats(d, call, |[x]| libm::j1(x)),
         "y0" => floats(d, call, |[x]| libm::y0(x)),
         "y1" => floats(d, call, |[x]| libm::y1(x)),
-        "sinpi" => floats(d, call, |[x]| {
-            libm::sin(std::f64::consts::PI * (x - x.round())) * (1.0 - 2.0 * x.round().rem_euclid(2.0))
-        }),
-        "cospi" => {
-            floats(d, call, |[x]| libm::sin(std::f64::consts::PI * (0.5 - libm::remainder(x, 2.0).abs())))
+        "sinpi" => floats(d, call, |[x]| special::sin_pi(x)),
+        "cospi" => floats(d, call, |[x]| special::cos_pi(x)),
+        "erfcx" => floats(d, call, |[x]| special::scaled_erfc(x)),
+        "erfinv" => floats(d, call, |[x]| special::inverse_erf(x)),
+        "erfcinv" => floats(d, call, |[x]| special::inverse_erfc(x)),
+        "normcdf" | "ncdf" => floats(d, call, |[x]| libm::erfc(-x / SQRT_2) / 2.0),
+        "normcdfinv" | "ncdfinv" => floats(d, call, |[x]| -SQRT_2 * special::inverse_erfc(2.0 * x)),
+        "cyl_bessel_i0" | "i0" => floats(d, call, |[x]| special::bessel_i(0, x)),
+        "cyl_bessel_i1" | "i1" => floats(d, call, |[x]| special::bessel_i(1, x)),
+        "rcbrt" => floats(d, call, |[x]| libm::cbrt(x).recip()),
+        "rhypot" => floats(d, call, |[x, y]| libm::hypot(x, y).recip()),
+        "norm3d" | "len3" => floats(d, call, length::<3>),
+        "norm4d" | "len4" => floats(d, call, length::<4>),
+        "rnorm3d" | "rlen3" => floats(d, call, |sides| length::<3>(sides).recip()),
+        "rnorm4d" | "rlen4" => floats(d, call, |sides| length::<4>(sides).recip()),
+        "saturate" => floats(d, call, |[x]| saturated(x)),
+        "logb" => {
+            floats(
+                d,
+                call,
+                |[x]| if x.is_finite() && x != 0.0 { libm::ilogb(x).into() } else { x.abs().log2() },
+            )
         }
-        "erfcx" => floats(d, call, |[x]| scaled_erfc(x)),
+        "ilogb" => to_integer(d, call, |x| libm::ilogb(x).into()),
+        "signbit" => to_integer(d, call, |x| x.is_sign_negative().into()),
+        "nextafter" => next_after(d, call),
+        "modf" => in_two(d, call, |[x]| libm::modf(x).0, |[x]| x.trunc()),
+        "sincos" => in_two(d, call, |[x]| libm::sin(x), |[x]| libm::cos(x)),
+        "sincospi" => in_two(d, call, |[x]| special::sin_pi(x), |[x]| special::cos_pi(x)),
         "hypot" => floats(d, call, |[x, y]| libm::hypot(x, y)),
         "fdim" => floats(d, call, |[x, y]| libm::fdim(x, y)),
         "remainder" => floats(d, call, |[x, y]| libm::remainder(x, y)),
@@ -91,8 +147,7 @@ fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result<Reg
         "isfinite" | "finite" => classify(d, call, FINITE),
         "lrint" | "llrint" => to_integer(d, call, f64::round_ties_even),
         "lround" | "llround" => to_integer(d, call, f64::round),
-        "sincos" => sine_and_cosine(d, call),
-        "frexp" if call.arguments.len() == 1 => fraction_and_exponent(d, call),
+        "frexp" => fraction_and_exponent(d, call),
         _ => Err(call.unmodelled(d)),
     }
 }
@@ -106,15 +161,31 @@ fn floats<const N: usize>(
     call.lanewise(d, |d, lanes| d.map_floats(format, lanes, compute))
 }
 
-/// Where `erfc` underflows, a few terms of its continued fraction are exact.
-fn scaled_erfc(x: f64) -> f64 {
-    if x < 10.0 {
-        return libm::exp(x * x) * libm::erfc(x);
-    }
-    (1..20).rfold(x, |tail, n| x + f64::from(n) / 2.0 / tail).recip() / std::f64::consts::PI.sqrt()
+fn length<const N: usize>(sides: [f64; N]) -> f64 {
+    sides.into_iter().fold(0.0, libm::hypot)
 }
 
-fn pair(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: FloatOp) -> Result<Registers> {
+/// NaN gives 0.
+pub fn saturated(x: f64) -> f64 {
+    if x > 0.0 { x.min(1.0) } else { 0.0 }
+}
+
+fn next_after(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
+    let format = d.format(call.result)?;
+    let next = move |bits: [u64; 2]| {
+        let [from, to] = bits.map(|bits| format.decode(bits.into()));
+        match from.partial_cmp(&to) {
+            None => format.encode(f64::NAN) as u64,
+            Some(std::cmp::Ordering::Equal) => bits[1],
+            _ if from == 0.0 => format.encode(0f64.copysign(to)) as u64 + 1,
+            _ if (from < to) == (from > 0.0) => bits[0] + 1,
+            _ => bits[0] - 1,
+        }
+    };
+    call.lanewise(d, |d, lanes| d.map(lanes, next))
+}
+
+pub fn pair(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: FloatOp) -> Result<Registers> {
     let format = d.format(call.result)?;
     call.lanewise(d, |d, [lhs, rhs]| arithmetic::float_op(d, operation, format, lhs, rhs))
 }
@@ -149,29 +220,39 @@ fn classify(d: &mut Decoder<'_, '_, '_>, call: &Call, classes: u64) -> Result<Re
     call.lanewise(d, |d, lanes| d.map(lanes, move |[bits]| classes >> class(bits) & 1))
 }
 
-/// libdevice's writes its results through pointers.
-fn sine_and_cosine(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let both = [floats(d, call, |[x]| libm::sin(x))?, floats(d, call, |[x]| libm::cos(x))?];
-    if call.arguments.len() > 1 {
-        for (value, address) in both.iter().zip(call.scalars_from::<2>(d, 1)?) {
-            d.store(call.arguments[0].ty, value, address, 1, Mode::Plain)?;
-        }
+/// LLVM returns both results. The libraries write the last, or both, through pointers.
+fn two_results(d: &mut Decoder<'_, '_, '_>, call: &Call, both: [(Type, Registers); 2]) -> Result<Registers> {
+    let returned = 3usize.saturating_sub(call.arguments.len()).min(2);
+    for (index, (ty, value)) in both[returned..].iter().enumerate() {
+        let [address] = call.scalars_from(d, 1 + index)?;
+        d.store(*ty, value, address, 1, Mode::Plain)?;
     }
-    Ok(both.into_iter().flatten().collect())
+    Ok(both.into_iter().take(returned).flat_map(|(_, value)| value).collect())
+}
+
+fn in_two(
+    d: &mut Decoder<'_, '_, '_>,
+    call: &Call,
+    first: fn([f64; 1]) -> f64,
+    second: fn([f64; 1]) -> f64,
+) -> Result<Registers> {
+    let ty = call.argument(d, 0)?.ty;
+    let both = [(ty, floats(d, call, first)?), (ty, floats(d, call, second)?)];
+    two_results(d, call, both)
 }
 
 fn fraction_and_exponent(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let (format, mut results) =
-        (d.format(call.argument(d, 0)?.ty)?, floats(d, call, |[x]| libm::frexp(x).0)?);
-    let width = d.widths(call.result)?.last().copied().unwrap_or(32);
+    let ty = call.argument(d, 0)?.ty;
+    let format = d.format(ty)?;
+    let fractions = floats(d, call, |[x]| libm::frexp(x).0)?;
+    let width = d.widths(call.result)?.last().copied().filter(|_| call.arguments.len() == 1).unwrap_or(32);
     let exponent = move |[x]: [u64; 1]| truncate(libm::frexp(format.decode(x.into())).1 as u64, width);
-    results.extend(call.lanewise(d, |d, lanes| d.map(lanes, exponent))?);
-    Ok(results)
+    let exponents = call.lanewise(d, |d, lanes| d.map(lanes, exponent))?;
+    two_results(d, call, [(ty, fractions), (Type::I32, exponents)])
 }
 
 /// A change of format with a rounding mode of its own.
 fn resize(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    use lowtide_targets::llvm::{Rounding, intr};
     let (input, rounding) = (call.argument(d, 0)?, d.op.to().map(intr::Rounded::rounding));
     let (from, to) = (d.format(input.ty)?, d.format(call.result)?);
     let way = match rounding {
@@ -184,8 +265,7 @@ fn resize(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 }
 
 /// The bits of a value in a format that has a sign and a size, as IEEE's have.
-pub fn rounded(format: FloatFormat, value: f64, way: lowtide_targets::llvm::Rounding) -> u64 {
-    use lowtide_targets::llvm::Rounding;
+pub fn rounded(format: FloatFormat, value: f64, way: Rounding) -> u64 {
     let nearest = format.encode(value) as u64;
     let size = |bits: u64| format.decode(bits.into()).abs();
     if !value.is_finite() || size(nearest) == value.abs() {

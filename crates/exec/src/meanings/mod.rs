@@ -40,11 +40,14 @@ mod library;
 mod matrix;
 mod memory;
 mod nvidia;
+mod nvvm_maths;
 mod ordering;
 mod poison;
 mod position;
 mod printf;
 mod promises;
+mod rounding;
+mod special;
 mod vectors;
 mod wide;
 
@@ -88,6 +91,7 @@ static EXTERNALS: &[&[&[External]]] = &[
         integers::EXTERNALS,
         library::EXTERNALS,
         memory::EXTERNALS,
+        nvvm_maths::EXTERNALS,
         printf::EXTERNALS,
         vectors::EXTERNALS,
     ],

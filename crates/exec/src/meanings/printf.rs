@@ -21,9 +21,11 @@ pub static EXTERNALS: &[External] = externals![
     "vprintf" => from_memory,
     "puts" => |d, call| print_string(d, call, "\n").map(|()| d.constant(0)),
     "printString" => |d, call| print_string(d, call, ""),
-    "__ockl_printf_begin" | "__ockl_fprintf_stderr_begin" => |d, _| Ok(d.constant(0)),
+    // The descriptor that is passed along is the number of the stream.
+    "__ockl_printf_begin" | "__ockl_fprintf_stdout_begin" => |d, _| Ok(d.constant(Stream::Output as u64)),
+    "__ockl_fprintf_stderr_begin" => |d, _| Ok(d.constant(Stream::Errors as u64)),
     "__ockl_printf_append_string_n" | "__ockl_fprintf_append_string_n" => append_string,
-    "__ockl_printf_append_args" => append_arguments,
+    "__ockl_printf_append_args" | "__ockl_fprintf_append_args" => append_arguments,
 ];
 
 /// What each printed byte counts as, so that an endless loop is stopped before its output fills the memory.
@@ -221,28 +223,37 @@ fn describe(d: &mut Decoder<'_, '_, '_>, op: DescribePrinted<'_>) -> Result<()> 
 
 /// HIP sends the format first. A later string is an argument.
 fn append_string(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
-    Ok(for_each_thread(d, call.scalars::<4>(d)?.into(), |step, lane, site, values| {
+    let operands = call.scalars::<4>(d)?;
+    for_each_thread(d, operands.into(), |step, lane, site, values| {
         let text = c_string(step, lane, values[1], site);
         let message = message(step, lane);
         match message.format {
             Some(_) => message.values.push(values[1]),
             None => message.format = Some(text),
         }
-        finish_message(step, lane, site, values[3]);
-    }))
+        finish_message(step, lane, site, values[0], values[3]);
+    });
+    Ok(operands[0])
 }
 
 fn append_arguments(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
-    Ok(for_each_thread(d, call.scalars::<10>(d)?.into(), |step, lane, site, values| {
+    let operands = call.scalars::<10>(d)?;
+    for_each_thread(d, operands.into(), |step, lane, site, values| {
         message(step, lane).values.extend(values[2..9].iter().take(values[1] as usize));
-        finish_message(step, lane, site, values[9]);
-    }))
+        finish_message(step, lane, site, values[0], values[9]);
+    });
+    Ok(operands[0])
 }
 
-fn finish_message(step: &mut Step<'_, '_>, lane: usize, site: Site, is_last: u64) {
+fn finish_message(step: &mut Step<'_, '_>, lane: usize, site: Site, stream: u64, is_last: u64) {
     if is_last != 0
         && let Some(message) = step.block.messages.remove(&(step.first_thread + lane))
     {
+        let start = step.block.printed[Stream::Output as usize].len();
         print_listed(step, lane, site, message, Protocol::Padded);
+        if stream == Stream::Errors as u64 {
+            let text = step.block.printed[Stream::Output as usize].split_off(start);
+            step.block.printed[Stream::Errors as usize].extend(text);
+        }
     }
 }

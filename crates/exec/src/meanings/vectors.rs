@@ -3,9 +3,9 @@
 use lowtide_ir::Result;
 use lowtide_ir::number::{FloatOp, IntOp};
 
-use super::External;
 use super::arithmetic::float_op;
 use super::calls::Call;
+use super::{External, wide};
 use crate::decode::Decoder;
 use crate::program::{Register, Registers};
 
@@ -60,7 +60,13 @@ fn terms(call: &Call) -> impl Iterator<Item = Register> {
 }
 
 fn reduce_integers(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: IntOp) -> Result<Registers> {
-    let width = d.narrow_bits(call.result)?;
+    let width = d.lane_bits(call.result)?;
+    if width > 64 {
+        let lanes = call.argument(d, 0)?.registers.chunks(width.div_ceil(64) as usize).map(Registers::from);
+        return Ok(lanes
+            .reduce(|lhs, rhs| wide::int_op(d, operation, width, &lhs, &rhs))
+            .unwrap_or_default());
+    }
     Ok(terms(call).reduce(|lhs, rhs| d.int_op(operation, width, lhs, rhs)).into_iter().collect())
 }
 

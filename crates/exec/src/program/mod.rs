@@ -123,6 +123,8 @@ pub struct Barrier {
     /// It orders global memory only as far as each wave has fenced or waited for it.
     pub skips_global: bool,
     pub vote: Option<Vote>,
+    /// A wave for which this is false goes past.
+    pub condition: Option<Register>,
 }
 
 /// `result` gets how many threads of the block have a true `predicate`.

@@ -1,5 +1,6 @@
 //! `lowtide run`: the values that it computes, the order that it finds, and its command line.
 
+mod amd_assembly;
 mod arguments;
 #[path = "../common/mod.rs"]
 mod common;
@@ -11,6 +12,7 @@ mod integers;
 mod later;
 mod launchers;
 mod layouts;
+mod library;
 mod matrices;
 mod nvgpu;
 mod ordering;
@@ -19,6 +21,7 @@ mod printf;
 mod reports;
 mod routes;
 mod streams;
+mod transposes;
 mod waits;
 mod waves;
 

@@ -199,7 +199,7 @@ fn amd_lane_exchanges() {
     let dpp = |kind: &str, options: &str| {
         format!("%old = arith.constant -1 : i32\n %r = amdgpu.dpp %old %t {kind} {{{options}}} : i32")
     };
-    let cases: [Exchange; 15] = [
+    let cases: [Exchange; 16] = [
         (dpp("quad_perm([1 : i32, 1 : i32, 3 : i32, 0 : i32])", ""), |lane| {
             lane / 4 * 4 + [1, 1, 3, 0][lane as usize % 4]
         }),
@@ -213,7 +213,8 @@ fn amd_lane_exchanges() {
         }),
         (dpp("row_half_mirror", ""), |lane| lane / 8 * 8 + 7 - lane % 8),
         (dpp("row_bcast_15", "row_mask = 10 : i32"), |lane| [-1, 15, -1, 47][lane as usize / 16]),
-        (dpp("row_bcast_31", ""), |lane| if lane < 32 { -1 } else { 31 }),
+        (dpp("row_bcast_31", ""), |lane| lane.min(31)),
+        (dpp("row_bcast_15", "bound_ctrl = true"), |lane| [lane, 15, 31, 47][lane as usize / 16]),
         ("%r = amdgpu.swizzle_bitmode %t 28 1 2 : i32".into(), |lane| lane / 4 * 4 + 3),
         ("%r = amdgpu.permlane_swap %t 16 : i32".into(), |lane| lane ^ 16),
         ("%r = amdgpu.permlane_swap %t 32 : i32".into(), |lane| lane ^ 32),

@@ -30,11 +30,11 @@ pub static EXTERNALS: &[External] = externals![
         | "llvm.amdgcn.global.load.async.lds" => |d, call| {
         let ([size, offset], source) = (call.immediates(d, 2)?, call.argument(d, 0)?);
         let source = Pointer::new(d, &source.registers);
-        load_to_workgroup(d, call, source, size, sign_extend(offset, 32) as u64)
+        intrinsic_load(d, call, source, size, sign_extend(offset, 32) as u64)
     },
     "llvm.amdgcn.raw.ptr.buffer.load.lds" | "llvm.amdgcn.raw.ptr.buffer.load.async.lds" => |d, call| {
         let ([size], [offset], source) = (call.immediates(d, 2)?, call.immediates(d, 5)?, pointer(d, call, 0, 3)?);
-        load_to_workgroup(d, call, source, size, offset)
+        intrinsic_load(d, call, source, size, offset)
     },
 ];
 
@@ -113,21 +113,33 @@ fn atomic(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     pointer(d, call, 1, 2)?.update(d, operation, value.ty, &value.registers, Mode::Atomic(Ordering::RELAXED))
 }
 
-/// The lanes write one after another from the first lane's address, a word each or else four.
-fn load_to_workgroup(
+fn intrinsic_load(
     d: &mut Decoder<'_, '_, '_>,
     call: &Call,
     source: Pointer,
     size: u64,
     offset: u64,
 ) -> Result<()> {
-    let ([base], spacing) = (call.scalars_from(d, 1)?, if size > 4 { 16 } else { 4 });
-    let target = d
-        .per_lane(move |step, lane| step.get(base, step.active.lowest()).wrapping_add(spacing * lane as u64));
+    let [base] = call.scalars_from(d, 1)?;
     if !matches!(size, 1 | 2 | 4 | 12 | 16) {
         return Err(call.unmodelled(d));
     }
     let kind = if call.name.contains("async") { CopyKind::Marked } else { CopyKind::Tracked };
+    load_to_workgroup(d, kind, source, base, size, offset)
+}
+
+/// The lanes write one after another from the first lane's `base`, a word each or else four.
+pub fn load_to_workgroup(
+    d: &mut Decoder<'_, '_, '_>,
+    kind: CopyKind,
+    source: Pointer,
+    base: Register,
+    size: u64,
+    offset: u64,
+) -> Result<()> {
+    let spacing = if size > 4 { 16 } else { 4 };
+    let target = d
+        .per_lane(move |step, lane| step.get(base, step.active.lowest()).wrapping_add(spacing * lane as u64));
     d.emit_for_order(move |step| step.issue_copy(kind));
     (0..size).step_by(4).map(|start| start.wrapping_add(offset)).try_for_each(|start| {
         let (from, to) = (source.address(d, start, size.min(4)), d.offset(target, start));

@@ -86,8 +86,9 @@ fn dpp_source(control: usize, lane: usize) -> Option<Option<usize>> {
         0x13C => Some((lane + 63) % 64),
         0x140 => Some(lane ^ 15),
         0x141 => Some(lane ^ 7),
-        0x142 => row.checked_sub(1),
-        0x143 => (lane >= 32).then_some(31),
+        // The rows that receive no broadcast read their own lanes, whatever `bound_ctrl` says.
+        0x142 => Some(row.checked_sub(1).unwrap_or(lane)),
+        0x143 => Some(lane.min(31)),
         0x150..=0x15F => Some(row + by),
         0x160..=0x16F => Some(lane ^ by),
         _ => return None,

@@ -1,9 +1,12 @@
 //! AMD's intrinsics.
 
+pub mod assembly;
 pub mod buffers;
 mod lanes;
+mod mode;
 mod packed;
 mod products;
+mod transposes;
 mod waits;
 
 use super::calls::Call;
@@ -13,8 +16,16 @@ use crate::decode::Decoder;
 use lowtide_ir::Result;
 pub use waits::RULES;
 
-pub static EXTERNALS: &[&[External]] =
-    &[WAVES, buffers::EXTERNALS, lanes::EXTERNALS, packed::EXTERNALS, products::EXTERNALS, waits::EXTERNALS];
+pub static EXTERNALS: &[&[External]] = &[
+    WAVES,
+    buffers::EXTERNALS,
+    lanes::EXTERNALS,
+    mode::EXTERNALS,
+    packed::EXTERNALS,
+    products::EXTERNALS,
+    transposes::EXTERNALS,
+    waits::EXTERNALS,
+];
 
 static WAVES: &[External] = externals![
     "llvm.amdgcn.workitem.id.*" | "__ockl_get_local_id" => |d, call| along_axis(d, call, position::THREAD),
@@ -22,9 +33,10 @@ static WAVES: &[External] = externals![
     "llvm.amdgcn.cluster.id.*" => |d, call| along_axis(d, call, position::CLUSTER),
     "__ockl_get_local_size" => |d, call| along_axis(d, call, position::BLOCK_SIZE),
     "__ockl_get_num_groups" => |d, call| along_axis(d, call, position::GRID_SIZE),
+    "llvm.amdgcn.wave.id" => |d, _| Ok(d.per_wave(|step| step.wave() as u64)),
     "llvm.amdgcn.wavefrontsize" => |d, _| Ok(d.constant(d.loader.settings.chip.wave_size.into())),
     "llvm.amdgcn.s.nop" | "llvm.amdgcn.s.sleep" | "llvm.amdgcn.s.setprio" | "llvm.amdgcn.iglp.opt" | "llvm.amdgcn.sched.*"
-        | "llvm.amdgcn.flat.prefetch" | "llvm.amdgcn.global.prefetch" | "asm s_nop" => |_, _| Ok(()),
+        | "llvm.amdgcn.flat.prefetch" | "llvm.amdgcn.global.prefetch" => |_, _| Ok(()),
     "llvm.amdgcn.perm" => |d, call| integers::bits(d, call, |_, [high, low, selectors]| permuted_bytes(high << 32 | low, selectors)),
 ];
 

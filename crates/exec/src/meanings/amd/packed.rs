@@ -5,6 +5,7 @@ use lowtide_ir::number::FloatFormat::{self, *};
 use lowtide_targets::chips::Features;
 use lowtide_targets::llvm::Rounding;
 
+use super::mode;
 use crate::decode::Decoder;
 use crate::meanings::External;
 use crate::meanings::calls::{Call, Operand};
@@ -91,17 +92,30 @@ fn convert(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
             let (old, values): (Vec<&Operand>, Vec<_>) =
                 arguments.iter().partition(|operand| !operand.ty.element(d.cx).is_float(d.cx));
             let wide = d.format(values.first().ok_or_else(|| call.unmodelled(d))?.ty)?;
-            let narrow =
-                move |[bits, scale]: [u64; 2]| small.encode(wide.decode(bits.into()) / factor(scale)) as u64;
+            let saturates = mode::saturates(d);
+            let narrow = move |[bits, scale, saturates]: [u64; 3]| {
+                encode(small, wide.decode(bits.into()) / factor(scale), saturates != 0)
+            };
             let new: Vec<_> = values
                 .iter()
                 .flat_map(|value| &value.registers)
-                .map(|&value| d.map([value, scale], narrow))
+                .map(|&value| d.map([value, scale, saturates], narrow))
                 .collect();
             replace_fields(d, call, old.first().copied(), small, skipped, &new)
         }
         _ => Err(call.unmodelled(d)),
     }
+}
+
+/// Saturation leaves an infinity as it is.
+fn encode(format: FloatFormat, value: f64, saturates: bool) -> u64 {
+    let bits = format.encode(value) as u64;
+    if !saturates || !value.is_finite() || format.decode(bits.into()).is_finite() {
+        return bits;
+    }
+    let mut sizes = (0..1 << (format.width() - 1)).rev().map(|bits| format.decode(bits));
+    let largest = sizes.find(|size| size.is_finite()).unwrap_or(0.0);
+    format.encode(largest.copysign(value)) as u64
 }
 
 fn replace_fields(
@@ -120,17 +134,18 @@ fn replace_fields(
 /// The top bits of the seed are added to the bits that are then cut off.
 fn narrow_at_random(d: &mut Decoder<'_, '_, '_>, call: &Call, format: FloatFormat) -> Result<Registers> {
     let [byte] = call.immediates(d, 3)?;
-    let new = d.map(call.scalars(d)?, move |[bits, seed]| {
+    let [value, seed] = call.scalars(d)?;
+    let saturates = mode::saturates(d);
+    let new = d.map([value, seed, saturates], move |[bits, seed, saturates]| {
         let value = F32.decode(bits.into());
-        let nearest = format.encode(value) as u64;
-        if !format.decode(nearest.into()).is_finite() {
-            return nearest;
+        if !format.decode(format.encode(value)).is_finite() {
+            return encode(format, value, saturates != 0);
         }
         let least = format.decode(1);
         let step =
             (libm::ldexp(1.0, libm::ilogb(value).max(-999) - format.mantissa_bits() as i32)).max(least);
         let steps = (value.abs() / step + libm::ldexp(seed as f64, -32)).floor();
-        format.encode((steps * step).copysign(value)) as u64
+        encode(format, (steps * step).copysign(value), saturates != 0)
     });
     replace_fields(d, call, call.arguments.get(2), format, byte as usize, &[new])
 }

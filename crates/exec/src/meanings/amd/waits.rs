@@ -9,7 +9,7 @@ use crate::meanings::calls::Call;
 use crate::meanings::control::end;
 use crate::meanings::ordering::emit_fence;
 use crate::meanings::{External, Rule};
-use crate::program::{Barrier, End, Lanes, Ordering, Scope, Spaces};
+use crate::program::{Barrier, End, Lanes, Ordering, Register, Scope, Spaces};
 
 pub static RULES: &[Rule] = rules![
     rocdl::Barrier => |d, _| {
@@ -21,24 +21,23 @@ pub static RULES: &[Rule] = rules![
 ];
 
 pub static EXTERNALS: &[External] = externals![
-    "llvm.amdgcn.s.barrier" | "asm s_barrier" => |d, _| bare_barrier(d),
+    "llvm.amdgcn.s.barrier" => |d, _| bare_barrier(d, None),
     // What lies between a signal and its wait is taken to come before the barrier.
     "llvm.amdgcn.s.barrier.signal" => |d, call| of_whole_block(d, call),
-    "llvm.amdgcn.s.barrier.wait" => |d, call| of_whole_block(d, call).and_then(|()| bare_barrier(d)),
+    "llvm.amdgcn.s.barrier.wait" => |d, call| of_whole_block(d, call).and_then(|()| bare_barrier(d, None)),
     "llvm.amdgcn.asyncmark" => |d, _| end_group(d, rocdl::Stages::ALL),
     "llvm.amdgcn.wait.asyncmark" => |d, call| call.immediates(d, 0).and_then(|[left]| wait_for_groups(d, rocdl::Stages::ALL, left)),
-    "llvm.amdgcn.s.waitcnt" | "asm s_waitcnt" => |d, call| {
+    "llvm.amdgcn.s.waitcnt" => |d, call| {
         let left = call.immediates(d, 0).ok().map(|[fields]| vector_memory_field(d, fields));
-        wait(d, left.or(written_count(d, "vmcnt(")))
+        wait(d, left)
     },
-    "llvm.amdgcn.s.wait.storecnt" | "llvm.amdgcn.s.wait.loadcnt" | "asm s_wait_storecnt*" | "asm s_wait_loadcnt*"
+    "llvm.amdgcn.s.wait.storecnt" | "llvm.amdgcn.s.wait.loadcnt"
         => |d, call| wait(d, call.immediates(d, 0).ok().map(|[left]| left)),
-    "asm s_waitcnt_vscnt" => |d, _| wait(d, written_count(d, "null,")),
-    "llvm.amdgcn.wave.barrier" | "llvm.amdgcn.s.wait.*" | "asm s_waitcnt*" | "asm s_wait_*" => |d, _| wait(d, None),
+    "llvm.amdgcn.wave.barrier" | "llvm.amdgcn.s.wait.*" => |d, _| wait(d, None),
 ];
 
 /// The `vmcnt` in the operand of `s_waitcnt`.
-fn vector_memory_field(d: &Decoder<'_, '_, '_>, fields: u64) -> u64 {
+pub fn vector_memory_field(d: &Decoder<'_, '_, '_>, fields: u64) -> u64 {
     if d.loader.settings.chip.has(Features::GFX11) {
         fields >> 10 & 63
     } else {
@@ -46,20 +45,21 @@ fn vector_memory_field(d: &Decoder<'_, '_, '_>, fields: u64) -> u64 {
     }
 }
 
-/// The number that follows `before` in the op's assembly.
-fn written_count(d: &Decoder<'_, '_, '_>, before: &str) -> Option<u64> {
-    let text = d.cx[d.op.to::<llvm::InlineAsm>()?.text()].to_string();
-    text.split_once(before)?.1.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+fn wait(d: &mut Decoder<'_, '_, '_>, left: Option<u64>) -> Result<()> {
+    let always = d.constant(1);
+    wait_if(d, left, always);
+    Ok(())
 }
 
 /// Any wait shows that the lanes mean to see each other's accesses. `left` is for the counter of vector memory.
-fn wait(d: &mut Decoder<'_, '_, '_>, left: Option<u64>) -> Result<()> {
+pub fn wait_if(d: &mut Decoder<'_, '_, '_>, left: Option<u64>, condition: Register) {
     // The counter stops at 63, so a wait for that many is none.
-    match left.filter(|&left| left < 63) {
-        Some(left) => d.emit_for_order(move |step| step.wait_for_vector_memory(left)),
-        None => d.emit_for_order(|step| step.meet_in_wave()),
-    }
-    Ok(())
+    let left = left.filter(|&left| left < 63);
+    d.emit_for_order(move |step| match left {
+        _ if step.get(condition, step.active.lowest()) == 0 => {}
+        Some(left) => step.wait_for_vector_memory(left),
+        None => step.meet_in_wave(),
+    });
 }
 
 fn end_group(d: &mut Decoder<'_, '_, '_>, stages: rocdl::Stages) -> Result<()> {
@@ -77,13 +77,14 @@ fn wait_for_groups(d: &mut Decoder<'_, '_, '_>, stages: rocdl::Stages, left: u64
 }
 
 /// After a fence it is the whole of `amdgpu.lds_barrier` or `gpu.barrier`, which all waves must reach together.
-fn bare_barrier(d: &mut Decoder<'_, '_, '_>) -> Result<()> {
-    let is_fenced = d.op.next().is_some_and(|next| next.is::<llvm::Fence>());
+pub fn bare_barrier(d: &mut Decoder<'_, '_, '_>, condition: Option<Register>) -> Result<()> {
+    let is_fenced = condition.is_none() && d.op.next().is_some_and(|next| next.is::<llvm::Fence>());
     let is_portable = d.loc().source_op.is_some_and(|source| source.dialect() == "gpu");
     let barrier = Barrier {
         counts_waves: !is_fenced,
         forgets_ended_waves: !is_portable,
         skips_global: true,
+        condition,
         ..Barrier::default()
     };
     end(d, End::Barrier(barrier))
