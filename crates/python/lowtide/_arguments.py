@@ -55,7 +55,8 @@ def scalar(number: int, value: object) -> int | float | SimpleNamespace | None:
         return SimpleNamespace(real=plain.real, imag=plain.imag)
     if plain is None or isinstance(plain, int | float):
         return plain
-    raise TypeError(f"argument {number} must be a NumPy array, a number, a structured scalar or None, not {type(value).__name__}")
+    wanted = "a NumPy array, a number, a structured scalar or None"
+    raise TypeError(f"argument {number} must be {wanted}, not {type(value).__name__}")
 
 
 def pack(values: Sequence[object], reachable: Sequence[object]) -> list[object]:
