@@ -24,6 +24,9 @@ struct Span {
     is_reachable: bool,
 }
 
+/// The number and the caller's address of each buffer in a span.
+type Members = Vec<(usize, u64)>;
+
 /// Its spans are apart, and in order.
 #[derive(Default)]
 pub struct AddressMap(Vec<Span>);
@@ -37,7 +40,7 @@ impl AddressMap {
         let mut ranges: Vec<_> = buffers.iter().enumerate().filter_map(verbatim).collect();
         ranges.retain(|(range, _)| !range.is_empty());
         ranges.sort_by_key(|(range, _)| range.start);
-        let mut groups: Vec<(Range<u64>, Vec<(usize, u64)>)> = Vec::new();
+        let mut groups: Vec<(Range<u64>, Members)> = Vec::new();
         for (range, number) in ranges {
             match groups.last_mut().filter(|(whole, _)| range.start < whole.end) {
                 Some((whole, members)) => {
@@ -47,7 +50,7 @@ impl AddressMap {
                 None => groups.push((range.clone(), vec![(number, range.start)])),
             }
         }
-        let span = |(addresses, mut members): (Range<u64>, Vec<(usize, u64)>)| {
+        let span = |(addresses, mut members): (Range<u64>, Members)| {
             members.sort_unstable();
             let home = members[0].0;
             let is_ragged = members.iter().any(|member| member.1 != addresses.start);
