@@ -50,7 +50,7 @@ impl Decoder<'_, '_, '_> {
             return self.constant_in(class, opcode.dispatch(Scalars([a, b, c])));
         }
         let output = self.register_in(class);
-        self.instructions.push(Instruction::Compute { opcode, output, inputs });
+        self.place(Instruction::Compute { opcode, output, inputs }, &inputs, Some(output));
         output
     }
 
@@ -80,6 +80,19 @@ impl Decoder<'_, '_, '_> {
             let routine = self.loader.routine(Box::new(look));
             self.instructions.push(Instruction::Guard { test, inputs, routine });
         }
+    }
+
+    /// The same for a routine that only marks `results`, which goes wherever they are computed.
+    pub fn guard_results(
+        &mut self,
+        test: Test,
+        inputs: &[Register],
+        results: &[Register],
+        mark: impl Fn(&mut Step<'_, '_>) + Send + Sync + 'static,
+    ) {
+        let inputs = self.inputs(test.dispatch(Signature).0, inputs);
+        let routine = self.loader.routine(Box::new(mark));
+        self.place(Instruction::Guard { test, inputs, routine }, &[&inputs, results].concat(), None);
     }
 
     /// Of the two rows, the one for integers of `width` bits.

@@ -32,10 +32,11 @@ impl Decoder<'_, '_, '_> {
             return self.constant(compute(inputs.map(|input| self.known(input).unwrap_or(0))));
         }
         let output = self.register();
-        self.emit(move |step| {
+        let routine = self.loader.routine(Box::new(move |step| {
             step.map(output, inputs, &compute);
             step.marks.derive(output, &inputs, step.active);
-        });
+        }));
+        self.place(Instruction::Call(routine), &inputs, Some(output));
         output
     }
 
@@ -208,7 +209,7 @@ impl Decoder<'_, '_, '_> {
             pieces.iter().map(|piece| self.register_in(Class::of(piece.1))).collect::<Registers>();
         let access = self.access(address, &pieces, &loaded, alignment, mode);
         if !pieces.is_empty() {
-            self.instructions.push(Instruction::Load(Box::new(access)));
+            self.instructions.push(Instruction::Load { terms: None, access: Box::new(access) });
         }
         for (register, &(_, bits)) in loaded.iter_mut().zip(&pieces).filter(|(_, piece)| piece.1 % 8 != 0) {
             *register = self.low_bits(*register, 64, bits);

@@ -4,6 +4,7 @@ mod compute;
 mod constants;
 mod decisions;
 mod emit;
+mod hoist;
 mod layout;
 mod loader;
 mod loops;
@@ -54,11 +55,13 @@ pub struct Decoder<'d, 'a, 'm> {
     known: FxHashMap<Register, u64>,
     /// The registers that this block has also put in the other class.
     converted: FxHashMap<Register, Register>,
-    /// How many registers of each class there were before this op.
-    earlier_registers: [usize; 2],
+    /// How many registers of each class there were before this op, and before the one before it.
+    earlier_registers: [[usize; 2]; 2],
+    /// For each register, how many loops it changes in.
+    depths: [Vec<u32>; 2],
     instructions: Vec<Instruction>,
     segments: Vec<Segment>,
-    order: loops::Order<'a>,
+    loops: loops::Loops<'a>,
     block: usize,
 }
 
@@ -93,18 +96,23 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             deciding: OnceCell::new(),
             known: FxHashMap::default(),
             converted: FxHashMap::default(),
-            earlier_registers: [0; 2],
+            earlier_registers: [[0; 2]; 2],
+            depths: Default::default(),
             instructions: Vec::new(),
             segments: Vec::new(),
-            order: loops::Order::new(region),
+            loops: loops::Loops::new(region),
             block: 0,
         };
         decoder.decode(region)
     }
 
     fn decode(mut self, region: Region<'a>) -> Function {
-        let blocks = self.order.blocks.clone();
-        for argument in blocks.iter().flat_map(|block| block.arguments().iter()) {
+        let blocks = self.loops.blocks.clone();
+        let numbered = blocks.iter().enumerate();
+        for (number, argument) in
+            numbered.flat_map(|(number, block)| block.arguments().iter().map(move |value| (number, value)))
+        {
+            self.block = number;
             // A branch back to the block needs its registers after any other use.
             self.uses[index(argument)] += 1;
             match self.fresh_for(argument.ty()) {
@@ -112,6 +120,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
                 Err(error) => self.end(End::Unmodelled(error)),
             }
         }
+        self.block = 0;
         let mut carried = vec![Registers::new(); blocks.len()];
         if self.segments.is_empty() {
             carried = blocks.iter().map(|block| self.all(block.arguments())).collect();
@@ -125,13 +134,13 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             self.converted.clear();
             decoded.push(std::mem::take(&mut self.segments));
         }
-        Function { segments: self.order.lay_out(decoded, carried), ..self.function }
+        Function { segments: self.loops.lay_out(decoded, carried), ..self.function }
     }
 
     fn decode_block(&mut self, block: Block<'a>) {
         for op in block.ops() {
             self.op = op;
-            self.earlier_registers = self.function.registers;
+            self.earlier_registers = [self.function.registers, self.earlier_registers[0]];
             // What follows an op that cannot be decoded is never reached.
             let is_cut_off = op.operands().iter().any(|operand| self.values[index(operand)].is_none());
             let results =
@@ -191,6 +200,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
     pub fn register_in(&mut self, class: Class) -> Register {
         let count = &mut self.function.registers[class as usize];
         *count += 1;
+        self.depths[class as usize].push(self.loops.depth(self.block));
         Register::new(class, *count - 1)
     }
 
@@ -217,6 +227,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
         self.constants.get(&key).copied().unwrap_or_else(|| {
             let register = self.register_in(class);
             self.constants.insert(key, register);
+            self.set_depth(register, 0);
             self.known.insert(register, key.1);
             self.function.constants.push((register, key.1));
             register
@@ -226,12 +237,6 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
     /// The value of a register that is a constant.
     pub fn known(&self, register: Register) -> Option<u64> {
         self.known.get(&register).copied()
-    }
-
-    /// Whether a register was made for the op that is being decoded, and is no constant.
-    pub fn is_new(&self, register: Register) -> bool {
-        let first = Register::new(register.class(), self.earlier_registers[register.class() as usize]);
-        register.number() >= first.number() && self.known(register).is_none()
     }
 
     pub fn site(&mut self) -> Site {
@@ -286,6 +291,6 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             saves.push((saved, std::mem::replace(source, saved)));
         }
         saves.extend(moves);
-        Edge { target: self.order.label(self.block, target), moves: saves }
+        Edge { target: self.loops.label(self.block, target), moves: saves }
     }
 }

@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use multiversion::multiversion;
+
 use super::Step;
 use crate::checks::shadow::Kind;
-use crate::memory::{DISCARDED, Region, Space, same_allocation};
-use crate::program::registers::{CHUNK, MOST_LANES, Operand};
-use crate::program::{Access, Lanes, Mode, Piece};
+use crate::memory::{DISCARDED, Region, same_allocation};
+use crate::program::registers::{CHUNK, MOST_LANES, Operand, RegisterFile};
+use crate::program::{Access, Lanes, Mode, Piece, Register};
 
 /// Lanes whose accesses all lie in one region.
 pub struct Group<'m> {
@@ -29,90 +31,138 @@ impl Access {
     }
 }
 
-/// Gives whether every address is that of one of `words`.
+/// `None` unless every address is that of one of `words`.
 #[inline(always)]
-fn gather(words: &[AtomicU32], start: u64, addresses: &[u64; CHUNK], values: &mut [u32; CHUNK]) -> bool {
+fn gather(
+    words: &[AtomicU32],
+    start: u64,
+    addresses: &[u64; CHUNK],
+    values: &mut [u32; CHUNK],
+) -> Option<()> {
     for (value, address) in values.iter_mut().zip(addresses) {
         // An address that is not aligned turns into an index that is far too large.
-        let Some(word) = words.get(address.wrapping_sub(start).rotate_right(2) as usize) else {
-            return false;
-        };
-        *value = word.load(Relaxed);
+        *value = words.get(address.wrapping_sub(start).rotate_right(2) as usize)?.load(Relaxed);
     }
-    true
+    Some(())
+}
+
+/// The least and the greatest of some lanes' addresses, of which `first` is one, and each bit that any has.
+#[multiversion(targets("x86_64+avx2+fma+bmi2+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma+bmi2"))]
+fn extremes(file: &RegisterFile, addresses: Register, lanes: Lanes, first: u64) -> [u64; 3] {
+    let [mut lowest, mut highest, mut any_bits] = [first; 3];
+    for chunk in 0..file.chunks {
+        let mask = u64::from(lanes.in_chunk(chunk));
+        for (lane, &address) in u64::chunk(file, addresses, chunk).iter().enumerate() {
+            let address = if mask & 1 << lane != 0 { address } else { first };
+            lowest = lowest.min(address);
+            highest = highest.max(address);
+            any_bits |= address;
+        }
+    }
+    [lowest, highest, any_bits]
 }
 
 impl<'s> Step<'s, '_> {
     /// An access outside its allocation reads zero.
     #[inline(always)]
-    pub(super) fn load(&mut self, access: &Access) {
+    pub(super) fn load(&mut self, terms: &Option<[Register; 3]>, access: &Access) {
+        let mut addresses = access.address;
+        let mut bytes = 0;
+        if let &Some([base, index, shift]) = terms {
+            match (self.file.uniform(index), self.file.uniform(shift)) {
+                (Some(index), Some(shift)) => (addresses, bytes) = (base, index << (shift & 63)),
+                _ => self.advance(access.address, [base, index, shift]),
+            }
+        }
+        let gathered =
+            if access.mode == Mode::Plain { self.gather_words(access, addresses, bytes) } else { None };
+        match gathered {
+            Some(_) if !self.block.is_checked => {}
+            Some(region) if let Some(group) = self.extent_in(region, access) => {
+                self.check_load(access, &group)
+            }
+            _ => self.load_slowly(terms.filter(|_| addresses != access.address), access),
+        }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, address: Register, terms: [Register; 3]) {
+        let advance = |base: u64, index: u64, shift: u64| base.wrapping_add(index << (shift & 63));
+        self.file.map(address, terms, self.only(self.active), advance);
+    }
+
+    #[inline(never)]
+    fn load_slowly(&mut self, terms: Option<[Register; 3]>, access: &Access) {
+        terms.into_iter().for_each(|terms| self.advance(access.address, terms));
         if access.mode != Mode::Plain {
             return self.load_atomic(access);
         }
-        if !self.block.is_checked && self.gather_words(access) {
-            return;
-        }
         match self.locate(access) {
-            Some(group) if self.block.is_checked && self.gather_words(access) => {
-                self.check_load(access, &group)
-            }
             Some(group) => self.load_group(access, &group),
             None => self.load_scattered(access),
         }
     }
 
-    /// The commonest load, by all the lanes of a wave from one buffer. Gives whether it was that.
+    /// The commonest load, by all the lanes of a wave from one buffer, at `bytes` past their `addresses`. Gives the
+    /// region if it was that.
     #[inline(always)]
-    fn gather_words(&mut self, access: &Access) -> bool {
+    fn gather_words(&mut self, access: &Access, addresses: Register, bytes: u64) -> Option<Region<'s>> {
         let is_full = self.active.size() == self.file.chunks * CHUNK;
-        if !access.is_of_words || !is_full || self.file.uniform(access.address).is_some() {
-            return false;
+        if !access.is_of_words || !is_full || self.file.uniform(addresses).is_some() {
+            return None;
         }
-        let first = u64::chunk(self.file, access.address, 0)[0];
-        let Some(region) = self.memories.region(first).filter(|region| region.space() != Space::Stack) else {
-            return false;
-        };
+        let region = self.memories.region(u64::chunk(self.file, addresses, 0)[0].wrapping_add(bytes))?;
+        if region.allocation.lane_stride != 0 {
+            return None;
+        }
         let first_word = region.start.div_ceil(4);
         let last_start = (region.end / 4 + 1).saturating_sub(access.size / 4);
-        let mut is_inside = true;
+        let start = (region.base + 4 * first_word).wrapping_sub(bytes);
         for piece in &access.pieces {
-            let words = region.allocation.bytes.words().get((piece.offset / 4) as usize..);
-            let Some(words) = words.and_then(|words| words.get(first_word as usize..last_start as usize))
-            else {
-                return false;
-            };
-            self.file.load_into(
-                piece.register,
-                access.address,
-                #[inline(always)]
-                |addresses, values| {
-                    is_inside &= gather(words, region.base + 4 * first_word, addresses, values)
-                },
-            );
+            let words = region.allocation.bytes.words().get((piece.offset / 4) as usize..)?;
+            let words = words.get(first_word as usize..last_start as usize)?;
+            for chunk in 0..self.file.chunks {
+                let (addresses, values) = self.file.loading(piece.register, addresses, chunk);
+                gather(words, start, addresses, values)?;
+            }
         }
-        is_inside
+        Some(region)
+    }
+
+    /// The same as [`Self::locate`] for a whole wave that is known to be in `region`, which is quicker in 32 bits.
+    #[inline(always)]
+    fn extent_in(&self, region: Region<'s>, access: &Access) -> Option<Group<'s>> {
+        let mut lowest = [u32::MAX; CHUNK];
+        let mut highest = [0; CHUNK];
+        let mut any_bits = 0;
+        for chunk in 0..self.file.chunks {
+            let addresses = u64::chunk(self.file, access.address, chunk);
+            for ((&address, lowest), highest) in addresses.iter().zip(&mut lowest).zip(&mut highest) {
+                *lowest = (*lowest).min(address as u32);
+                *highest = (*highest).max(address as u32);
+            }
+            if access.alignment > 4 {
+                any_bits = addresses.iter().fold(any_bits, |bits, address| bits | address);
+            }
+        }
+        let start = lowest.into_iter().fold(u32::MAX, u32::min);
+        let last = highest.into_iter().fold(0, u32::max);
+        let is_sound = region.end >> 32 == 0 && any_bits & (access.alignment - 1) == 0;
+        is_sound.then(|| Group {
+            region,
+            lanes: self.active,
+            extent: start.into()..u64::from(last) + access.size,
+        })
     }
 
     /// The running lanes, if their accesses are aligned and lie in one region.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "these loops compile to vector instructions")]
     fn locate(&self, access: &Access) -> Option<Group<'s>> {
         let first = self.get(access.address, self.active.lowest());
-        let mut lowest = first;
-        let mut highest = first;
-        let mut any_bits = first;
-        if self.file.uniform(access.address).is_none() {
-            for chunk in 0..self.file.chunks {
-                let addresses = u64::chunk(self.file, access.address, chunk);
-                let mask = u64::from(self.active.in_chunk(chunk));
-                for lane in 0..CHUNK {
-                    let address = if mask & 1 << lane != 0 { addresses[lane] } else { first };
-                    lowest = lowest.min(address);
-                    highest = highest.max(address);
-                    any_bits |= address;
-                }
-            }
-        }
+        let [lowest, highest, any_bits] = match self.file.uniform(access.address) {
+            Some(address) => [address; 3],
+            None => extremes(self.file, access.address, self.active, first),
+        };
         let region = self.memories.region(first)?;
         let is_sound = region.holds(lowest, access.size)
             && region.holds(highest, access.size)

@@ -8,18 +8,18 @@ use crate::program::opcodes::Engine;
 use crate::program::registers::{Active, Operand, RegisterFile, Word};
 use crate::program::{Edge, End, Instruction, Lanes, Register, Segment};
 
-struct Compute<'f>(&'f mut RegisterFile, Register, [Register; 3], Active);
+struct Compute<'f>(&'f mut RegisterFile, Register, &'f [Register; 3], Active);
 
 impl Engine for Compute<'_> {
     type Outcome = ();
 
     #[inline(always)]
     fn run<A: Operand, B: Operand, C: Operand, R: Word>(self, row: impl Fn(A, B, C) -> R) {
-        self.0.map(self.1, self.2, self.3, row);
+        self.0.map(self.1, *self.2, self.3, row);
     }
 }
 
-struct Search<'f>(&'f mut RegisterFile, [Register; 3], Lanes);
+struct Search<'f>(&'f mut RegisterFile, &'f [Register; 3], Lanes);
 
 impl Engine for Search<'_> {
     type Outcome = Lanes;
@@ -27,7 +27,7 @@ impl Engine for Search<'_> {
     #[inline(always)]
     fn run<A: Operand, B: Operand, C: Operand, R: Word>(self, row: impl Fn(A, B, C) -> R) -> Lanes {
         self.0.lanes_where(
-            self.1,
+            *self.1,
             self.2,
             #[inline(always)]
             |a, b, c| row(a, b, c).bits() != 0,
@@ -46,6 +46,7 @@ pub fn run_together(
     until: u64,
 ) -> Option<usize> {
     let routines = &step.block.grid.code.routines[..];
+    let is_checked = step.block.is_checked;
     let lanes = step.active;
     let active = step.only(lanes);
     let count = lanes.size() as u64;
@@ -54,21 +55,21 @@ pub fn run_together(
     loop {
         let segment = &segments[at];
         for instruction in &segment.instructions {
+            // Each `match` here has three cases at most, so that it is no indirect jump.
             match *instruction {
-                Instruction::Compute { opcode, output, inputs } => {
+                Instruction::Compute { opcode, output, ref inputs } => {
                     opcode.dispatch(Compute(step.file, output, inputs, active));
-                    if !step.marks.is_empty() {
-                        step.marks.follow(step.file, opcode, output, inputs, lanes);
+                    if is_checked && !step.marks.is_empty() {
+                        step.marks.follow(step.file, opcode, output, *inputs, lanes);
                     }
                 }
-                Instruction::Guard { test, inputs, routine } => {
+                Instruction::Guard { test, ref inputs, routine } => {
                     if !test.dispatch(Search(step.file, inputs, lanes)).is_empty() {
                         routines[routine.0 as usize](step);
                     }
                 }
-                Instruction::Load(ref access) => step.load(access),
-                Instruction::Store(ref access) => step.store(access),
-                Instruction::Call(routine) => routines[routine.0 as usize](step),
+                Instruction::Load { ref terms, ref access } => step.load(terms, access),
+                _ => run_rare(step, instruction),
             }
         }
         step.block.steps += (segment.instructions.len() as u64 + 1) * count;
@@ -91,23 +92,7 @@ pub fn run_together(
                     taken => return diverge(step, &[(if_true, taken), (if_false, lanes - taken)], paths),
                 }
             }
-            End::Switch { value, cases, default } => {
-                step.require_defined(*value, segment.loc, "to choose a branch");
-                let mut left = lanes;
-                let mut ways = Vec::new();
-                while !left.is_empty() {
-                    let chosen = step.get(*value, left.lowest());
-                    let case = cases.binary_search_by_key(&chosen, |case| case.0);
-                    let taken = step.lanes_where([*value], |[value]| value == chosen);
-                    ways.push((case.map_or(default, |case| &cases[case].1), taken));
-                    left = left - taken;
-                }
-                return diverge(step, &ways, paths);
-            }
-            _ => {
-                step.block.last_loc = segment.loc;
-                return Some(at);
-            }
+            _ => return leave(step, segment, at, paths),
         };
         for &(target, source) in &edge.moves {
             step.copy(target, source);
@@ -129,4 +114,30 @@ fn diverge(step: &mut Step<'_, '_>, ways: &[(&Edge, Lanes)], paths: &mut Vec<Pat
         paths.push(Path { segment: edge.target, lanes, state: State::Ready });
     }
     None
+}
+
+#[inline(never)]
+fn run_rare(step: &mut Step<'_, '_>, instruction: &Instruction) {
+    match instruction {
+        Instruction::Store(access) => step.store(access),
+        Instruction::Call(routine) => step.block.grid.code.routines[routine.0 as usize](step),
+        _ => unreachable!("the inner loop runs the others"),
+    }
+}
+
+#[inline(never)]
+fn leave(step: &mut Step<'_, '_>, segment: &Segment, at: usize, paths: &mut Vec<Path>) -> Option<usize> {
+    step.block.last_loc = segment.loc;
+    let End::Switch { value, cases, default } = &segment.end else { return Some(at) };
+    step.require_defined(*value, segment.loc, "to choose a branch");
+    let mut left = step.active;
+    let mut ways = Vec::new();
+    while !left.is_empty() {
+        let chosen = step.get(*value, left.lowest());
+        let case = cases.binary_search_by_key(&chosen, |case| case.0);
+        let taken = step.lanes_where([*value], |[value]| value == chosen);
+        ways.push((case.map_or(default, |case| &cases[case].1), taken));
+        left = left - taken;
+    }
+    diverge(step, &ways, paths)
 }

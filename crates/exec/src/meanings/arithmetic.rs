@@ -6,7 +6,8 @@ use lowtide_ir::number::{
 use lowtide_ir::{Loc, Op, Result, Type};
 use lowtide_targets::llvm::{self, Overflow};
 
-use super::{Rule, memory, poison, wide};
+use super::calls::Call;
+use super::{External, Rule, memory, poison, wide};
 use crate::checks::faults::Check;
 use crate::decode::{Decoder, specialised, words};
 use crate::program::opcodes::{Opcode, Test, relation};
@@ -33,6 +34,23 @@ pub static RULES: &[Rule] = rules![
     llvm::IntToPtr => |d, op| convert(d, *op, *op.row()),
     llvm::AddrSpaceCast => |d, op| convert(d, *op, CastOp::UnsignedResize),
 ];
+
+pub static EXTERNALS: &[External] = externals![
+    "llvm.fptosi.sat" => |d, call| saturating(d, call, CastOp::FloatToSigned),
+    "llvm.fptoui.sat" => |d, call| saturating(d, call, CastOp::FloatToUnsigned),
+];
+
+fn saturating(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: CastOp) -> Result<Registers> {
+    let format = d.format(call.argument(d, 0)?.ty)?;
+    let source = Scalar { width: format.width(), format: Some(format) };
+    let target = Scalar { width: d.narrow_bits(call.result)?, format: None };
+    let convert = move |[bits]: [u64; 1]| {
+        operation
+            .between(source, target, bits)
+            .unwrap_or_else(|| saturated(operation, source, target.width, bits))
+    };
+    call.lanewise(d, |d, lanes| d.map(lanes, convert))
+}
 
 /// Applies `each` to the registers of each lane of the two operands.
 fn pairwise<'d, 'a, 'm>(

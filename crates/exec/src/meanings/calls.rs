@@ -115,9 +115,6 @@ fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<
         return super::amd::assembly::decode(d, op);
     }
     let text = op.cx[op.text()].to_str_lossy();
-    if let Some(old) = super::nvidia::atom(d, op, &text) {
-        return old;
-    }
     for statement in text.split(['\n', ';']) {
         let mut words = statement.split([' ', '\t', ',']).filter(|word| !word.is_empty());
         let Some(name) = words.next() else { continue };

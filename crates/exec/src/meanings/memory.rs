@@ -20,7 +20,11 @@ pub static RULES: &[Rule] = rules![
     llvm::Load => |d, op| {
         let (ty, pointer) = (op.result().ty(), Pointer::of(d, op.address()));
         count_vector_memory(d, op.address().ty(), ty)?;
-        pointer.load(d, ty, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))
+        let loaded = pointer.load(d, ty, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))?;
+        if matches!(pointer, Pointer::Plain(address) if d.owns(op.address(), address)) {
+            d.fuse_load();
+        }
+        Ok(loaded)
     },
     llvm::Store => |d, op| {
         check_writable(d, op.address().ty());
@@ -254,6 +258,14 @@ fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> 
     for index in op.indices() {
         match index {
             GepIndex::Constant(index) => constant = constant.wrapping_add(d.offset_of(ty, index.into())?),
+            GepIndex::Dynamic(index)
+                if count == 1
+                    && let Some(terms) = d.split_sum(index) =>
+            {
+                let stride = d.offset_of(ty, 1)?;
+                pointers[0] =
+                    terms.into_iter().fold(pointers[0], |address, term| d.advance(address, term, stride));
+            }
             GepIndex::Dynamic(index) => {
                 let (stride, indices, each) =
                     (d.offset_of(ty, 1)?, d.take(index), d.count(index.ty().element(cx))?);

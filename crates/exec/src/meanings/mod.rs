@@ -87,6 +87,7 @@ static RULES: &[&[Rule]] = &[
 
 static EXTERNALS: &[&[&[External]]] = &[
     &[
+        arithmetic::EXTERNALS,
         control::EXTERNALS,
         integers::EXTERNALS,
         library::EXTERNALS,

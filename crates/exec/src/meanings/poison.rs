@@ -32,7 +32,7 @@ pub fn mark<const N: usize>(
     }
     let mark = Mark::whole(d.site(), Cause::Poison(reason));
     let marked = results.clone();
-    d.guard(test, screened, move |step| {
+    d.guard_results(test, screened, &results, move |step| {
         for lane in step.lanes_where(inputs, &is_poison) {
             marked.iter().for_each(|&result| step.marks.add(result, lane, Some(mark)));
         }

@@ -129,7 +129,8 @@ fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<
     let indices = signed(d, op.indices())?;
     let sizes = signed(d, op.sizes())?;
     let origins = signed(d, op.origins())?;
-    let address = d.copy(d.scalar(op.address()));
+    let given = d.scalar(op.address());
+    let address = if d.owns(op.address(), given) { given } else { d.copy(given) };
     let loc = d.loc();
     for (dim, &reach) in op.reach().iter().enumerate().filter(|(_, reach)| **reach > 0) {
         let last = reach as u64 - 1;

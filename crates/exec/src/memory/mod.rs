@@ -130,16 +130,16 @@ impl<'m> Memories<'m> {
     pub fn region(&self, address: u64) -> Option<Region<'m>> {
         let index = index_of(address);
         let base = Space::of(address).start(index);
-        let allocation = match Space::of(address) {
-            Space::Global => self.global.allocations.get(index)?,
-            Space::Stack => self.stack.get(index)?,
-            Space::Code => return None,
-            Space::Workgroup => {
-                let (allocation, layout) = self.workgroup?;
-                let window = layout.windows.get(index)?;
-                return Some(Region { allocation, base, start: window.start, end: window.end });
-            }
+        if let (Space::Workgroup, Some((allocation, layout))) = (Space::of(address), self.workgroup) {
+            let window = layout.windows.get(index)?;
+            return Some(Region { allocation, base, start: window.start, end: window.end });
+        }
+        let allocations = match Space::of(address) {
+            Space::Global => &self.global.allocations[..],
+            Space::Stack => self.stack,
+            _ => return None,
         };
+        let allocation = allocations.get(index)?;
         Some(Region { allocation, base, start: 0, end: allocation.size })
     }
 

@@ -21,7 +21,11 @@ pub enum Instruction {
         inputs: [Register; 3],
         routine: Routine,
     },
-    Load(Box<Access>),
+    /// With `terms`, [`Opcode::Advance`] of those gives the address. That step is skipped where the index is uniform.
+    Load {
+        terms: Option<[Register; 3]>,
+        access: Box<Access>,
+    },
     Store(Box<Access>),
     Call(Routine),
 }

@@ -39,6 +39,19 @@ macro_rules! row {
     };
 }
 
+/// Finds a row by one test for each bit of its number. A `match` would be an indirect jump, which many hosts no longer
+/// predict, and which then costs more than the row does.
+macro_rules! by_bits {
+    ($number:expr, $engine:ident, $base:expr;) => { Self::row::<{ $base }, E>($engine) };
+    ($number:expr, $engine:ident, $base:expr; $bit:literal $($lower:literal)*) => {
+        if $number & $bit == 0 {
+            by_bits!($number, $engine, $base; $($lower)*)
+        } else {
+            by_bits!($number, $engine, $base + $bit; $($lower)*)
+        }
+    };
+}
+
 macro_rules! table {
     ($(#[$doc:meta])* $table:ident { $($name:ident($($input:ident: $ty:ty),+) -> $result:ty = $body:expr;)* }) => {
         $(#[$doc])*
@@ -50,9 +63,16 @@ macro_rules! table {
         impl $table {
             #[inline(always)]
             pub fn dispatch<E: Engine>(self, engine: E) -> E::Outcome {
-                match self {
-                    $(Self::$name => engine.run(row!($($input: $ty),+; $result; $body)),)*
-                }
+                const { assert!([$(Self::$name),*].len() <= 64) };
+                by_bits!(self as u8, engine, 0; 32 16 8 4 2 1)
+            }
+
+            #[inline(always)]
+            fn row<const NUMBER: u8, E: Engine>(engine: E) -> E::Outcome {
+                $(if const { NUMBER == Self::$name as u8 } {
+                    return engine.run(row!($($input: $ty),+; $result; $body));
+                })*
+                unreachable!("no row has this number")
             }
         }
     };

@@ -44,7 +44,7 @@ impl Register {
     }
 
     #[inline(always)]
-    fn row(self) -> usize {
+    pub fn row(self) -> usize {
         self.number() >> 1
     }
 }
@@ -287,21 +287,19 @@ impl RegisterFile {
         self.slots[register.number()].form = Form::Varying;
     }
 
-    /// Has `load` fill each chunk of a narrow register, from that of a wide one. All the lanes must be running.
+    /// A chunk of wide `addresses`, and that of a narrow register which is to be filled for all lanes.
     #[inline(always)]
-    pub fn load_into(
+    pub fn loading(
         &mut self,
         target: Register,
         addresses: Register,
-        mut load: impl FnMut(&[u64; CHUNK], &mut [u32; CHUNK]),
-    ) {
+        chunk: usize,
+    ) -> (&[u64; CHUNK], &mut [u32; CHUNK]) {
         self.slots[target.number()].form = Form::Varying;
-        for chunk in 0..self.chunks {
-            load(
-                &self.wide[addresses.row() * self.chunks + chunk].0,
-                &mut self.narrow[target.row() * self.chunks + chunk].0,
-            );
-        }
+        (
+            &self.wide[addresses.row() * self.chunks + chunk].0,
+            &mut self.narrow[target.row() * self.chunks + chunk].0,
+        )
     }
 
     /// `compute` must accept anything, since it is also given lanes that are not running.

@@ -39,6 +39,7 @@ pub fn made_for(module: Op<'_>) -> Result<MadeFor> {
         chip,
         wave_size: lanes.max().or(chip.map(|chip| chip.wave_size)),
         shared_bytes: 0,
+        is_ptx: false,
         narrow_spaces: narrow_spaces(&text("llvm.data_layout")).collect(),
     })
 }

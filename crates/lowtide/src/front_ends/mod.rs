@@ -65,12 +65,18 @@ pub struct MadeFor {
     pub shared_bytes: u32,
     /// The address spaces whose pointers it takes to have 32 bits.
     narrow_spaces: Vec<u32>,
+    /// It was read from PTX, and so needs no lowering.
+    pub is_ptx: bool,
 }
 
 impl MadeFor {
     pub fn of_mlir(module: Op<'_>) -> Self {
         triton::made_for(module)
             .unwrap_or_else(|| Self { wave_size: wave::wave_size(module), ..Self::default() })
+    }
+
+    pub fn of_ptx(chip: Option<&'static Chip>) -> Self {
+        Self { vendor: Some(Vendor::Nvidia), chip, is_ptx: true, ..Self::default() }
     }
 
     /// RDNA chips have a mode with waves of 64, which clang can choose.

@@ -3,7 +3,7 @@
 use lowtide_ir::{Context, Loc, Module, Op, ensure};
 use lowtide_lower::{DeviceOptions, Frontend, Purpose};
 use lowtide_passes::Anchor;
-use lowtide_targets::chips::Chip;
+use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::llvm;
 
 use super::kernel::kernels;
@@ -19,9 +19,16 @@ pub fn lower(
 ) -> lowtide_ir::Result<Module> {
     let is_wide = found.made_for.widens_waves(options.chip);
     ensure!(!is_wide, found.module.op(cx).loc(), "waves of 64 on {} are not modelled", options.chip.name);
+    if found.made_for.is_ptx {
+        let Found { mut module, made_for, .. } = found;
+        return made_for.fit(cx, &mut module, options.chip).map(|()| module);
+    }
     let mut module = found.lower(cx, options, frontend)?;
     Settings::new(options.chip).prepare(cx, &mut module)?;
     crate::front_ends::fill_launch_records(cx, &mut module);
+    if options.chip.vendor == Vendor::Nvidia {
+        super::ptx::expand_inline(cx, &mut module)?;
+    }
     Ok(module)
 }
 

@@ -10,6 +10,7 @@ mod narrow;
 mod options;
 mod parameter;
 mod passing;
+mod ptx;
 mod record;
 mod reports;
 mod transfer;
@@ -23,7 +24,7 @@ use lowering::{lower, lower_program, main_of};
 use lowtide_dialects::gpu as gpu_dialect;
 pub use lowtide_exec::{Check, Stream, Watcher, shortest_general};
 use lowtide_exec::{Executor, Settings};
-use lowtide_ir::{Context, SymbolTable};
+use lowtide_ir::{Context, Module, Name, Op, SymbolTable};
 use lowtide_lower::{DeviceOptions, Purpose};
 use lowtide_targets::chips::{Chip, Vendor};
 use lowtide_targets::{nvvm, rocdl};
@@ -70,7 +71,7 @@ impl Compiler {
     ) -> Result<String> {
         self.execute(source, options, |cx, watcher| {
             let located = |error| Error::located(cx, &error);
-            let input = Input::read(cx).map_err(located)?;
+            let input = ptx::read_kernels(cx).map_err(located)?;
             let chip = options.chip(&input, cx)?;
             let kernel = Kernel::find(cx, input, &launch.kernel).map_err(located)?;
             let mut passed = Passed::new(&kernel, arguments, launch.bare_pointers).map_err(located)?;
@@ -82,9 +83,13 @@ impl Compiler {
             };
             let sizes = launch.with_default_shared(&kernel).sizes();
             let module = lower(cx, kernel.found, device, kernel.frontend).map_err(located)?;
-            let Some(function) = SymbolTable::new(module.op(cx)).get(kernel.name) else {
-                return Err(Error::bug("the kernel was lost in lowering"));
+            let module = match &options.ptx {
+                Some(code) => {
+                    ptx::in_place_of(kernel_in(cx, &module, kernel.name)?, code, chip).map_err(located)?
+                }
+                None => module,
             };
+            let function = kernel_in(cx, &module, kernel.name)?;
 
             let mut machine = Executor::new(options.settings(cx, chip, watcher));
             let bits = passed.upload(&mut machine).map_err(located)?;
@@ -120,7 +125,7 @@ impl Compiler {
     /// What each argument of a kernel must be.
     #[doc(hidden)]
     pub fn parameters(&self, source: &Source, kernel: &str) -> Result<Vec<Parameter>> {
-        self.within(source, |cx| Ok(Kernel::find(cx, Input::read(cx)?, kernel)?.parameters))
+        self.within(source, |cx| Ok(Kernel::find(cx, ptx::read_kernels(cx)?, kernel)?.parameters))
     }
 
     fn execute(
@@ -166,6 +171,10 @@ impl Watcher for Printed {
     fn is_cancelled(&self) -> bool {
         false
     }
+}
+
+fn kernel_in<'a>(cx: &'a Context, module: &'a Module, name: Name) -> Result<Op<'a>> {
+    SymbolTable::new(module.op(cx)).get(name).ok_or_else(|| Error::bug("the kernel was lost in lowering"))
 }
 
 impl RunOptions {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Check, Watcher};
-use crate::Target;
+use crate::{Source, Target};
 
 /// One launch of a kernel. It starts as one block of one thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +65,7 @@ pub struct RunOptions {
     pub(super) target: Option<Target>,
     pub(super) is_checked: bool,
     pub(super) skipped: Vec<Check>,
+    pub(super) ptx: Option<Source>,
     pub(super) max_steps: u64,
     pub(super) watcher: Option<Arc<dyn Watcher + Send>>,
 }
@@ -79,6 +80,7 @@ impl RunOptions {
             target: None,
             is_checked: true,
             skipped: Vec::new(),
+            ptx: None,
             max_steps: Self::DEFAULT_MAX_STEPS,
             watcher: None,
         }
@@ -101,6 +103,12 @@ impl RunOptions {
     pub fn skip_check(mut self, check: Check) -> Self {
         self.skipped.push(check);
         self
+    }
+
+    /// Runs this PTX in place of the kernel's own code. It takes the arguments that the source declares.
+    #[must_use]
+    pub fn ptx(self, code: Source) -> Self {
+        Self { ptx: Some(code), ..self }
     }
 
     /// The most instructions that the threads of one block may execute between them: 500 million by default.

@@ -1,6 +1,5 @@
 //! NVIDIA's intrinsics.
 
-mod atoms;
 mod packed;
 mod products;
 mod tiles;
@@ -18,7 +17,6 @@ use crate::decode::Decoder;
 use crate::memory::Space;
 use crate::order::copies::CopyKind;
 use crate::program::{Barrier, End, Mode, Ordering, Register, Registers, Spaces, Vote};
-pub use atoms::atom;
 
 pub static EXTERNALS: &[&[External]] =
     &[BLOCKS, packed::EXTERNALS, products::EXTERNALS, tiles::EXTERNALS, warp::EXTERNALS];
@@ -53,10 +51,11 @@ static BLOCKS: &[External] = externals![
         d.emit(|step| step.poll.note_effect());
         Ok(d.per_lane(move |step, _| truncate(step.block.steps, width)))
     },
-    "llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.all" | "llvm.nvvm.barrier.cta.sync.aligned.all"
-        => |d, _| end(d, End::Barrier(Barrier::default())),
+    "llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.aligned.all" => |d, _| end(d, End::Barrier(Barrier::default())),
+    // Specialised warps meet at this one from different places.
+    "llvm.nvvm.barrier.cta.sync.all" => |d, _| end(d, End::Barrier(Barrier { counts_waves: true, ..Barrier::default() })),
     "llvm.nvvm.barrier.cta.sync.count" | "llvm.nvvm.barrier.cta.sync.aligned.count" => |d, call| counted_barrier(d, call, false),
-    "llvm.nvvm.barrier.cta.arrive.count" | "llvm.nvvm.barrier.cta.arrive.aligned.count" | "asm bar.arrive"
+    "llvm.nvvm.barrier.cta.arrive.count" | "llvm.nvvm.barrier.cta.arrive.aligned.count"
         => |d, call| counted_barrier(d, call, true),
     "llvm.nvvm.barrier.cta.red.popc.aligned.all" | "llvm.nvvm.barrier0.popc" => vote_in_block,
     "llvm.nvvm.barrier.cta.red.or.aligned.all" | "llvm.nvvm.barrier0.or"

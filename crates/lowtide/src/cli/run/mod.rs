@@ -19,7 +19,7 @@ use crate::cli::files;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The MLIR or LLVM IR to run, or - for standard input
+    /// The MLIR, LLVM IR or PTX to run, or - for standard input
     #[arg(default_value = "-")]
     file: PathBuf,
     /// The chip [default: the module's own, else gfx942 if it has AMD's ops, else sm_90; with --device, the GPU's]
@@ -67,8 +67,8 @@ pub struct Flags {
     /// The relative difference that --compare allows in floats [default: half of their digits]
     #[arg(long, value_name = "X", requires = "compare", help_heading = GPU)]
     tolerance: Option<f64>,
-    /// Launch this code object or PTX, which was compiled from FILE elsewhere
-    #[arg(long, value_name = "CODE", requires = "device", help_heading = GPU)]
+    /// Launch this code object or PTX, which was compiled from FILE elsewhere. With no --device, PTX runs on the CPU
+    #[arg(long, value_name = "CODE", requires = "kernel")]
     code: Option<PathBuf>,
     /// Pass each memref as one pointer, as code compiled with this flag expects
     #[arg(long, requires = "kernel", help_heading = GPU)]
@@ -122,6 +122,8 @@ impl Flags {
         let options =
             RunOptions::new().checks(!self.no_checks).max_steps(self.max_steps).watcher(terminal.clone());
         let options = self.skip_check.iter().copied().fold(options, RunOptions::skip_check);
+        let ptx = self.code.as_deref().filter(|_| self.device.is_none()).map(files::read).transpose()?;
+        let options = ptx.into_iter().fold(options, RunOptions::ptx);
         let outcome = run(&target.into_iter().fold(options, RunOptions::target));
         terminal.finish(outcome.map(drop))
     }

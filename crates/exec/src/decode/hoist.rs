@@ -1,0 +1,87 @@
+//! Doing less in loops: pure instructions move out as far as their inputs allow, and addresses are split to that end.
+
+use lowtide_ir::Value;
+use lowtide_targets::llvm;
+
+use super::{Decoder, index};
+use crate::program::opcodes::Opcode;
+use crate::program::{Instruction, Register};
+
+impl Decoder<'_, '_, '_> {
+    fn depth(&self, register: Register) -> u32 {
+        self.depths[register.class() as usize][register.row()]
+    }
+
+    pub(super) fn set_depth(&mut self, register: Register, depth: u32) {
+        self.depths[register.class() as usize][register.row()] = depth;
+    }
+
+    fn is_invariant(&self, register: Register) -> bool {
+        self.depth(register) < self.loops.depth(self.block)
+    }
+
+    /// Adds an instruction that does nothing but give `output` its value or its marks, and that accepts any inputs.
+    pub(super) fn place(&mut self, instruction: Instruction, inputs: &[Register], output: Option<Register>) {
+        let depth = inputs.iter().map(|&input| self.depth(input)).max().unwrap_or(0);
+        if depth >= self.loops.depth(self.block) {
+            return self.instructions.push(instruction);
+        }
+        self.loops.preheader(self.block, depth).push(instruction);
+        output.into_iter().for_each(|output| self.set_depth(output, depth));
+    }
+
+    fn is_made_since(&self, register: Register, counts: [usize; 2]) -> bool {
+        register.row() >= counts[register.class() as usize] && self.known(register).is_none()
+    }
+
+    /// Whether a register was made for the op that is being decoded, and is no constant.
+    pub fn is_new(&self, register: Register) -> bool {
+        self.is_made_since(register, self.earlier_registers[0])
+    }
+
+    /// Whether the op just before this one has computed an address for it alone.
+    pub fn owns(&self, address: Value<'_>, register: Register) -> bool {
+        let follows =
+            address.defining_op().and_then(|op| op.next()).is_some_and(|next| next.id == self.op.id);
+        follows
+            && self.uses[index(address)] == 1
+            && self.is_made_since(register, self.earlier_registers[1])
+            && !self.is_invariant(register)
+    }
+
+    /// The two terms of an index that is used only here, if just the first is invariant. Their sum is then not computed.
+    /// A checked run needs it, for its marks.
+    pub fn split_sum(&mut self, value: Value<'_>) -> Option<[Register; 2]> {
+        let is_sum = value.defining_op().is_some_and(|op| op.def() == &llvm::ADD);
+        let (&[sum], true) =
+            (self.registers(value), is_sum && !self.is_checked && self.uses[index(value)] == 1)
+        else {
+            return None;
+        };
+        let &Instruction::Compute { opcode: Opcode::Add64, output, inputs: [a, b, _] } =
+            self.instructions.last()?
+        else {
+            return None;
+        };
+        let terms =
+            [[a, b], [b, a]].into_iter().find(|terms| output == sum && self.is_invariant(terms[0]))?;
+        self.instructions.pop();
+        Some(terms)
+    }
+
+    /// Joins the load that was just added with the instruction before it, if that only computes its address.
+    pub fn fuse_load(&mut self) {
+        if let [
+            ..,
+            Instruction::Compute { opcode: Opcode::Advance, output, inputs },
+            Instruction::Load { terms, access },
+        ] = &mut self.instructions[..]
+            && access.address == *output
+            && access.is_of_words
+            && !self.is_checked
+        {
+            *terms = Some(*inputs);
+            self.instructions.swap_remove(self.instructions.len() - 2);
+        }
+    }
+}

@@ -1,0 +1,404 @@
+//! From tokens to the statements of one function or fragment.
+
+use lowtide_ir::{Context, Diagnostic, FilePosition, Loc, Location, Name, Result, Type, ensure};
+use rustc_hash::FxHashMap;
+
+use crate::lex::{Lexer, Token};
+use crate::syntax::{Body, Instruction, Kind, Operand, RegisterId, Variable};
+use crate::{DEEPEST, MOST_PARAMETER_BYTES};
+
+/// Where a text is.
+#[derive(Clone, Copy)]
+pub enum Home {
+    /// It is the context's source.
+    Source,
+    File(Name),
+    /// In an op.
+    Inline(Loc),
+}
+
+#[derive(Default)]
+struct Scope<'t> {
+    registers: FxHashMap<&'t str, RegisterId>,
+    /// `%r<8>` declares `%r0` to `%r7`. Each gets its number when it is first used.
+    families: FxHashMap<&'t str, (u64, Type)>,
+    labels: FxHashMap<&'t str, usize>,
+    /// The branches in it whose labels are not found yet.
+    branches: Vec<(usize, &'t str)>,
+}
+
+pub struct Parser<'c, 't> {
+    pub cx: &'c Context,
+    pub lexer: Lexer<'t>,
+    home: Home,
+    pub files: FxHashMap<u64, Name>,
+    /// What the last `.loc` said.
+    origin: Option<lowtide_ir::Attr>,
+    scopes: Vec<Scope<'t>>,
+    body: Body<'t>,
+}
+
+impl<'c, 't> Parser<'c, 't> {
+    pub fn new(cx: &'c Context, text: &'t str, home: Home) -> Self {
+        let lexer = Lexer::new(text);
+        Self {
+            cx,
+            lexer,
+            home,
+            files: FxHashMap::default(),
+            origin: None,
+            scopes: Vec::new(),
+            body: Body::default(),
+        }
+    }
+
+    fn position(&self, file: Name, line: u32, column: u32) -> lowtide_ir::Attr {
+        self.cx.location(Location::File { start: FilePosition { file, line, column }, end: None })
+    }
+
+    /// That of the current token.
+    pub fn loc(&self) -> Loc {
+        match self.home {
+            Home::Source => Loc::at(self.lexer.offset),
+            Home::File(file) => {
+                Loc::UNKNOWN.with_written(self.position(file, self.lexer.line, self.lexer.column()))
+            }
+            Home::Inline(loc) => loc,
+        }
+    }
+
+    pub fn expected(&self, wanted: &str) -> Diagnostic {
+        let found = match self.lexer.token {
+            Token::Word(text) | Token::Number(text) => format!("'{text}'"),
+            Token::Text(_) => "a string".into(),
+            Token::Mark(mark) => format!("'{}'", mark.escape_debug()),
+            Token::End => "its end".into(),
+        };
+        self.loc().error(format_args!("expected {wanted} in PTX, and found {found}"))
+    }
+
+    pub fn expect(&mut self, mark: char) -> Result<()> {
+        if self.lexer.eat(mark) { Ok(()) } else { Err(self.expected(&format!("'{mark}'"))) }
+    }
+
+    pub fn word(&mut self) -> Result<&'t str> {
+        let Token::Word(word) = self.lexer.token else { return Err(self.expected("a name")) };
+        self.lexer.advance();
+        Ok(word)
+    }
+
+    pub fn integer(&mut self) -> Result<u64> {
+        match self.literal()? {
+            Operand::Int(value) => Ok(value),
+            _ => Err(self.expected("an integer")),
+        }
+    }
+
+    fn literal(&mut self) -> Result<Operand<'t>> {
+        let is_negative = self.lexer.eat('-');
+        let Token::Number(text) = self.lexer.token else { return Err(self.expected("a number")) };
+        let digits = text.trim_end_matches(['U', 'u']);
+        let int = |digits: &str, radix| u64::from_str_radix(digits, radix).ok();
+        let parsed = match digits.split_at_checked(2).unwrap_or(("", "")) {
+            ("0f" | "0F", hex) => {
+                int(hex, 16).map(|bits| Operand::Float(f32::from_bits(bits as u32).into(), Some(bits)))
+            }
+            ("0d" | "0D", hex) => int(hex, 16).map(|bits| Operand::Float(f64::from_bits(bits), Some(bits))),
+            ("0x" | "0X", hex) => int(hex, 16).map(Operand::Int),
+            ("0b" | "0B", binary) => int(binary, 2).map(Operand::Int),
+            _ if digits.contains(['.', 'e', 'E']) => {
+                digits.parse().ok().map(|value| Operand::Float(value, None))
+            }
+            _ => int(digits, if digits.starts_with('0') { 8 } else { 10 }).map(Operand::Int),
+        };
+        let parsed = parsed.ok_or_else(|| self.expected("a number of at most 64 bits"))?;
+        self.lexer.advance();
+        Ok(match parsed {
+            Operand::Int(value) if is_negative => Operand::Int(value.wrapping_neg()),
+            Operand::Float(value, _) if is_negative => Operand::Float(-value, None),
+            parsed => parsed,
+        })
+    }
+
+    /// What follows the state space of a declaration, up to the name.
+    pub fn declaration(&mut self, space: &'t str) -> Result<Variable<'t>> {
+        let mut kind = None;
+        let mut alignment = 1;
+        let mut is_pointer = false;
+        let mut count = None;
+        while let Token::Word(words) = self.lexer.token
+            && words.starts_with('.')
+        {
+            self.lexer.advance();
+            for word in words.split('.') {
+                match word {
+                    "align" => alignment = self.integer()?,
+                    "ptr" => is_pointer = true,
+                    "v2" | "v4" => count = word[1..].parse().ok(),
+                    _ => kind = kind.or(Kind::named(self.cx, word)),
+                }
+            }
+        }
+        let loc = self.loc();
+        let kind = kind.ok_or_else(|| self.expected("a type"))?;
+        ensure!(alignment.is_power_of_two() && alignment < 1 << 31, loc, "{alignment} is no alignment");
+        Ok(Variable { name: "", loc, space, kind, alignment, count, is_pointer, bytes: Vec::new() })
+    }
+
+    /// The name, the sizes and the values of a variable.
+    pub fn declarator(&mut self, like: &Variable<'t>) -> Result<Variable<'t>> {
+        let mut variable = Variable { loc: self.loc(), name: self.word()?, bytes: Vec::new(), ..*like };
+        while self.lexer.eat('[') {
+            let size = if self.lexer.token == Token::Mark(']') { 0 } else { self.integer()? };
+            variable.count = Some(variable.count.unwrap_or(1).saturating_mul(size));
+            self.expect(']')?;
+        }
+        let has_values = self.lexer.eat('=');
+        while has_values && self.lexer.token != Token::Mark(';') {
+            if !['{', '}', ','].into_iter().any(|mark| self.lexer.eat(mark)) {
+                let bits = literal_bits(&self.literal()?, variable.kind.ty, self.cx);
+                variable.bytes.extend(bits.to_le_bytes().into_iter().take(variable.kind.bits as usize / 8));
+            }
+        }
+        if has_values && variable.count == Some(0) {
+            variable.count = Some(variable.bytes.len() as u64 * 8 / u64::from(variable.kind.bits));
+        }
+        let limit = if variable.space == "param" { MOST_PARAMETER_BYTES } else { 1 << 32 };
+        ensure!(variable.size() <= limit, variable.loc, "this has more than the limit of {limit} bytes");
+        ensure!(
+            variable.space != "param" || variable.size() > 0,
+            variable.loc,
+            "this parameter has no bytes"
+        );
+        ensure!(
+            variable.bytes.len() as u64 <= variable.size(),
+            variable.loc,
+            "this has more values than room"
+        );
+        Ok(variable)
+    }
+
+    /// Starts a function or a fragment, whose parameters or operands are then declared.
+    pub fn begin(&mut self) {
+        self.body = Body { registers: vec![Type::I1], ..Body::default() };
+        self.scopes = vec![Scope::default()];
+        self.origin = None;
+    }
+
+    pub fn declare(&mut self, name: &'t str, ty: Type) -> RegisterId {
+        self.body.registers.push(ty);
+        self.alias(name, self.body.registers.len() - 1)
+    }
+
+    pub fn declare_variable(&mut self, variable: &Variable<'t>) -> RegisterId {
+        let register = self.declare(variable.name, variable.held_as(self.cx));
+        self.body.parameters.extend((variable.space == "param").then_some(register));
+        register
+    }
+
+    pub fn alias(&mut self, name: &'t str, register: RegisterId) -> RegisterId {
+        self.scopes.last_mut().into_iter().for_each(|scope| _ = scope.registers.insert(name, register));
+        register
+    }
+
+    /// Reads statements up to `last`, which is a closing brace or the end.
+    pub fn body(&mut self, last: Token<'t>) -> Result<Body<'t>> {
+        while self.lexer.token != last || self.scopes.len() > 1 {
+            if self.lexer.eat('{') {
+                ensure!(
+                    self.scopes.len() < DEEPEST,
+                    self.loc(),
+                    "this PTX nests past the limit of {DEEPEST} deep"
+                );
+                self.scopes.push(Scope::default());
+            } else if self.scopes.len() > 1 && self.lexer.eat('}') {
+                self.close_scope()?;
+            } else if !self.lexer.eat(';') {
+                self.statement()?;
+            }
+        }
+        self.lexer.advance();
+        self.close_scope().map(|()| std::mem::take(&mut self.body))
+    }
+
+    fn close_scope(&mut self) -> Result<()> {
+        let Some(scope) = self.scopes.pop() else { return Ok(()) };
+        for (branch, label) in scope.branches {
+            let instruction = &mut self.body.instructions[branch];
+            match (scope.labels.get(label), self.scopes.last_mut()) {
+                (Some(&target), _) => instruction.target = Some(target),
+                (None, Some(outer)) => outer.branches.push((branch, label)),
+                (None, None) => {
+                    return Err(instruction.loc.error(format_args!("there is no label '{label}'")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self) -> Result<()> {
+        let line = self.lexer.line;
+        let mut loc = self.loc();
+        let guard = if self.lexer.eat('@') { Some(self.operand(0)?) } else { None };
+        let name = self.word()?;
+        let position = self.body.instructions.len();
+        if self.lexer.eat(':') {
+            self.scopes.last_mut().into_iter().for_each(|scope| _ = scope.labels.insert(name, position));
+            return Ok(());
+        }
+        if let Some(directive) = name.strip_prefix('.') {
+            return self.directive(directive, line);
+        }
+        let operands = if self.lexer.token == Token::Mark(';') { Vec::new() } else { self.operands(0)? };
+        self.expect(';')?;
+        if let Some(origin) = self.origin.filter(|_| matches!(self.home, Home::Source)) {
+            loc = loc.with_written(origin);
+        }
+        let instruction = Instruction { loc, guard, name, operands, target: None };
+        if instruction.opcode() == "bra" {
+            let [Operand::Name(label)] = instruction.operands[..] else {
+                return Err(loc.error("'bra' takes one label"));
+            };
+            self.scopes.last_mut().into_iter().for_each(|scope| scope.branches.push((position, label)));
+        }
+        self.body.instructions.push(instruction);
+        Ok(())
+    }
+
+    fn directive(&mut self, directive: &'t str, line: u32) -> Result<()> {
+        let (space, joined) =
+            directive.split_once('.').map_or((directive, None), |(space, ty)| (space, Some(ty)));
+        match space {
+            "loc" => {
+                let [file, source_line, column] = [self.integer()?, self.integer()?, self.integer()?];
+                let file = self.files.get(&file).filter(|_| source_line > 0);
+                self.origin = file.map(|&file| self.position(file, source_line as u32, column as u32));
+                self.lexer.skip_line(line);
+            }
+            "reg" | "param" | "local" | "shared" => {
+                let like = match joined.and_then(|ty| Kind::named(self.cx, ty)) {
+                    Some(kind) => Variable {
+                        name: "",
+                        loc: self.loc(),
+                        space,
+                        kind,
+                        alignment: 1,
+                        count: None,
+                        is_pointer: false,
+                        bytes: Vec::new(),
+                    },
+                    None => self.declaration(space)?,
+                };
+                self.declarators(&like)?;
+            }
+            // Pragmas, and the prototypes of indirect calls.
+            _ => while !matches!(self.lexer.advance(), Token::Mark(';') | Token::End) {},
+        }
+        Ok(())
+    }
+
+    fn declarators(&mut self, like: &Variable<'t>) -> Result<()> {
+        loop {
+            let variable = self.declarator(like)?;
+            ensure!(
+                variable.space != "reg" || variable.count.is_none(),
+                variable.loc,
+                "a vector register is not supported"
+            );
+            if !matches!(variable.space, "reg" | "param") {
+                self.body.variables.push(variable);
+            } else if self.lexer.eat('<') {
+                let family = (self.integer()?, variable.held_as(self.cx));
+                self.scopes
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|scope| _ = scope.families.insert(variable.name, family));
+                self.expect('>')?;
+            } else {
+                self.declare_variable(&variable);
+            }
+            if !self.lexer.eat(',') {
+                return self.expect(';');
+            }
+        }
+    }
+
+    fn register(&mut self, name: &'t str) -> Option<RegisterId> {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let number = name[stem.len()..].parse::<u64>().ok();
+        for scope in self.scopes.iter_mut().rev() {
+            if let Some(&register) = scope.registers.get(name) {
+                return Some(register);
+            }
+            if let Some(&(_, ty)) =
+                scope.families.get(stem).filter(|family| number.is_some_and(|number| number < family.0))
+            {
+                scope.registers.insert(name, self.body.registers.len());
+                self.body.registers.push(ty);
+                return Some(self.body.registers.len() - 1);
+            }
+        }
+        None
+    }
+
+    fn operands(&mut self, depth: usize) -> Result<Vec<Operand<'t>>> {
+        let mut operands = vec![self.operand(depth)?];
+        while self.lexer.eat(',') {
+            operands.push(self.operand(depth)?);
+        }
+        Ok(operands)
+    }
+
+    fn operand(&mut self, depth: usize) -> Result<Operand<'t>> {
+        ensure!(depth < DEEPEST, self.loc(), "this PTX nests past the limit of {DEEPEST} deep");
+        for (open, close) in [('{', '}'), ('(', ')'), ('[', ']')] {
+            if self.lexer.eat(open) {
+                let parts = if self.lexer.token == Token::Mark(close) {
+                    Vec::new()
+                } else {
+                    self.operands(depth + 1)?
+                };
+                self.expect(close)?;
+                return Ok(if open == '[' { Operand::Address(parts) } else { Operand::Group(parts) });
+            }
+        }
+        if self.lexer.eat('!') {
+            return Ok(Operand::Not(Box::new(self.operand(depth + 1)?)));
+        }
+        let first = match self.lexer.token {
+            Token::Word(name) => {
+                self.lexer.advance();
+                self.register(name).map_or(Operand::Name(name), Operand::Register)
+            }
+            Token::Number(_) | Token::Mark('-') => self.literal()?,
+            _ => return Err(self.expected("an operand")),
+        };
+        if self.lexer.eat('|') {
+            return Ok(Operand::Pair(Box::new([first, self.operand(depth + 1)?])));
+        }
+        let mut offset = None;
+        while self.lexer.eat('+') || self.lexer.token == Token::Mark('-') {
+            offset = Some(self.integer()?.wrapping_add(offset.unwrap_or(0)));
+        }
+        Ok(match offset {
+            Some(offset) => Operand::Sum(Box::new(first), offset),
+            None => first,
+        })
+    }
+}
+
+/// What a number is as a scalar of `ty`. One that was written as bits keeps them, unless it is of the other float type.
+pub fn literal_bits(literal: &Operand<'_>, ty: Type, cx: &Context) -> u64 {
+    match (literal, ty.float_format(cx)) {
+        (&Operand::Float(value, Some(bits)), Some(format))
+            if value.is_nan() && (bits >> 32 != 0) == (format.width() == 64) =>
+        {
+            bits
+        }
+        (&Operand::Float(value, _), Some(format)) => format.encode(value) as u64,
+        (&Operand::Float(_, Some(bits)), None) | (&Operand::Int(bits), _) => bits,
+        (&Operand::Float(value, None), None) if ty == Type::I64 => value.to_bits(),
+        (&Operand::Float(value, None), None) => (value as f32).to_bits().into(),
+        _ => 0,
+    }
+}
