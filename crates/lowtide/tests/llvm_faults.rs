@@ -162,6 +162,13 @@ fn a_byte_and_a_cluster_keep_theirs_too() {
 }
 
 #[test]
+fn unoptimised_ir_keeps_its_atomic_updates() {
+    let update = "%old = llvm.atomicrmw add %global, %i acq_rel : !llvm.ptr<1>, i32";
+    let ir = compile(&kernel(POINTERS, update), "sm_90", Emit::LlvmIr).unwrap();
+    assert!(ir.lines().any(|line| line.contains("atomicrmw add") && line.contains("acq_rel")), "{ir}");
+}
+
+#[test]
 fn an_update_of_private_memory_is_no_atom() {
     let body = "%slot = llvm.alloca %i x i32 : (i32) -> !llvm.ptr
                 %own = llvm.getelementptr %slot[%i] : (!llvm.ptr, i32) -> !llvm.ptr, i32

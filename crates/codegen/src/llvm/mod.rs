@@ -19,7 +19,7 @@ impl Generator for Llvm<'_> {
         settings: &Settings,
         product: Product,
     ) -> Result<Code> {
-        lowtide_lower::legalize_for_chip(cx, module, settings.chip)?;
+        lowtide_lower::legalize_for_chip(cx, module, settings.chip, product == Product::LlvmIr)?;
         Job { backend: self.0, settings }.generate(module.op(cx), product)
     }
 }

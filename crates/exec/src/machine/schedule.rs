@@ -80,8 +80,8 @@ struct Schedule<'g> {
 }
 
 enum Handed<'g> {
-    Ended(Block<'g>),
-    Suspended(Progress, Resident<'g>),
+    Ended(Box<Block<'g>>),
+    Suspended(Progress, Box<Resident<'g>>),
 }
 
 /// What the blocks before `next` have done, and the later ones that are waiting for their turn.
@@ -158,7 +158,7 @@ impl<'g> Schedule<'g> {
             let handed = match spare_memory.take().or_else(|| self.workgroup_memory()) {
                 None => {
                     block.stop(no_room(self.layout.extent().end, self.at));
-                    Handed::Ended(block)
+                    Handed::Ended(Box::new(block))
                 }
                 Some(workgroup) => {
                     let mut resident = Resident::new(block, workgroup);
@@ -167,9 +167,9 @@ impl<'g> Schedule<'g> {
                         Progress::Ended => {
                             spare_frames = std::mem::take(&mut resident.block.spare_frames);
                             spare_memory = Some(resident.workgroup);
-                            Handed::Ended(resident.block)
+                            Handed::Ended(Box::new(resident.block))
                         }
-                        progress => Handed::Suspended(progress, resident),
+                        progress => Handed::Suspended(progress, Box::new(resident)),
                     }
                 }
             };
@@ -195,13 +195,13 @@ impl<'g> Schedule<'g> {
                     }
                     let history = take_history(&mut block);
                     ledger.has_news |= block.changes > 0;
-                    ledger.retire(block);
+                    ledger.retire(*block);
                     history
                 }
                 Handed::Suspended(progress, mut resident) => {
                     let history = take_history(&mut resident.block);
                     ledger.has_news |= resident.block.changes > 0;
-                    ledger.suspended.push((progress, resident));
+                    ledger.suspended.push((progress, *resident));
                     history
                 }
             };

@@ -206,8 +206,8 @@ impl<'s> Step<'s, '_> {
                 // The lanes of a run are neighbours in the allocation, unless each has bytes of its own.
                 let apart = if region.allocation.lane_stride == 0 { 1 } else { run.lanes };
                 let size = if apart == 1 { run.end() - run.address } else { run.size };
-                for lane in run.lane..run.lane + apart {
-                    let at = region.position(addresses[lane], lane);
+                for (lane, &address) in addresses.iter().enumerate().skip(run.lane).take(apart) {
+                    let at = region.position(address, lane);
                     region.allocation.set_written(at..at + size as usize, true);
                 }
             }

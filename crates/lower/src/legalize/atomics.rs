@@ -13,7 +13,7 @@ use crate::memref::access::exchange_loop;
 use crate::{Lowering, Outputs, Rule, rules};
 
 pub static ATOMICS: &[Rule] = rules![
-    llvm::AtomicRmw => |op, out| update(op, out, "cta"),
+    llvm::AtomicRmw => |op, out| update(op, out, Some("cta")),
     llvm::Load => |op: llvm::Load<'_>, out| {
         let slot = llvm::Load::SLOT;
         access(*op, out, &[(slot.ordering.into(), op.ordering())], (slot.syncscope.into(), op.syncscope()))
@@ -36,7 +36,10 @@ pub static ATOMICS: &[Rule] = rules![
 ];
 
 /// For a module whose blocks reach each other's shared memory.
-pub static IN_CLUSTERS: &[Rule] = rules![llvm::AtomicRmw => |op, out| update(op, out, "cluster")];
+pub static IN_CLUSTERS: &[Rule] = rules![llvm::AtomicRmw => |op, out| update(op, out, Some("cluster"))];
+
+/// For IR that other tools will read. It keeps `atomicrmw`, which says all that inline PTX would.
+pub static PORTABLE: &[Rule] = rules![llvm::AtomicRmw => |op, out| update(op, out, None)];
 
 pub fn reaches_other_blocks(op: Op<'_>) -> bool {
     op.is::<nvvm::MapAddress>()
@@ -166,10 +169,11 @@ struct Update<'a> {
     scope: Option<Name>,
     alignment: Option<i64>,
     /// The scope that holds every thread which can reach shared memory. A wider one costs much, and adds nothing.
-    sharers: &'static str,
+    /// With none, no PTX is written.
+    sharers: Option<&'static str>,
 }
 
-fn update(op: llvm::AtomicRmw<'_>, out: &mut Lowering<'_>, sharers: &'static str) -> Result<ValueId> {
+fn update(op: llvm::AtomicRmw<'_>, out: &mut Lowering<'_>, sharers: Option<&'static str>) -> Result<ValueId> {
     let (cx, chip) = (op.cx, chip(out));
     let whole = Update {
         op,
@@ -246,7 +250,7 @@ impl Update<'_> {
         let is_bare =
             self.ordering == Ordering::Monotonic && (has_default_scope || !chip.has_scoped_atomics());
         Ok(match space {
-            _ if is_bare => self.plain(out),
+            _ if is_bare || self.sharers.is_none() => self.plain(out),
             GLOBAL_SPACE => self.atom(out, ".global", instruction),
             SHARED_SPACE => self.atom(out, ".shared", instruction),
             CLUSTER_SPACE => self.atom(out, ".shared::cluster", instruction),
@@ -337,7 +341,7 @@ impl Update<'_> {
         };
         let value = out.bitcast(value, register);
         let scope = match self.ptx_scope(cx) {
-            "sys" | "gpu" if space == ".shared" => self.sharers,
+            wide @ ("sys" | "gpu") if space == ".shared" => self.sharers.unwrap_or(wide),
             scope => scope,
         };
         let text = format!("atom{ordering}.{scope}{space}.{instruction} $0, [$1], $2;");

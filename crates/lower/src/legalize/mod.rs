@@ -44,8 +44,13 @@ fn rewrite_later_ops(cx: &Context, module: &mut Module, options: Options) -> Res
     Conversion::to_llvm(LATER_OPS, options).apply(cx, &mut module.body, module.root)
 }
 
-/// Also rewrites what LLVM would compile wrongly for `chip`.
-pub fn legalize_for_chip(cx: &Context, module: &mut Module, chip: &'static Chip) -> Result<()> {
+/// Also rewrites what LLVM would compile wrongly for `chip`. What `is_portable` gets no inline assembly for that.
+pub fn legalize_for_chip(
+    cx: &Context,
+    module: &mut Module,
+    chip: &'static Chip,
+    is_portable: bool,
+) -> Result<()> {
     let options = Options { chip: Some(chip), ..Options::DEFAULT };
     rewrite_later_ops(cx, module, options)?;
     let is_at_risk =
@@ -54,7 +59,9 @@ pub fn legalize_for_chip(cx: &Context, module: &mut Module, chip: &'static Chip)
         return Ok(());
     }
     let mut rules = vec![lanes::LANEWISE, casts::CASTS, atomics::ATOMICS];
-    if chip.vendor == Vendor::Nvidia && has_any(cx, module, atomics::reaches_other_blocks) {
+    if is_portable {
+        rules.push(atomics::PORTABLE);
+    } else if chip.vendor == Vendor::Nvidia && has_any(cx, module, atomics::reaches_other_blocks) {
         rules.push(atomics::IN_CLUSTERS);
     }
     Conversion::to_llvm(&rules, options).apply(cx, &mut module.body, module.root)

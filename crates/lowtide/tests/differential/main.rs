@@ -67,6 +67,10 @@ fn numbers(printed: &str) -> Vec<i64> {
 
 /// A kernel that is lowered already takes the fields of its descriptors one by one.
 fn run(source: &Source, chip: &str, body: &Body, is_lowered: bool) -> Vec<i64> {
+    run_with(source, &RunOptions::new().target(chip.parse().unwrap()), body, is_lowered)
+}
+
+fn run_with(source: &Source, options: &RunOptions, body: &Body, is_lowered: bool) -> Vec<i64> {
     let (mut table, slots) = (body.table, body.sources.len());
     let mut out = vec![0; THREADS * slots];
     let (table_buffer, out_buffer) =
@@ -85,8 +89,7 @@ fn run(source: &Source, chip: &str, body: &Body, is_lowered: bool) -> Vec<i64> {
         .collect(),
         false => vec![table_buffer, out_buffer],
     };
-    let options = RunOptions::new().target(chip.parse().unwrap());
-    lowtide::run(source, &Launch::new("k").block([THREADS as u32, 1, 1]), &mut arguments, &options).unwrap();
+    lowtide::run(source, &Launch::new("k").block([THREADS as u32, 1, 1]), &mut arguments, options).unwrap();
     out
 }
 
@@ -176,6 +179,19 @@ fn llvm_accepts_and_compiles_every_kernel() {
         let code = lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap()));
         let code = code.unwrap_or_else(|error| panic!("seed {seed}, {chip}: {error}"));
         assert_eq!(code.kernels()[0].name(), "k");
+    }
+}
+
+#[test]
+#[ignore = "needs libdevice"]
+fn the_generated_ptx_computes_the_same() {
+    for (seed, body) in seeds(12).map(|seed| (seed, body(seed))) {
+        let source = saved("generated", seed, &kernel(&body));
+        let ptx = lowtide::compile(&source, &CompileOptions::new("sm_90".parse().unwrap())).unwrap();
+        let ptx = Source::from_bytes("generated.ptx", ptx.into_bytes()).unwrap();
+        let options = RunOptions::new().target("sm_90".parse().unwrap()).ptx(ptx);
+        let found = run_with(&source, &options, &body, false);
+        assert_same(seed, "PTX", &body, &found, &run(&source, "sm_90", &body, false));
     }
 }
 

@@ -18,6 +18,7 @@ mod nvgpu;
 mod ordering;
 mod packed;
 mod printf;
+mod ptx;
 mod reports;
 mod routes;
 mod streams;

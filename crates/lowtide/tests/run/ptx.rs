@@ -1,0 +1,93 @@
+//! PTX as a module and inline: what it computes, and what is refused.
+
+use lowtide::{Argument, ErrorKind, Launch, Result, RunOptions, Source};
+
+use crate::assert_per_thread;
+
+const SUMS: &str = include_str!("prefix_sums.ptx");
+
+fn run(text: &str) -> Result<Vec<u32>> {
+    let mut words: Vec<u32> = (0..64).collect();
+    let launch = Launch::new("k").block([64, 1, 1]);
+    let options = RunOptions::new().max_steps(200_000);
+    lowtide::run(&Source::new("k.ptx", text), &launch, &mut [Argument::from(&mut words[..])], &options)?;
+    Ok(words)
+}
+
+#[test]
+fn a_module_runs_with_its_loops_calls_and_shared_memory() {
+    let wanted: Vec<u32> = (0..64).map(|thread| (0..thread).sum()).collect();
+    assert_eq!(run(SUMS).unwrap(), wanted);
+    assert_eq!(run(&SUMS.replace('\n', "\r\n")).unwrap(), wanted);
+}
+
+#[test]
+fn a_report_names_the_lines_of_loc_directives() {
+    let error = run(&SUMS.replace("bar.sync 0;", "")).unwrap_err().to_string();
+    assert!(["data race", "sums.cu:7", "sums.cu:9"].iter().all(|part| error.contains(part)), "{error}");
+}
+
+#[test]
+fn an_instruction_that_is_not_modelled_is_named_when_it_is_reached() {
+    let guarded =
+        |guard: &str| run(&SUMS.replace("end:", &format!("end: {guard} suq.width.b32 %r6, [%rd0];")));
+    let error = guarded("@%done").unwrap_err().to_string();
+    assert!(error.contains("suq.width.b32"), "{error}");
+    assert!(guarded("@!%done").is_ok());
+}
+
+#[test]
+fn nesting_and_parameters_have_limits() {
+    let nested = SUMS.replace("end:", &format!("end: {}{}", "{".repeat(100_000), "}".repeat(100_000)));
+    let error = run(&nested).unwrap_err().to_string();
+    assert!(error.contains("64"), "{error:.300}");
+    let error = run(&SUMS.replace(".u64 words", ".b8 words[40000]")).unwrap_err().to_string();
+    assert!(error.contains("32764"), "{error}");
+}
+
+#[test]
+fn no_lost_or_swapped_word_is_a_bug() {
+    let words: Vec<_> = SUMS.split_inclusive([' ', '\n', '.']).filter(|word| *word != " ").collect();
+    for at in 0..words.len() {
+        for other in ["", words[(at * 7 + 3) % words.len()], words[(at * 31 + 11) % words.len()]] {
+            let text = [&words[..at], &[other], &words[at + 1..]].concat().concat();
+            if let Err(error) = run(&text) {
+                assert_ne!(error.kind(), ErrorKind::Bug, "{error}\n{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_fragment_has_predicates_labels_registers_and_several_results() {
+    let text = "{ .reg .pred more; .reg .b32 left; mov.b32 left, $2; mov.b32 $0, 0; \
+                again: setp.ne.s32 more, left, 0; @more add.s32 $0, $0, left; @more sub.s32 left, left, 1; \
+                @more bra again; shl.b32 $1, $2, 16; }";
+    let body = format!(
+        r#"%both = llvm.inline_asm "{text}", "=r,=r,r" %t : (i32) -> !llvm.struct<(i32, i32)>
+           %sum = llvm.extractvalue %both[0] : !llvm.struct<(i32, i32)>
+           %high = llvm.extractvalue %both[1] : !llvm.struct<(i32, i32)>
+           %r = arith.addi %sum, %high : i32"#
+    );
+    assert_per_thread("sm_80", 40, &body, |t| t * (t + 1) / 2 + (t << 16));
+}
+
+/// An instruction that gives `$0` from `$1`, and what it should.
+type Row = (&'static str, fn(i32) -> i32);
+
+#[test]
+fn integer_instructions_follow_the_manual_at_their_edges() {
+    let rows: [Row; 7] = [
+        ("shl.b32 $0, 1, $1;", |t| if t < 32 { 1 << t } else { 0 }),
+        ("shr.s32 $0, -256, $1;", |t| -256 >> t.min(31)),
+        ("bfe.s32 $0, $1, 1, 3;", |t| t << 28 >> 29),
+        ("bfi.b32 $0, $1, -1, 4, 4;", |t| !0xF0 | (t & 15) << 4),
+        ("prmt.b32 $0, $1, 0x11223344, 0x7040;", |t| 0x1100_4400 | t << 16 | t),
+        ("lop3.b32 $0, $1, 12, 10, 0x96;", |t| t ^ 12 ^ 10),
+        ("mul.hi.u32 $0, $1, 0x80000000;", |t| t / 2),
+    ];
+    for (text, wanted) in rows {
+        let body = format!(r#"%r = llvm.inline_asm "{text}", "=r,r" %t : (i32) -> i32"#);
+        assert_per_thread("sm_80", 40, &body, wanted);
+    }
+}
