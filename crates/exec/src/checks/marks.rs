@@ -25,6 +25,8 @@ pub enum Cause {
     AbsentLane(u8),
     /// The op's result is poison, for this reason.
     Poison(&'static str),
+    /// It is the result of the asynchronous product with this number, which has not been waited for.
+    Pending(usize),
 }
 
 impl Mark {
@@ -94,6 +96,15 @@ impl Marks {
 
     pub fn add(&mut self, register: Register, lane: usize, mark: Option<Mark>) {
         self.set(register, lane, Mark::merged(self.get(register, lane), mark));
+    }
+
+    pub fn clear_if(&mut self, is_over: impl Fn(Cause) -> bool) {
+        for (register, marks) in &self.marks {
+            if let Some(marked) = self.lanes.get_mut(register.number()).filter(|marked| !marked.is_empty()) {
+                *marked = marked.having(|lane| !is_over(marks[lane].cause));
+                self.count -= usize::from(marked.is_empty());
+            }
+        }
     }
 
     /// All of `output` is undefined wherever any of an input is.

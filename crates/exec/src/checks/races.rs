@@ -101,6 +101,18 @@ impl Races {
         }
     }
 
+    /// A thread's write to these bytes of workgroup memory that no proxy fence has followed.
+    pub fn unfenced_write(&mut self, run: Run, like: Entry) -> Option<Party> {
+        let unfenced = self.order.proxy_fenced..BY_COPY;
+        run.entries(0, like).find_map(|(line, read)| {
+            let mut entries = self.workgroup.line(line).iter();
+            let write = entries.find(|old| {
+                old.kind.writes() && old.bytes & read.bytes != 0 && unfenced.contains(&old.time)
+            })?;
+            Some(party(write, write.thread(write.bytes & read.bytes)))
+        })
+    }
+
     /// In a second run, finds the writes that a read will race with.
     pub fn foresee(&mut self, replay: &Replay, run: Run, first_thread: usize, like: Entry) {
         let order = &self.order;
@@ -313,10 +325,11 @@ impl Visit<'_> {
     fn unordered(&self, old: &Entry, earlier: usize, later: usize, address: u64) -> Option<Party> {
         let mut found = party(old, earlier);
         let mut time = old.time;
-        if let Some(copy) = old.time.checked_sub(BY_COPY).map(|copy| &self.order.copies.all[copy as usize]) {
+        if let Some(number) = old.time.checked_sub(BY_COPY).map(|number| number as usize) {
+            let copy = &self.order.copies.all[number];
             found.copy = Some(copy.kind);
             if copy.pending.has(self.order.lane_of(earlier)) {
-                return Some(found);
+                return (!self.order.knows_end_of(number, later)).then_some(found);
             }
             time = copy.done_at;
         }

@@ -179,15 +179,15 @@ impl<'s> Step<'s, '_> {
         self.block.races.iter_mut().for_each(|races| races.order.copies.issue(wave, self.active, kind));
     }
 
-    pub fn end_copy_group(&mut self, lanes: Lanes) {
+    pub fn end_copy_group(&mut self, lanes: Lanes, kind: CopyKind) {
         let wave = self.wave();
-        self.block.races.iter_mut().for_each(|races| races.order.copies.mark(wave, lanes));
+        self.block.races.iter_mut().for_each(|races| races.order.copies.mark(wave, lanes, kind));
     }
 
-    pub fn wait_for_copy_groups(&mut self, lanes: Lanes, left: u64) {
+    pub fn wait_for_copy_groups(&mut self, lanes: Lanes, kind: CopyKind, left: u64) {
         let wave = self.wave();
         if let Some(races) = &mut self.block.races {
-            races.order.copies.wait_for_groups(wave, lanes, left, races.order.now);
+            races.order.copies.wait_for_groups(wave, lanes, kind, left, races.order.now);
         }
     }
 

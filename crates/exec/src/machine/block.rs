@@ -7,7 +7,9 @@ use super::Step;
 use super::barrier::Barriers;
 use super::frame::{Frame, State};
 use super::grid::Grid;
+use super::mbarrier::MBarrier;
 use super::polling::MOST_PATIENCE;
+use super::tensor_memory::TensorMemory;
 use super::wave::{Pause, Wave};
 use crate::checks::faults::{Check, Faults, Key};
 use crate::checks::marks::Mark;
@@ -52,6 +54,9 @@ pub struct Block<'g> {
     pub messages: FxHashMap<usize, Message>,
     /// A bit for each wave that has set AMD's `FP16_OVFL`.
     pub saturating_waves: u64,
+    /// By their canonical addresses.
+    pub mbarriers: FxHashMap<u64, MBarrier>,
+    pub tensor_memory: TensorMemory,
     pub faults: Faults,
     /// No later block counts.
     pub has_failed: bool,
@@ -84,6 +89,8 @@ impl<'g> Block<'g> {
             printed: Default::default(),
             messages: FxHashMap::default(),
             saturating_waves: 0,
+            mbarriers: FxHashMap::default(),
+            tensor_memory: TensorMemory::default(),
             faults: Faults::skipping(grid.settings.skipped),
             has_failed: false,
             is_stopped: false,

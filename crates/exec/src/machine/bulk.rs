@@ -76,7 +76,7 @@ impl<'s> Step<'s, '_> {
         Some(region.allocation.bytes.read(region.position(address, lane), size))
     }
 
-    fn find_bytes(
+    pub(super) fn find_bytes(
         &mut self,
         lane: usize,
         address: u64,
@@ -95,7 +95,14 @@ impl<'s> Step<'s, '_> {
     }
 
     /// What a library function reads counts as used.
-    fn enter_bytes(&mut self, region: Region<'_>, run: Run, site: Site, kind: Kind, changes: Changes<'_>) {
+    pub(super) fn enter_bytes(
+        &mut self,
+        region: Region<'_>,
+        run: Run,
+        site: Site,
+        kind: Kind,
+        changes: Changes<'_>,
+    ) {
         if kind.writes() {
             let offset = run.address - region.base;
             self.poll.note_effect();

@@ -9,11 +9,14 @@ mod frame;
 mod grid;
 pub mod host;
 mod interpreter;
+pub mod mbarrier;
 mod polling;
+pub mod proxy;
 mod reach;
 mod report;
 pub mod schedule;
 mod step;
+pub mod tensor_memory;
 mod tracking;
 mod wave;
 

@@ -68,6 +68,14 @@ impl Step<'_, '_> {
         self.poll.is_armed = true;
     }
 
+    /// For a wait at the mbarrier at `address` that has failed.
+    pub(super) fn note_wait(&mut self, site: Site, address: u64, phase: u64) {
+        let is_global = self.poll.seen.is_some() && self.poll.watch.is_global;
+        self.poll.watch = Watch { site, address, value: phase, is_global };
+        self.poll.seen = Some(mixed(self.poll.seen.unwrap_or(0), (address, phase)));
+        self.poll.is_armed = true;
+    }
+
     fn hash_of(&self, start: u64, registers: impl Iterator<Item = Register>) -> u64 {
         registers.fold(start, |hash, register| {
             self.active.into_iter().fold(hash, |hash, lane| mixed(hash, self.get(register, lane)))

@@ -61,7 +61,8 @@ impl Block<'_> {
             let verb = earlier.kind.verb();
             let note = match earlier.copy {
                 Some(copy) => format!(
-                    "{other} starts an asynchronous copy to it here, and no {} orders the two",
+                    "{other} starts an asynchronous {} it here, and no {} orders the two",
+                    if earlier.kind.writes() { "copy to" } else { "read of" },
                     copy.wait()
                 ),
                 None if earlier.block == later.block => {
@@ -113,7 +114,15 @@ impl Block<'_> {
                 if waits.iter().all(|wait| wait.0 != loc) {
                     let element = Target::new(self.grid.settings.cx, memories, watch.address).element();
                     let who = name(wave.first_thread + lanes.lowest());
-                    waits.push((loc, format!("{who} waits for {element} to change from {}", watch.value)));
+                    waits.push((
+                        loc,
+                        match self.mbarriers.get(&watch.address) {
+                            Some(barrier) => {
+                                format!("{who} waits at the mbarrier {element}, {}", barrier.lacks())
+                            }
+                            None => format!("{who} waits for {element} to change from {}", watch.value),
+                        },
+                    ));
                     if wave.holds_lanes_back() {
                         let chip = self.grid.settings.chip.name;
                         waits.push((
@@ -245,6 +254,7 @@ impl Step<'_, '_> {
                     Some((self.first_thread + lane, used_at, how)),
                 );
             }
+            Cause::Pending(_) => (Check::Race, 0),
             Cause::Unwritten { address, .. } => (Check::Uninitialised, address),
             Cause::AbsentLane(_) | Cause::Poison(_) => (Check::Undefined, 0),
         };
@@ -253,6 +263,7 @@ impl Step<'_, '_> {
                 Cause::AbsentLane(lane) => {
                     format!("undefined value: lane {lane} is read, but does not take part")
                 }
+                Cause::Pending(_) => "missing wait: no wgmma.wait_group has completed this product".into(),
                 Cause::Poison(reason) => format!("undefined value: {reason}"),
                 _ => format!("uninitialised read: nothing has written {}", target.element()),
             };

@@ -161,7 +161,7 @@ impl<'s> Step<'s, '_> {
             Cause::Unwritten { address: source, is_padding }
                 if is_result && is_partial && (is_padding || source == address) => {}
             _ if is_result => self.report_use(lane, mark, self.loc(site), "as a result, in global memory"),
-            Cause::Race { .. } if region.space() == Space::Workgroup => {
+            Cause::Race { .. } | Cause::Pending(_) if region.space() == Space::Workgroup => {
                 self.report_use(lane, mark, self.loc(site), "in a store to workgroup memory");
             }
             _ => {
@@ -303,7 +303,7 @@ impl<'s> Step<'s, '_> {
         for conflict in std::mem::take(&mut races.conflicts) {
             if !conflict.later.kind.writes() {
                 mark(self, &conflict);
-            } else if conflict.earlier.kind.writes() {
+            } else if conflict.earlier.kind.writes() || conflict.earlier.copy.is_some() {
                 self.block.report_race(self.memories, &conflict, None);
             } else {
                 self.block.suspect(&conflict, true);

@@ -28,7 +28,7 @@ impl Number {
         }
     }
 
-    fn decode(self, bits: u64) -> f64 {
+    pub fn decode(self, bits: u64) -> f64 {
         match self {
             Self::Float(format) => format.decode(bits.into()),
             Self::Tf32 => FloatFormat::TF32.decode((bits >> 13).into()),
@@ -37,7 +37,7 @@ impl Number {
         }
     }
 
-    fn encode(self, value: f64, saturates: bool) -> u64 {
+    pub fn encode(self, value: f64, saturates: bool) -> u64 {
         match self {
             Self::Float(format) => format.encode(value) as u64,
             _ if saturates => u64::from(value as i32 as u32),

@@ -8,6 +8,8 @@ use crate::program::{ANY_VARIABLE, DYNAMIC_VARIABLE, Program};
 
 /// From sm_80 on, the system has the first bytes of a block's shared memory.
 const RESERVED_BYTES: u64 = 1024;
+/// The bytes after which the widest swizzle repeats.
+const SWIZZLE_PERIOD: u64 = 1024;
 
 pub struct Window {
     pub start: u64,
@@ -28,7 +30,12 @@ impl Layout {
         let variables = &program.workgroup_variables;
         let is_used = program.variables_used_by(kernel);
         let mut order: Vec<_> = (ANY_VARIABLE + 1..variables.len()).filter(|&index| is_used[index]).collect();
-        order.sort_by_key(|&index| std::cmp::Reverse(variables[index].alignment));
+        // Programs that run on the chip leave out the alignment of a tile for TMA, so it gets what costs no padding.
+        let has_tiles = chip.has(Features::SM_90);
+        let natural = |size: u64| if has_tiles { 1 << (size | SWIZZLE_PERIOD).trailing_zeros() } else { 1 };
+        order.sort_by_key(|&index| {
+            std::cmp::Reverse(variables[index].alignment.max(natural(variables[index].size)))
+        });
         let static_bytes = order.iter().fold(0, |sum: u64, &index| sum.saturating_add(variables[index].size));
 
         let first = if chip.has(Features::SM_80) { RESERVED_BYTES } else { 0 };
@@ -37,7 +44,8 @@ impl Layout {
         let mut end = first;
         for index in order.into_iter().chain([DYNAMIC_VARIABLE]) {
             let size = if index == DYNAMIC_VARIABLE { dynamic_bytes } else { variables[index].size };
-            let alignment = if size > 0 { variables[index].alignment } else { 1 };
+            let least = if index == DYNAMIC_VARIABLE && has_tiles { SWIZZLE_PERIOD } else { 1 };
+            let alignment = if size > 0 { variables[index].alignment.max(least) } else { 1 };
             windows[index].start = end.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
             end = windows[index].start.saturating_add(size);
             windows[index].end = end;

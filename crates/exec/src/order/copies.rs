@@ -1,4 +1,4 @@
-//! Asynchronous copies into workgroup memory. Each is an agent whose write lasts from its issue until a wait for it.
+//! Asynchronous copies and products. Each is an agent whose access to workgroup memory lasts until a wait for it.
 
 use std::ops::Range;
 
@@ -14,14 +14,35 @@ pub enum CopyKind {
     Marked,
     /// AMD's plain load to LDS. LLVM waits for it at a fence, and before its wave reads LDS.
     Tracked,
+    /// A bulk copy to shared memory, or a `tcgen05.mma`. It is complete for those who learn so from an mbarrier.
+    Signalled,
+    /// A bulk copy from shared memory.
+    Outgoing,
+    /// A `wgmma`.
+    Product,
 }
 
+const QUEUES: usize = 3;
+
 impl CopyKind {
+    /// Kinds with one queue count in each other's groups.
+    fn queue(self, wave: usize) -> usize {
+        let own = match self {
+            Self::Outgoing => 1,
+            Self::Product => 2,
+            _ => 0,
+        };
+        QUEUES * wave + own
+    }
+
     pub fn wait(self) -> &'static str {
         match self {
             Self::Grouped => "cp.async.wait_group",
             Self::Marked => "wait.asyncmark or s_waitcnt vmcnt",
             Self::Tracked => "s_waitcnt vmcnt or fence",
+            Self::Signalled => "wait for its phase of an mbarrier",
+            Self::Outgoing => "cp.async.bulk.wait_group",
+            Self::Product => "wgmma.wait_group",
         }
     }
 }
@@ -48,7 +69,7 @@ enum Queued {
 #[derive(Default)]
 pub struct Copies {
     pub all: Vec<Copy>,
-    /// For each wave, what it has issued since its oldest pending copy.
+    /// For each wave and queue, what it has issued since its oldest pending copy.
     queues: Vec<Vec<Queued>>,
     /// Those that were not complete at the last barrier, or came after it.
     recent: Vec<usize>,
@@ -58,15 +79,13 @@ pub struct Copies {
 
 impl Copies {
     pub fn issue(&mut self, wave: usize, lanes: Lanes, kind: CopyKind) {
-        self.queues.resize_with(self.queues.len().max(wave + 1), Vec::new);
-        self.queues[wave].push(Queued::Copy(self.all.len()));
+        if kind != CopyKind::Signalled {
+            self.queues.resize_with(self.queues.len().max(kind.queue(wave) + 1), Vec::new);
+            self.queues[kind.queue(wave)].push(Queued::Copy(self.all.len()));
+        }
         self.recent.push(self.all.len());
         self.tracking |= u32::from(kind == CopyKind::Tracked) << wave;
         self.all.push(Copy { kind, pending: lanes, done_at: u32::MAX, extent: 0..0 });
-    }
-
-    fn is_idle(&self, wave: usize) -> bool {
-        self.queues.get(wave).is_none_or(Vec::is_empty)
     }
 
     #[inline(always)]
@@ -74,24 +93,25 @@ impl Copies {
         self.tracking & 1 << wave != 0
     }
 
-    pub fn mark(&mut self, wave: usize, lanes: Lanes) {
-        if !self.is_idle(wave) {
-            self.queues[wave].push(Queued::Mark(lanes));
+    pub fn mark(&mut self, wave: usize, lanes: Lanes, kind: CopyKind) {
+        if let Some(queue) = self.queues.get_mut(kind.queue(wave)).filter(|queue| !queue.is_empty()) {
+            queue.push(Queued::Mark(lanes));
         }
     }
 
     pub fn count_others(&mut self, wave: usize, instructions: u64) {
-        match self.queues.get_mut(wave).and_then(|queue| queue.last_mut()) {
+        let queue = CopyKind::Marked.queue(wave);
+        match self.queues.get_mut(queue).and_then(|queue| queue.last_mut()) {
             Some(Queued::Others(count)) => *count += instructions,
-            Some(_) => self.queues[wave].push(Queued::Others(instructions)),
+            Some(_) => self.queues[queue].push(Queued::Others(instructions)),
             None => {}
         }
     }
 
     /// Completes the copies of `lanes` in all but their `left` latest groups.
-    pub fn wait_for_groups(&mut self, wave: usize, lanes: Lanes, left: u64, now: u32) {
+    pub fn wait_for_groups(&mut self, wave: usize, lanes: Lanes, kind: CopyKind, left: u64, now: u32) {
         let mut marks = [0; MOST_LANES];
-        self.complete(wave, now, |item, copy| {
+        self.complete(kind.queue(wave), now, |item, copy| {
             if let Queued::Mark(marked) = item {
                 marked.into_iter().for_each(|lane| marks[lane] += 1);
             }
@@ -103,7 +123,7 @@ impl Copies {
     /// Completes all but the wave's `left` latest instructions of vector memory.
     pub fn wait_for_count(&mut self, wave: usize, left: u64, now: u32) {
         let mut later = 0;
-        self.complete(wave, now, |item, _| {
+        self.complete(CopyKind::Marked.queue(wave), now, |item, _| {
             let is_done = later >= left;
             later += match item {
                 Queued::Copy(_) => 1,
@@ -118,15 +138,15 @@ impl Copies {
     pub fn wait_for_tracked(&mut self, wave: usize, now: u32) {
         self.tracking &= !(1 << wave);
         let mut is_found = false;
-        self.complete(wave, now, |_, copy| {
+        self.complete(CopyKind::Tracked.queue(wave), now, |_, copy| {
             is_found |= copy.is_some_and(|copy| copy.kind == CopyKind::Tracked && !copy.pending.is_empty());
             Lanes(if is_found { !0 } else { 0 })
         });
     }
 
     /// `done` sees the queue from its latest item back, and gives the lanes for which a copy is complete.
-    fn complete(&mut self, wave: usize, now: u32, mut done: impl FnMut(&Queued, Option<&Copy>) -> Lanes) {
-        let Some(queue) = self.queues.get_mut(wave) else { return };
+    fn complete(&mut self, queue: usize, now: u32, mut done: impl FnMut(&Queued, Option<&Copy>) -> Lanes) {
+        let Some(queue) = self.queues.get_mut(queue) else { return };
         let mut oldest_pending = queue.len();
         for (position, item) in queue.iter().enumerate().rev() {
             let Queued::Copy(index) = *item else {
@@ -146,6 +166,17 @@ impl Copies {
         queue.drain(..oldest_pending);
     }
 
+    /// Completes the signalled copies that a whole block now knows of.
+    pub fn settle(&mut self, time: u32, is_known: impl Fn(usize) -> bool) {
+        for &index in &self.recent {
+            let copy = &mut self.all[index];
+            if copy.kind == CopyKind::Signalled && !copy.pending.is_empty() && is_known(index) {
+                copy.pending = Lanes(0);
+                copy.done_at = time;
+            }
+        }
+    }
+
     /// The extents of the copies that outlast a barrier.
     pub fn outlasting(&mut self) -> impl Iterator<Item = Range<u64>> {
         self.recent.retain(|&index| !self.all[index].pending.is_empty());
@@ -159,13 +190,13 @@ fn a_wait_leaves_the_latest_groups_and_what_is_not_committed() {
     let mut copies = Copies::default();
     for _ in 0..3 {
         copies.issue(0, all, CopyKind::Grouped);
-        copies.mark(0, all);
+        copies.mark(0, all, CopyKind::Grouped);
     }
     copies.issue(0, all, CopyKind::Grouped);
     let pending = |copies: &Copies| copies.all.iter().map(|copy| copy.pending.size()).collect::<Vec<_>>();
-    copies.wait_for_groups(0, all, 2, 1);
+    copies.wait_for_groups(0, all, CopyKind::Grouped, 2, 1);
     assert_eq!(pending(&copies), [0, 32, 32, 32]);
-    copies.wait_for_groups(0, Lanes::first(8), 0, 2);
+    copies.wait_for_groups(0, Lanes::first(8), CopyKind::Grouped, 0, 2);
     assert_eq!(pending(&copies), [0, 24, 24, 32]);
     copies.count_others(0, 1);
     copies.wait_for_count(0, 2, 3);

@@ -83,10 +83,17 @@ pub struct Order {
     /// For an address and a thread, or any, the latest atomic read there that decides something.
     observed: FxHashMap<(u64, Option<usize>), (usize, u32)>,
     pub copies: Copies,
+    /// The time of the latest proxy fence of any thread.
+    pub proxy_fenced: u32,
 }
 
 fn agent(block: u64, space: Space, slot: usize) -> u64 {
     (block << 1 | space as u64) << 11 | slot as u64
+}
+
+/// The agent of a signalled copy. Its time is 1 for those who know that it is complete.
+fn copy_agent(block: u64, copy: usize) -> u64 {
+    1 << 63 | block << 31 | copy as u64
 }
 
 impl Order {
@@ -101,6 +108,7 @@ impl Order {
             released: Released::default(),
             observed: FxHashMap::default(),
             copies: Copies::default(),
+            proxy_fenced: 0,
         }
     }
 
@@ -212,6 +220,20 @@ impl Order {
             self.waves.iter_mut().for_each(|wave| wave.published = wave.flushed);
         }
         self.pool(Holder::Block, |_| true);
+        if let Some(view) = self.views.get(&Holder::Block) {
+            self.copies.settle(self.now - 1, |copy| view.knows.get(copy_agent(self.block, copy)) > 0);
+        }
+    }
+
+    /// Adds the end of the latest copy to what a view knows, and gives that copy's number.
+    pub fn signal(&self, view: &mut View) -> usize {
+        let copy = self.copies.all.len() - 1;
+        view.knows.raise(copy_agent(self.block, copy), 1);
+        copy
+    }
+
+    pub fn knows_end_of(&self, copy: usize, thread: usize) -> bool {
+        self.views_of(thread).any(|view| view.knows.get(copy_agent(self.block, copy)) > 0)
     }
 
     /// Orders what any lane of a wave has done before what any does next.

@@ -1,5 +1,6 @@
 //! What each instruction becomes, as tables by opcode.
 
+mod asynchronous;
 mod casts;
 mod floats;
 mod integers;
@@ -42,7 +43,10 @@ pub fn emit(out: &mut Emitter<'_, '_>, instruction: &Instruction<'_>) -> Result<
                 .flat_map(|&(opcodes, meaning)| opcodes.split(' ').map(move |opcode| (opcode, meaning)))
                 .collect()
         };
-        [table(&[floats::ROWS]), table(&[casts::ROWS, integers::ROWS, memory::ROWS, threads::ROWS])]
+        [
+            table(&[floats::ROWS]),
+            table(&[asynchronous::ROWS, casts::ROWS, integers::ROWS, memory::ROWS, threads::ROWS]),
+        ]
     });
     let is_float = instruction.kinds(out).last().is_some_and(|kind| kind.ty.element(out.cx).is_float(out.cx));
     let meaning = TABLES[usize::from(!is_float)..].iter().find_map(|table| table.get(instruction.opcode()));

@@ -56,12 +56,12 @@ fn with_flag(out: &mut Emitter<'_, '_>, op: &Instruction<'_>, name: &str, argume
     op.finish_pair(out, results)
 }
 
-fn words(out: &mut Emitter<'_, '_>, operands: &[Operand<'_>], ty: Type) -> Result<Vec<ValueId>> {
+pub(super) fn words(out: &mut Emitter<'_, '_>, operands: &[Operand<'_>], ty: Type) -> Result<Vec<ValueId>> {
     operands.iter().map(|operand| out.read(operand, ty)).collect()
 }
 
 /// Calls an intrinsic that gives a number for each register of the first operand.
-fn into_group(
+pub(super) fn into_group(
     out: &mut Emitter<'_, '_>,
     op: &Instruction<'_>,
     name: &str,
@@ -155,8 +155,11 @@ fn move_matrices(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
 }
 
 fn copy(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
-    if op.which(&["bulk", "mbarrier", "reduce"]).is_some() {
+    if op.which(&["mbarrier", "reduce"]).is_some() {
         return Err(Failure::Unmodelled);
+    }
+    if op.has("bulk") {
+        return super::asynchronous::bulk_copy(out, op);
     }
     let Some(cache) = op.which(&["ca", "cg"]) else {
         let arguments = words(out, &op.operands, Type::I32)?;

@@ -9,6 +9,7 @@ use crate::meanings::calls::Call;
 use crate::meanings::control::end;
 use crate::meanings::ordering::emit_fence;
 use crate::meanings::{External, Rule};
+use crate::order::copies::CopyKind;
 use crate::program::{Barrier, End, Lanes, Ordering, Register, Scope, Spaces};
 
 pub static RULES: &[Rule] = rules![
@@ -64,14 +65,14 @@ pub fn wait_if(d: &mut Decoder<'_, '_, '_>, left: Option<u64>, condition: Regist
 
 fn end_group(d: &mut Decoder<'_, '_, '_>, stages: rocdl::Stages) -> Result<()> {
     if stages.contains(rocdl::Stages::BUFFER) {
-        d.emit_for_order(|step| step.end_copy_group(Lanes(!0)));
+        d.emit_for_order(|step| step.end_copy_group(Lanes(!0), CopyKind::Marked));
     }
     Ok(())
 }
 
 fn wait_for_groups(d: &mut Decoder<'_, '_, '_>, stages: rocdl::Stages, left: u64) -> Result<()> {
     if stages.contains(rocdl::Stages::BUFFER) {
-        d.emit_for_order(move |step| step.wait_for_copy_groups(Lanes(!0), left));
+        d.emit_for_order(move |step| step.wait_for_copy_groups(Lanes(!0), CopyKind::Marked, left));
     }
     wait(d, None)
 }

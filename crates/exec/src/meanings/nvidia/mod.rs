@@ -1,9 +1,15 @@
 //! NVIDIA's intrinsics.
 
+mod bulk;
+mod mbarrier;
 mod packed;
 mod products;
+mod shared_matrix;
+mod tcgen05;
+mod tensor_map;
 mod tiles;
 mod warp;
+mod wgmma;
 
 use lowtide_ir::number::truncate;
 use lowtide_ir::{Result, Type};
@@ -14,12 +20,23 @@ use super::control::end;
 use super::ordering::{emit_fence, scope_named};
 use super::position::{self, along_axis};
 use crate::decode::Decoder;
+use crate::machine::Step;
 use crate::memory::Space;
 use crate::order::copies::CopyKind;
-use crate::program::{Barrier, End, Mode, Ordering, Register, Registers, Spaces, Vote};
+use crate::program::{Barrier, End, Mode, Ordering, Register, Registers, Site, Spaces, Vote};
 
-pub static EXTERNALS: &[&[External]] =
-    &[BLOCKS, packed::EXTERNALS, products::EXTERNALS, tiles::EXTERNALS, warp::EXTERNALS];
+pub static EXTERNALS: &[&[External]] = &[
+    BLOCKS,
+    bulk::EXTERNALS,
+    mbarrier::EXTERNALS,
+    tcgen05::EXTERNALS,
+    tensor_map::EXTERNALS,
+    wgmma::EXTERNALS,
+    packed::EXTERNALS,
+    products::EXTERNALS,
+    tiles::EXTERNALS,
+    warp::EXTERNALS,
+];
 
 static BLOCKS: &[External] = externals![
     "llvm.nvvm.read.ptx.sreg.tid.*" => |d, call| along_axis(d, call, position::THREAD),
@@ -72,13 +89,42 @@ static BLOCKS: &[External] = externals![
     "llvm.nvvm.isspacep.shared" => |d, call| is_in(d, call, Space::Workgroup),
     "llvm.nvvm.isspacep.local" => |d, call| is_in(d, call, Space::Stack),
     "llvm.nvvm.cp.async.ca.shared.global.*" | "llvm.nvvm.cp.async.cg.shared.global.*" => copy,
-    "llvm.nvvm.cp.async.commit.group" => |d, _| commit(d),
-    "llvm.nvvm.cp.async.wait.group" => |d, call| call.immediates(d, 0).and_then(|[left]| wait(d, left)),
-    "llvm.nvvm.cp.async.wait.all" => |d, _| commit(d).and_then(|()| wait(d, 0)),
+    "llvm.nvvm.cp.async.commit.group" => |d, _| commit(d, CopyKind::Grouped),
+    "llvm.nvvm.cp.async.wait.group" => |d, call| call.immediates(d, 0).and_then(|[left]| wait(d, CopyKind::Grouped, left)),
+    "llvm.nvvm.cp.async.wait.all" => |d, _| commit(d, CopyKind::Grouped).and_then(|()| wait(d, CopyKind::Grouped, 0)),
     "llvm.nvvm.nanosleep"
         | "llvm.nvvm.setmaxnreg.*" | "llvm.nvvm.griddepcontrol.*" | "llvm.nvvm.pm.event.mask" | "llvm.nvvm.prefetch.*"
-        | "llvm.nvvm.fence.proxy.*" => |_, _| Ok(()),
+        | "llvm.nvvm.fence.proxy.*" | "llvm.nvvm.fence.mbarrier_init.*" => |_, _| Ok(()),
+    "llvm.nvvm.fence.proxy.async*" => |d, call| {
+        if call.variant != ".global" {
+            d.emit_for_order(|step| step.fence_proxy());
+        }
+        Ok(())
+    },
 ];
+
+/// Gives `work` each running lane with its values of `operands`, which must be defined.
+fn in_each_lane<const N: usize>(
+    d: &mut Decoder<'_, '_, '_>,
+    operands: [Register; N],
+    work: impl Fn(&mut Step<'_, '_>, usize, [u64; N], Site) + Send + Sync + 'static,
+) {
+    let site = d.site();
+    d.emit(move |step| {
+        operands.iter().for_each(|&operand| step.require_defined(operand, step.loc(site), "as an operand"));
+        for lane in step.active {
+            if !step.block.is_stopped {
+                work(step, lane, operands.map(|operand| step.get(operand, lane)), site);
+            }
+        }
+    });
+}
+
+/// Ends the run at a mode that only shows in a value.
+fn refuse(step: &mut Step<'_, '_>, site: Site, what: &str) {
+    let error = step.loc(site).error(format_args!("run does not model {what}"));
+    step.block.stop(error.for_refusal());
+}
 
 fn counted_barrier(d: &mut Decoder<'_, '_, '_>, call: &Call, only_arrives: bool) -> Result<()> {
     end(d, End::Barrier(Barrier { counted: Some(call.scalars(d)?), only_arrives, ..Barrier::default() }))
@@ -94,13 +140,13 @@ fn is_in(d: &mut Decoder<'_, '_, '_>, call: &Call, space: Space) -> Result<Regis
     Ok(d.map(call.scalars(d)?, move |[address]| (Space::of(address) == space).into()))
 }
 
-fn commit(d: &mut Decoder<'_, '_, '_>) -> Result<()> {
-    d.emit_for_order(|step| step.end_copy_group(step.active));
+fn commit(d: &mut Decoder<'_, '_, '_>, kind: CopyKind) -> Result<()> {
+    d.emit_for_order(move |step| step.end_copy_group(step.active, kind));
     Ok(())
 }
 
-fn wait(d: &mut Decoder<'_, '_, '_>, left: u64) -> Result<()> {
-    d.emit_for_order(move |step| step.wait_for_copy_groups(step.active, left));
+fn wait(d: &mut Decoder<'_, '_, '_>, kind: CopyKind, left: u64) -> Result<()> {
+    d.emit_for_order(move |step| step.wait_for_copy_groups(step.active, kind, left));
     Ok(())
 }
 

@@ -17,7 +17,7 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.nvvm.wmma.*" => wmma,
 ];
 
-fn number(name: &str) -> Option<Number> {
+pub(super) fn number(name: &str) -> Option<Number> {
     Some(match name {
         "tf32" => Number::Tf32,
         "e4m3" => Number::Float(F8E4M3FN),
