@@ -70,6 +70,8 @@ pub struct Block<'g> {
     pub stored_marks: FxHashMap<(u64, usize), Mark>,
     /// How often an atomic has changed memory.
     pub changes: u64,
+    /// How often barriers have let threads through.
+    pub openings: u64,
     /// How often a loop may read the same values before its lanes let others go first.
     pub patience: u32,
     pub spare_frames: SpareFrames,
@@ -100,6 +102,7 @@ impl<'g> Block<'g> {
             suspects: Suspects::default(),
             stored_marks: FxHashMap::default(),
             changes: 0,
+            openings: 0,
             patience: MOST_PATIENCE,
             spare_frames,
             has_turn: grid.is_host,
@@ -226,6 +229,7 @@ impl<'g> Resident<'g> {
                 });
             }
             let has_opened = barriers.open(block, waves, memory, is_busy || is_polling);
+            block.openings += u64::from(has_opened);
             if block.is_stopped || !(is_polling || has_opened || is_busy) {
                 return Progress::Ended;
             }

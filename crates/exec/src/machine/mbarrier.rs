@@ -15,6 +15,10 @@ pub struct MBarrier {
     /// Below zero if a copy has ended before it was expected.
     bytes: i64,
     phase: u64,
+    /// A bit for each wave that has initialised it.
+    initialisers: u32,
+    /// How many barriers the block had opened by then.
+    made_after: u64,
     /// What has been released in this phase or before.
     gathered: View,
     /// The same for the phases that have ended.
@@ -55,12 +59,21 @@ impl Step<'_, '_> {
                 format!("{who} sets an mbarrier to {count} arrivals, which is not from 1 to {MOST_COUNT}")
             });
         }
-        self.fill_bytes(lane, address, &count.to_le_bytes(), 1, site);
-        if let Some(key) = self.key_of(address) {
-            self.block
-                .mbarriers
-                .insert(key, MBarrier { expected, arrivals: expected, ..MBarrier::default() });
+        let initialisers = 1 << self.wave();
+        let made_after = self.block.openings;
+        let key = self.key_of(address);
+        // Upstream's programs let every warp initialise, and on the chip all do so before the first use.
+        if let Some(twin) = key.and_then(|key| self.block.mbarriers.get_mut(&key))
+            && (twin.expected, twin.made_after) == (expected, made_after)
+            && (twin.initialisers & initialisers == 0 || lane != self.active.lowest())
+        {
+            twin.initialisers |= initialisers;
+            return;
         }
+        self.fill_bytes(lane, address, &count.to_le_bytes(), 1, site);
+        let barrier =
+            MBarrier { expected, arrivals: expected, initialisers, made_after, ..MBarrier::default() };
+        self.block.mbarriers.extend(key.map(|key| (key, barrier)));
     }
 
     pub fn invalidate_mbarrier(&mut self, address: u64) {
@@ -71,16 +84,19 @@ impl Step<'_, '_> {
         self.memories.region(address).map(|region| region.canonical(address))
     }
 
-    /// A use counts as an atomic access, so it races with an `init` that nothing orders before it.
+    /// A use counts as an atomic access, so it races with another wave's `init` that nothing orders before it.
     fn find_mbarrier(&mut self, lane: usize, address: u64, site: Site) -> Option<u64> {
         let loc = self.loc(site);
+        let key = self.key_of(address).filter(|key| self.block.mbarriers.contains_key(key));
+        let is_own = key.is_some_and(|key| self.block.mbarriers[&key].initialisers & 1 << self.wave() != 0);
         if let Some(region) = self.find_bytes(lane, address, 8, site, Kind::AtomicRead) {
             if !address.is_multiple_of(8) && self.block.is_checked {
                 self.report_misaligned(lane, address, 8, loc, "uses the mbarrier");
             }
-            self.enter_bytes(region, Run::alone(address, 8, lane), site, Kind::AtomicRead, &|_| true);
+            if !is_own {
+                self.enter_bytes(region, Run::alone(address, 8, lane), site, Kind::AtomicRead, &|_| true);
+            }
         }
-        let key = self.key_of(address).filter(|key| self.block.mbarriers.contains_key(key));
         if key.is_none() {
             let who = self.first_thread + lane;
             self.block.trap(loc, who, "uses an mbarrier that is not initialised");

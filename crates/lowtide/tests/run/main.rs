@@ -7,6 +7,7 @@ mod common;
 mod complex;
 mod exchanges;
 mod floats;
+mod hopper;
 mod host;
 mod integers;
 mod later;
