@@ -200,7 +200,9 @@ impl RunOptions {
 
     /// The one asked for, else the first that a module names, else one of the vendor whose ops the input has.
     fn chip(&self, input: &Input, cx: &Context) -> Result<&'static Chip> {
-        let (mut named, mut has_amd_ops) = (None, false);
+        let mut named = None;
+        let mut has_amd_ops = false;
+        let mut nvidia = "sm_90a";
         for module in input.devices.iter().map(|found| found.module.op(cx)) {
             let targets =
                 module.to::<gpu_dialect::Module>().and_then(gpu_dialect::Module::targets).unwrap_or_default();
@@ -209,11 +211,16 @@ impl RunOptions {
                 amd.map_or_else(|| nvvm::Target::of(cx, target)?.chip(), rocdl::Target::chip)
             };
             named = named.or_else(|| targets.iter().find_map(chip));
-            module.walk(&mut |op| has_amd_ops |= matches!(op.def().dialect(), "rocdl" | "amdgpu"));
+            module.walk(&mut |op| {
+                has_amd_ops |= matches!(op.def().dialect(), "rocdl" | "amdgpu");
+                if op.def().name.starts_with("nvvm.tcgen05.") {
+                    nvidia = "sm_100a";
+                }
+            });
         }
         let made_for = input.devices.first().map(|found| &found.made_for);
         has_amd_ops |= made_for.is_some_and(|made_for| made_for.vendor == Some(Vendor::Amd));
-        let usual = if has_amd_ops { "gfx942" } else { "sm_90" };
+        let usual = if has_amd_ops { "gfx942" } else { nvidia };
         let unnamed = made_for.and_then(|made_for| made_for.chip).map_or(usual, |chip| chip.name);
         let name = named.map_or(unnamed.into(), |name| cx[name].to_string());
         self.target.map_or_else(|| name.parse(), Ok).map(|target: Target| target.0)
