@@ -1,11 +1,15 @@
 //! Doing less in loops: pure instructions move out as far as their inputs allow, and addresses are split to that end.
 
-use lowtide_ir::Value;
+use lowtide_ir::{Op, Value};
 use lowtide_targets::llvm;
 
 use super::{Decoder, index};
 use crate::program::opcodes::Opcode;
 use crate::program::{Instruction, Register};
+
+fn cannot_wrap(op: &Op<'_>) -> bool {
+    op.to::<llvm::Wrapping>().is_some_and(|sum| sum.overflow().contains(llvm::Overflow::NUW))
+}
 
 impl Decoder<'_, '_, '_> {
     fn depth(&self, register: Register) -> u32 {
@@ -51,18 +55,22 @@ impl Decoder<'_, '_, '_> {
 
     /// The two terms of an index that is used only here, if just the first is invariant. Their sum is then not computed.
     /// A checked run needs it, for its marks.
-    pub fn split_sum(&mut self, value: Value<'_>) -> Option<[Register; 2]> {
-        let is_sum = value.defining_op().is_some_and(|op| op.def() == &llvm::ADD);
-        let (&[sum], true) =
-            (self.registers(value), is_sum && !self.is_checked && self.uses[index(value)] == 1)
+    pub fn split_sum<'v>(&mut self, value: Value<'v>) -> Option<[Register; 2]> {
+        let only_use = |value: Value<'v>| value.defining_op().filter(|_| self.uses[index(value)] == 1);
+        let op = only_use(value).filter(|_| !self.is_checked)?;
+        // A narrow sum that cannot wrap is also the sum of its widened terms.
+        let (op, wanted) = match op.def() == &llvm::ZEXT {
+            true => (only_use(op.operands().at(0)).filter(cannot_wrap)?, Opcode::Add32),
+            false => (op, Opcode::Add64),
+        };
+        let (&[sum], &Instruction::Compute { opcode, output, inputs: [a, b, _] }) =
+            (self.registers(value), self.instructions.last()?)
         else {
             return None;
         };
-        let &Instruction::Compute { opcode: Opcode::Add64, output, inputs: [a, b, _] } =
-            self.instructions.last()?
-        else {
+        if op.def() != &llvm::ADD || opcode != wanted {
             return None;
-        };
+        }
         let terms =
             [[a, b], [b, a]].into_iter().find(|terms| output == sum && self.is_invariant(terms[0]))?;
         self.instructions.pop();

@@ -35,7 +35,7 @@ impl Bytes {
         &self.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, at: usize, size: usize, value: u64) {
         match (size, at % 4) {
             (4, 0) => self.0[at / 4].store(value as u32, Relaxed),
@@ -43,6 +43,7 @@ impl Bytes {
         }
     }
 
+    #[inline(never)]
     fn write_other(&self, at: usize, size: usize, value: u64) {
         // Another block may be writing the rest of the word.
         let part = |at: usize, size: usize, value: u64| {
