@@ -2,6 +2,7 @@
 
 use super::Step;
 use super::access::Group;
+use crate::checks::marks::{Cause, Mark};
 use crate::checks::shadow::{Kind, Run};
 use crate::memory::Space;
 use crate::order::copies::CopyKind;
@@ -19,6 +20,9 @@ impl<'s> Step<'s, '_> {
         self.take_turn_if_global(access);
         self.require_address(access);
         let loc = self.loc(access.site);
+        if let [_expected, _new] = operands {
+            operands.iter().for_each(|&operand| self.accept_guess(access, operand));
+        }
         operands.iter().for_each(|&operand| self.require_defined(operand, loc, "in an atomic update"));
         self.fill(register, |_, _| 0);
         self.for_each_group(access, true, |step, group| {
@@ -28,6 +32,19 @@ impl<'s> Step<'s, '_> {
         });
         self.tick();
         self.note_poll(access);
+    }
+
+    /// A loop of compare-and-swap may start from a plain read of its address, as LLVM's do. The swap checks that value.
+    fn accept_guess(&mut self, access: &Access, operand: Register) {
+        for lane in self.marks.lanes(operand) & self.active {
+            let target = self.get(access.address, lane);
+            if let Some(Mark { cause: Cause::Race { address, .. }, .. }) = self.marks.get(operand, lane)
+                && let Some(region) = self.memories.region(target)
+                && address.wrapping_sub(region.canonical(target)) < access.size
+            {
+                self.marks.set(operand, lane, None);
+            }
+        }
     }
 
     fn update_lane(

@@ -91,3 +91,18 @@ fn integer_instructions_follow_the_manual_at_their_edges() {
         assert_per_thread("sm_80", 40, &body, wanted);
     }
 }
+
+#[test]
+fn only_a_swap_of_its_own_address_excuses_a_racing_read() {
+    let counting = |read: &str| {
+        let body = format!(
+            "ld.global.u32 %r4, [{read}];
+             again: add.u32 %r5, %r4, 1; atom.global.cas.b32 %r6, [%rd0], %r4, %r5;
+             setp.ne.u32 %done, %r6, %r4; mov.b32 %r4, %r6; @%done bra again;
+             red.global.add.u32 [%rd0 + 4], 1; ret;"
+        );
+        run(&SUMS.replace("ld.global.u32 %r1, [%rd2];", &body))
+    };
+    assert_eq!(counting("%rd0").unwrap()[..2], [64, 65]);
+    assert!(counting("%rd0 + 4").unwrap_err().to_string().contains("data race"));
+}
