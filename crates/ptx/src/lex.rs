@@ -77,14 +77,14 @@ impl<'t> Lexer<'t> {
             rest =
                 rest.trim_start_matches(|c: char| c.is_ascii_whitespace() || matches!(c, '\0' | '\u{feff}'));
             rest = match (rest.strip_prefix("//"), rest.strip_prefix("/*")) {
-                (Some(comment), _) => comment.find('\n').map_or("", |end| &comment[end..]),
+                (Some(comment), _) => comment.find(['\n', '\r']).map_or("", |end| &comment[end..]),
                 (_, Some(comment)) => comment.split_once("*/").map_or("", |(_, after)| after),
                 _ => break,
             };
         }
         self.offset = self.text.len() - rest.len();
-        for (at, _) in self.text[self.end..self.offset].match_indices('\n') {
-            self.line += 1;
+        for (at, _) in self.text[self.end..self.offset].match_indices(['\n', '\r']) {
+            self.line += u32::from(!self.text[self.end + at..].starts_with("\r\n"));
             self.line_start = self.end + at + 1;
         }
     }

@@ -166,11 +166,17 @@ impl Copies {
         queue.drain(..oldest_pending);
     }
 
+    /// The numbers of a wave's `cp.async`s, back to its oldest pending one.
+    pub fn latest_first(&self, wave: usize) -> impl Iterator<Item = usize> {
+        let queue = self.queues.get(CopyKind::Grouped.queue(wave)).into_iter().flatten().rev();
+        queue.filter_map(|item| if let Queued::Copy(copy) = item { Some(*copy) } else { None })
+    }
+
     /// Completes the signalled copies that a whole block now knows of.
     pub fn settle(&mut self, time: u32, is_known: impl Fn(usize) -> bool) {
         for &index in &self.recent {
             let copy = &mut self.all[index];
-            if copy.kind == CopyKind::Signalled && !copy.pending.is_empty() && is_known(index) {
+            if !copy.pending.is_empty() && is_known(index) {
                 copy.pending = Lanes(0);
                 copy.done_at = time;
             }

@@ -83,6 +83,8 @@ pub struct Order {
     /// For an address and a thread, or any, the latest atomic read there that decides something.
     observed: FxHashMap<(u64, Option<usize>), (usize, u32)>,
     pub copies: Copies,
+    /// For each wave, the ends of the `cp.async`s that it has tied to mbarriers.
+    tied: FxHashMap<usize, View>,
     /// The time of the latest proxy fence of any thread.
     pub proxy_fenced: u32,
 }
@@ -108,6 +110,7 @@ impl Order {
             released: Released::default(),
             observed: FxHashMap::default(),
             copies: Copies::default(),
+            tied: FxHashMap::default(),
             proxy_fenced: 0,
         }
     }
@@ -230,6 +233,18 @@ impl Order {
         let copy = self.copies.all.len() - 1;
         view.knows.raise(copy_agent(self.block, copy), 1);
         copy
+    }
+
+    /// The ends of all the `cp.async`s that a wave has issued.
+    pub fn tie_copies(&mut self, wave: usize) -> View {
+        let view = self.tied.entry(wave).or_default();
+        for copy in self.copies.latest_first(wave) {
+            if view.knows.get(copy_agent(self.block, copy)) > 0 {
+                break;
+            }
+            view.knows.raise(copy_agent(self.block, copy), 1);
+        }
+        view.clone()
     }
 
     pub fn knows_end_of(&self, copy: usize, thread: usize) -> bool {

@@ -155,3 +155,19 @@ fn a_bulk_store_reads_its_source_until_the_wait() {
     assert_eq!(run(&text).unwrap()[0].to_bits(), 0x3C00_0000);
     assert_found(&text, [wait, "", "no cp.async.bulk.wait_group orders"]);
 }
+
+#[test]
+fn an_mbarrier_can_signal_the_end_of_cp_async() {
+    let arrive = "@%first cp.async.mbarrier.arrive.noinc.shared.b64 [multiplied];";
+    let body = format!(
+        "@%first cp.async.cg.shared.global [%tile], [%factors + 16], 16; {arrive}
+         copying: mbarrier.try_wait.parity.shared.b64 %done, [multiplied], 0; @!%done bra copying;
+         ld.shared.b32 %r0, [%tile + 4]; mad.wide.u32 %at, %thread, 4, %product; st.global.b32 [%at], %r0;"
+    );
+    let text = TILES.replace("// multiply", &body);
+    assert_eq!(run(&text).unwrap()[127].to_bits(), 0x4200_4000);
+    assert_found(
+        &text,
+        [arrive, "@%first mbarrier.arrive.shared.b64 _, [multiplied];", "no cp.async.wait_group orders"],
+    );
+}

@@ -18,7 +18,9 @@ fn run(text: &str) -> Result<Vec<u32>> {
 fn a_module_runs_with_its_loops_calls_and_shared_memory() {
     let wanted: Vec<u32> = (0..64).map(|thread| (0..thread).sum()).collect();
     assert_eq!(run(SUMS).unwrap(), wanted);
-    assert_eq!(run(&SUMS.replace('\n', "\r\n")).unwrap(), wanted);
+    for line_end in ["\r\n", "\r"] {
+        assert_eq!(run(&SUMS.replace('\n', line_end)).unwrap(), wanted);
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn require(is_modelled: bool) -> Outcome {
 }
 
 impl Instruction<'_> {
-    fn shared_or_generic(&self) -> u32 {
+    pub(super) fn shared_or_generic(&self) -> u32 {
         if self.words().any(|word| word.starts_with("shared")) { SHARED_SPACE } else { GENERIC_SPACE }
     }
 

@@ -2,7 +2,7 @@
 
 use lowtide_ir::{Result, Type, ValueId};
 use lowtide_targets::llvm;
-use lowtide_targets::nvvm::{GENERIC_SPACE, GLOBAL_SPACE, SHARED_SPACE};
+use lowtide_targets::nvvm::{GLOBAL_SPACE, SHARED_SPACE};
 
 use super::{Failure, Outcome, Row};
 use crate::emit::Emitter;
@@ -143,7 +143,7 @@ fn move_matrices(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
         op.opcode(),
         if op.has("trans") { ".trans" } else { "" }
     );
-    let space = if op.words().any(|word| word.starts_with("shared")) { SHARED_SPACE } else { GENERIC_SPACE };
+    let space = op.shared_or_generic();
     if op.opcode() == "ldmatrix" {
         let address = op.address(out, 1, space)?;
         return into_group(out, op, &name, &[address], Type::I32);
@@ -155,8 +155,14 @@ fn move_matrices(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
 }
 
 fn copy(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
-    if op.which(&["mbarrier", "reduce"]).is_some() {
+    if op.has("reduce") {
         return Err(Failure::Unmodelled);
+    }
+    if op.has("mbarrier") {
+        let address = op.address(out, 0, op.shared_or_generic())?;
+        let ending = if op.has("noinc") { ".noinc" } else { "" };
+        out.call(&format!("llvm.nvvm.cp.async.mbarrier.arrive{ending}"), &[address]);
+        return Ok(());
     }
     if op.has("bulk") {
         return super::asynchronous::bulk_copy(out, op);

@@ -21,6 +21,17 @@ pub static EXTERNALS: &[External] = externals![
         Ok(())
     },
     "llvm.nvvm.mbarrier.arrive*" => arrive,
+    "llvm.nvvm.cp.async.mbarrier.arrive*" => |d, call| {
+        // Without `noinc` it adds an arrival to those expected, and makes that one.
+        let arrivals = call.variant.contains(".noinc").into();
+        let operands = call.scalars(d)?;
+        in_each_lane(d, operands, move |step, lane, [address], site| {
+            let wave = step.wave();
+            let ends = step.block.races.as_mut().map(|races| races.order.tie_copies(wave));
+            step.change_mbarrier(lane, address, Change { arrivals, signals: ends.as_ref(), ..Change::default() }, site);
+        });
+        Ok(())
+    },
     "llvm.nvvm.mbarrier.expect.tx*" => |d, call| count_bytes(d, call, 1),
     "llvm.nvvm.mbarrier.complete.tx*" => |d, call| count_bytes(d, call, -1),
     "llvm.nvvm.mbarrier.test.wait*" | "llvm.nvvm.mbarrier.try.wait*" => test,
