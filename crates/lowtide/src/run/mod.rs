@@ -177,6 +177,10 @@ fn kernel_in<'a>(cx: &'a Context, module: &'a Module, name: Name) -> Result<Op<'
     SymbolTable::new(module.op(cx)).get(name).ok_or_else(|| Error::bug("the kernel was lost in lowering"))
 }
 
+/// The families of ops that sm_90 lacks, each with a chip that has it.
+const SPECIAL_OPS: [(&str, &str); 3] =
+    [("nvvm.wgmma.", "sm_90a"), ("nvgpu.warpgroup.", "sm_90a"), ("nvvm.tcgen05.", "sm_100a")];
+
 impl RunOptions {
     fn purpose(&self) -> Purpose {
         if self.is_checked { Purpose::CheckedRun } else { Purpose::Run }
@@ -202,7 +206,7 @@ impl RunOptions {
     fn chip(&self, input: &Input, cx: &Context) -> Result<&'static Chip> {
         let mut named = None;
         let mut has_amd_ops = false;
-        let mut nvidia = "sm_90a";
+        let mut nvidia = "sm_90";
         for module in input.devices.iter().map(|found| found.module.op(cx)) {
             let targets =
                 module.to::<gpu_dialect::Module>().and_then(gpu_dialect::Module::targets).unwrap_or_default();
@@ -213,9 +217,8 @@ impl RunOptions {
             named = named.or_else(|| targets.iter().find_map(chip));
             module.walk(&mut |op| {
                 has_amd_ops |= matches!(op.def().dialect(), "rocdl" | "amdgpu");
-                if op.def().name.starts_with("nvvm.tcgen05.") {
-                    nvidia = "sm_100a";
-                }
+                let special = SPECIAL_OPS.iter().find(|row| op.def().name.starts_with(row.0));
+                nvidia = special.map_or(nvidia, |row| row.1);
             });
         }
         let made_for = input.devices.first().map(|found| &found.made_for);

@@ -74,7 +74,7 @@ impl RunOptions {
     #[doc(hidden)]
     pub const DEFAULT_MAX_STEPS: u64 = 500_000_000;
 
-    /// With checks, on the chip that the source names, else gfx942 if it has AMD's ops, else sm_90a or sm_100a.
+    /// With checks, on the chip that the source names, else gfx942 if it has AMD's ops, else sm_90 or later.
     pub fn new() -> Self {
         Self {
             target: None,

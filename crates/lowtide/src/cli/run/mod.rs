@@ -22,7 +22,7 @@ pub struct Flags {
     /// The MLIR, LLVM IR or PTX to run, or - for standard input
     #[arg(default_value = "-")]
     file: PathBuf,
-    /// The chip [default: the module's own, else gfx942 if it has AMD's ops, else sm_90a or sm_100a; with --device, the GPU's]
+    /// The chip [default: the module's own, else gfx942 if it has AMD's ops, else sm_90 or later; with --device, the GPU's]
     #[arg(long, value_name = "CHIP")]
     target: Option<String>,
     /// Launch this kernel, in place of running @main
