@@ -49,7 +49,7 @@ impl<'a> Executor<'a> {
         schedule::launch(
             self.settings,
             &code,
-            &self.memory,
+            &mut self.memory,
             &code.program.kernels[0],
             launch,
             arguments,

@@ -17,3 +17,4 @@ pub use machine::{Settings, Stream, Watcher};
 pub use meanings::shortest_general;
 pub use memory::Label;
 pub use program::launch::Launch;
+pub use program::tensor_map;

@@ -61,7 +61,7 @@ pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, ErrorKind, Result};
 pub use opt::OptOptions;
 pub use report::{KernelArgument, KernelReport, Limit, Occupancy, Registers};
-pub use run::{Argument, Buffer, Check, Launch, Number, RunOptions, run, run_main};
+pub use run::{Argument, Buffer, Check, Launch, Number, RunOptions, TensorMap, run, run_main};
 pub use source::Source;
 pub use target::{Target, Vendor};
 pub use translate::{TranslateOptions, Translation};

@@ -7,6 +7,7 @@ mod block;
 mod bulk;
 mod frame;
 mod grid;
+mod heap;
 pub mod host;
 mod interpreter;
 pub mod mbarrier;

@@ -191,7 +191,7 @@ impl Step<'_, '_> {
     pub(super) fn report_stray(&mut self, lane: usize, address: u64, size: u64, site: Site, kind: Kind) {
         let loc = self.loc(site);
         let verb = kind.verb();
-        let freed_at = self.memories.buffer(address).and_then(|buffer| buffer.identity.freed_at);
+        let freed_at = self.memories.buffer(address).and_then(|buffer| buffer.freed_at);
         let check = if freed_at.is_some() { Check::Dealloc } else { Check::Bounds };
         self.report_at(check.at(loc), lane, address, |who, target| match (target.found, freed_at) {
             (_, Some(freed_at)) => loc

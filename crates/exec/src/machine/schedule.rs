@@ -25,7 +25,7 @@ const LEAD: u64 = 4;
 pub fn launch(
     settings: Settings<'_>,
     code: &Code,
-    memory: &GlobalMemory,
+    memory: &mut GlobalMemory,
     kernel: &Kernel,
     launch: &Launch,
     arguments: &[u64],
@@ -41,22 +41,23 @@ pub fn launch(
     }
     let grid = || Grid::new(settings, code, *launch, cluster, Some(&layout));
     let mut history = None;
-    let mut run = |grid: &Grid<'_>, workers: u64| {
+    let mut run = |grid: &Grid<'_>, memory: &GlobalMemory, workers: u64| {
         history = None;
         let found = Schedule::new(grid, &layout, memory, kernel.function, arguments, at).run(workers);
         history = grid.turn.take_history();
         found
     };
 
+    memory.heap.begin_launch();
     let undo = settings.runs(Check::Race).then(|| Undo::new(memory));
     let workers =
         if launch.blocks() > 1 { launch.blocks().min(settings.cx.workers.count() as u64) } else { 1 };
-    let (mut faults, suspects) = run(&Grid { undo: undo.as_ref(), ..grid() }, workers);
+    let (mut faults, suspects) = run(&Grid { undo: undo.as_ref(), ..grid() }, memory, workers);
     if let Some((replay, undo)) =
         suspects.into_replay(&faults).zip(undo).filter(|_| !settings.watcher.is_cancelled())
     {
         undo.restore(memory);
-        faults = run(&Grid { replay: Some(&replay), ..grid() }, 1).0;
+        faults = run(&Grid { replay: Some(&replay), ..grid() }, memory, 1).0;
     }
     report_cancellation(settings, &mut faults);
     faults.into_result().map(|()| history)

@@ -105,6 +105,9 @@ pub fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result
         "j1" => floats(d, call, |[x]| libm::j1(x)),
         "y0" => floats(d, call, |[x]| libm::y0(x)),
         "y1" => floats(d, call, |[x]| libm::y1(x)),
+        "jn" => bessel(d, call, libm::jn),
+        "yn" => bessel(d, call, libm::yn),
+        "remquo" => remainder_and_quotient(d, call),
         "sinpi" => floats(d, call, |[x]| special::sin_pi(x)),
         "cospi" => floats(d, call, |[x]| special::cos_pi(x)),
         "erfcx" => floats(d, call, |[x]| special::scaled_erfc(x)),
@@ -195,6 +198,28 @@ fn with_integer(d: &mut Decoder<'_, '_, '_>, call: &Call, compute: fn(f64, i64) 
     let apply =
         move |[x, n]: [u64; 2]| format.encode(compute(format.decode(x.into()), sign_extend(n, width))) as u64;
     call.lanewise(d, |d, lanes| d.map(lanes, apply))
+}
+
+/// The order comes first. CUDA gives NaN for a negative one, where C reflects it.
+fn bessel(d: &mut Decoder<'_, '_, '_>, call: &Call, compute: fn(i32, f64) -> f64) -> Result<Registers> {
+    let format = d.format(call.result)?;
+    let apply = move |[order, x]: [u64; 2]| {
+        let order = order as i32;
+        format.encode(if order < 0 { f64::NAN } else { compute(order, format.decode(x.into())) }) as u64
+    };
+    call.lanewise(d, |d, lanes| d.map(lanes, apply))
+}
+
+/// The quotient has its sign and its three lowest bits, which is all that CUDA promises.
+fn remainder_and_quotient(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
+    let format = d.format(call.result)?;
+    let [x, y, address] = call.scalars(d)?;
+    let quotient = d.map([x, y], move |bits| {
+        let [x, y] = bits.map(|bits| format.decode(bits.into()));
+        ((libm::remquo(x, y).1 % 8) as u32).into()
+    });
+    d.store(Type::I32, &[quotient], address, 4, Mode::Plain)?;
+    floats(d, call, |[x, y]| libm::remainder(x, y))
 }
 
 fn to_integer(d: &mut Decoder<'_, '_, '_>, call: &Call, round: fn(f64) -> f64) -> Result<Registers> {

@@ -9,7 +9,8 @@ use lowtide_ir::Loc;
 use rangemap::RangeMap;
 
 use super::bytes::Bytes;
-use super::{INDEX_BITS, LARGEST_ALLOCATION, Label, Space, index_of};
+use super::heap::{FIRST_INDEX, Heap};
+use super::{LARGEST_ALLOCATION, Label, Space, index_of};
 
 /// How many freed allocations keep their numbers, so that a use of them is still known for what it is.
 const QUARANTINE: usize = 1024;
@@ -151,12 +152,17 @@ impl Allocation {
 /// What the host and all blocks share. Allocation 0 is left empty, for null.
 pub struct GlobalMemory {
     pub allocations: Vec<Allocation>,
+    pub heap: Heap,
     freed: VecDeque<usize>,
 }
 
 impl GlobalMemory {
     pub fn new() -> Self {
-        Self { allocations: vec![Allocation::empty(Identity::new(Loc::UNKNOWN))], freed: VecDeque::new() }
+        Self {
+            allocations: vec![Allocation::empty(Identity::new(Loc::UNKNOWN))],
+            heap: Heap::default(),
+            freed: VecDeque::new(),
+        }
     }
 
     /// Gives its address, unless there is no room.
@@ -166,7 +172,7 @@ impl GlobalMemory {
         let index = reused.unwrap_or(self.allocations.len());
         match reused {
             Some(index) => self.allocations[index] = allocation,
-            None if index >> INDEX_BITS == 0 => self.allocations.push(allocation),
+            None if index < FIRST_INDEX => self.allocations.push(allocation),
             None => return None,
         }
         Some(Space::Global.start(index))

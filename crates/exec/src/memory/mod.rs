@@ -5,12 +5,14 @@
 
 mod allocation;
 mod bytes;
+mod heap;
 mod label;
 mod undo;
 mod workgroup;
 
 pub use allocation::{Allocation, GlobalMemory, Home, Identity, Registration};
 pub use label::Label;
+use lowtide_ir::Loc;
 use lowtide_ir::number::truncate;
 pub use undo::Undo;
 pub use workgroup::Layout;
@@ -111,6 +113,13 @@ pub struct Buffer<'m> {
     /// That of the address, from the buffer's start.
     pub offset: i64,
     pub is_dynamic: bool,
+    pub freed_at: Option<Loc>,
+}
+
+impl<'m> Buffer<'m> {
+    fn new(identity: &'m Identity, size: u64, offset: i64) -> Self {
+        Self { identity, size, offset, is_dynamic: false, freed_at: identity.freed_at }
+    }
 }
 
 /// The allocations that one wave can reach.
@@ -139,7 +148,7 @@ impl<'m> Memories<'m> {
             Space::Stack => self.stack,
             _ => return None,
         };
-        let allocation = allocations.get(index)?;
+        let Some(allocation) = allocations.get(index) else { return self.global.heap.region(address) };
         Some(Region { allocation, base, start: 0, end: allocation.size })
     }
 
@@ -147,9 +156,10 @@ impl<'m> Memories<'m> {
         match Space::of(address) {
             Space::Workgroup => self.workgroup?.1.buffer(address),
             Space::Global if index_of(address) == 0 => None,
+            Space::Global if index_of(address) >= heap::FIRST_INDEX => self.global.heap.buffer(address),
             _ => {
                 let Allocation { identity, size, .. } = self.region(address)?.allocation;
-                Some(Buffer { identity, size: *size, offset: offset_of(address), is_dynamic: false })
+                Some(Buffer::new(identity, *size, offset_of(address)))
             }
         }
     }

@@ -74,11 +74,7 @@ impl Layout {
             index => index,
         };
         let Window { start, end, identity } = self.windows.get(index)?;
-        Some(Buffer {
-            identity,
-            size: end - start,
-            offset: offset - *start as i64,
-            is_dynamic: index == DYNAMIC_VARIABLE,
-        })
+        let buffer = Buffer::new(identity, end - start, offset - *start as i64);
+        Some(Buffer { is_dynamic: index == DYNAMIC_VARIABLE, ..buffer })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::TensorMap;
+
 /// One argument of a kernel. A number or a mutable slice of numbers converts into one.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -18,6 +20,32 @@ pub enum Argument<'a> {
     SameAs(usize),
     /// A null pointer.
     Null,
+    /// A tensor map for TMA, on the CPU only.
+    TensorMap(Box<TensorMap<'a>>),
+}
+
+impl<'a> Argument<'a> {
+    /// The buffer that it holds, by itself or as the tensor of a map.
+    pub(super) fn buffer(&self) -> Option<&Buffer<'a>> {
+        match self {
+            Self::Buffer(array) => Some(array),
+            Self::TensorMap(map) => map.tensor.buffer(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn buffer_mut(&mut self) -> Option<&mut Buffer<'a>> {
+        match self {
+            Self::Buffer(array) => Some(array),
+            Self::TensorMap(map) => map.tensor.buffer_mut(),
+            _ => None,
+        }
+    }
+
+    /// What stands behind a tensor map, or else itself.
+    pub(super) fn tensor(&self) -> &Self {
+        if let Self::TensorMap(map) = self { map.tensor.tensor() } else { self }
+    }
 }
 
 /// An array of the caller's. It is copied into the layout that the kernel's type asks for, and back.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lowtide_device::{Buffer, Gpu};
+use lowtide_ir::ensure;
 
 use super::passing::Passed;
 use super::{Argument, Kernel, Launch};
@@ -29,6 +30,11 @@ impl Compiler {
         let (parameters, mut passed, name, module, launch) = self.within(source, |cx| {
             let kernel = Kernel::find(cx, Input::read(cx)?, &launch.kernel)?;
             let module = kernel.found.module.op(cx).symbol_name().map(|name| cx[name].to_string());
+            ensure!(
+                launch.cluster.is_none(),
+                kernel.loc,
+                "on a GPU a launch cannot give a cluster's size; state it in the kernel, with nvvm.cluster_dim"
+            );
             let passed = Passed::new(&kernel, arguments, launch.bare_pointers)?;
             Ok((
                 passed.driver_parameters()?,

@@ -13,6 +13,7 @@ mod passing;
 mod ptx;
 mod record;
 mod reports;
+mod tensor_map;
 mod transfer;
 
 use std::sync::{Mutex, PoisonError};
@@ -32,6 +33,7 @@ pub use options::{Launch, RunOptions};
 pub use parameter::{Item, Parameter, Wanted};
 use passing::Passed;
 use reports::reported;
+pub use tensor_map::TensorMap;
 
 use crate::compile::Input;
 use crate::{Compiler, Error, Result, Source, Target, input};

@@ -12,6 +12,7 @@ pub struct Launch {
     pub(super) kernel: String,
     pub(super) grid: [u32; 3],
     pub(super) block: [u32; 3],
+    pub(super) cluster: Option<[u32; 3]>,
     pub(super) shared_bytes: u32,
     pub(super) bare_pointers: bool,
 }
@@ -19,7 +20,14 @@ pub struct Launch {
 impl Launch {
     /// `kernel` is its name, or `module::kernel` where several modules have one of that name.
     pub fn new(kernel: impl Into<String>) -> Self {
-        Self { kernel: kernel.into(), grid: [1; 3], block: [1; 3], shared_bytes: 0, bare_pointers: false }
+        Self {
+            kernel: kernel.into(),
+            grid: [1; 3],
+            block: [1; 3],
+            cluster: None,
+            shared_bytes: 0,
+            bare_pointers: false,
+        }
     }
 
     /// The number of blocks in x, y and z.
@@ -32,6 +40,13 @@ impl Launch {
     #[must_use]
     pub fn block(self, block: [u32; 3]) -> Self {
         Self { block, ..self }
+    }
+
+    /// The number of blocks in a cluster, in x, y and z. The grid still counts blocks. By default it is what the kernel
+    /// states, or else one block.
+    #[must_use]
+    pub fn cluster(self, cluster: [u32; 3]) -> Self {
+        Self { cluster: Some(cluster), ..self }
     }
 
     /// The size of the workgroup memory that `gpu.dynamic_shared_memory` gives.
@@ -55,7 +70,8 @@ impl Launch {
 
     pub(super) fn sizes(&self) -> lowtide_exec::Launch {
         let (grid, block) = (self.grid.map(u64::from), self.block.map(u64::from));
-        lowtide_exec::Launch { grid, block, cluster: None, shared_bytes: self.shared_bytes.into() }
+        let cluster = self.cluster.map(|sizes| sizes.map(u64::from));
+        lowtide_exec::Launch { grid, block, cluster, shared_bytes: self.shared_bytes.into() }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use lowtide_exec::Label;
+use lowtide_exec::tensor_map::{self as encoded, MAP_BYTES};
 use lowtide_ir::number::truncate;
 use lowtide_ir::{DYNAMIC, Dims, Loc, Result, bail};
 use lowtide_lower::{Dummy, Passing};
@@ -11,7 +12,8 @@ use super::addresses::{ADDRESS_BYTES, AddressMap, Place};
 use super::layout::{filled_strides, for_each_run, padded};
 use super::narrow::Narrow;
 use super::parameter::{Item, Parameter, Wanted};
-use super::{Argument, Buffer, Kernel, NumberKind};
+use super::record::Record;
+use super::{Argument, Buffer, Kernel, NumberKind, TensorMap};
 
 /// The most bytes that a layout may spread an array over.
 const LARGEST_BUFFER: i64 = 1 << 35;
@@ -34,6 +36,12 @@ pub enum Word {
         alignment: usize,
         fields: Vec<Word>,
     },
+    /// The kernel gets its address, unless it takes it `by_value`.
+    TensorMap {
+        map: Box<encoded::TensorMap>,
+        tensor: Box<Word>,
+        by_value: Option<Record>,
+    },
 }
 
 impl Word {
@@ -45,8 +53,21 @@ impl Word {
         }
     }
 
+    /// Those of a scalar that is no address of a buffer.
+    pub fn bits(&self) -> &[u64] {
+        match self {
+            Self::Numbers { bits, .. } => bits,
+            Self::Pointer(value) | Self::Integer(value) => std::slice::from_ref(value),
+            Self::Buffer(_) | Self::Record { .. } | Self::TensorMap { .. } => &[],
+        }
+    }
+
     pub fn scalars(&self) -> &[Self] {
-        if let Self::Record { fields, .. } = self { fields } else { std::slice::from_ref(self) }
+        match self {
+            Self::Record { fields, .. } => fields,
+            Self::TensorMap { tensor, .. } => std::slice::from_ref(tensor),
+            _ => std::slice::from_ref(self),
+        }
     }
 }
 
@@ -168,15 +189,18 @@ impl Passed {
         number: usize,
         bare_pointers: bool,
     ) -> Result<(), String> {
-        let (owner, argument) = match arguments[number] {
+        let (owner, argument) = match *arguments[number].tensor() {
             Argument::SameAs(earlier)
-                if matches!(arguments[..number].get(earlier), Some(Argument::Buffer(_))) =>
+                if arguments[..number].get(earlier).and_then(Argument::buffer).is_some() =>
             {
-                (earlier, &arguments[earlier])
+                (earlier, arguments[earlier].tensor())
             }
             Argument::SameAs(other) => return Err(format!("argument {other} is no earlier buffer to share")),
             ref argument => (number, argument),
         };
+        if let Argument::TensorMap(map) = &arguments[number] {
+            return self.add_tensor_map(parameter, map, (owner, argument));
+        }
         match (&parameter.wanted, argument) {
             (Wanted::Other, _) => {
                 return Err("only numbers, pointers, and memrefs and structs of them can be given".into());
@@ -227,6 +251,28 @@ impl Passed {
             }
             _ => return Err("it was given a number".into()),
         }
+        Ok(())
+    }
+
+    fn add_tensor_map(
+        &mut self,
+        parameter: &Parameter,
+        map: &TensorMap<'_>,
+        (owner, tensor): (usize, &Argument<'_>),
+    ) -> Result<(), String> {
+        let by_value = match &parameter.wanted {
+            Wanted::Pointer(_) => None,
+            Wanted::Number(item) if item.can_be_address() => None,
+            Wanted::Record(record) if record.read(&[0; MAP_BYTES]).is_ok() => Some(record.clone()),
+            _ => return Err("a tensor map needs a pointer, or a value of 128 bytes".into()),
+        };
+        let word = match *tensor {
+            Argument::Buffer(ref array) => Word::Buffer(self.stage_whole(parameter, None, owner, array)?),
+            Argument::Int(address) if let Ok(address @ 1..) = address.try_into() => Word::Pointer(address),
+            _ => return Err("the tensor of its map is neither a buffer nor an address".into()),
+        };
+        let map = Box::new(map.describe(tensor.buffer())?);
+        self.words.push(Word::TensorMap { map, tensor: Box::new(word), by_value });
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use lowtide_device::Parameter;
 use lowtide_exec::Executor;
+use lowtide_exec::tensor_map::TensorMap;
 use lowtide_ir::{Result, bail};
 
 use super::Argument;
@@ -17,7 +18,7 @@ impl Passed {
             Word::Buffer(number) => Some(self.buffers[number].home),
             Word::Pointer(address) => self.map.locate(address, true),
             Word::Integer(value) => self.map.locate(value, false),
-            Word::Numbers { .. } | Word::Record { .. } => None,
+            Word::Numbers { .. } | Word::Record { .. } | Word::TensorMap { .. } => None,
         }
     }
 
@@ -36,12 +37,20 @@ impl Passed {
             machine.write_bytes(address(at), &address(to).to_le_bytes());
         }
         let mut all = Vec::new();
-        for word in self.words.iter().flat_map(Word::scalars) {
-            match (self.place(word), word) {
-                (Some(place), _) => all.push(address(place)),
-                (_, Word::Numbers { bits, .. }) => all.extend(bits),
-                (_, &(Word::Pointer(value) | Word::Integer(value))) => all.push(value),
-                (_, Word::Buffer(_) | Word::Record { .. }) => {}
+        for word in &self.words {
+            let Word::TensorMap { map, tensor, by_value } = word else {
+                for scalar in word.scalars() {
+                    match self.place(scalar) {
+                        Some(place) => all.push(address(place)),
+                        None => all.extend(scalar.bits()),
+                    }
+                }
+                continue;
+            };
+            let bytes = TensorMap { address: self.place(tensor).map_or(0, address), ..**map }.to_bytes();
+            match by_value.as_ref().and_then(|record| record.read(&bytes).ok()) {
+                Some(record) => all.extend(record.scalars().iter().flat_map(Word::bits)),
+                None => all.push(machine.add_buffer(&bytes, None)?),
             }
         }
         Ok(all)
@@ -69,6 +78,9 @@ impl Passed {
         if !self.held.is_empty() || self.words.iter().any(in_record) {
             bail!(self.loc, "an address inside a buffer or a struct can be passed only on the CPU");
         }
+        if self.words.iter().any(|word| matches!(word, Word::TensorMap { .. })) {
+            bail!(self.loc, "a tensor map can be passed only on the CPU");
+        }
         let parameter = |word: &Word| {
             if let Some(Place { buffer, offset }) = self.place(word) {
                 return Parameter::Address { buffer, offset };
@@ -80,7 +92,9 @@ impl Passed {
                 }
                 Word::Record { ref bytes, alignment, .. } => (bytes.clone(), alignment),
                 Word::Pointer(value) | Word::Integer(value) => (value.to_le_bytes().into(), ADDRESS_BYTES),
-                Word::Buffer(_) => unreachable!("a buffer has a place"),
+                Word::Buffer(_) | Word::TensorMap { .. } => {
+                    unreachable!("a buffer has a place, and a map is refused")
+                }
             };
             Parameter::Bytes { bytes, alignment }
         };
@@ -96,7 +110,7 @@ impl Passed {
             }
         }
         for buffer in &self.buffers {
-            if let Some(Argument::Buffer(array)) = buffer.argument.map(|number| &mut arguments[number]) {
+            if let Some(array) = buffer.argument.and_then(|number| arguments[number].buffer_mut()) {
                 let own = std::mem::take(&mut array.bytes);
                 self.copy_back(buffer, array, own);
                 array.bytes = own;
@@ -116,7 +130,7 @@ impl Passed {
     /// The kernel had a copy of each, so it did not see through one what it wrote through the other.
     fn check_unchanged(&self, [one, other]: [&Staged; 2], arguments: &[Argument<'_>]) -> Result<()> {
         let (Some(number), Some(other_number)) = (one.argument, other.argument) else { return Ok(()) };
-        let Argument::Buffer(array) = &arguments[number] else { return Ok(()) };
+        let Some(array) = arguments[number].buffer() else { return Ok(()) };
         let mut after = array.bytes.to_vec();
         self.copy_back(one, array, &mut after);
         if after != array.bytes {

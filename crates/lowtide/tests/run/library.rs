@@ -146,3 +146,25 @@ fn wide_integers_agree_with_rusts() {
         });
     }
 }
+
+#[test]
+fn bessel_functions_take_any_order() {
+    check("__nv_jnf", &[word(2), single(1.0)], "", single(0.114_903_485));
+    check("__nv_ynf", &[word(2), single(1.0)], "", single(-1.650_682_6));
+    check("__nv_jn", &[word(-1), double(1.0)], "", double(f64::NAN));
+}
+
+#[test]
+fn remquo_gives_the_sign_and_the_low_bits_of_the_quotient() {
+    let text = "declare double @__nv_remquo(double, double, ptr)
+        define ptx_kernel void @k(double %x, ptr %remainder, ptr %quotient) {
+          %r = call double @__nv_remquo(double %x, double 2.0, ptr %quotient)
+          store double %r, ptr %remainder
+          ret void
+        }";
+    let mut remainder = [0f64];
+    let mut quotient = [0i32];
+    let mut arguments = [Argument::from(-21.5), (&mut remainder[..]).into(), (&mut quotient[..]).into()];
+    lowtide::run(&Source::new("k.ll", text), &Launch::new("k"), &mut arguments, &RunOptions::new()).unwrap();
+    assert_eq!((remainder, quotient), ([0.5], [-3]));
+}

@@ -110,7 +110,7 @@ impl Host<'_, '_> {
         let Grid { settings, code, .. } = *self.block.grid;
         std::mem::replace(&mut self.block.faults, Faults::skipping(settings.skipped)).into_result()?;
         let kernel = &code.program.kernels[request.kernel];
-        let run = || schedule::launch(settings, code, self.memory, kernel, &launch, &arguments, loc);
+        let mut run = || schedule::launch(settings, code, self.memory, kernel, &launch, &arguments, loc);
         let Some(streams) = &mut self.block.streams else { return run().map(drop) };
 
         let stream = given.unwrap_or_else(|| streams.implicit_stream());

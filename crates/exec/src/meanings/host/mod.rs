@@ -1,4 +1,4 @@
-//! What host code calls: the C library's heap, the runtime wrappers and MLIR's runner library.
+//! What host code calls: the C library's heap, which kernels have too, the runtime wrappers and MLIR's runner library.
 
 mod memrefs;
 mod runtime;
@@ -7,6 +7,7 @@ use lowtide_ir::Result;
 
 use super::External;
 use super::calls::Call;
+use super::nvidia::in_each_lane;
 use super::printf::{for_each_thread, print, shortest_general};
 use crate::decode::Decoder;
 use crate::program::{Pool, Register, Request};
@@ -14,9 +15,9 @@ use crate::program::{Pool, Register, Request};
 pub static EXTERNALS: &[&[External]] = &[LIBRARY, memrefs::EXTERNALS, runtime::EXTERNALS];
 
 static LIBRARY: &[External] = externals![
-    "malloc" => |d, call| allocate(d, call, 0, Pool::Heap),
+    "malloc" | "__ockl_dm_alloc" => |d, call| if d.is_host { allocate(d, call, 0, Pool::Heap) } else { allocate_in_kernel(d, call) },
     "aligned_alloc" => |d, call| allocate(d, call, 1, Pool::Heap),
-    "free" => |d, call| on_host(d, call).and(call.scalars(d)).map(|[address]| d.request(Request::Free { address, stream: None })),
+    "free" | "__ockl_dm_dealloc" => free,
     "printI64" => |d, call| print_number(d, call, |bits| (bits as i64).to_string()),
     "printU64" => |d, call| print_number(d, call, |bits| bits.to_string()),
     "printF32" => |d, call| print_number(d, call, |bits| shortest_general(f32::from_bits(bits as u32).into())),
@@ -35,6 +36,26 @@ fn allocate(d: &mut Decoder<'_, '_, '_>, call: &Call, size_at: usize, pool: Pool
     let ([bytes], result) = (on_host(d, call).and(call.scalars_from(d, size_at))?, d.register());
     d.request(Request::Allocate { bytes, pool, result });
     Ok(result)
+}
+
+fn allocate_in_kernel(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
+    let [size] = call.scalars(d)?;
+    let result = d.register();
+    in_each_lane(d, [size], move |step, lane, [size], site| {
+        let address = step.allocate_on_heap(size, site);
+        step.set(result, lane, address);
+    });
+    Ok(result)
+}
+
+fn free(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    let [address] = call.scalars(d)?;
+    if d.is_host {
+        d.request(Request::Free { address, stream: None });
+    } else {
+        in_each_lane(d, [address], |step, lane, [address], site| step.free_on_heap(lane, address, site));
+    }
+    Ok(())
 }
 
 fn print_number(d: &mut Decoder<'_, '_, '_>, call: &Call, text: fn(u64) -> String) -> Result<()> {

@@ -3,7 +3,6 @@
 use lowtide_ir::Result;
 
 use super::shared_matrix::swizzled;
-use super::tensor_map::{MOST_RANK, TensorMap};
 use super::{commit, in_each_lane, refuse, wait};
 use crate::decode::Decoder;
 use crate::machine::Step;
@@ -11,12 +10,12 @@ use crate::machine::proxy::{CHUNK_BYTES, Chunk, Issuer};
 use crate::meanings::External;
 use crate::meanings::calls::Call;
 use crate::order::copies::CopyKind;
+use crate::program::tensor_map::{MOST_RANK, TensorMap};
 use crate::program::{Lanes, Site};
 
 /// No chip has this much shared memory.
 const MOST_BYTES: u64 = 1 << 20;
 const TILE_ALIGNMENT: u64 = 128;
-const LONGEST_SIDE: u64 = 256;
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.nvvm.cp.async.bulk.commit.group" => |d, _| commit(d, CopyKind::Outgoing),
@@ -86,19 +85,20 @@ fn tile(d: &mut Decoder<'_, '_, '_>, call: &Call, kind: CopyKind) -> Result<()> 
     }
     in_each_lane(d, operands, move |step, lane, [tile, mbarrier, map, corner @ ..], site| {
         let issuer = step.issue(Lanes(1 << lane), kind, site);
-        let map = match TensorMap::read(step, issuer, map) {
-            Some(Ok(map)) => map,
-            Some(Err(mode)) => return refuse(step, site, mode),
-            None => return,
-        };
-        if let Some(flaw) = flaw(&map, rank) {
+        let Some(map) = super::tensor_map::read(step, issuer, map) else { return };
+        if let Some(flaw) =
+            map.flaw().or((map.rank != rank || map.corners.is_some()).then_some("of another rank or mode"))
+        {
             return step.block.trap(
                 step.loc(site),
                 step.first_thread + lane,
                 &format!("uses a tensor map {flaw}"),
             );
         }
-        if map.swizzle > 0 && map.box_sizes[0] * map.element_bytes < CHUNK_BYTES << map.swizzle {
+        if map.element().1 < 8 || map.interleave > 0 || map.atomicity > 0 || map.swizzle > 3 {
+            return refuse(step, site, "a tensor map with this type, interleaving or swizzle");
+        }
+        if map.swizzle > 0 && map.row_bytes() < map.swizzle_bytes() {
             return refuse(step, site, "a box that is narrower than its swizzle");
         }
         step.require_alignment(issuer, tile, TILE_ALIGNMENT);
@@ -110,31 +110,6 @@ fn tile(d: &mut Decoder<'_, '_, '_>, call: &Call, kind: CopyKind) -> Result<()> 
     Ok(())
 }
 
-/// What the driver would not encode, or the chip not copy.
-fn flaw(map: &TensorMap, rank: usize) -> Option<&'static str> {
-    let row_bytes = map.box_sizes[0] * map.element_bytes;
-    let sides = &map.box_sizes[..rank];
-    Some(if map.rank != rank {
-        "of another rank"
-    } else if !sides.iter().all(|side| (1..=LONGEST_SIDE).contains(side))
-        || sides.iter().product::<u64>() > MOST_BYTES
-    {
-        "whose box is empty, has a side above 256, or does not fit in shared memory"
-    } else if !map.steps[..rank].iter().all(|step| (1..=8).contains(step)) {
-        "whose element strides are not from 1 to 8"
-    } else if !map.strides[1..rank]
-        .iter()
-        .chain([&map.address, &row_bytes])
-        .all(|bytes| bytes.is_multiple_of(CHUNK_BYTES))
-    {
-        "whose address, strides and rows are not all multiples of 16 bytes"
-    } else if map.swizzle > 0 && row_bytes > CHUNK_BYTES << map.swizzle {
-        "whose rows are longer than its swizzle"
-    } else {
-        return None;
-    })
-}
-
 /// What lies outside the tensor is filled in a load, and left out of a store. Gives the bytes of the tile.
 fn copy_box(
     step: &mut Step<'_, '_>,
@@ -144,7 +119,7 @@ fn copy_box(
     corner: [i64; MOST_RANK],
     is_load: bool,
 ) -> u64 {
-    let size = map.element_bytes;
+    let size = map.element().1 / 8;
     let per_chunk = (CHUNK_BYTES / size) as i64;
     let counts = |dimension: usize| map.box_sizes[dimension].div_ceil(map.steps[dimension]);
     let chunks_in_row = map.box_sizes[0] / per_chunk as u64;
@@ -169,7 +144,7 @@ fn copy_box(
         let global = row
             .filter(|_| start < end)
             .map(|row| row.wrapping_add_signed(first * size as i64).wrapping_add(start));
-        let shared = swizzled(tile.wrapping_add(number * CHUNK_BYTES), map.swizzle);
+        let shared = swizzled(tile.wrapping_add(number * CHUNK_BYTES), map.swizzle as u32);
         if is_load {
             let mut chunk = Chunk { bytes: blank, mark: None };
             if let Some(global) = global {

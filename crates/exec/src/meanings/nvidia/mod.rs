@@ -104,7 +104,7 @@ static BLOCKS: &[External] = externals![
 ];
 
 /// Gives `work` each running lane with its values of `operands`, which must be defined.
-fn in_each_lane<const N: usize>(
+pub fn in_each_lane<const N: usize>(
     d: &mut Decoder<'_, '_, '_>,
     operands: [Register; N],
     work: impl Fn(&mut Step<'_, '_>, usize, [u64; N], Site) + Send + Sync + 'static,

@@ -6,6 +6,7 @@ use lowtide::internal::{FloatFormat, Item, Parameter, Scalar, Wanted, sign_exten
 use lowtide::{Argument, Buffer, Error, Result};
 
 use super::array::Array;
+use super::map::MapSettings;
 use super::npy;
 use crate::cli::files;
 
@@ -19,29 +20,37 @@ pub enum Given {
     Complex(f64, f64),
     Array(Array),
     Null,
+    /// Of an array or an address.
+    Map(Box<(Given, MapSettings)>),
 }
 
 pub fn read(words: &[PathBuf], parameters: &[Parameter], seed: u64) -> Result<Vec<Given>> {
     let read = |(number, word): (usize, &PathBuf)| {
-        let text = word.to_string_lossy();
-        let parameter = parameters.get(number);
-        if let Some(scalar) = scalar(text.trim()) {
-            return Ok(scalar);
-        }
-        let (word, address) = with_address(word);
-        let name = word.to_string_lossy();
-        let (form, shape) = name.split_once(':').unwrap_or((&name, ""));
         let random = fastrand::Rng::with_seed(seed.rotate_left(32) ^ number as u64);
-        let array = match form {
-            "zeros" => generate(shape, parameter, None),
-            "random" => generate(shape, parameter, Some(random)),
-            _ => load(word, parameter),
+        let given = match word.to_str().and_then(|text| text.split_once(",box=")).filter(|_| !word.exists()) {
+            Some((tensor, settings)) => MapSettings::parse(settings)
+                .and_then(|map| Ok(Given::Map(Box::new((read_one(Path::new(tensor), None, random)?, map))))),
+            None => read_one(word, parameters.get(number), random),
         };
-        array
-            .map(|array| Given::Array(Array { address, ..array }))
-            .map_err(|problem| Error::new(format_args!("argument {number}, '{text}': {problem}")))
+        given
+            .map_err(|problem| Error::new(format_args!("argument {number}, '{}': {problem}", word.display())))
     };
     words.iter().enumerate().map(read).collect()
+}
+
+fn read_one(word: &Path, parameter: Option<&Parameter>, random: fastrand::Rng) -> Result<Given, String> {
+    if let Some(scalar) = scalar(word.to_string_lossy().trim()) {
+        return Ok(scalar);
+    }
+    let (word, address) = with_address(word);
+    let name = word.to_string_lossy();
+    let (form, shape) = name.split_once(':').unwrap_or((&name, ""));
+    let array = match form {
+        "zeros" => generate(shape, parameter, None),
+        "random" => generate(shape, parameter, Some(random)),
+        _ => load(word, parameter),
+    };
+    array.map(|array| Given::Array(Array { address, ..array }))
 }
 
 pub fn arguments(given: &mut [Given]) -> Vec<Argument<'_>> {
@@ -50,15 +59,27 @@ pub fn arguments(given: &mut [Given]) -> Vec<Argument<'_>> {
 
 /// Each with its number among the arguments.
 pub fn arrays(given: &[Given]) -> impl Iterator<Item = (usize, &Array)> {
-    given.iter().enumerate().filter_map(|(number, given)| {
-        if let Given::Array(array) = given { Some((number, array)) } else { None }
-    })
+    given.iter().enumerate().filter_map(|(number, given)| Some((number, given.array()?)))
 }
 
 impl Given {
+    fn array(&self) -> Option<&Array> {
+        match self {
+            Self::Array(array) => Some(array),
+            Self::Map(map) => map.0.array(),
+            _ => None,
+        }
+    }
+
     fn argument(&mut self) -> Argument<'_> {
         match *self {
             Self::Null => Argument::Null,
+            Self::Map(ref mut map) => {
+                let (tensor, settings) = &mut **map;
+                // NumPy has no such type, so the buffer does not know of it.
+                let is_bf16 = tensor.array().is_some_and(|array| array.format == Some(FloatFormat::BF16));
+                settings.applied_to(tensor.argument(), is_bf16.then_some("bf16")).into()
+            }
             Self::Int(value) => Argument::Int(value),
             Self::Float(value) => Argument::Float(value),
             Self::Complex(real, imaginary) => Argument::Complex(real, imaginary),

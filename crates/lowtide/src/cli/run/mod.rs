@@ -2,6 +2,7 @@
 
 mod array;
 mod given;
+mod map;
 mod npy;
 mod terminal;
 
@@ -34,10 +35,14 @@ pub struct Flags {
     /// The number of threads in a block
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = three_sizes, default_value = "1", requires = "kernel")]
     block: [u32; 3],
+    /// The number of blocks in a cluster [default: the kernel's own, else 1]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = three_sizes, requires = "kernel")]
+    cluster: Option<[u32; 3]>,
     /// The bytes of dynamic workgroup memory
     #[arg(long, value_name = "BYTES", default_value_t = 0, requires = "kernel")]
     shared: u32,
-    /// The next argument: a number, a .npy file, null, or zeros or random with an optional shape, as in random:64x32
+    /// The next argument: a number, a .npy file, null, or zeros or random with an optional shape, as in random:64x32.
+    /// With ,box=64x32 after it, an array is passed as a tensor map
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true, requires = "kernel")]
     arguments: Vec<PathBuf>,
     /// The seed of the random arguments
@@ -99,6 +104,7 @@ pub fn run(flags: Flags) -> Result<()> {
         .block(flags.block)
         .shared_bytes(flags.shared)
         .bare_pointers(flags.bare_pointers);
+    let launch = flags.cluster.into_iter().fold(launch, Launch::cluster);
     let mut given = given::read(&flags.arguments, &compiler.parameters(&source, kernel)?, flags.seed)?;
     let differences = match flags.device {
         Some(device) => flags.on_gpu(device, target, &compiler, (&source, &launch), &mut given)?,
