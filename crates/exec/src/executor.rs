@@ -9,7 +9,7 @@ use crate::{Check, Label, Launch, meanings};
 
 pub struct Executor<'a> {
     settings: Settings<'a>,
-    memory: GlobalMemory,
+    pub(crate) memory: GlobalMemory,
 }
 
 impl<'a> Executor<'a> {
@@ -65,7 +65,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Decodes all that `root` leads to, and gives the globals their values.
-    fn load(
+    pub(crate) fn load(
         &mut self,
         host: Option<Op<'a>>,
         devices: &[Op<'a>],

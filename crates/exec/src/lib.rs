@@ -5,6 +5,7 @@
 mod checks;
 mod decode;
 mod executor;
+mod loaded;
 mod machine;
 mod meanings;
 mod memory;
@@ -13,8 +14,9 @@ mod program;
 
 pub use checks::faults::Check;
 pub use executor::Executor;
+pub use loaded::{Borrowed, Loaded};
 pub use machine::{Settings, Stream, Watcher};
 pub use meanings::shortest_general;
-pub use memory::Label;
+pub use memory::{Label, Loan};
 pub use program::launch::Launch;
 pub use program::tensor_map;

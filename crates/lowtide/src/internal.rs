@@ -5,6 +5,7 @@ pub use lowtide_device::{Driver, Gpu};
 pub use lowtide_ir::number::{FloatFormat, Scalar, sign_extend};
 pub use lowtide_passes::{OptionKind, Pass, Passes, Pipeline};
 pub use lowtide_syntax::{PrintOptions, nearest};
+pub use lowtide_targets::chips::Chip;
 
 #[cfg(feature = "cli")]
 pub use crate::cli::main;
@@ -16,5 +17,6 @@ pub use crate::registry::{DIALECTS, PASSES};
 pub use crate::report::listing;
 pub use crate::report::occupancy::{Demand, Unit};
 pub use crate::run::{
-    Element, GpuRun, Item, NumberKind, Parameter, Stream, Wanted, Watcher, shortest_general,
+    Element, GpuRun, Item, Label, LoadedKernel, Loan, NumberKind, Parameter, Stream, Wanted, Watcher,
+    shortest_general,
 };

@@ -23,11 +23,13 @@ pub struct Loader<'a, 'm> {
     pub layout: DataLayout,
     /// Whether a kernel may load straight to LDS.
     pub has_loads_to_lds: bool,
+    /// Whether launches work on the caller's own memory.
+    pub has_loans: bool,
     pub(super) memory: &'m mut GlobalMemory,
     /// The device modules, and then the host's.
     modules: Vec<(Op<'a>, SymbolTable<'a>)>,
     devices: usize,
-    pub(super) program: Program,
+    pub program: Program,
     routines: Vec<Closure>,
     addresses: FxHashMap<(usize, Name), u64>,
     /// What each function is to be decoded from: a module, an op, and the global that it initializes.
@@ -58,6 +60,7 @@ impl<'a, 'm> Loader<'a, 'm> {
             settings,
             meanings,
             has_loads_to_lds,
+            has_loans: false,
             routines: Vec::new(),
             layout: layout.expect("the vendors' layouts are well formed"),
             memory,
@@ -200,6 +203,7 @@ impl<'a> Decoder<'_, 'a, '_> {
         allocation.home = if is_host { Home::Host } else { Home::Device };
         allocation.is_constant = global.constant() || (global.space() == CONSTANT_SPACE && !is_host);
         self.loader.addresses.insert(key, address);
+        self.loader.program.globals.push((key.1, address));
         match global.value() {
             Some(value) => self.write_value(global.ty(), value, address)?,
             None if returned.is_some_and(|value| value.defined_by::<llvm::BlankValue>().is_none()) => {

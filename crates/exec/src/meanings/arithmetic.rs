@@ -7,7 +7,7 @@ use lowtide_ir::{Loc, Op, Result, Type};
 use lowtide_targets::llvm::{self, Overflow};
 
 use super::calls::Call;
-use super::{External, Rule, memory, poison, wide};
+use super::{External, Rule, loans, memory, poison, wide};
 use crate::checks::faults::Check;
 use crate::decode::{Decoder, specialised, words};
 use crate::program::opcodes::{Opcode, Test, relation};
@@ -190,9 +190,14 @@ fn convert(d: &mut Decoder<'_, '_, '_>, op: Op<'_>, operation: CastOp) -> Result
         [input.ty(), to].map(|ty| llvm::address_space(d.cx, ty.element(d.cx)).is_some());
     if from_pointer && !to_pointer {
         registers.iter_mut().for_each(|register| *register = memory::to_integer(d, *register, input.ty()));
+        loans::expose(d, &mut registers, input.ty());
     }
-    let results = cast(d, operation, &registers, input.ty(), to)?;
-    Ok(if to_pointer && !from_pointer { memory::from_integers(d, results, to) } else { results })
+    let mut results = cast(d, operation, &registers, input.ty(), to)?;
+    if to_pointer && !from_pointer {
+        loans::follow(d, &mut results, input, to);
+        results = memory::from_integers(d, results, to);
+    }
+    Ok(results)
 }
 
 /// A float that is too large for an integer is poison. It gives the nearest one, and NaN gives 0, as on the chips.

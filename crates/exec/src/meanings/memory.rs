@@ -9,7 +9,7 @@ use super::amd::buffers::Buffer;
 use super::arithmetic::sign_extended;
 use super::calls::Call;
 use super::ordering::{self, count_vector_memory, mode};
-use super::{External, Rule};
+use super::{External, Rule, loans};
 use crate::checks::faults::Check;
 use crate::decode::Decoder;
 use crate::memory::Space;
@@ -20,15 +20,17 @@ pub static RULES: &[Rule] = rules![
     llvm::Load => |d, op| {
         let (ty, pointer) = (op.result().ty(), Pointer::of(d, op.address()));
         count_vector_memory(d, op.address().ty(), ty)?;
-        let loaded = pointer.load(d, ty, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))?;
+        let mut loaded = pointer.load(d, ty, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))?;
         if matches!(pointer, Pointer::Plain(address) if d.owns(op.address(), address)) {
             d.fuse_load();
         }
+        loans::follow_loaded(d, &mut loaded, op.address(), ty);
         Ok(loaded)
     },
     llvm::Store => |d, op| {
         check_writable(d, op.address().ty());
-        let (ty, pointer, value) = (op.value().ty(), Pointer::of(d, op.address()), d.take(op.value()));
+        let (ty, pointer, mut value) = (op.value().ty(), Pointer::of(d, op.address()), d.take(op.value()));
+        loans::expose_stored(d, &mut value, op.address(), ty);
         count_vector_memory(d, op.address().ty(), ty)?;
         pointer.store(d, ty, &value, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))
     },

@@ -37,6 +37,7 @@ mod control;
 mod host;
 mod integers;
 mod library;
+mod loans;
 mod matrix;
 mod memory;
 mod nvidia;

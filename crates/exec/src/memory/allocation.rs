@@ -10,6 +10,7 @@ use rangemap::RangeMap;
 
 use super::bytes::Bytes;
 use super::heap::{FIRST_INDEX, Heap};
+use super::loans::Loans;
 use super::{LARGEST_ALLOCATION, Label, Space, index_of};
 
 /// How many freed allocations keep their numbers, so that a use of them is still known for what it is.
@@ -74,7 +75,7 @@ impl Allocation {
         })
     }
 
-    fn empty(identity: Identity) -> Self {
+    pub(super) fn empty(identity: Identity) -> Self {
         Self {
             bytes: Bytes::default(),
             size: 0,
@@ -154,6 +155,7 @@ pub struct GlobalMemory {
     pub allocations: Vec<Allocation>,
     pub heap: Heap,
     freed: VecDeque<usize>,
+    pub(super) loans: Loans,
 }
 
 impl GlobalMemory {
@@ -162,6 +164,7 @@ impl GlobalMemory {
             allocations: vec![Allocation::empty(Identity::new(Loc::UNKNOWN))],
             heap: Heap::default(),
             freed: VecDeque::new(),
+            loans: Loans::default(),
         }
     }
 

@@ -6,16 +6,46 @@ use std::sync::atomic::Ordering::Relaxed;
 use lowtide_ir::number::truncate;
 
 /// Bytes that the blocks on all threads can reach.
-#[derive(Default)]
-pub struct Bytes(Box<[AtomicU32]>);
+pub struct Bytes(Words);
+
+enum Words {
+    Owned(Box<[AtomicU32]>),
+    Lent(&'static [AtomicU32]),
+}
+
+impl std::ops::Deref for Words {
+    type Target = [AtomicU32];
+
+    #[inline(always)]
+    fn deref(&self) -> &[AtomicU32] {
+        match self {
+            Self::Owned(words) => words,
+            Self::Lent(words) => words,
+        }
+    }
+}
+
+impl Default for Bytes {
+    fn default() -> Self {
+        Self::lent(&[])
+    }
+}
 
 impl Bytes {
     pub fn zeroed(length: u64) -> Option<Self> {
-        bytemuck::try_zeroed_slice_box(usize::try_from(length.div_ceil(4)).ok()?).ok().map(Self)
+        let words = bytemuck::try_zeroed_slice_box(usize::try_from(length.div_ceil(4)).ok()?).ok()?;
+        Some(Self(Words::Owned(words)))
     }
 
+    pub fn lent(words: &'static [AtomicU32]) -> Self {
+        Self(Words::Lent(words))
+    }
+
+    /// Leaves the caller's memory alone.
     pub fn clear(&mut self) {
-        self.0.iter_mut().for_each(|word| *word.get_mut() = 0);
+        if let Words::Owned(words) = &mut self.0 {
+            words.iter_mut().for_each(|word| *word.get_mut() = 0);
+        }
     }
 
     /// `size` is at most 8.

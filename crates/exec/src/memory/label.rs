@@ -19,6 +19,19 @@ pub struct Label {
 }
 
 impl Label {
+    /// For a buffer of no shape, which the source does not name.
+    pub fn named(name: String) -> Self {
+        Self {
+            loc: Loc::UNKNOWN,
+            fallback: Some(name),
+            start: 0,
+            element_bytes: 0,
+            sizes: Dims::new(),
+            strides: Dims::new(),
+            origins: None,
+        }
+    }
+
     /// The indices of the element that holds a byte, if one does.
     pub(crate) fn indices(&self, offset: i64) -> Option<Dims> {
         let mut left = (offset - self.start).checked_div_euclid(self.element_bytes)?;

@@ -7,11 +7,13 @@ mod allocation;
 mod bytes;
 mod heap;
 mod label;
+mod loans;
 mod undo;
 mod workgroup;
 
 pub use allocation::{Allocation, GlobalMemory, Home, Identity, Registration};
 pub use label::Label;
+pub use loans::Loan;
 use lowtide_ir::Loc;
 use lowtide_ir::number::truncate;
 pub use undo::Undo;

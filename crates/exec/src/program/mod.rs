@@ -9,7 +9,7 @@ pub mod tensor_map;
 
 pub use instruction::{Access, Instruction, Mode, Ordering, Piece, Routine, Scope, Spaces};
 pub use lanes::Lanes;
-use lowtide_ir::{Diagnostic, Loc};
+use lowtide_ir::{Diagnostic, Loc, Name};
 pub use registers::{Class, Register, Registers};
 
 /// A source location, in few enough bits to be kept for each access.
@@ -24,6 +24,10 @@ pub struct Program {
     pub kernels: Vec<launch::Kernel>,
     /// Without an atomic that decides something, no release needs to be followed.
     pub has_deciding_atomics: bool,
+    /// The address of each global in global memory.
+    pub globals: Vec<(Name, u64)>,
+    /// It makes pointers from integers, so it may reach buffers that are no arguments.
+    pub follows_addresses: bool,
 }
 
 /// The workgroup memory whose size is given at launch.

@@ -485,7 +485,10 @@ fn check_elements(array: &Buffer<'_>, wanted: Option<Item>) -> Result<(), String
     }
 }
 
-fn number_bits(Item { scalar, is_complex, .. }: Item, argument: &Argument<'_>) -> Result<Vec<u64>, String> {
+pub fn number_bits(
+    Item { scalar, is_complex, .. }: Item,
+    argument: &Argument<'_>,
+) -> Result<Vec<u64>, String> {
     let parts = match (argument, scalar.format) {
         (&Argument::Int(value), None) if !is_complex => {
             let fits = (-1 << (scalar.width - 1)..1 << scalar.width).contains(&value);

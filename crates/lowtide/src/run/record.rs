@@ -76,6 +76,10 @@ impl Record {
         Some(())
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     /// What it stands for if it is two floats of one type, as numba's complex numbers are.
     pub fn as_complex(&self) -> Option<Item> {
         match &self.fields[..] {
