@@ -130,7 +130,9 @@ impl Races {
                     left &= !bytes;
                     for thread in threads(&entry, bytes) {
                         let read = Event { block: order.block, thread, time: order.now, space };
+                        let at_barriers = Event { space: Space::Workgroup, ..read };
                         let is_ordered = order.covers(&write.horizon, read)
+                            || (block == order.block && order.covers(&write.horizon, at_barriers))
                             || order.precedes(written, thread, entry.kind.is_atomic())
                             || (kind.is_atomic()
                                 && order.has_observed(
@@ -260,8 +262,10 @@ impl Visit<'_> {
             Some(copy) => copy.done_at,
             None => old.time,
         };
+        // A load does not move past a barrier, not even one that orders only workgroup memory.
+        let space = if old.kind == Kind::Read { Space::Workgroup } else { Space::of(self.line) };
         old.block == self.new.block
-            && (time < self.order.barrier(Space::of(self.line))
+            && (time < self.order.barrier(space)
                 || (old.span == 1 && old.agrees_with(&self.new, bytes))
                 || (self.distance(old, bytes) == 0
                     && time < self.order.met(self.order.wave_of(old.thread(bytes)))))

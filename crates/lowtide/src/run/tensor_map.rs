@@ -124,7 +124,8 @@ impl<'a> TensorMap<'a> {
             element: element as u64,
             sizes: inner_first("sizes", &shape, rank)?,
             // One that ends within a byte is no multiple of 16 either.
-            strides: strides.map(|stride| (stride * bits / 8) | u64::from(stride * bits % 8 != 0)),
+            strides: strides
+                .map(|stride| (stride * bits / 8) | u64::from(!(stride * bits).is_multiple_of(8))),
             box_sizes: inner_first("sides of its box", &self.box_shape, sides)?.map(u64::from),
             steps: inner_first("element strides", &steps, rank)?.map(u64::from),
             swizzle: swizzle.ok_or("its tensor map's swizzle is not of 0, 32, 64 or 128 bytes")? as u64,

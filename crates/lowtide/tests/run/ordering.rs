@@ -319,6 +319,18 @@ fn a_barrier_of_lds_leaves_global_memory_unordered() {
 }
 
 #[test]
+fn a_barrier_of_lds_orders_the_loads_before_it() {
+    let body = "%word = memref.load %data[%thread] : memref<?xi32>
+        memref.store %word, %shared[%thread] : memref<256xi32, 3>
+        BETWEEN
+        %far = arith.constant 64 : index
+        %other = arith.xori %thread, %far : index
+        memref.store %t, %data[%other] : memref<?xi32>";
+    assert_eq!(outcome("gfx942", [1, 128], &body.replace("BETWEEN", "amdgpu.lds_barrier")).unwrap()[0], 64);
+    assert_races("gfx942", [1, 128], &body.replace("BETWEEN", ""));
+}
+
+#[test]
 fn lanes_meet_by_their_masks_even_at_different_instructions() {
     let body = "memref.store %t, %shared[%thread] : memref<256xi32, 3>
         %half = arith.constant 16 : i32
