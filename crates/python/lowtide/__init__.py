@@ -17,6 +17,8 @@ from typing import Literal
 from . import _native
 from ._code import Code, Kernel, KernelArgument, KernelReport, Occupancy, Registers
 from ._errors import Diagnostic, Error, Location
+from ._simulation import Simulation, simulate
+from ._tensor_map import TensorMap
 
 __all__ = [
     "Code",
@@ -28,9 +30,12 @@ __all__ = [
     "Location",
     "Occupancy",
     "Registers",
+    "Simulation",
+    "TensorMap",
     "compile",
     "opt",
     "run",
+    "simulate",
     "translate",
 ]
 __version__: str = _native.VERSION
@@ -97,6 +102,7 @@ def run(
     target: str | None = None,
     grid: int | Sequence[int] = 1,
     block: int | Sequence[int] = 1,
+    cluster: int | Sequence[int] | None = None,
     args: Sequence[object] = (),
     reachable: Sequence[object] = (),
     shared_bytes: int = 0,
@@ -108,7 +114,8 @@ def run(
 ) -> str:
     """Runs `kernel`, or else `@main`, on the CPU, and returns what it prints.
 
-    `args` are NumPy arrays, numbers, structured scalars for structs, and None for a null pointer.
+    `args` are NumPy arrays, numbers, structured scalars for structs, tensor maps, and None for null.
+    `cluster` is the blocks in a cluster; the default is what the kernel states, or else one.
     `reachable` are further arrays, whose addresses the arguments hold.
     The arrays are changed in place, and only if there is no fault.
     Each fault, such as a race or a stray index, is one of the diagnostics of an `Error`.
@@ -123,13 +130,13 @@ def run(
         target=target,
         grid=_three_sizes("grid", grid),
         block=_three_sizes("block", block),
+        cluster=None if cluster is None else _three_sizes("cluster", cluster),
         shared_bytes=shared_bytes,
-        checks=checks,
-        skip_checks=[skip_checks] if isinstance(skip_checks, str) else list(skip_checks),
-        max_steps=max_steps,
+        checks=(checks, [skip_checks] if isinstance(skip_checks, str) else list(skip_checks), max_steps),
+        maps={number: value for number, value in enumerate(args) if isinstance(value, TensorMap)},
     )
-    if kernel is None and (packed or shared_bytes or choices.grid + choices.block != [1] * 6):
-        raise TypeError("args, grid, block and shared_bytes need a kernel")
+    if kernel is None and (packed or shared_bytes or cluster or choices.grid + choices.block != [1] * 6):
+        raise TypeError("args, grid, block, cluster and shared_bytes need a kernel")
     printed = _compiler(threads).run((name, text), choices, packed)
     _arguments.unpack(packed)
     return printed

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import fault
+from ._errors import failure
+from ._tensor_map import TensorMap
 
 
 def spelling(dtype: np.dtype[Any]) -> str | None:
@@ -55,14 +56,15 @@ def scalar(number: int, value: object) -> int | float | SimpleNamespace | None:
         return SimpleNamespace(real=plain.real, imag=plain.imag)
     if plain is None or isinstance(plain, int | float):
         return plain
-    wanted = "a NumPy array, a number, a structured scalar or None"
+    wanted = "a NumPy array, a number, a structured scalar, a TensorMap or None"
     raise TypeError(f"argument {number} must be {wanted}, not {type(value).__name__}")
 
 
 def pack(values: Sequence[object], reachable: Sequence[object]) -> list[object]:
     packed: list[object] = []
     first_use: dict[object, int] = {}
-    for number, value in enumerate(values):
+    for number, given in enumerate(values):
+        value = given.tensor if isinstance(given, TensorMap) else given
         if isinstance(value, np.void):
             packed.append(Array(number, np.array(value)))
             continue
@@ -97,14 +99,13 @@ def unpack(packed: Sequence[object]) -> None:
     changed = [array for array in arrays if array.data != array.before]
     for one in changed:
         if not one.array.flags.writeable and not is_changed_through_others(one, changed):
-            raise fault(f"the kernel changes argument {one.number}, which is read-only")
+            raise failure(f"the kernel changes argument {one.number}, which is read-only", "fault")
         for other in arrays:
             # The kernel had a copy of each, so it did not see through one what it wrote through the other.
             are_copies = one.address is None or other.address is None
             if are_copies and other is not one and np.shares_memory(one.array, other.array):
-                raise fault(
-                    f"the kernel changes argument {one.number}, which partly overlaps argument {other.number}"
-                )
+                overlap = f"which partly overlaps argument {other.number}"
+                raise failure(f"the kernel changes argument {one.number}, {overlap}", "fault")
     for one in changed:
         if one.array.flags.writeable:
             one.array[...] = one.packed

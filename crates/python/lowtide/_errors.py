@@ -49,5 +49,5 @@ class Error(Exception):
         return "\n".join(map(str, self.diagnostics))
 
 
-def fault(message: str) -> Error:
-    return Error([Diagnostic("error", message, None, [], f"error: {message}")], "fault")
+def failure(message: str, kind: Kind = "input") -> Error:
+    return Error([Diagnostic("error", message, None, [], f"error: {message}")], kind)

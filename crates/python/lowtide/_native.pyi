@@ -1,9 +1,31 @@
 import builtins
 from collections.abc import Sequence
 
-from ._errors import Diagnostic
+from ._errors import Diagnostic, Error
 
 VERSION: str
+CHECKS: list[str]
+
+class Chip:
+    name: str
+    target: str
+    is_amd: bool
+    capability: tuple[int, int]
+    wave_size: int
+    compute_units: int
+    threads: int
+    registers: int
+    static_shared_bytes: int
+    shared_bytes: int
+    def __init__(self, name: str) -> None: ...
+
+class Kernel:
+    follows_addresses: bool
+    parameter_sizes: list[int]
+    def launch(
+        self, sizes: object, arguments: Sequence[object], lent: Sequence[object], checks: object
+    ) -> tuple[str, str, Error | None]: ...
+    def take_global(self, name: str) -> bytes | None: ...
 
 class Code:
     def bytes(self) -> builtins.bytes: ...
@@ -17,5 +39,6 @@ class Compiler:
     def opt(self, source: tuple[str, str | bytes], pipeline: str, flags: Sequence[bool]) -> str: ...
     def translate(self, source: tuple[str, str | bytes], to_mlir: bool) -> str: ...
     def run(self, source: tuple[str, str | bytes], choices: object, arguments: Sequence[object]) -> str: ...
+    def load(self, source: tuple[str, str | bytes], kernel: str, chip: str) -> Kernel: ...
 
 def command(words: Sequence[str]) -> int: ...

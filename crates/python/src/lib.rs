@@ -1,13 +1,17 @@
 //! `lowtide._native`: whole modules in; text, bytes and reports out. The Python beside it is the interface.
 
+mod chip;
+mod loaded;
 mod run;
+mod tensor_map;
+mod watching;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use lowtide::{
-    CompileOptions, Diagnostic, Emit, ErrorKind, OptOptions, Source, TranslateOptions, Translation,
+    Check, CompileOptions, Diagnostic, Emit, ErrorKind, OptOptions, Source, TranslateOptions, Translation,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -117,6 +121,11 @@ impl Compiler {
     ) -> PyResult<String> {
         run::run(py, &self.0, &source_of(source)?, &choices, &arguments)
     }
+
+    fn load(&self, py: Python<'_>, source: Named<'_>, kernel: &str, chip: &str) -> PyResult<loaded::Kernel> {
+        let source = source_of(source)?;
+        detached(py, || loaded::Kernel::new(&self.0, &source, kernel, chip))
+    }
 }
 
 #[pymethods]
@@ -147,6 +156,9 @@ fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("CHECKS", Check::ALL.iter().map(|check| check.name()).collect::<Vec<_>>())?;
+    module.add_class::<chip::Chip>()?;
+    module.add_class::<loaded::Kernel>()?;
     module.add_class::<Compiler>()?;
     module.add_class::<Code>()?;
     module.add_function(wrap_pyfunction!(command, module)?)

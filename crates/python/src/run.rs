@@ -1,17 +1,15 @@
-//! A run on a thread of its own, so that the calling thread can watch for Ctrl-C.
+//! One run of a kernel or a program, on copies of NumPy's arrays.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use lowtide::internal::{Element, NumberKind, Stream, Watcher};
-use lowtide::{Argument, Buffer, Check, Compiler, Error, Launch, RunOptions, Source};
-use pyo3::exceptions::PyValueError;
+use lowtide::internal::{Element, NumberKind};
+use lowtide::{Argument, Buffer, Compiler, Error, Launch, RunOptions, Source};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyNone, PySlice};
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+use crate::tensor_map::MapLayout;
+use crate::watching::{Caller, Checks};
 
 #[derive(FromPyObject)]
 pub struct Choices {
@@ -19,10 +17,11 @@ pub struct Choices {
     target: Option<String>,
     grid: [u32; 3],
     block: [u32; 3],
+    cluster: Option<[u32; 3]>,
     shared_bytes: u32,
-    checks: bool,
-    skip_checks: Vec<String>,
-    max_steps: Option<u64>,
+    checks: Checks,
+    /// The arguments that are the tensors of maps, by number.
+    maps: HashMap<usize, MapLayout>,
 }
 
 /// The variants are tried in order.
@@ -48,24 +47,6 @@ pub struct Layout {
     address: Option<u64>,
 }
 
-#[derive(Default)]
-struct Caller {
-    printed: Mutex<Vec<u8>>,
-    is_interrupted: AtomicBool,
-}
-
-impl Watcher for Caller {
-    fn print(&self, _: Stream, text: &[u8]) {
-        self.printed.lock().unwrap_or_else(PoisonError::into_inner).extend(text);
-    }
-
-    fn progress(&self, _: u64, _: u64) {}
-
-    fn is_cancelled(&self) -> bool {
-        self.is_interrupted.load(Relaxed)
-    }
-}
-
 /// The kernel's results replace the `data` of each array.
 pub fn run(
     py: Python<'_>,
@@ -76,47 +57,34 @@ pub fn run(
 ) -> PyResult<String> {
     let mut copies: Vec<_> =
         given.iter().map(|given| given.array().map(|array| array.0.to_vec()).unwrap_or_default()).collect();
-    let mut arguments: Vec<_> =
-        given.iter().zip(&mut copies).map(|(given, bytes)| given.argument(bytes)).collect();
+    let mut arguments = Vec::new();
+    for (number, (given, bytes)) in given.iter().zip(&mut copies).enumerate() {
+        let argument = given.argument(bytes);
+        arguments.push(match choices.maps.get(&number) {
+            Some(layout) => layout.of(argument),
+            None => argument,
+        });
+    }
     let spellings: Vec<_> = given.iter().map(|given| given.array()?.1.spelling.as_deref()).collect();
-    let skipped = choices.skip_checks.iter().map(|name| name.parse().map_err(PyValueError::new_err));
-    let skipped: Vec<Check> = skipped.collect::<PyResult<_>>()?;
     let caller = Arc::new(Caller::default());
+    let options = choices.checks.options(&caller)?;
     let work = || {
-        let options = RunOptions::new().checks(choices.checks).watcher(caller.clone());
-        let options = skipped.into_iter().fold(options, RunOptions::skip_check);
-        let options = choices.max_steps.into_iter().fold(options, RunOptions::max_steps);
         let target = choices.target.as_deref().map(str::parse).transpose()?;
         let options = target.into_iter().fold(options, RunOptions::target);
         let Some(kernel) = &choices.kernel else { return compiler.run_main(source, &options) };
         check_spellings(compiler, source, kernel, &spellings)?;
         let launch =
             Launch::new(kernel).grid(choices.grid).block(choices.block).shared_bytes(choices.shared_bytes);
+        let launch = choices.cluster.into_iter().fold(launch, Launch::cluster);
         compiler.run(source, &launch, &mut arguments, &options)
     };
-    py.detach(|| interruptibly(&caller, work))?.map_err(|error| crate::exception(py, &error))?;
+    caller.interruptibly(py, work)?.map_err(|error| crate::exception(py, &error))?;
     for (given, bytes) in given.iter().zip(copies) {
         if let Some((data, _)) = given.array() {
             data.set_item(PySlice::full(py), &bytes[..])?;
         }
     }
-    Ok(String::from_utf8_lossy(&caller.printed.lock().unwrap_or_else(PoisonError::into_inner)).into())
-}
-
-/// Python runs signal handlers only on its main thread, and only when asked.
-fn interruptibly<T: Send>(caller: &Caller, work: impl FnOnce() -> T + Send) -> PyResult<T> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::scope(|scope| {
-        std::thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(work()))?;
-        loop {
-            match receiver.recv_timeout(BETWEEN_LOOKS) {
-                Ok(outcome) => return Ok(outcome),
-                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
-                    .inspect_err(|_| caller.is_interrupted.store(true, Relaxed))?,
-                Err(error) => return Err(std::io::Error::other(error).into()),
-            }
-        }
-    })
+    Ok(caller.printed(|_| true))
 }
 
 /// Raw bytes suit any type of their size, but an array of ml_dtypes says which it holds.

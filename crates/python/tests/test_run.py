@@ -214,3 +214,46 @@ def test_an_empty_array_and_a_complex_number():
     out = np.zeros((), np.complex64)
     lowtide.run(text, kernel="k", grid=np.array([1, 1]), args=[np.zeros(0, np.float32), 1 - 2j, out])
     assert out == 1 - 2j
+
+
+LOAD_A_BOX = """.version 8.7
+.target sm_90a
+.address_size 64
+.visible .entry k(.param .align 64 .b8 map[128], .param .u64 out) {
+  .shared .align 128 .b8 tile[32];
+  .shared .align 8 .b64 loaded;
+  .reg .pred %done; .reg .b64 %map, %out;
+  mov.b64 %map, map; cvta.param.u64 %map, %map; ld.param.u64 %out, [out];
+  mbarrier.init.shared.b64 [loaded], 1; fence.proxy.async;
+  mbarrier.arrive.expect_tx.shared.b64 _, [loaded], 32;
+  cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes [tile], [%map, {4, 1}], [loaded];
+  waiting: mbarrier.try_wait.parity.shared.b64 %done, [loaded], 0; @!%done bra waiting;
+  cp.async.bulk.global.shared::cta.bulk_group [%out], [tile], 32;
+  cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; ret;
+}"""
+
+
+def test_a_tensor_map_of_an_array_or_of_an_address():
+    matrix, out = counting(3, 8), np.zeros((2, 4), np.float32)
+    lowtide.run(LOAD_A_BOX, kernel="k", args=[lowtide.TensorMap(matrix, (2, 4)), out])
+    assert (out == matrix[1:, 4:]).all()
+
+    view = lowtide.TensorMap(matrix[1:].ctypes.data, (2, 4), element="f32", shape=(2, 6), strides=(8, 1))
+    lowtide.run(LOAD_A_BOX, kernel="k", args=[view, out], reachable=[matrix])
+    assert out.tolist() == [[20, 21, 0, 0], [0, 0, 0, 0]]
+    with pytest.raises(lowtide.Error, match="swizzle is not of"):
+        lowtide.run(LOAD_A_BOX, kernel="k", args=[lowtide.TensorMap(matrix, (2, 4), swizzle=7), out])
+
+
+def test_blocks_know_their_cluster():
+    text = """gpu.module @m {
+      gpu.func @k(%out: memref<4xindex>) kernel {
+        %block = gpu.block_id x
+        %cluster = gpu.cluster_id x
+        memref.store %cluster, %out[%block] : memref<4xindex>
+        gpu.return
+      }
+    }"""
+    out = np.zeros(4, np.int64)
+    lowtide.run(text, kernel="k", target="sm_90", grid=4, cluster=2, args=[out])
+    assert out.tolist() == [0, 0, 1, 1]

@@ -83,14 +83,14 @@ fn what_clang_emits_compiles_with_its_lines_and_runs() {
 }
 
 #[test]
-#[ignore = "needs FlyDSL, in the Python that LOWTIDE_FLYDSL_PYTHON names"]
+#[ignore = "needs FlyDSL, in the Python that LOWTIDE_FRONT_ENDS_PYTHON names"]
 fn flydsl_compiles_through_a_link() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("bin")).unwrap();
     std::os::unix::fs::symlink(LOWTIDE, folder.path().join("bin/mlir-opt")).unwrap();
     let binary = |hints: &str| {
         let dumps = tempfile::tempdir().unwrap();
-        let output = Command::new(std::env::var("LOWTIDE_FLYDSL_PYTHON").unwrap())
+        let output = Command::new(std::env::var("LOWTIDE_FRONT_ENDS_PYTHON").unwrap())
             .args([&beside("flydsl_client.py"), hints])
             .env("FLYDSL_COMPILE_LLVM_DIR", folder.path())
             .envs([

@@ -1,0 +1,72 @@
+//! A run on a thread of its own, so that the calling thread can watch for Ctrl-C.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use lowtide::RunOptions;
+use lowtide::internal::{Stream, Watcher};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+
+/// Whether to check at all, the names of the checks to skip, and the step limit.
+#[derive(FromPyObject)]
+pub struct Checks(bool, Vec<String>, Option<u64>);
+
+impl Checks {
+    pub fn options(&self, caller: &Arc<Caller>) -> PyResult<RunOptions> {
+        let Self(is_checked, skipped, max_steps) = self;
+        let mut options = RunOptions::new().checks(*is_checked).watcher(caller.clone());
+        for name in skipped {
+            options = options.skip_check(name.parse().map_err(PyValueError::new_err)?);
+        }
+        Ok(max_steps.iter().copied().fold(options, RunOptions::max_steps))
+    }
+}
+
+#[derive(Default)]
+pub struct Caller {
+    printed: Mutex<Vec<(Stream, Vec<u8>)>>,
+    is_interrupted: AtomicBool,
+}
+
+impl Watcher for Caller {
+    fn print(&self, stream: Stream, text: &[u8]) {
+        self.printed.lock().unwrap_or_else(PoisonError::into_inner).push((stream, text.into()));
+    }
+
+    fn progress(&self, _: u64, _: u64) {}
+
+    fn is_cancelled(&self) -> bool {
+        self.is_interrupted.load(Relaxed)
+    }
+}
+
+impl Caller {
+    pub fn printed(&self, is_wanted: impl Fn(Stream) -> bool) -> String {
+        let printed = self.printed.lock().unwrap_or_else(PoisonError::into_inner);
+        let wanted = printed.iter().filter(|piece| is_wanted(piece.0));
+        String::from_utf8_lossy(&wanted.flat_map(|piece| &piece.1).copied().collect::<Vec<_>>()).into()
+    }
+
+    /// Python runs signal handlers only on its main thread, and only when asked. `work` has ended when this returns.
+    pub fn interruptibly<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+        py.detach(|| {
+            let (sender, receiver) = mpsc::channel();
+            std::thread::scope(|scope| {
+                std::thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(work()))?;
+                loop {
+                    match receiver.recv_timeout(BETWEEN_LOOKS) {
+                        Ok(outcome) => return Ok(outcome),
+                        Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
+                            .inspect_err(|_| self.is_interrupted.store(true, Relaxed))?,
+                        Err(error) => return Err(std::io::Error::other(error).into()),
+                    }
+                }
+            })
+        })
+    }
+}
