@@ -12,7 +12,6 @@ pub mod formula;
 mod frontend;
 mod gpu;
 mod host;
-mod interval;
 mod legalize;
 mod math;
 mod memref;

@@ -20,7 +20,7 @@ pub fn sign_extend(bits: u64, width: u32) -> i64 {
     if width == 0 { 0 } else { (bits as i64) << (64 - width) >> (64 - width) }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum IntOp {
     Add,
     Sub,

@@ -8,9 +8,9 @@ use lowtide_targets::rocdl;
 
 use crate::gpu::read_register;
 use crate::gpu::shuffles::{by_words, segment_bits};
-use crate::interval::Interval;
 use crate::target::{Shuffle, Shuffled};
 use crate::{Lowering, Outputs};
+use lowtide_ir::number::Interval;
 
 /// A lane's number is the count of the lanes below it, taken 32 at a time.
 pub fn lane_id(out: &mut Lowering<'_>, _: Option<i64>) -> ValueId {

@@ -5,10 +5,10 @@ use lowtide_ir::number::{CastOp, IntPredicate, truncate};
 use lowtide_ir::{Attr, BlockId, OpId, Result, Slot, Type, Types, ValueId};
 use lowtide_targets::llvm::{self, Edge};
 
-use crate::interval::Interval;
 use crate::options::INDEX_WIDTHS;
 use crate::standard::scf::annotate_loop;
 use crate::{Lowering, Outputs};
+use lowtide_ir::number::Interval;
 
 /// From `start` up to but not including `end`.
 #[derive(Clone, Copy)]

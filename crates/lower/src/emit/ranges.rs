@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Count, Promises};
 use crate::Lowering;
-use crate::interval::Interval;
+use lowtide_ir::number::Interval;
 
 const FITS_U32: Interval = Interval::new(0, u32::MAX as i64);
 const FITS_U31: Interval = Interval::new(0, i32::MAX as i64);

@@ -10,8 +10,8 @@ use lowtide_targets::legacy::AnyRange;
 use lowtide_targets::llvm::ConstantRange;
 
 use crate::emit::Promises;
-use crate::interval::Interval;
 use crate::{Lowering, Outputs};
+use lowtide_ir::number::Interval;
 
 /// The size that bounds a query, and whether the query is that size and not an id below it.
 fn bounding_size(query: Query) -> (Option<KnownSize>, bool) {

@@ -1,6 +1,6 @@
 //! The least and the greatest value that an integer can have, and what arithmetic makes of them.
 
-use lowtide_ir::number::{IntOp, IntPredicate};
+use super::{IntOp, IntPredicate};
 
 /// Both ends are included, and are read as signed.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -104,9 +104,8 @@ impl Interval {
 /// Each claim is checked against every pair of 4-bit integers.
 #[cfg(test)]
 mod tests {
-    use lowtide_ir::number::{sign_extend, truncate};
-
     use super::*;
+    use crate::number::{sign_extend, truncate};
 
     const WIDTH: u32 = 4;
 
