@@ -28,12 +28,21 @@ pub struct Deferred {
     /// The first `count` are in use. The rest are kept to be filled in place.
     reads: Vec<Read>,
     count: usize,
+    most: usize,
 }
 
 impl Deferred {
-    pub fn new(workgroup_bytes: u64) -> Self {
+    /// No read can wait if `is_shared` with other blocks, which the block's barriers do not order.
+    pub fn new(workgroup_bytes: u64, is_shared: bool) -> Self {
         let shift = workgroup_bytes.next_power_of_two().ilog2().saturating_sub(7);
-        Self { shift, read: 0, written: 0, reads: Vec::new(), count: 0 }
+        Self {
+            shift,
+            read: 0,
+            written: 0,
+            reads: Vec::new(),
+            count: 0,
+            most: if is_shared { 0 } else { MOST_READS },
+        }
     }
 
     #[inline(always)]
@@ -55,7 +64,7 @@ impl Deferred {
     #[inline(always)]
     pub fn defer(&mut self, extent: Range<u64>) -> Option<&mut Read> {
         let parts = self.parts(extent);
-        if self.written & parts != 0 || self.count == MOST_READS {
+        if self.written & parts != 0 || self.count == self.most {
             return None;
         }
         if self.count == self.reads.len() {

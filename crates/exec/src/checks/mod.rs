@@ -9,3 +9,4 @@ pub mod shadow;
 pub mod streams;
 pub mod suspects;
 pub mod target;
+pub mod visits;

@@ -3,12 +3,14 @@
 //! A block checks its own accesses as it goes. When its turn comes, those to global memory join the history of the
 //! earlier blocks, and from then on it checks against that.
 
+use std::mem::swap;
 use std::ops::Range;
 
 use super::deferred::{Deferred, Read};
 use super::shadow::{BY_COPY, Entry, Kind, Line, Party, Run, Shadow};
 use super::suspects::Replay;
-use crate::memory::Space;
+use super::visits::{self, Visits};
+use crate::memory::{Space, rank_of};
 use crate::order::{Event, Order, Released};
 use crate::program::ANY_VARIABLE;
 
@@ -44,21 +46,40 @@ pub struct Races {
     /// Found since the machine last took them.
     pub conflicts: Vec<Conflict>,
     pub deferred: Deferred,
+    pub visits: Visits,
+    /// What atomics in shared memory have released to the whole cluster.
+    pub released_in_cluster: Released,
     workgroup: Shadow,
     /// Until the block has the history.
     global: Shadow,
 }
 
 impl Races {
-    pub fn new(block: u64, wave_size: u32, workgroup_bytes: u64) -> Self {
+    pub fn new(block: u64, ranks: u64, wave_size: u32, workgroup_bytes: u64) -> Self {
         Self {
-            order: Order::new(block, wave_size),
+            order: Order::new(block, ranks, wave_size),
             history: None,
             conflicts: Vec::new(),
-            deferred: Deferred::new(workgroup_bytes),
+            deferred: Deferred::new(workgroup_bytes, ranks > 1),
+            visits: Visits::default(),
+            released_in_cluster: Released::default(),
             workgroup: Shadow::default(),
             global: Shadow::default(),
         }
+    }
+
+    /// Gives another block of the cluster all that the two have in common.
+    pub fn hand_over(&mut self, next: &mut Self) {
+        self.order.hand_over(&mut next.order);
+        swap(&mut self.history, &mut next.history);
+        swap(&mut self.visits, &mut next.visits);
+        swap(&mut self.released_in_cluster, &mut next.released_in_cluster);
+        swap(&mut self.workgroup, &mut next.workgroup);
+        swap(&mut self.global, &mut next.global);
+    }
+
+    pub fn visits_after_exit(&self) -> Vec<visits::Visit> {
+        self.visits.after_exit(&self.order)
     }
 
     pub fn pass_barrier(&mut self, orders_global: bool) {
@@ -85,7 +106,12 @@ impl Races {
     #[inline]
     pub fn enter(&mut self, run: Run, first_thread: usize, like: Entry, changes: Changes<'_>) {
         let shadow = match (Space::of(run.address), &mut self.history) {
-            (Space::Workgroup, _) => &mut self.workgroup,
+            (Space::Workgroup, _) => {
+                if rank_of(run.address) != self.order.rank {
+                    self.visits.add(&self.order, run.address, first_thread + run.lane, like);
+                }
+                &mut self.workgroup
+            }
             (_, Some(history)) => &mut history.shadow,
             (_, None) => &mut self.global,
         };
@@ -169,7 +195,7 @@ impl Races {
                         conflicts: &mut self.conflicts,
                         line,
                         new: entry,
-                        mode: Against::OtherBlocks,
+                        mode: Against::OtherClusters,
                     };
                     visit.enter(history.shadow.line(line), &|_| true);
                 }
@@ -192,7 +218,7 @@ fn party(entry: &Entry, thread: usize) -> Party {
 #[derive(Clone, Copy, PartialEq)]
 enum Against {
     All,
-    OtherBlocks,
+    OtherClusters,
     Nothing,
 }
 
@@ -216,7 +242,7 @@ impl Visit<'_> {
         for at in 0..entries.len() {
             let old = entries[at];
             let overlap = old.bytes & new.bytes;
-            if overlap == 0 || (self.mode == Against::OtherBlocks && old.block == new.block) {
+            if overlap == 0 || (self.mode == Against::OtherClusters && self.order.is_in_cluster(old.block)) {
                 continue;
             }
             let is_ordered = self.is_plainly_ordered(&old, overlap);
@@ -332,8 +358,11 @@ impl Visit<'_> {
         if let Some(number) = old.time.checked_sub(BY_COPY).map(|number| number as usize) {
             let copy = &self.order.copies.all[number];
             found.copy = Some(copy.kind);
+            if self.order.knows_end_of(number, later) {
+                return None;
+            }
             if copy.pending.has(self.order.lane_of(earlier)) {
-                return (!self.order.knows_end_of(number, later)).then_some(found);
+                return Some(found);
             }
             time = copy.done_at;
         }

@@ -60,29 +60,33 @@ impl Suspects {
     }
 
     /// What a second run needs, unless the first has said all that there is to say.
-    pub fn into_replay(self, faults: &Faults) -> Option<Replay> {
+    pub fn into_replay(self, faults: &Faults, ranks: u64) -> Option<Replay> {
         if !self.spans_blocks && self.keys.iter().all(|&key| faults.has(key)) {
             return None;
         }
         let mut lines: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for write in self.writes {
-            let writes = lines.entry(place(write.line, write.writer.block)).or_default();
+            let writes = lines.entry(place(write.line, write.writer.block / ranks)).or_default();
             if writes.len() < MOST_FOR_A_LINE {
                 writes.push(write);
             }
         }
-        Some(Replay(lines))
+        Some(Replay { lines, ranks })
     }
 }
 
-pub struct Replay(FxHashMap<(u64, u64), Vec<Contested>>);
+pub struct Replay {
+    lines: FxHashMap<(u64, u64), Vec<Contested>>,
+    /// The blocks of a cluster.
+    ranks: u64,
+}
 
-fn place(line: u64, block: u64) -> (u64, u64) {
-    (line, if Space::of(line) == Space::Workgroup { block } else { 0 })
+fn place(line: u64, cluster: u64) -> (u64, u64) {
+    (line, if Space::of(line) == Space::Workgroup { cluster } else { 0 })
 }
 
 impl Replay {
     pub fn writes_to(&self, line: u64, block: u64) -> &[Contested] {
-        self.0.get(&place(line, block)).map_or(&[], Vec::as_slice)
+        self.lines.get(&place(line, block / self.ranks)).map_or(&[], Vec::as_slice)
     }
 }

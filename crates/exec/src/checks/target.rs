@@ -49,6 +49,13 @@ impl<'a> Target<'a> {
 
     /// Such as `%tile[2, 3]`, or `byte 8 of %tile` where there is no such element.
     pub fn element(&self) -> String {
+        match self.found.and_then(|buffer| buffer.rank) {
+            Some(rank) => format!("{} in the block of rank {rank}", self.element_in_block()),
+            None => self.element_in_block(),
+        }
+    }
+
+    fn element_in_block(&self) -> String {
         let (buffer, offset) = (self.buffer(), self.offset());
         match self.label().and_then(|label| label.indices(offset)) {
             Some(indices) if let Some(origins) = self.label().and_then(|label| label.origins.as_ref()) => {

@@ -158,9 +158,19 @@ impl Decoder<'_, '_, '_> {
         output
     }
 
+    /// For an op that hands on what a fence has covered, and nothing else.
+    pub fn follow_fences(&mut self) {
+        self.loader.program.has_deciding_atomics |= self.is_checked;
+    }
+
     /// Waits for the lanes of a mask to get here.
     pub fn meet(&mut self, members: Register, kind: Meeting) {
         self.end(End::Meet { members, kind });
+    }
+
+    pub fn meet_whole_wave(&mut self) {
+        let all = self.constant(Lanes::first(self.loader.settings.chip.wave_size as usize).0);
+        self.meet(all, Meeting::Gather);
     }
 
     /// An address at which the lanes that are not `wanted` access nothing.

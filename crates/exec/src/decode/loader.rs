@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Decoder, Meanings};
 use crate::machine::{Closure, Code, Settings, no_room};
-use crate::memory::{GlobalMemory, Home, Space, index_of};
+use crate::memory::{GlobalMemory, Home, Space, in_rank, index_of};
 use crate::program::launch::Kernel;
 use crate::program::{DYNAMIC_VARIABLE, Function, Program, Register, Routine, Site, Variable};
 
@@ -150,7 +150,10 @@ impl<'a> Decoder<'_, 'a, '_> {
             return Ok(self.constant(address));
         }
         Ok(self.per_wave(move |step| {
-            step.block.grid.layout.map_or(0, |layout| layout.address_of(index_of(address)))
+            step.block
+                .grid
+                .layout
+                .map_or(0, |layout| in_rank(layout.address_of(index_of(address)), step.block.rank))
         }))
     }
 

@@ -8,6 +8,7 @@ mod hoist;
 mod layout;
 mod loader;
 mod loops;
+mod unfenced;
 
 use std::cell::OnceCell;
 
@@ -51,6 +52,8 @@ pub struct Decoder<'d, 'a, 'm> {
     owner: Op<'a>,
     /// Found when an atomic first asks.
     deciding: OnceCell<Vec<bool>>,
+    /// Found when a `wgmma` first asks.
+    unfenced: OnceCell<FxHashMap<usize, Loc>>,
     constants: FxHashMap<(bool, u64), Register>,
     known: FxHashMap<Register, u64>,
     /// The registers that this block has also put in the other class.
@@ -94,6 +97,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             constants: FxHashMap::default(),
             owner,
             deciding: OnceCell::new(),
+            unfenced: OnceCell::new(),
             known: FxHashMap::default(),
             converted: FxHashMap::default(),
             earlier_registers: [[0; 2]; 2],

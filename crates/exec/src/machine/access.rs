@@ -8,7 +8,7 @@ use multiversion::multiversion;
 
 use super::Step;
 use crate::checks::shadow::Kind;
-use crate::memory::{DISCARDED, Region, same_allocation};
+use crate::memory::{DISCARDED, Region, same_allocation, same_region};
 use crate::program::registers::{CHUNK, MOST_LANES, Operand, RegisterFile};
 use crate::program::{Access, Lanes, Mode, Piece, Register};
 
@@ -145,8 +145,8 @@ impl<'s> Step<'s, '_> {
                 any_bits = addresses.iter().fold(any_bits, |bits, address| bits | address);
             }
         }
-        let start = lowest.into_iter().fold(u32::MAX, u32::min);
-        let last = highest.into_iter().fold(0, u32::max);
+        let start = lowest.into_iter().fold(u32::MAX, u32::min) - region.base as u32;
+        let last = highest.into_iter().fold(0, u32::max) - region.base as u32;
         let is_sound = region.end >> 32 == 0 && any_bits & (access.alignment - 1) == 0;
         is_sound.then(|| Group {
             region,
@@ -186,7 +186,7 @@ impl<'s> Step<'s, '_> {
         let mut left = self.active;
         while !left.is_empty() {
             let first = addresses[left.lowest()];
-            let together = left.having(|lane| same_allocation(addresses[lane], first));
+            let together = left.having(|lane| same_region(addresses[lane], first));
             left = left - together;
             let region = self.memories.region(first);
             let lanes = together

@@ -130,8 +130,8 @@ impl<'s> Step<'s, '_> {
     fn ordering_of(&self, access: &Access, address: u64) -> Option<(Ordering, bool)> {
         let Mode::Atomic(ordering) = access.mode else { return None };
         let grid = self.block.grid;
-        let reaches_device =
-            Space::of(address) == Space::Global && grid.reach(ordering.scope) == Scope::Device;
+        let is_shared = Space::of(address) == Space::Global || grid.ranks > 1;
+        let reaches_device = is_shared && grid.reach(ordering.scope) == Scope::Device;
         (grid.code.program.has_deciding_atomics && Space::of(address) != Space::Stack)
             .then_some((ordering, reaches_device))
     }
@@ -140,12 +140,15 @@ impl<'s> Step<'s, '_> {
         if let Some((ordering, reaches_device)) = self.ordering_of(access, address).filter(|_| access.decides)
             && let Some(races) = self.block.races.as_deref_mut()
         {
-            let history = races.history.as_deref().filter(|_| reaches_device);
+            let released = match Space::of(address) {
+                Space::Workgroup => Some(&races.released_in_cluster),
+                _ => races.history.as_deref().map(|history| &history.released),
+            };
             races.order.acquire(
                 self.first_thread + lane,
                 address,
                 ordering,
-                history.map(|history| &history.released),
+                released.filter(|_| reaches_device),
             );
         }
     }
@@ -154,8 +157,11 @@ impl<'s> Step<'s, '_> {
         if let Some((ordering, reaches_device)) = self.ordering_of(access, address)
             && let Some(races) = self.block.races.as_deref_mut()
         {
-            let history = races.history.as_deref_mut().filter(|_| reaches_device);
-            let released = history.map(|history| &mut history.released);
+            let released = match Space::of(address) {
+                Space::Workgroup => Some(&mut races.released_in_cluster),
+                _ => races.history.as_deref_mut().map(|history| &mut history.released),
+            };
+            let released = released.filter(|_| reaches_device);
             races.order.release(self.first_thread + lane, address, ordering, is_update, released);
         }
     }

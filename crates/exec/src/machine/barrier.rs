@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::block::Block;
+use super::cluster_barrier;
 use super::wave::{Arrival, Wave};
 use crate::checks::faults::Check;
 use crate::memory::Memories;
 use crate::order::View;
-use crate::program::{Lanes, Vote};
+use crate::program::{Barrier, Lanes, Register, Vote};
 
 #[derive(Default)]
 pub struct Barriers {
@@ -34,15 +35,28 @@ impl Barriers {
         memory: Memories<'_>,
         is_busy: bool,
     ) -> bool {
-        let arrivals: Vec<_> = waves.iter().flat_map(|wave| wave.arrivals(block)).collect();
-        if self.open_counted(block, waves, memory, &arrivals) {
+        let mut arrivals: Vec<_> = waves.iter().flat_map(|wave| wave.arrivals(block)).collect();
+        let mut has_opened = false;
+        let mut waits_for_cluster = false;
+        for arrival in arrivals.extract_if(.., |arrival| arrival.barrier.is_of_cluster) {
+            waits_for_cluster = true;
+            has_opened |= cluster_barrier::pass(block, &mut waves[arrival.wave], &arrival);
+        }
+        if self.open_counted(block, waves, memory, &arrivals) || has_opened {
             return true;
         }
-        if is_busy || arrivals.is_empty() {
+        if is_busy || waits_for_cluster || arrivals.is_empty() {
             return false;
         }
-        if !block.has_failed && arrivals.iter().any(|arrival| arrival.barrier.counted.is_some()) {
-            let error = block.deadlock(waves, memory);
+        let mut number = |arrival: &Arrival<'_>| value(block, waves, memory, arrival, arrival.barrier.number);
+        let first = number(&arrivals[0]).unwrap_or(0);
+        let other = arrivals.iter().map(|arrival| number(arrival).unwrap_or(0)).find(|&own| own != first);
+        if !block.has_failed
+            && (other.is_some() || arrivals.iter().any(|arrival| arrival.barrier.count.is_some()))
+        {
+            let note =
+                other.map(|other| format!("some wait at barrier {first}, and others at barrier {other}"));
+            let error = note.into_iter().fold(block.deadlock(waves, memory), |error, note| error.note(note));
             block.stop(error);
             return false;
         }
@@ -83,14 +97,20 @@ impl Barriers {
         memory: Memories<'_>,
         arrivals: &[Arrival<'_>],
     ) -> bool {
+        if self.counted.is_empty() && arrivals.iter().all(|arrival| arrival.barrier.count.is_none()) {
+            return false;
+        }
         let mut waiting = BTreeMap::<_, Vec<_>>::new();
+        let mut uncounted = Vec::new();
         let mut has_opened = false;
         for arrival in arrivals {
-            let Some(registers) = arrival.barrier.counted else { continue };
+            let Barrier { number, count, .. } = arrival.barrier;
+            let number = value(block, waves, memory, arrival, number).unwrap_or(0);
+            let Some(wanted) = value(block, waves, memory, arrival, count) else {
+                uncounted.push((number, *arrival));
+                continue;
+            };
             let wave = &mut waves[arrival.wave];
-            let [number, wanted] = wave.step(block, memory, arrival.lanes, |step| {
-                registers.map(|register| step.get(register, arrival.lanes.lowest()))
-            });
             if arrival.barrier.only_arrives {
                 let barrier = self.counted.entry(number).or_default();
                 barrier.passed_by += counted_threads(wave, arrival);
@@ -98,7 +118,16 @@ impl Barriers {
                 wave.pass_barrier(arrival.lanes);
                 has_opened = true;
             } else {
-                waiting.entry((number, wanted)).or_default().push(arrival);
+                waiting.entry((number, wanted)).or_default().push(*arrival);
+            }
+        }
+        // One with no count waits for the whole block, of which others may have come with a count.
+        let whole = block.grid.launch.threads().next_multiple_of(32) as u64;
+        for (number, arrival) in uncounted {
+            if waiting.contains_key(&(number, whole))
+                || self.counted.get(&number).is_some_and(|own| own.passed_by > 0)
+            {
+                waiting.entry((number, whole)).or_default().push(arrival);
             }
         }
         for ((number, wanted), waiting) in waiting {
@@ -111,7 +140,8 @@ impl Barriers {
             let mut view =
                 if barrier.passed_by > 0 { barrier.view.clone() } else { std::mem::take(&mut barrier.view) };
             waiting.iter().for_each(|arrival| arrive(block, &waves[arrival.wave], arrival, &mut view));
-            for arrival in waiting {
+            count_votes(block, waves, memory, &waiting);
+            for arrival in &waiting {
                 let wave = &mut waves[arrival.wave];
                 block
                     .races
@@ -122,6 +152,20 @@ impl Barriers {
         }
         has_opened
     }
+}
+
+fn value(
+    block: &mut Block<'_>,
+    waves: &mut [Wave],
+    memory: Memories<'_>,
+    arrival: &Arrival<'_>,
+    register: Option<Register>,
+) -> Option<u64> {
+    let register = register?;
+    Some(
+        waves[arrival.wave]
+            .step(block, memory, arrival.lanes, |step| step.get(register, arrival.lanes.lowest())),
+    )
 }
 
 /// The lanes that have arrived, unless those are all.

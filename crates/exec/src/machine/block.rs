@@ -1,10 +1,11 @@
-//! One block: its waves take turns until all have ended, or all wait for another block.
+//! One block, whose waves take turns.
 
 use lowtide_ir::{Diagnostic, Loc};
 use rustc_hash::FxHashMap;
 
 use super::Step;
-use super::barrier::Barriers;
+use super::cluster::Member;
+use super::cluster_barrier::ClusterBarrier;
 use super::frame::{Frame, State};
 use super::grid::Grid;
 use super::mbarrier::MBarrier;
@@ -17,8 +18,7 @@ use crate::checks::printf::Message;
 use crate::checks::races::{History, Races};
 use crate::checks::streams::Streams;
 use crate::checks::suspects::Suspects;
-use crate::memory::{Allocation, GlobalMemory, Memories, Space};
-use crate::program::launch::position;
+use crate::memory::{Allocation, Memories, Space};
 use crate::program::{Lanes, Request};
 
 /// The steps that a wave takes before the next has a turn.
@@ -27,8 +27,6 @@ pub const SLICE: u64 = 1 << 21;
 const MOST_STACK_BYTES: u64 = 512 << 10;
 /// Those of all the threads of a block, which take 1 GiB.
 const MOST_REGISTERS: usize = 1 << 27;
-/// After this many rounds in which waves polled in vain, a block lets others go first.
-const IDLE_ROUNDS: u32 = 3;
 
 /// Frames that are not in use, by function.
 #[derive(Default)]
@@ -40,10 +38,12 @@ impl SpareFrames {
     }
 }
 
-/// What the waves of a block share, apart from its memory.
+/// What the waves of a block share, apart from its memory. Some of it [serves its whole cluster](super::cluster).
 pub struct Block<'g> {
     pub grid: &'g Grid<'g>,
     pub index: u64,
+    /// Its place in its cluster.
+    pub rank: usize,
     pub position: [u64; 3],
     pub is_checked: bool,
     pub steps: u64,
@@ -54,9 +54,12 @@ pub struct Block<'g> {
     pub messages: FxHashMap<usize, Message>,
     /// A bit for each wave that has set AMD's `FP16_OVFL`.
     pub saturating_waves: u64,
+    /// A bit for each wave that has passed a `wgmma.fence`.
+    pub fenced_waves: u32,
     /// By their canonical addresses.
     pub mbarriers: FxHashMap<u64, MBarrier>,
     pub tensor_memory: TensorMemory,
+    pub cluster_barrier: ClusterBarrier,
     pub faults: Faults,
     /// No later block counts.
     pub has_failed: bool,
@@ -75,7 +78,7 @@ pub struct Block<'g> {
     /// How often a loop may read the same values before its lanes let others go first.
     pub patience: u32,
     pub spare_frames: SpareFrames,
-    has_turn: bool,
+    pub(super) has_turn: bool,
 }
 
 impl<'g> Block<'g> {
@@ -84,20 +87,24 @@ impl<'g> Block<'g> {
         Self {
             grid,
             index,
-            position: position(index, grid.launch.grid),
+            rank: (index % grid.ranks) as usize,
+            position: grid.position_of(index),
             is_checked: grid.settings.is_checked,
             steps: 0,
             last_loc: Loc::UNKNOWN,
             printed: Default::default(),
             messages: FxHashMap::default(),
             saturating_waves: 0,
+            fenced_waves: 0,
             mbarriers: FxHashMap::default(),
             tensor_memory: TensorMemory::default(),
+            cluster_barrier: ClusterBarrier::default(),
             faults: Faults::skipping(grid.settings.skipped),
             has_failed: false,
             is_stopped: false,
-            races: layout
-                .map(|layout| Box::new(Races::new(index, grid.settings.chip.wave_size, layout.extent().end))),
+            races: layout.map(|layout| {
+                Box::new(Races::new(index, grid.ranks, grid.settings.chip.wave_size, layout.extent().end))
+            }),
             streams: (grid.is_host && grid.settings.is_checked).then(Box::default),
             suspects: Suspects::default(),
             stored_marks: FxHashMap::default(),
@@ -153,7 +160,7 @@ impl<'g> Block<'g> {
     /// Waits until all earlier blocks have had their turn, so that global atomics happen in one order on every run.
     pub fn take_turn(&mut self) {
         if !std::mem::replace(&mut self.has_turn, true)
-            && let Some(history) = self.grid.turn.wait_for(self.index, self.grid)
+            && let Some(history) = self.grid.turn.wait_for(self.index / self.grid.ranks, self.grid)
         {
             self.join_history(history);
         }
@@ -169,88 +176,47 @@ impl<'g> Block<'g> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Progress {
-    Ended,
-    /// Only another block can end its wait.
-    Stuck,
-    /// It polls global memory, in a loop that might also end by itself.
-    Polling,
+/// What came of a turn for each wave of a cluster.
+#[derive(Default)]
+pub struct Round {
+    pub is_busy: bool,
+    pub has_opened: bool,
+    pub is_polling: bool,
+    /// A loop that polls is not proven to be stuck.
+    pub may_end: bool,
+    pub watches_global: bool,
 }
 
-/// A block that has started. It can be suspended, and go on later on any thread.
-pub struct Resident<'g> {
-    pub block: Block<'g>,
-    pub workgroup: Allocation,
-    pub waves: Vec<Wave>,
-    barriers: Barriers,
-}
-
-impl<'g> Resident<'g> {
-    pub fn new(block: Block<'g>, workgroup: Allocation) -> Self {
-        Self { block, workgroup, waves: Vec::new(), barriers: Barriers::default() }
-    }
-
-    pub fn run(&mut self, global: &GlobalMemory, function: usize, arguments: &[u64]) -> Progress {
-        let Self { block, waves, barriers, workgroup } = self;
-        let memory =
-            Memories { global, workgroup: block.grid.layout.map(|layout| (&*workgroup, layout)), stack: &[] };
+impl Member<'_> {
+    /// Gives each wave a turn, and then opens the barriers that it can.
+    pub fn run(&mut self, memory: Memories<'_>, function: usize, arguments: &[u64], round: &mut Round) {
+        let Self { block, waves, barriers } = self;
         let threads = block.grid.launch.threads();
         let wave_size = block.grid.settings.chip.wave_size as usize;
-        let kernel = &block.grid.code.program.functions[function];
-        if !block.has_room_for(kernel.registers.iter().sum(), kernel.segments[0].loc, 0) {
-            return Progress::Ended;
-        }
-        if block.grid.replay.is_some() {
-            block.take_turn();
-        }
-        let mut idle_rounds = 0;
-        loop {
-            let changes = block.changes;
-            let mut is_busy = false;
-            for (number, first) in (0..threads).step_by(wave_size).enumerate() {
-                // A wave that starts after another has ended can have its registers.
-                if number == waves.len() {
-                    waves.push(Wave::new(block, function, first, wave_size.min(threads - first), arguments));
-                }
-                is_busy |= run_slice(block, &mut waves[number], memory);
-                if block.is_stopped {
-                    return Progress::Ended;
-                }
+        let mut is_busy = false;
+        for (number, first) in (0..threads).step_by(wave_size).enumerate() {
+            // A wave that starts after another has ended can have its registers.
+            if number == waves.len() {
+                waves.push(Wave::new(block, function, first, wave_size.min(threads - first), arguments));
             }
-            let mut is_polling = false;
-            let mut is_stuck = true;
-            let mut watches_global = false;
-            for wave in waves.iter() {
-                wave.polls(&mut |_, is_proven, watch| {
-                    is_polling = true;
-                    is_stuck &= is_proven;
-                    watches_global |= watch.is_global;
-                });
-            }
-            let has_opened = barriers.open(block, waves, memory, is_busy || is_polling);
-            block.openings += u64::from(has_opened);
-            if block.is_stopped || !(is_polling || has_opened || is_busy) {
-                return Progress::Ended;
-            }
-            if is_polling && block.changes != changes {
-                idle_rounds = 0;
-                block.patience = 2;
-            } else if is_polling && !is_busy {
-                idle_rounds += 1;
-                block.patience = (2 * block.patience).min(MOST_PATIENCE);
-                match (is_stuck && !has_opened, watches_global) {
-                    (true, true) => return Progress::Stuck,
-                    (true, false) => {
-                        let error = block.deadlock(waves, memory);
-                        block.stop(error);
-                        return Progress::Ended;
-                    }
-                    (false, true) if idle_rounds >= IDLE_ROUNDS => return Progress::Polling,
-                    _ => {}
-                }
+            is_busy |= run_slice(block, &mut waves[number], memory);
+            if block.is_stopped {
+                return;
             }
         }
+        let mut is_polling = false;
+        for wave in waves.iter() {
+            wave.polls(&mut |_, is_stuck, watch| {
+                is_polling = true;
+                round.may_end |= !is_stuck;
+                round.watches_global |= watch.is_global;
+            });
+        }
+        let has_opened = barriers.open(block, waves, memory, is_busy || is_polling);
+        block.openings += u64::from(has_opened);
+        round.is_busy |= is_busy;
+        round.is_polling |= is_polling;
+        round.has_opened |= has_opened;
     }
 }
 

@@ -1,8 +1,10 @@
-//! What all the blocks of a launch share, and the turn that passes from each to the next.
+//! What all the blocks of a launch share, and the turn that passes from each cluster to the next.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use lowtide_targets::chips::Vendor;
 
 use super::{Code, Settings, Stream};
 use crate::checks::races::History;
@@ -16,6 +18,8 @@ pub struct Grid<'g> {
     pub code: &'g Code,
     pub launch: Launch,
     pub cluster: [u64; 3],
+    /// The blocks that run together, and are numbered in a row. Nothing that joins AMD's is modelled.
+    pub ranks: u64,
     /// The position of each thread of a block.
     pub thread_ids: Vec<[u64; 3]>,
     /// The host runs as a grid of one thread, with no workgroup memory.
@@ -30,18 +34,14 @@ pub struct Grid<'g> {
 }
 
 impl<'g> Grid<'g> {
-    pub fn new(
-        settings: Settings<'g>,
-        code: &'g Code,
-        launch: Launch,
-        cluster: [u64; 3],
-        layout: Option<&'g Layout>,
-    ) -> Self {
+    pub fn new(settings: Settings<'g>, code: &'g Code, launch: Launch, layout: Option<&'g Layout>) -> Self {
+        let cluster = launch.cluster.unwrap_or([1; 3]);
         Self {
             settings,
             code,
             launch,
             cluster,
+            ranks: if settings.chip.vendor == Vendor::Nvidia { cluster.iter().product() } else { 1 },
             thread_ids: (0..launch.threads() as u64).map(|thread| position(thread, launch.block)).collect(),
             is_host: layout.is_none(),
             layout,
@@ -50,6 +50,17 @@ impl<'g> Grid<'g> {
             turn: Turn::default(),
             has_failed: AtomicBool::new(false),
         }
+    }
+
+    pub fn clusters(&self) -> u64 {
+        self.launch.blocks() / self.ranks
+    }
+
+    pub fn position_of(&self, block: u64) -> [u64; 3] {
+        let sizes = if self.ranks > 1 { self.cluster } else { [1; 3] };
+        let outer = position(block / self.ranks, [0, 1, 2].map(|axis| self.launch.grid[axis] / sizes[axis]));
+        let inner = position(block % self.ranks, sizes);
+        [0, 1, 2].map(|axis| outer[axis] * sizes[axis] + inner[axis])
     }
 
     pub fn is_over(&self) -> bool {
@@ -82,7 +93,7 @@ pub struct Turn {
 
 #[derive(Default)]
 struct TurnState {
-    block: u64,
+    cluster: u64,
     history: Option<Box<History>>,
     waiting: usize,
 }
@@ -92,9 +103,9 @@ impl Turn {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn wait(&self, block: u64, grid: &Grid<'_>) -> MutexGuard<'_, TurnState> {
+    fn wait(&self, cluster: u64, grid: &Grid<'_>) -> MutexGuard<'_, TurnState> {
         let mut state = self.lock();
-        while state.block < block && !grid.is_over() {
+        while state.cluster < cluster && !grid.is_over() {
             state.waiting += 1;
             state = self.passed.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.waiting -= 1;
@@ -102,27 +113,27 @@ impl Turn {
         state
     }
 
-    /// Waits until the turn has come to `block`, or the launch is over.
-    pub fn wait_until(&self, block: u64, grid: &Grid<'_>) {
-        drop(self.wait(block, grid));
+    /// Waits until the turn has come to `cluster`, or the launch is over.
+    pub fn wait_until(&self, cluster: u64, grid: &Grid<'_>) {
+        drop(self.wait(cluster, grid));
     }
 
     /// The same, and takes the history.
-    pub fn wait_for(&self, block: u64, grid: &Grid<'_>) -> Option<Box<History>> {
-        let mut state = self.wait(block, grid);
-        (state.block == block).then(|| state.history.take().unwrap_or_default())
+    pub fn wait_for(&self, cluster: u64, grid: &Grid<'_>) -> Option<Box<History>> {
+        let mut state = self.wait(cluster, grid);
+        (state.cluster == cluster).then(|| state.history.take().unwrap_or_default())
     }
 
-    pub fn pass_to(&self, block: u64, history: Option<Box<History>>) {
+    pub fn pass_to(&self, cluster: u64, history: Option<Box<History>>) {
         let mut state = self.lock();
-        state.block = block;
+        state.cluster = cluster;
         state.history = history;
         if state.waiting > 0 {
             self.passed.notify_all();
         }
     }
 
-    /// For when every block has ended.
+    /// For when every cluster has ended.
     pub fn take_history(&self) -> Option<Box<History>> {
         self.lock().history.take()
     }

@@ -2,6 +2,7 @@
 
 use super::Step;
 use crate::checks::shadow::{Kind, Run};
+use crate::memory::rank_of;
 use crate::order::View;
 use crate::program::{Lanes, Site};
 
@@ -88,7 +89,8 @@ impl Step<'_, '_> {
     fn find_mbarrier(&mut self, lane: usize, address: u64, site: Site) -> Option<u64> {
         let loc = self.loc(site);
         let key = self.key_of(address).filter(|key| self.block.mbarriers.contains_key(key));
-        let is_own = key.is_some_and(|key| self.block.mbarriers[&key].initialisers & 1 << self.wave() != 0);
+        let is_own = rank_of(address) == self.block.rank
+            && key.is_some_and(|key| self.block.mbarriers[&key].initialisers & 1 << self.wave() != 0);
         if let Some(region) = self.find_bytes(lane, address, 8, site, Kind::AtomicRead) {
             if !address.is_multiple_of(8) && self.block.is_checked {
                 self.report_misaligned(lane, address, 8, loc, "uses the mbarrier");
@@ -109,8 +111,13 @@ impl Step<'_, '_> {
         let wave = self.wave();
         let key = self.find_mbarrier(lane, address, site);
         let Some(barrier) = key.and_then(|key| self.block.mbarriers.get_mut(&key)) else { return 0 };
-        if let Some(races) = self.block.races.as_mut().filter(|_| change.releases) {
-            races.order.arrive(wave, Some(Lanes(1 << lane)), &mut barrier.gathered);
+        let lanes = Some(Lanes(1 << lane));
+        match &mut self.block.races {
+            Some(races) if change.releases => races.order.arrive(wave, lanes, &mut barrier.gathered),
+            Some(races) if change.arrivals > 0 => {
+                races.order.arrive_relaxed(wave, lanes, &mut barrier.gathered)
+            }
+            _ => {}
         }
         change.signals.into_iter().for_each(|view| barrier.gathered.join(view));
         let phase = barrier.phase;
@@ -144,6 +151,10 @@ impl Step<'_, '_> {
     /// Whether the phase with this parity has ended. If it has, `lanes` acquire what was released in it.
     pub fn test_mbarrier(&mut self, lanes: Lanes, [address, parity]: [u64; 2], site: Site) -> bool {
         let wave = self.wave();
+        if rank_of(address) != self.block.rank && self.key_of(address).is_some() {
+            let what = "waits at an mbarrier of another block, where it can only arrive";
+            self.block.trap(self.loc(site), self.first_thread + lanes.lowest(), what);
+        }
         let Some(key) = self.find_mbarrier(lanes.lowest(), address, site) else { return true };
         let barrier = &self.block.mbarriers[&key];
         if (barrier.phase ^ parity) & 1 == 0 {
@@ -152,6 +163,7 @@ impl Step<'_, '_> {
         }
         if let Some(races) = &mut self.block.races {
             races.order.leave(wave, (lanes.size() < self.width).then_some(lanes), &barrier.completed);
+            races.visits.forget(key);
         }
         true
     }

@@ -5,6 +5,8 @@ mod atomics;
 mod barrier;
 mod block;
 mod bulk;
+mod cluster;
+mod cluster_barrier;
 mod frame;
 mod grid;
 mod heap;

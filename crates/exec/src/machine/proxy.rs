@@ -1,5 +1,7 @@
 //! The accesses of NVIDIA's asynchronous proxy: bulk copies, and products that read shared memory.
 
+use std::ops::Range;
+
 use super::Step;
 use crate::checks::faults::Check;
 use crate::checks::marks::{Cause, Mark};
@@ -45,10 +47,12 @@ impl Step<'_, '_> {
         }
     }
 
-    /// Reads the first `size` bytes of a chunk. Outside every buffer they are zero.
-    pub fn read_chunk(&mut self, Issuer { lane, site }: Issuer, address: u64, size: u64) -> Chunk {
+    pub fn trap(&mut self, Issuer { lane, site }: Issuer, what: &str) {
+        self.block.trap(self.loc(site), self.first_thread + lane, what);
+    }
+
+    fn chunk_in(&self, Issuer { lane, site }: Issuer, region: Region<'_>, address: u64, size: u64) -> Chunk {
         let mut chunk = Chunk::default();
-        let Some(region) = self.find_bytes(lane, address, size, site, Kind::Read) else { return chunk };
         let start = region.position(address, lane);
         for (byte, at) in chunk.bytes[..size as usize].iter_mut().zip(start..) {
             *byte = region.allocation.bytes.read(at, 1) as u8;
@@ -58,6 +62,16 @@ impl Step<'_, '_> {
             chunk.mark =
                 (0..size).find_map(|byte| self.mark_in_memory(region, lane, address + byte, 1, site));
         }
+        chunk
+    }
+
+    /// Reads the first `size` bytes of a chunk. Outside every buffer they are zero.
+    pub fn read_chunk(&mut self, issuer: Issuer, address: u64, size: u64) -> Chunk {
+        let Issuer { lane, site } = issuer;
+        let Some(region) = self.find_bytes(lane, address, size, site, Kind::Read) else {
+            return Chunk::default();
+        };
+        let chunk = self.chunk_in(issuer, region, address, size);
         let run = Run::alone(region.canonical(address), size, lane);
         let like = self.entry(site, Kind::Read, mode_in(region));
         self.enter(run, like, &|_| true);
@@ -83,14 +97,51 @@ impl Step<'_, '_> {
         chunk
     }
 
-    pub fn write_chunk(&mut self, Issuer { lane, site }: Issuer, address: u64, size: u64, chunk: &Chunk) {
-        let Some(region) = self.find_bytes(lane, address, size, site, Kind::Write) else { return };
+    pub fn write_chunk(&mut self, issuer: Issuer, address: u64, size: u64, chunk: &Chunk) {
+        if let Some(region) = self.find_bytes(issuer.lane, address, size, issuer.site, Kind::Write) {
+            self.put_chunk(issuer, region, address..address + size, chunk, Kind::Write);
+        }
+    }
+
+    /// Atomically replaces the first `size` bytes of a chunk with what `update` makes of them and of `operands`.
+    pub fn update_chunk(
+        &mut self,
+        issuer: Issuer,
+        address: u64,
+        size: u64,
+        operands: &Chunk,
+        update: impl Fn(u128, u128) -> u128,
+    ) {
+        let Some(region) = self.find_bytes(issuer.lane, address, size, issuer.site, Kind::AtomicWrite) else {
+            return;
+        };
+        if region.space() == Space::Global {
+            self.block.take_turn();
+        }
+        let old = self.chunk_in(issuer, region, address, size);
+        let bytes = update(u128::from_le_bytes(old.bytes), u128::from_le_bytes(operands.bytes)).to_le_bytes();
+        let mark = operands.mark.or(old.mark);
+        self.put_chunk(issuer, region, address..address + size, &Chunk { bytes, mark }, Kind::AtomicWrite);
+        self.block.changes += 1;
+    }
+
+    fn put_chunk(
+        &mut self,
+        issuer: Issuer,
+        region: Region<'_>,
+        range: Range<u64>,
+        chunk: &Chunk,
+        kind: Kind,
+    ) {
+        let Issuer { lane, site } = issuer;
+        let address = range.start;
+        let size = range.end - range.start;
         let start = region.position(address, lane);
         let run = Run::alone(region.canonical(address), size, lane);
         let offset = address - region.base;
         self.save(region, address, size);
         self.before_write(region, offset..offset + size, mode_in(region));
-        self.enter(run, self.entry(site, Kind::Write, mode_in(region)), &|byte| {
+        self.enter(run, self.entry(site, kind, mode_in(region)), &|byte| {
             let at = (byte - run.address) as usize;
             region.allocation.bytes.read(start + at, 1) != chunk.bytes[at].into()
         });

@@ -15,14 +15,13 @@ use crate::checks::races::Conflict;
 use crate::checks::shadow::{BY_COPY, Kind, Party};
 use crate::checks::suspects::Contested;
 use crate::checks::target::Target;
-use crate::memory::Memories;
+use crate::memory::{Memories, Space};
 use crate::order::Clock;
-use crate::program::launch::position;
 use crate::program::{Register, Site, Spaces};
 
 impl Grid<'_> {
     pub fn block_name(&self, block: u64) -> String {
-        let [x, y, z] = position(block, self.launch.grid);
+        let [x, y, z] = self.position_of(block);
         format!("block ({x}, {y}, {z})")
     }
 
@@ -70,6 +69,11 @@ impl Block<'_> {
                 }
                 None if earlier.kind.is_atomic() && later.kind.is_atomic() => {
                     format!("{other} {verb} it here, and the scope of one of them ends at its block")
+                }
+                None if Space::of(conflict.line) == Space::Workgroup => {
+                    format!(
+                        "{other} {verb} it here, and no cluster barrier, mbarrier or atomic orders the two"
+                    )
                 }
                 None => {
                     format!("{other} {verb} it here, and no release and acquire across blocks order the two")

@@ -109,6 +109,10 @@ impl Step<'_, '_> {
         }
     }
 
+    pub fn thread_in_cluster(&self, lane: usize) -> usize {
+        self.block.rank * self.block.grid.launch.threads() + self.first_thread + lane
+    }
+
     pub fn wave(&self) -> usize {
         self.first_thread / self.block.grid.settings.chip.wave_size as usize
     }

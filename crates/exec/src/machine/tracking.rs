@@ -112,7 +112,10 @@ impl<'s> Step<'s, '_> {
     }
 
     fn stored_key(&self, region: Region<'_>, lane: usize, address: u64) -> (u64, usize) {
-        (region.canonical(address), if region.space() == Space::Stack { self.first_thread + lane } else { 0 })
+        (
+            region.canonical(address),
+            if region.space() == Space::Stack { self.thread_in_cluster(lane) } else { 0 },
+        )
     }
 
     /// The undefined bits of up to 8 bytes, and where they go back to.

@@ -32,6 +32,7 @@ pub enum Pause<'g> {
 }
 
 /// Lanes that are waiting at a barrier.
+#[derive(Clone, Copy)]
 pub struct Arrival<'g> {
     pub wave: usize,
     pub segment: &'g Segment,
@@ -151,6 +152,17 @@ impl Wave {
 
     pub fn has_ended(&self) -> bool {
         self.frames.is_empty()
+    }
+
+    pub fn unended(&self) -> Lanes {
+        self.frames.first().map_or(Lanes(0), |frame| frame.live)
+    }
+
+    /// Whether any of its lanes polls or is at a barrier.
+    pub fn is_waiting(&self, block: &Block<'_>) -> bool {
+        let mut is_polling = false;
+        self.polls(&mut |_, _, _| is_polling = true);
+        is_polling || self.arrivals(block).next().is_some()
     }
 
     pub fn wake(&mut self) {

@@ -8,7 +8,7 @@ use crate::checks::faults::Check;
 use crate::checks::marks::Mark;
 use crate::decode::Decoder;
 use crate::machine::Step;
-use crate::program::{Lanes, Meeting, Register, Registers};
+use crate::program::{Lanes, Register, Registers};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Number {
@@ -173,8 +173,7 @@ impl Product {
 /// For an instruction that takes its data from every lane.
 pub fn require_whole_wave(d: &mut Decoder<'_, '_, '_>) {
     let (all, loc) = (Lanes::first(d.loader.settings.chip.wave_size as usize), d.loc());
-    let members = d.constant(all.0);
-    d.meet(members, Meeting::Gather);
+    d.meet_whole_wave();
     d.cross_lanes();
     if d.is_checked {
         d.emit(move |step| {

@@ -2,7 +2,9 @@
 
 use lowtide_ir::number::{FloatFormat, FloatOp, IntOp, truncate};
 use lowtide_ir::{Op, Result, Type, Value};
+use lowtide_targets::chips::Vendor;
 use lowtide_targets::llvm::{self, AtomicOp, GepIndex};
+use lowtide_targets::nvvm::CLUSTER_SPACE;
 use lowtide_targets::spaces::{CONSTANT_SPACE, WORKGROUP_SPACE};
 
 use super::amd::buffers::Buffer;
@@ -57,7 +59,9 @@ pub static EXTERNALS: &[External] = externals![
 ];
 
 fn is_in_workgroup(d: &Decoder<'_, '_, '_>, ty: Type) -> bool {
-    !d.is_host && llvm::address_space(d.cx, ty.element(d.cx)) == Some(WORKGROUP_SPACE)
+    let space = llvm::address_space(d.cx, ty.element(d.cx));
+    let is_in_cluster = space == Some(CLUSTER_SPACE) && d.loader.settings.chip.vendor == Vendor::Nvidia;
+    !d.is_host && (space == Some(WORKGROUP_SPACE) || is_in_cluster)
 }
 
 /// LLVM drops a write through a pointer to the constant space, whatever memory is behind it.
@@ -215,7 +219,7 @@ impl Pointer {
     }
 }
 
-fn updated(operation: AtomicOp, width: u32, format: Option<FloatFormat>, old: u64, operand: u64) -> u64 {
+pub fn updated(operation: AtomicOp, width: u32, format: Option<FloatFormat>, old: u64, operand: u64) -> u64 {
     let integer = |operation: IntOp| operation.apply(width, old, operand).unwrap_or(0);
     let float = |operation: FloatOp| {
         format.map_or(0, |format| {

@@ -23,6 +23,8 @@ use crate::program::ANY_VARIABLE;
 
 const OFFSET_BITS: u32 = 36;
 const INDEX_BITS: u32 = 26;
+/// As on the chip, an address in a cluster's shared memory has the rank of its block from this bit on.
+const RANK_SHIFT: u32 = 24;
 const LARGEST_ALLOCATION: u64 = 1 << (OFFSET_BITS - 1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,6 +71,25 @@ pub fn same_allocation(first: u64, second: u64) -> bool {
     (first ^ second) >> OFFSET_BITS == 0
 }
 
+/// The same, and in the same block of a cluster.
+#[inline]
+pub fn same_region(first: u64, second: u64) -> bool {
+    same_allocation(first, second)
+        && (Space::of(first) != Space::Workgroup || rank_of(first) == rank_of(second))
+}
+
+/// For an address in workgroup memory, the block of the cluster that it is in.
+#[inline(always)]
+pub fn rank_of(address: u64) -> usize {
+    (address as u32 >> RANK_SHIFT) as usize
+}
+
+/// The same place in another block. No cluster has the last rank, which stands for all that are too large.
+#[inline(always)]
+pub fn in_rank(address: u64, rank: usize) -> u64 {
+    address & !(0xFF << RANK_SHIFT) | (rank.min(0xFF) as u64) << RANK_SHIFT
+}
+
 /// The part of an allocation that an address may reach.
 #[derive(Clone, Copy)]
 pub struct Region<'m> {
@@ -101,7 +122,7 @@ impl Region<'_> {
     #[inline(always)]
     pub fn canonical(&self, address: u64) -> u64 {
         match self.space() {
-            Space::Workgroup => address - self.base + Space::Workgroup.start(ANY_VARIABLE),
+            Space::Workgroup => Space::Workgroup.start(ANY_VARIABLE) + u64::from(address as u32),
             _ => address,
         }
     }
@@ -116,11 +137,13 @@ pub struct Buffer<'m> {
     pub offset: i64,
     pub is_dynamic: bool,
     pub freed_at: Option<Loc>,
+    /// In a cluster of several blocks, the one whose workgroup memory it is.
+    pub rank: Option<usize>,
 }
 
 impl<'m> Buffer<'m> {
     fn new(identity: &'m Identity, size: u64, offset: i64) -> Self {
-        Self { identity, size, offset, is_dynamic: false, freed_at: identity.freed_at }
+        Self { identity, size, offset, is_dynamic: false, freed_at: identity.freed_at, rank: None }
     }
 }
 
@@ -128,7 +151,8 @@ impl<'m> Buffer<'m> {
 #[derive(Clone, Copy)]
 pub struct Memories<'m> {
     pub global: &'m GlobalMemory,
-    pub workgroup: Option<(&'m Allocation, &'m Layout)>,
+    /// That of each block of the cluster.
+    pub workgroup: Option<(&'m [Allocation], &'m Layout)>,
     pub stack: &'m [Allocation],
 }
 
@@ -141,8 +165,10 @@ impl<'m> Memories<'m> {
     pub fn region(&self, address: u64) -> Option<Region<'m>> {
         let index = index_of(address);
         let base = Space::of(address).start(index);
-        if let (Space::Workgroup, Some((allocation, layout))) = (Space::of(address), self.workgroup) {
+        if let (Space::Workgroup, Some((allocations, layout))) = (Space::of(address), self.workgroup) {
             let window = layout.windows.get(index)?;
+            let allocation = allocations.get(rank_of(address))?;
+            let base = in_rank(base, rank_of(address));
             return Some(Region { allocation, base, start: window.start, end: window.end });
         }
         let allocations = match Space::of(address) {
@@ -156,7 +182,14 @@ impl<'m> Memories<'m> {
 
     pub fn buffer(&self, address: u64) -> Option<Buffer<'m>> {
         match Space::of(address) {
-            Space::Workgroup => self.workgroup?.1.buffer(address),
+            Space::Workgroup => {
+                let (allocations, layout) = self.workgroup?;
+                let rank = Some(rank_of(address)).filter(|&rank| allocations.len() > rank.max(1));
+                Some(Buffer {
+                    rank,
+                    ..layout.buffer(if rank.is_some() { in_rank(address, 0) } else { address })?
+                })
+            }
             Space::Global if index_of(address) == 0 => None,
             Space::Global if index_of(address) >= heap::FIRST_INDEX => self.global.heap.buffer(address),
             _ => {

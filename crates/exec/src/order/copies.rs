@@ -14,15 +14,19 @@ pub enum CopyKind {
     Marked,
     /// AMD's plain load to LDS. LLVM waits for it at a fence, and before its wave reads LDS.
     Tracked,
-    /// A bulk copy to shared memory, or a `tcgen05.mma`. It is complete for those who learn so from an mbarrier.
+    /// A bulk copy to shared memory, or a `tcgen05.mma` or `cp`. It is complete for those who learn so from an mbarrier.
     Signalled,
     /// A bulk copy from shared memory.
     Outgoing,
     /// A `wgmma`.
     Product,
+    /// A `tcgen05.ld`.
+    TensorLoad,
+    /// A `tcgen05.st`.
+    TensorStore,
 }
 
-const QUEUES: usize = 3;
+const QUEUES: usize = 5;
 
 impl CopyKind {
     /// Kinds with one queue count in each other's groups.
@@ -30,6 +34,8 @@ impl CopyKind {
         let own = match self {
             Self::Outgoing => 1,
             Self::Product => 2,
+            Self::TensorLoad => 3,
+            Self::TensorStore => 4,
             _ => 0,
         };
         QUEUES * wave + own
@@ -43,6 +49,8 @@ impl CopyKind {
             Self::Signalled => "wait for its phase of an mbarrier",
             Self::Outgoing => "cp.async.bulk.wait_group",
             Self::Product => "wgmma.wait_group",
+            Self::TensorLoad => "tcgen05.wait::ld",
+            Self::TensorStore => "tcgen05.wait::st",
         }
     }
 }

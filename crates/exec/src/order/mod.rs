@@ -14,7 +14,7 @@ use crate::memory::Space;
 use crate::program::launch::MOST_THREADS;
 use crate::program::{Lanes, Ordering, Scope, Spaces};
 
-const MOST_WAVES: usize = MOST_THREADS as usize / 32;
+pub const MOST_WAVES: usize = MOST_THREADS as usize / 32;
 /// A block's agents are its threads, then its waves, then itself.
 const FIRST_WAVE: usize = MOST_THREADS as usize;
 const WHOLE_BLOCK: usize = FIRST_WAVE + MOST_WAVES;
@@ -72,7 +72,12 @@ enum Holder {
 /// The order as one block sees it.
 pub struct Order {
     pub block: u64,
+    /// Its place in its cluster.
+    pub rank: usize,
+    /// The blocks of a cluster share one time.
     pub now: u32,
+    /// That of its cluster.
+    first_block: u64,
     wave_bits: u32,
     /// For global and for workgroup memory, the time before which every access is ordered before all that follow.
     barrier: [u32; 2],
@@ -87,21 +92,25 @@ pub struct Order {
     tied: FxHashMap<usize, View>,
     /// The time of the latest proxy fence of any thread.
     pub proxy_fenced: u32,
+    /// What is done before this block can end, though none of its threads may know of it.
+    outlasted: Clock,
 }
 
 fn agent(block: u64, space: Space, slot: usize) -> u64 {
     (block << 1 | space as u64) << 11 | slot as u64
 }
 
-/// The agent of a signalled copy. Its time is 1 for those who know that it is complete.
-fn copy_agent(block: u64, copy: usize) -> u64 {
-    1 << 63 | block << 31 | copy as u64
+/// The agent of a signalled copy, which its cluster numbers. Its time is 1 for those who know that it is complete.
+fn copy_agent(first_block: u64, copy: usize) -> u64 {
+    1 << 63 | first_block << 31 | copy as u64
 }
 
 impl Order {
-    pub fn new(block: u64, wave_size: u32) -> Self {
+    pub fn new(block: u64, ranks: u64, wave_size: u32) -> Self {
         Self {
             block,
+            rank: (block % ranks) as usize,
+            first_block: block - block % ranks,
             now: 1,
             wave_bits: wave_size.ilog2(),
             barrier: [1; 2],
@@ -112,7 +121,20 @@ impl Order {
             copies: Copies::default(),
             tied: FxHashMap::default(),
             proxy_fenced: 0,
+            outlasted: Clock::default(),
         }
+    }
+
+    pub fn hand_over(&mut self, next: &mut Self) {
+        next.now = self.now;
+        next.proxy_fenced = self.proxy_fenced;
+        std::mem::swap(&mut self.copies.all, &mut next.copies.all);
+    }
+
+    /// For a block of this cluster or an earlier one.
+    #[inline]
+    pub fn is_in_cluster(&self, block: u64) -> bool {
+        block >= self.first_block
     }
 
     /// The top bit of a time stays clear, for the shadow's use.
@@ -224,14 +246,14 @@ impl Order {
         }
         self.pool(Holder::Block, |_| true);
         if let Some(view) = self.views.get(&Holder::Block) {
-            self.copies.settle(self.now - 1, |copy| view.knows.get(copy_agent(self.block, copy)) > 0);
+            self.copies.settle(self.now - 1, |copy| view.knows.get(copy_agent(self.first_block, copy)) > 0);
         }
     }
 
     /// Adds the end of the latest copy to what a view knows, and gives that copy's number.
     pub fn signal(&self, view: &mut View) -> usize {
         let copy = self.copies.all.len() - 1;
-        view.knows.raise(copy_agent(self.block, copy), 1);
+        view.knows.raise(copy_agent(self.first_block, copy), 1);
         copy
     }
 
@@ -239,16 +261,32 @@ impl Order {
     pub fn tie_copies(&mut self, wave: usize) -> View {
         let view = self.tied.entry(wave).or_default();
         for copy in self.copies.latest_first(wave) {
-            if view.knows.get(copy_agent(self.block, copy)) > 0 {
+            if view.knows.get(copy_agent(self.first_block, copy)) > 0 {
                 break;
             }
-            view.knows.raise(copy_agent(self.block, copy), 1);
+            view.knows.raise(copy_agent(self.first_block, copy), 1);
         }
         view.clone()
     }
 
     pub fn knows_end_of(&self, copy: usize, thread: usize) -> bool {
-        self.views_of(thread).any(|view| view.knows.get(copy_agent(self.block, copy)) > 0)
+        self.views_of(thread).any(|view| self.has_end_of(&view.knows, copy))
+    }
+
+    pub fn has_end_of(&self, clock: &Clock, copy: usize) -> bool {
+        clock.get(copy_agent(self.first_block, copy)) > 0
+    }
+
+    pub fn outlast(&mut self, view: &View) {
+        self.outlasted.join(&view.knows);
+    }
+
+    /// All that is done before the last thread of the block ends.
+    pub fn at_exit(&self) -> Clock {
+        let mut clock = self.outlasted.clone();
+        let known = self.views.values().flat_map(|view| [&view.knows, &view.pending[0], &view.pending[1]]);
+        known.for_each(|known| clock.join(known));
+        clock
     }
 
     /// Orders what any lane of a wave has done before what any does next.
@@ -283,6 +321,13 @@ impl Order {
             meeting.knows.join(&self.horizon(thread, Spaces::ALL));
         }
         self.tick();
+    }
+
+    /// The same for a relaxed arrival, which hands on only what a fence has covered.
+    pub fn arrive_relaxed(&mut self, wave: usize, lanes: Option<Lanes>, meeting: &mut View) {
+        for (_, thread) in self.holders(wave, lanes) {
+            self.views_of(thread).for_each(|view| meeting.knows.join(&view.fenced[0]));
+        }
     }
 
     pub fn leave(&mut self, wave: usize, lanes: Option<Lanes>, meeting: &View) {

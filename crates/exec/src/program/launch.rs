@@ -4,6 +4,8 @@ use lowtide_ir::{ByteSlice, Loc, Op, Result, Type, bail, ensure};
 use lowtide_targets::chips::Chip;
 
 pub const MOST_THREADS: u64 = lowtide_targets::chips::MOST_THREADS as u64;
+/// The blocks of a cluster. A launch on the chip must ask for more than 8.
+const MOST_RANKS: u64 = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
@@ -57,8 +59,8 @@ impl Kernel {
         }
     }
 
-    pub fn cluster(&self, launch: &Launch) -> [u64; 3] {
-        launch.cluster.or(self.cluster.map(|cluster| cluster.1)).unwrap_or([1; 3])
+    pub fn cluster(&self, launch: &Launch) -> Option<[u64; 3]> {
+        launch.cluster.or(self.cluster.map(|cluster| cluster.1))
     }
 
     /// The code was compiled on these promises.
@@ -66,7 +68,7 @@ impl Kernel {
         let promises = [
             (self.block, "block", launch.block),
             (self.grid, "grid", launch.grid),
-            (self.cluster, "cluster", self.cluster(launch)),
+            (self.cluster, "cluster", self.cluster(launch).unwrap_or([1; 3])),
         ];
         let broken = promises.into_iter().find_map(|(promise, what, given)| {
             let (name, known) = promise.filter(|promise| promise.1 != given)?;
@@ -103,15 +105,16 @@ impl Launch {
     }
 
     /// `static_bytes` is the workgroup memory that the kernel declares.
-    pub(crate) fn check(&self, chip: &Chip, cluster: [u64; 3], static_bytes: u64, at: Loc) -> Result<()> {
-        if let Some(reason) = self.refusal(chip, cluster, static_bytes) {
+    pub(crate) fn check(&self, chip: &Chip, static_bytes: u64, at: Loc) -> Result<()> {
+        if let Some(reason) = self.refusal(chip, static_bytes) {
             bail!(at, "{} would refuse this launch: {reason}", chip.name);
         }
         ensure!(self.blocks() < u64::MAX, at, "this launch has too many blocks to count");
         Ok(())
     }
 
-    fn refusal(&self, chip: &Chip, cluster: [u64; 3], static_bytes: u64) -> Option<String> {
+    fn refusal(&self, chip: &Chip, static_bytes: u64) -> Option<String> {
+        let cluster = self.cluster.unwrap_or([1; 3]);
         let most_in_block = chip.vendor.most_threads().map(|most| most as u64);
         let most_in_grid = match chip.most_grid_threads() {
             Some(threads) => self.block.map(|size| threads as u64 / size.max(1)),
@@ -138,6 +141,8 @@ impl Launch {
             ))
         } else if product(cluster) > 1 && !chip.has_clusters() {
             Some("it has no clusters of blocks".into())
+        } else if !(1..=MOST_RANKS).contains(&product(cluster)) {
+            Some(format!("a cluster has {} blocks, outside the limit of 1 to {MOST_RANKS}", product(cluster)))
         } else if self.grid.iter().zip(cluster).any(|(size, cluster)| !size.is_multiple_of(cluster)) {
             Some(format!("the grid {:?} is not made of whole clusters of {cluster:?}", self.grid))
         } else {

@@ -22,7 +22,7 @@ pub struct Program {
     pub workgroup_variables: Vec<Variable>,
     pub sites: Vec<Loc>,
     pub kernels: Vec<launch::Kernel>,
-    /// Without an atomic that decides something, no release needs to be followed.
+    /// Without an atomic that decides something, or a relaxed arrival, no release needs to be followed.
     pub has_deciding_atomics: bool,
     /// The address of each global in global memory.
     pub globals: Vec<(Name, u64)>,
@@ -117,8 +117,12 @@ pub struct Edge {
 
 #[derive(Clone, Copy, Default)]
 pub struct Barrier {
-    /// The barrier's number and how many threads it waits for, unless that is the whole block.
-    pub counted: Option<[Register; 2]>,
+    /// Which of the block's barriers it is, unless that is 0.
+    pub number: Option<Register>,
+    /// How many threads it waits for, unless that is the whole block.
+    pub count: Option<Register>,
+    /// It is the wait at the cluster's barrier.
+    pub is_of_cluster: bool,
     /// The threads are counted in, and go on.
     pub only_arrives: bool,
     /// Whole waves may meet at different instructions, as they can with AMD's bare `s_barrier`.
@@ -132,7 +136,7 @@ pub struct Barrier {
     pub condition: Option<Register>,
 }
 
-/// `result` gets how many threads of the block have a true `predicate`.
+/// `result` gets how many threads at the barrier have a true `predicate`.
 #[derive(Clone, Copy)]
 pub struct Vote {
     pub predicate: Register,

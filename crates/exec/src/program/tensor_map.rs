@@ -136,6 +136,11 @@ impl TensorMap {
         self.box_sizes[0] * self.element().2 / 8
     }
 
+    /// The bytes of the channels that an interleaved tensor keeps together.
+    pub(crate) fn slice_bytes(&self) -> u64 {
+        16 * self.interleave
+    }
+
     /// The bytes within which chunks change places.
     pub(crate) fn swizzle_bytes(&self) -> u64 {
         [16, 32, 64, 128, 96][self.swizzle as usize]
@@ -160,7 +165,10 @@ impl TensorMap {
         let mut spans = self.strides[1..self.rank].iter().chain([&self.address]);
         Some(if !self.has_sound_box() {
             "whose box is empty, has a side above 256, or does not fit in shared memory"
-        } else if !self.steps[..self.rank].iter().all(|step| (1..=8).contains(step)) {
+        } else if !self.steps[usize::from(self.interleave == 0)..self.rank]
+            .iter()
+            .all(|step| (1..=8).contains(step))
+        {
             "whose element strides are not from 1 to 8"
         } else if !spans.all(|bytes| bytes.is_multiple_of(alignment))
             || (self.interleave == 0 && !(self.box_sizes[0] * padded_bits).is_multiple_of(128))
@@ -172,6 +180,8 @@ impl TensorMap {
             "whose rows end within a byte"
         } else if self.swizzle > 0 && self.interleave == 0 && row_bytes > self.swizzle_bytes() {
             "whose rows are longer than its swizzle"
+        } else if self.interleave == 2 && self.swizzle != 1 {
+            "that is interleaved by 32 bytes, and not swizzled by as many"
         } else if self.atomicity > 0 && self.swizzle != 3 {
             "with wide atoms in a swizzle that is not of 128 bytes"
         } else if self.fills_with_nan && !name.contains('f') {

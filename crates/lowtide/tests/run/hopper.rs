@@ -2,6 +2,8 @@
 
 use lowtide::{Argument, Launch, Result, RunOptions, Source};
 
+use super::assert_planted;
+
 const TILES: &str = include_str!("tiles.ptx");
 const SIZE: usize = 64;
 /// The columns that the tensor map has. The rest of a row reads as zero.
@@ -13,13 +15,18 @@ fn factor(row: usize, column: usize) -> f32 {
 }
 
 fn run(text: &str) -> Result<Vec<f32>> {
+    run_in_cluster(text, 1)
+}
+
+fn run_in_cluster(text: &str, blocks: u32) -> Result<Vec<f32>> {
     const HALVES: [u16; 4] = [0, 0x3C00, 0x4000, 0x4200];
     let mut factors: Vec<_> =
         (0..2 * SIZE * SIZE).map(|at| HALVES[factor(at / SIZE, at % SIZE) as usize]).collect();
-    let mut product = vec![0f32; SIZE * SIZE];
-    let mut map = [0u32; 32];
+    let mut product = vec![0f32; SIZE * SIZE * blocks as usize];
+    let mut map = [0u32; 64];
     let mut arguments = [Argument::from(&mut factors[..]), (&mut product[..]).into(), (&mut map[..]).into()];
-    let launch = Launch::new("k").block([128, 1, 1]).shared_bytes(16384);
+    let launch =
+        Launch::new("k").block([128, 1, 1]).shared_bytes(16384).grid([blocks, 1, 1]).cluster([blocks, 1, 1]);
     lowtide::run(&Source::new("k.ptx", text), &launch, &mut arguments, &RunOptions::new())?;
     Ok(product)
 }
@@ -87,14 +94,10 @@ fn swizzled_and_padded_tiles_give_the_whole_product() {
     }
 }
 
-#[track_caller]
-fn assert_found(text: &str, [right, wrong, message]: [&str; 3]) {
-    assert!(text.contains(right), "{right}");
-    let error = run(&text.replace(right, wrong)).expect_err(wrong).to_string();
-    assert!(error.contains(message), "{wrong}: {error}");
-}
-
 const WRITE: &str = "bar.sync 0; @%first st.shared.b32 [%tile], 0;";
+/// Scales a sum between two products, as attention does.
+const AGAIN: &str = "mul.f32 %d5, %d5, 0f40000000;
+    wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 sum, %b, %b, 1, 1, 1, 0, 0;";
 
 #[test]
 fn each_planted_bug_is_found_on_hopper() {
@@ -119,12 +122,23 @@ fn each_planted_bug_is_found_on_hopper() {
         [wait, "wgmma.wait_group.sync.aligned 1;", "missing wait"],
         [wait, &format!("{WRITE} {wait}"), "no wgmma.wait_group orders"],
         ["wgmma.fence", &format!("{WRITE} bar.sync 0; wgmma.fence"), "missing proxy fence"],
+        ["wgmma.fence.sync.aligned;", "", "its warp has passed no wgmma.fence"],
+        [
+            "wgmma.fence.sync.aligned;",
+            "wgmma.fence.sync.aligned; ld.global.b32 %d0, [%product];",
+            "no wgmma.fence follows",
+        ],
+        [wait, &format!("{wait} {AGAIN}").replace("sum", &sum()), "no wgmma.fence follows"],
         ["[draft], 0, 128;", "[draft], 0, 120;", "multiples of 16"],
     ] {
-        assert_found(&text, bug);
+        assert_planted(run, &text, bug);
     }
     let fenced = text.replace("wgmma.fence", &format!("{WRITE} fence.proxy.async; bar.sync 0; wgmma.fence"));
     assert!(run(&fenced).is_ok());
+    // A sum that nothing has touched needs no second fence.
+    let untouched =
+        AGAIN.replace("mul.f32 %d5, %d5, 0f40000000;", "add.u64 %b, %a, -6;").replace("sum", &sum());
+    run(&text.replace(wait, &format!("{wait} {untouched} wgmma.commit_group.sync.aligned; {wait}"))).unwrap();
     assert!(run(&text.replace(wait, &format!("{wait} {WRITE}"))).is_ok());
 }
 
@@ -141,7 +155,7 @@ fn each_planted_bug_is_found_on_blackwell() {
         ["%thread, 96;", "%thread, 32;", "its warp has the 32"],
         ["multiplying:", &format!("{WRITE} multiplying:"), "asynchronous read"],
     ] {
-        assert_found(&text, bug);
+        assert_planted(run, &text, bug);
     }
 }
 
@@ -153,7 +167,7 @@ fn a_bulk_store_reads_its_source_until_the_wait() {
     );
     let text = TILES.replace("// multiply", &body);
     assert_eq!(run(&text).unwrap()[0].to_bits(), 0x3C00_0000);
-    assert_found(&text, [wait, "", "no cp.async.bulk.wait_group orders"]);
+    assert_planted(run, &text, [wait, "", "no cp.async.bulk.wait_group orders"]);
 }
 
 #[test]
@@ -166,8 +180,39 @@ fn an_mbarrier_can_signal_the_end_of_cp_async() {
     );
     let text = TILES.replace("// multiply", &body);
     assert_eq!(run(&text).unwrap()[127].to_bits(), 0x4200_4000);
-    assert_found(
+    assert_planted(
+        run,
         &text,
         [arrive, "@%first mbarrier.arrive.shared.b64 _, [multiplied];", "no cp.async.wait_group orders"],
     );
+}
+
+/// Two blocks, each of which loads one factor for both.
+fn with_multicast() -> String {
+    let start = TILES.find("    @%first cp.async.bulk.tensor").unwrap();
+    let end = TILES.find("loading:").unwrap();
+    let load = "mov.u32 %r0, %cluster_ctarank; mad.lo.u32 %r1, %r0, 8192, %tile; mul.lo.u32 %r2, %r0, 64;
+        @%first cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster
+            [%r1], [%map, {0, %r2}], [loaded], 3;\n";
+    let own_buffers = "mov.u32 %r0, %ctaid.x; mad.wide.u32 %map, %r0, 128, %map;
+        mad.wide.u32 %product, %r0, 16384, %product; mov.u32 %thread, %tid.x;";
+    with_wgmma(false)
+        .replace(&TILES[start..end], load)
+        .replace("mov.u32 %thread, %tid.x;", own_buffers)
+        .replace("bar.sync 0; // after init", "barrier.cluster.arrive; barrier.cluster.wait;")
+}
+
+#[test]
+fn a_multicast_feeds_the_products_of_two_blocks() {
+    let text = with_multicast();
+    let run = |text: &str| run_in_cluster(text, 2);
+    assert_eq!(run(&text).unwrap_or_else(|error| panic!("{error}")), wanted(false).repeat(2));
+    for bug in [
+        ["barrier.cluster.arrive; barrier.cluster.wait;", "bar.sync 0;", "data race"],
+        ["[loaded], 3;", "[loaded], 1;", "lacks 0 of 1 arrivals and 16384 bytes"],
+        ["[loaded], 3;", "[loaded], 7;", "mask 0x7, and its cluster has 2"],
+        ["[loaded], 16384;", "[loaded], 8192;", "mbarrier"],
+    ] {
+        assert_planted(run, &text, bug);
+    }
 }

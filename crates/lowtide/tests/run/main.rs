@@ -2,6 +2,8 @@
 
 mod amd_assembly;
 mod arguments;
+mod blackwell;
+mod clusters;
 #[path = "../common/mod.rs"]
 mod common;
 mod complex;
@@ -74,4 +76,16 @@ fn assert_per_thread(chip: &str, threads: i32, body: &str, wanted: impl Fn(i32) 
         (0..threads).map(wanted).collect::<Vec<_>>(),
         "{chip}: {body}"
     );
+}
+
+/// Runs `text` with `right` replaced by `wrong`, which must fail with `message`.
+#[track_caller]
+fn assert_planted<T: std::fmt::Debug>(
+    run: impl Fn(&str) -> Result<T>,
+    text: &str,
+    [right, wrong, message]: [&str; 3],
+) {
+    assert!(text.contains(right), "{right}");
+    let error = run(&text.replace(right, wrong)).expect_err(wrong).to_string();
+    assert!(error.contains(message), "{right} -> {wrong}: {error}");
 }

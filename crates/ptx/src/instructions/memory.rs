@@ -14,12 +14,12 @@ use crate::syntax::{Instruction, Kind, Operand, RegisterId};
 pub static ROWS: &[Row] = &[
     ("mov", mov),
     ("ld ldu", load),
-    ("st", store),
-    ("atom red", atomic),
+    ("st", |out, op| if op.has("async") { super::clusters::store(out, op) } else { store(out, op) }),
+    ("atom red", |out, op| if op.has("async") { super::clusters::store(out, op) } else { atomic(out, op) }),
     ("cvta", convert_address),
     ("isspacep", |out, op| {
         let address = op.input(out, 1, llvm::pointer(out.cx, GENERIC_SPACE))?;
-        let space = op.words().next().unwrap_or_default().trim_end_matches("::cta");
+        let space = op.words().next().unwrap_or_default().trim_end_matches("::cta").replace("::", ".");
         let result = out.apply(&format!("llvm.nvvm.isspacep.{space}"), &[address], Type::I1);
         op.finish(out, result)
     }),
@@ -45,11 +45,8 @@ pub fn space_named(name: &str) -> Option<u32> {
 }
 
 impl Instruction<'_> {
-    fn space(&self) -> Outcome<u32> {
-        match self.words().find_map(space_named) {
-            Some(CLUSTER_SPACE) => Err(Failure::Unmodelled),
-            space => Ok(space.unwrap_or(GENERIC_SPACE)),
-        }
+    fn space(&self) -> u32 {
+        self.words().find_map(space_named).unwrap_or(GENERIC_SPACE)
     }
 
     /// The operand `[a + n]`, as a pointer in `space`.
@@ -146,7 +143,7 @@ fn load(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
             out.convert(part, ty, false)
         }
         None => {
-            let address = op.address(out, 1, op.space()?)?;
+            let address = op.address(out, 1, op.space())?;
             let slot = llvm::Load::SLOT;
             let (alignment, scope) = (i64::from(out.bits(ty) / 8), op.scope(out));
             let load = out
@@ -186,7 +183,7 @@ fn store(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
             out.values[place.0] = Some(bytes);
         }
         None => {
-            let address = op.address(out, 0, op.space()?)?;
+            let address = op.address(out, 0, op.space())?;
             let slot = llvm::Store::SLOT;
             let (alignment, scope) = (i64::from(out.bits(ty) / 8), op.scope(out));
             let store =
@@ -210,7 +207,7 @@ fn atomic(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
         kind.ty
     };
     let first = usize::from(op.opcode() == "atom");
-    let address = op.address(out, first, op.space()?)?;
+    let address = op.address(out, first, op.space())?;
     let value = op.input(out, first + 1, ty)?;
     let (ordering, scope) = (op.ordering(Ordering::Monotonic), op.scope(out));
     let old = if op.has("cas") {
@@ -248,7 +245,7 @@ fn atomic(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
 }
 
 fn convert_address(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
-    let mut types = [op.space()?, GENERIC_SPACE].map(|space| llvm::pointer(out.cx, space));
+    let mut types = [op.space(), GENERIC_SPACE].map(|space| llvm::pointer(out.cx, space));
     if op.has("to") {
         types.reverse();
     }

@@ -2,9 +2,11 @@
 
 mod asynchronous;
 mod casts;
+mod clusters;
 mod floats;
 mod integers;
 mod memory;
+mod tensor_cores;
 mod threads;
 
 use std::sync::LazyLock;
@@ -34,6 +36,10 @@ type Outcome<T = ()> = std::result::Result<T, Failure>;
 type Meaning = fn(&mut Emitter<'_, '_>, &Instruction<'_>) -> Outcome;
 type Row = (&'static str, Meaning);
 
+fn require(is_modelled: bool) -> Outcome {
+    if is_modelled { Ok(()) } else { Err(Failure::Unmodelled) }
+}
+
 pub fn emit(out: &mut Emitter<'_, '_>, instruction: &Instruction<'_>) -> Result<()> {
     static TABLES: LazyLock<[FxHashMap<&str, Meaning>; 2]> = LazyLock::new(|| {
         let table = |rows: &[&[Row]]| {
@@ -45,7 +51,15 @@ pub fn emit(out: &mut Emitter<'_, '_>, instruction: &Instruction<'_>) -> Result<
         };
         [
             table(&[floats::ROWS]),
-            table(&[asynchronous::ROWS, casts::ROWS, integers::ROWS, memory::ROWS, threads::ROWS]),
+            table(&[
+                asynchronous::ROWS,
+                casts::ROWS,
+                clusters::ROWS,
+                integers::ROWS,
+                memory::ROWS,
+                tensor_cores::ROWS,
+                threads::ROWS,
+            ]),
         ]
     });
     let is_float = instruction.kinds(out).last().is_some_and(|kind| kind.ty.element(out.cx).is_float(out.cx));

@@ -79,22 +79,21 @@ pub(super) fn into_group(
 
 fn barrier(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
     if op.has("cluster") {
-        return Err(Failure::Unmodelled);
+        return super::clusters::barrier(out, op);
     }
+    let aligned = if op.opcode() == "bar" || op.has("aligned") { ".aligned" } else { "" };
     if op.has("red") {
-        let operation =
-            op.which(&["popc", "and", "or"]).filter(|_| op.operands.len() == 3).ok_or(Failure::Unmodelled)?;
-        let arguments = [op.input(out, 1, Type::I32)?, op.input(out, 2, Type::I1)?];
-        let result = out.apply(
-            &format!("llvm.nvvm.barrier.cta.red.{operation}.aligned.all"),
-            &arguments,
-            op.kind(out)?.ty,
-        );
+        let operation = op.which(&["popc", "and", "or"]).ok_or(Failure::Unmodelled)?;
+        let [_, numbers @ .., predicate] = &op.operands[..] else { return Err(Failure::Unmodelled) };
+        let threads = if numbers.len() > 1 { "count" } else { "all" };
+        let mut arguments = words(out, numbers, Type::I32)?;
+        arguments.push(out.read(predicate, Type::I1)?);
+        let name = format!("llvm.nvvm.barrier.cta.red.{operation}{aligned}.{threads}");
+        let result = out.apply(&name, &arguments, op.kind(out)?.ty);
         return op.finish(out, result);
     }
     let arguments = words(out, &op.operands, Type::I32)?;
     let action = if op.has("arrive") { "arrive" } else { "sync" };
-    let aligned = if op.opcode() == "bar" || op.has("aligned") { ".aligned" } else { "" };
     let threads = if arguments.len() > 1 { "count" } else { "all" };
     match op.has("warp") {
         true => out.call("llvm.nvvm.bar.warp.sync", &arguments),
@@ -155,9 +154,6 @@ fn move_matrices(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
 }
 
 fn copy(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
-    if op.has("reduce") {
-        return Err(Failure::Unmodelled);
-    }
     if op.has("mbarrier") {
         let address = op.address(out, 0, op.shared_or_generic())?;
         let ending = if op.has("noinc") { ".noinc" } else { "" };

@@ -27,7 +27,7 @@ struct Host<'g, 'm> {
 
 /// It stops soon after its first fault, or after the first launch that has any.
 pub fn run(settings: Settings<'_>, code: &Code, memory: &mut GlobalMemory, function: usize) -> Outcome {
-    let grid = Grid::new(settings, code, ONE_THREAD, [1; 3], None);
+    let grid = Grid::new(settings, code, ONE_THREAD, None);
     let mut block = Block::new(&grid, 0, Default::default());
     let wave = Wave::new(&mut block, function, 0, 1, &[]);
     let mut host = Host { block, wave, memory, stack: Vec::new() };

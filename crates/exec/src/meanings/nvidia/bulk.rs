@@ -1,163 +1,143 @@
-//! Bulk copies between global and shared memory: of a run of bytes, or of a box of a tensor (TMA).
+//! Bulk copies of a run of bytes, and where any copy to shared memory lands.
 
 use lowtide_ir::Result;
 
-use super::shared_matrix::swizzled;
-use super::{commit, in_each_lane, refuse, wait};
+use super::cluster::ranks_in;
+use super::reduction::{Reduction, put};
+use super::{commit, in_each_lane, wait};
 use crate::decode::Decoder;
 use crate::machine::Step;
-use crate::machine::proxy::{CHUNK_BYTES, Chunk, Issuer};
+use crate::machine::proxy::{CHUNK_BYTES, Issuer};
 use crate::meanings::External;
 use crate::meanings::calls::Call;
+use crate::memory::{in_rank, rank_of};
 use crate::order::copies::CopyKind;
-use crate::program::tensor_map::{MOST_RANK, TensorMap};
-use crate::program::{Lanes, Site};
+use crate::program::tensor_map::MOST_TILE_BYTES;
+use crate::program::{Lanes, Register};
 
-/// No chip has this much shared memory.
-const MOST_BYTES: u64 = 1 << 20;
-const TILE_ALIGNMENT: u64 = 128;
+const ALL_BYTES: u64 = 0xFFFF;
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.nvvm.cp.async.bulk.commit.group" => |d, _| commit(d, CopyKind::Outgoing),
     "llvm.nvvm.cp.async.bulk.wait.group*" => |d, call| call.immediates(d, 0).and_then(|[left]| wait(d, CopyKind::Outgoing, left)),
     "llvm.nvvm.cp.async.bulk.prefetch.*" | "llvm.nvvm.cp.async.bulk.tensor.prefetch.*" => |_, _| Ok(()),
-    "llvm.nvvm.cp.async.bulk.global.to.shared.cluster" => |d, call| require_unset(d, call, 6).and_then(|()| load_run(d, call)),
-    "llvm.nvvm.cp.async.bulk.global.to.shared.cta" => load_run,
-    "llvm.nvvm.cp.async.bulk.shared.cta.to.global" => |d, call| {
-        let operands = call.scalars(d)?;
-        in_each_lane(d, operands, |step, lane, operands, site| copy_run(step, lane, CopyKind::Outgoing, operands, site));
-        Ok(())
-    },
-    "llvm.nvvm.cp.async.bulk.tensor.g2s.tile.*" => |d, call| {
-        require_unset(d, call, 5 + rank(d, call)?)?;
-        tile(d, call, CopyKind::Signalled)
-    },
-    "llvm.nvvm.cp.async.bulk.tensor.g2s.cta.tile.*" => |d, call| tile(d, call, CopyKind::Signalled),
-    "llvm.nvvm.cp.async.bulk.tensor.s2g.tile.*" => |d, call| tile(d, call, CopyKind::Outgoing),
+    "llvm.nvvm.cp.async.bulk.global.to.shared.cluster" => |d, call| multicast_mask(d, call, 4).and_then(|mask| to_shared(d, call, mask, None)),
+    "llvm.nvvm.cp.async.bulk.global.to.shared.cta" | "llvm.nvvm.cp.async.bulk.shared.cta.to.cluster"
+        => |d, call| to_shared(d, call, None, None),
+    "llvm.nvvm.cp.async.bulk.shared.cta.to.global" => |d, call| to_global(d, call, None, None),
+    "llvm.nvvm.cp.async.bulk.shared.cta.to.global.bytemask"
+        => |d, call| call.scalars_from(d, 5).and_then(|[bytes]| to_global(d, call, Some(bytes), None)),
+    // LLVM has no such intrinsics. The PTX reader gives them the arguments of the plain copies.
+    "lowtide.reduce.to.shared.*" => |d, call| Reduction::of_call(d, call).and_then(|how| to_shared(d, call, None, Some(how))),
+    "lowtide.reduce.to.global.*" => |d, call| Reduction::of_call(d, call).and_then(|how| to_global(d, call, None, Some(how))),
 ];
 
-/// For the flag that asks for multicast.
-fn require_unset(d: &Decoder<'_, '_, '_>, call: &Call, index: usize) -> Result<()> {
-    if call.immediates(d, index)? == [0] { Ok(()) } else { Err(d.unmodelled(" with multicast")) }
+/// The argument at `index`, if the flag that follows it and the cache hint says that it counts.
+pub fn multicast_mask(d: &Decoder<'_, '_, '_>, call: &Call, index: usize) -> Result<Option<Register>> {
+    let [mask] = call.scalars_from(d, index)?;
+    Ok((call.immediates(d, index + 2)? != [0]).then_some(mask))
 }
 
-fn load_run(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
-    let operands = call.scalars(d)?;
-    in_each_lane(d, operands, |step, lane, [target, mbarrier, source, size], site| {
-        copy_run(step, lane, CopyKind::Signalled, [target, source, size], site);
-        step.signal_bytes(lane, mbarrier, size.min(MOST_BYTES), site);
-    });
-    Ok(())
+/// The place of a copy in shared memory, and the mbarrier that counts its bytes.
+#[derive(Clone, Copy)]
+pub struct Landing {
+    pub target: u64,
+    pub mbarrier: u64,
+    /// The blocks that each get it at those offsets.
+    pub multicast: Option<u64>,
+    /// The mbarrier may be in the other block of a pair.
+    pub is_paired: bool,
 }
 
-fn copy_run(
-    step: &mut Step<'_, '_>,
-    lane: usize,
-    kind: CopyKind,
-    [target, source, size]: [u64; 3],
-    site: Site,
-) {
-    let issuer = step.issue(Lanes(1 << lane), kind, site);
-    if size > MOST_BYTES || !size.is_multiple_of(CHUNK_BYTES) {
-        let what = format!("copies {size} bytes, which is no multiple of 16 that fits in shared memory");
-        return step.block.trap(step.loc(site), step.first_thread + lane, &what);
+impl Landing {
+    pub fn new(target: u64, mbarrier: u64) -> Self {
+        Self { target, mbarrier, multicast: None, is_paired: false }
     }
-    step.require_alignment(issuer, target, CHUNK_BYTES);
-    step.require_alignment(issuer, source, CHUNK_BYTES);
-    for offset in (0..size).step_by(CHUNK_BYTES as usize) {
-        let chunk = step.read_chunk(issuer, source.wrapping_add(offset), CHUNK_BYTES);
-        step.write_chunk(issuer, target.wrapping_add(offset), CHUNK_BYTES, &chunk);
-    }
-}
 
-fn rank(d: &Decoder<'_, '_, '_>, call: &Call) -> Result<usize> {
-    let rank = call.variant.strip_suffix('d').and_then(|rank| rank.parse().ok());
-    rank.filter(|rank| (1..=MOST_RANK).contains(rank)).ok_or_else(|| call.unmodelled(d))
-}
-
-/// The arguments are the tile, the mbarrier of a load, the map and the coordinates.
-fn tile(d: &mut Decoder<'_, '_, '_>, call: &Call, kind: CopyKind) -> Result<()> {
-    let rank = rank(d, call)?;
-    let is_load = kind == CopyKind::Signalled;
-    let mut operands = [d.constant(0); 3 + MOST_RANK];
-    for (index, place) in (0..3 + rank).filter(|&place| is_load || place != 1).enumerate() {
-        [operands[place]] = call.scalars_from(d, index)?;
-    }
-    in_each_lane(d, operands, move |step, lane, [tile, mbarrier, map, corner @ ..], site| {
-        let issuer = step.issue(Lanes(1 << lane), kind, site);
-        let Some(map) = super::tensor_map::read(step, issuer, map) else { return };
-        if let Some(flaw) =
-            map.flaw().or((map.rank != rank || map.corners.is_some()).then_some("of another rank or mode"))
-        {
-            return step.block.trap(
-                step.loc(site),
-                step.first_thread + lane,
-                &format!("uses a tensor map {flaw}"),
-            );
-        }
-        if map.element().1 < 8 || map.interleave > 0 || map.atomicity > 0 || map.swizzle > 3 {
-            return refuse(step, site, "a tensor map with this type, interleaving or swizzle");
-        }
-        if map.swizzle > 0 && map.row_bytes() < map.swizzle_bytes() {
-            return refuse(step, site, "a box that is narrower than its swizzle");
-        }
-        step.require_alignment(issuer, tile, TILE_ALIGNMENT);
-        let bytes = copy_box(step, issuer, &map, tile, corner.map(|index| (index as i32).into()), is_load);
-        if is_load {
-            step.signal_bytes(lane, mbarrier, bytes, site);
-        }
-    });
-    Ok(())
-}
-
-/// What lies outside the tensor is filled in a load, and left out of a store. Gives the bytes of the tile.
-fn copy_box(
-    step: &mut Step<'_, '_>,
-    issuer: Issuer,
-    map: &TensorMap,
-    tile: u64,
-    corner: [i64; MOST_RANK],
-    is_load: bool,
-) -> u64 {
-    let size = map.element().1 / 8;
-    let per_chunk = (CHUNK_BYTES / size) as i64;
-    let counts = |dimension: usize| map.box_sizes[dimension].div_ceil(map.steps[dimension]);
-    let chunks_in_row = map.box_sizes[0] / per_chunk as u64;
-    let chunks = chunks_in_row * (1..map.rank).map(counts).product::<u64>();
-    let mut blank = [0; CHUNK_BYTES as usize];
-    if map.fills_with_nan {
-        blank.fill(0xFF);
-    }
-    for number in 0..chunks {
-        let mut rest = number / chunks_in_row;
-        let mut row = Some(map.address);
-        for (dimension, first) in corner.into_iter().enumerate().take(map.rank).skip(1) {
-            let index = (first + (rest % counts(dimension) * map.steps[dimension]) as i64) as u64;
-            rest /= counts(dimension);
-            row = row
-                .filter(|_| index < map.sizes[dimension])
-                .map(|row| row.wrapping_add(index.wrapping_mul(map.strides[dimension])));
-        }
-        let first = corner[0] + (number % chunks_in_row) as i64 * per_chunk;
-        let [start, end] =
-            [0, map.sizes[0] as i64].map(|edge| (edge - first).clamp(0, per_chunk) as u64 * size);
-        let global = row
-            .filter(|_| start < end)
-            .map(|row| row.wrapping_add_signed(first * size as i64).wrapping_add(start));
-        let shared = swizzled(tile.wrapping_add(number * CHUNK_BYTES), map.swizzle as u32);
-        if is_load {
-            let mut chunk = Chunk { bytes: blank, mark: None };
-            if let Some(global) = global {
-                let inside = step.read_chunk(issuer, global, end - start);
-                chunk.bytes[start as usize..end as usize]
-                    .copy_from_slice(&inside.bytes[..(end - start) as usize]);
-                chunk.mark = inside.mark;
+    /// Each block gets a copy of its own, since a wait in one says nothing of the others. `copy` is given its
+    /// target, and gives the bytes that it has moved.
+    pub fn deliver(
+        self,
+        step: &mut Step<'_, '_>,
+        by: Issuer,
+        mut copy: impl FnMut(&mut Step<'_, '_>, u64) -> u64,
+    ) {
+        let peer = usize::from(self.is_paired);
+        let mut land = |step: &mut Step<'_, '_>, target, mbarrier| {
+            step.issue(Lanes(1 << by.lane), CopyKind::Signalled, by.site);
+            let bytes = copy(step, target);
+            step.signal_bytes(by.lane, mbarrier, bytes, by.site);
+        };
+        match self.multicast {
+            Some(mask) => ranks_in(step, by, mask).into_iter().for_each(|rank| {
+                let counter = rank & !peer | rank_of(self.mbarrier) & peer;
+                land(step, in_rank(self.target, rank), in_rank(self.mbarrier, counter));
+            }),
+            None if rank_of(self.target) | peer == rank_of(self.mbarrier) | peer => {
+                land(step, self.target, self.mbarrier);
             }
-            step.write_chunk(issuer, shared, CHUNK_BYTES, &chunk);
-        } else if let Some(global) = global {
-            let chunk = step.read_chunk(issuer, shared.wrapping_add(start), end - start);
-            step.write_chunk(issuer, global, end - start, &chunk);
+            None => step.trap(by, "copies to one block, and counts the bytes at an mbarrier of another"),
         }
     }
-    chunks * CHUNK_BYTES
+}
+
+#[derive(Clone, Copy)]
+struct Run {
+    source: u64,
+    size: u64,
+    /// A bit for each byte of a chunk that is copied.
+    bytes: u64,
+    reduction: Option<Reduction>,
+}
+
+fn to_shared(
+    d: &mut Decoder<'_, '_, '_>,
+    call: &Call,
+    mask: Option<Register>,
+    reduction: Option<Reduction>,
+) -> Result<()> {
+    let [target, mbarrier, source, size] = call.scalars(d)?;
+    let operands = [target, mbarrier, source, size, mask.unwrap_or(size)];
+    in_each_lane(d, operands, move |step, lane, [target, mbarrier, source, size, ranks], site| {
+        let issuer = Issuer { lane, site };
+        let run = Run { source, size, bytes: ALL_BYTES, reduction };
+        let landing = Landing { multicast: mask.map(|_| ranks), ..Landing::new(target, mbarrier) };
+        landing.deliver(step, issuer, |step, target| run.copy(step, issuer, target));
+    });
+    Ok(())
+}
+
+fn to_global(
+    d: &mut Decoder<'_, '_, '_>,
+    call: &Call,
+    bytes: Option<Register>,
+    reduction: Option<Reduction>,
+) -> Result<()> {
+    let [target, source, size] = call.scalars(d)?;
+    let operands = [target, source, size, bytes.unwrap_or_else(|| d.constant(ALL_BYTES))];
+    in_each_lane(d, operands, move |step, lane, [target, source, size, bytes], site| {
+        let issuer = step.issue(Lanes(1 << lane), CopyKind::Outgoing, site);
+        Run { source, size, bytes: bytes & ALL_BYTES, reduction }.copy(step, issuer, target);
+    });
+    Ok(())
+}
+
+impl Run {
+    /// Gives the bytes that it has moved.
+    fn copy(self, step: &mut Step<'_, '_>, issuer: Issuer, target: u64) -> u64 {
+        let Self { source, size, bytes, reduction } = self;
+        if size > MOST_TILE_BYTES || !size.is_multiple_of(CHUNK_BYTES) {
+            let what = format!("copies {size} bytes, which is no multiple of 16 that fits in shared memory");
+            step.trap(issuer, &what);
+            return 0;
+        }
+        step.require_alignment(issuer, target, CHUNK_BYTES);
+        step.require_alignment(issuer, source, CHUNK_BYTES);
+        let grain = if bytes == ALL_BYTES { CHUNK_BYTES } else { 1 };
+        for offset in (0..size).step_by(grain as usize).filter(|at| bytes >> (at % CHUNK_BYTES) & 1 != 0) {
+            let chunk = step.read_chunk(issuer, source.wrapping_add(offset), grain);
+            put(step, issuer, reduction, target.wrapping_add(offset), grain, &chunk);
+        }
+        size
+    }
 }

@@ -42,6 +42,9 @@ fn arrive(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
     let [count] = call.scalars_from(d, 1).unwrap_or_else(|_| [d.constant(1)]);
     let [counts_bytes, drops, is_relaxed] =
         [".expect.tx", ".drop", ".relaxed"].map(|word| call.variant.contains(word));
+    if is_relaxed {
+        d.follow_fences();
+    }
     let state = d.register();
     in_each_lane(d, [address, count], move |step, lane, [address, count], site| {
         let count = i64::from(count as u32);

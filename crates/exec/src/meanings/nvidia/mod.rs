@@ -1,13 +1,19 @@
 //! NVIDIA's intrinsics.
 
+mod boxes;
 mod bulk;
+mod cluster;
 mod mbarrier;
 mod packed;
 mod products;
+mod reduction;
 mod shared_matrix;
+mod swizzle;
 mod tcgen05;
+mod tcgen05_mma;
 mod tensor_map;
 mod tiles;
+mod tma;
 mod warp;
 mod wgmma;
 
@@ -23,14 +29,17 @@ use crate::decode::Decoder;
 use crate::machine::Step;
 use crate::memory::Space;
 use crate::order::copies::CopyKind;
-use crate::program::{Barrier, End, Mode, Ordering, Register, Registers, Site, Spaces, Vote};
+use crate::program::{Barrier, End, Mode, Ordering, Register, Registers, Scope, Site, Spaces, Vote};
 
 pub static EXTERNALS: &[&[External]] = &[
     BLOCKS,
     bulk::EXTERNALS,
+    cluster::EXTERNALS,
     mbarrier::EXTERNALS,
     tcgen05::EXTERNALS,
+    tcgen05_mma::EXTERNALS,
     tensor_map::EXTERNALS,
+    tma::EXTERNALS,
     wgmma::EXTERNALS,
     packed::EXTERNALS,
     products::EXTERNALS,
@@ -43,15 +52,6 @@ static BLOCKS: &[External] = externals![
     "llvm.nvvm.read.ptx.sreg.ntid.*" => |d, call| along_axis(d, call, position::BLOCK_SIZE),
     "llvm.nvvm.read.ptx.sreg.ctaid.*" => |d, call| along_axis(d, call, position::BLOCK),
     "llvm.nvvm.read.ptx.sreg.nctaid.*" => |d, call| along_axis(d, call, position::GRID_SIZE),
-    "llvm.nvvm.read.ptx.sreg.clusterid.*" => |d, call| along_axis(d, call, position::CLUSTER),
-    "llvm.nvvm.read.ptx.sreg.nclusterid.*" => |d, call| along_axis(d, call, position::CLUSTERS),
-    "llvm.nvvm.read.ptx.sreg.cluster.ctaid.*" => |d, call| along_axis(d, call, position::IN_CLUSTER),
-    "llvm.nvvm.read.ptx.sreg.cluster.nctaid.*" => |d, call| along_axis(d, call, position::CLUSTER_SIZE),
-    "llvm.nvvm.read.ptx.sreg.cluster.ctarank" => |d, _| Ok(d.per_lane(|step, lane| {
-        let ([x, y, z], [columns, rows, _]) = (position::IN_CLUSTER(step, lane), step.block.grid.cluster);
-        x + columns * (y + rows * z)
-    })),
-    "llvm.nvvm.read.ptx.sreg.cluster.nctarank" => |d, _| Ok(d.per_lane(|step, _| step.block.grid.cluster.iter().product())),
     "llvm.nvvm.read.ptx.sreg.laneid" => |d, _| Ok(d.lane_id()),
     "llvm.nvvm.read.ptx.sreg.warpsize" => |d, _| Ok(d.constant(32)),
     "llvm.nvvm.read.ptx.sreg.warpid" => |d, _| Ok(d.per_lane(|step, _| step.first_thread as u64 / 32)),
@@ -68,25 +68,25 @@ static BLOCKS: &[External] = externals![
         d.emit(|step| step.poll.note_effect());
         Ok(d.per_lane(move |step, _| truncate(step.block.steps, width)))
     },
-    "llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.aligned.all" => |d, _| end(d, End::Barrier(Barrier::default())),
-    // Specialised warps meet at this one from different places.
-    "llvm.nvvm.barrier.cta.sync.all" => |d, _| end(d, End::Barrier(Barrier { counts_waves: true, ..Barrier::default() })),
-    "llvm.nvvm.barrier.cta.sync.count" | "llvm.nvvm.barrier.cta.sync.aligned.count" => |d, call| counted_barrier(d, call, false),
-    "llvm.nvvm.barrier.cta.arrive.count" | "llvm.nvvm.barrier.cta.arrive.aligned.count"
-        => |d, call| counted_barrier(d, call, true),
-    "llvm.nvvm.barrier.cta.red.popc.aligned.all" | "llvm.nvvm.barrier0.popc" => vote_in_block,
-    "llvm.nvvm.barrier.cta.red.or.aligned.all" | "llvm.nvvm.barrier0.or"
-        => |d, call| vote_in_block(d, call).map(|ayes| d.map([ayes], |[ayes]| (ayes > 0).into())),
-    "llvm.nvvm.barrier.cta.red.and.aligned.all" | "llvm.nvvm.barrier0.and" => |d, call| {
-        let ayes = vote_in_block(d, call)?;
-        Ok(d.per_lane(move |step, lane| (step.get(ayes, lane) == step.block.grid.launch.threads() as u64).into()))
+    "llvm.nvvm.barrier0" | "llvm.nvvm.barrier.cta.sync.*" | "llvm.nvvm.barrier.cta.arrive.*" => |d, call| {
+        let barrier = barrier(d, call, call.arguments.len())?;
+        end(d, End::Barrier(barrier))
+    },
+    "llvm.nvvm.barrier.cta.red.popc.*" | "llvm.nvvm.barrier0.popc" => |d, call| vote_in_block(d, call, true),
+    "llvm.nvvm.barrier.cta.red.or.*" | "llvm.nvvm.barrier0.or"
+        => |d, call| vote_in_block(d, call, true).map(|ayes| d.map([ayes], |[ayes]| (ayes > 0).into())),
+    "llvm.nvvm.barrier.cta.red.and.*" | "llvm.nvvm.barrier0.and"
+        => |d, call| vote_in_block(d, call, false).map(|noes| d.map([noes], |[noes]| (noes == 0).into())),
+    "llvm.nvvm.fence.mbarrier_init.*" | "llvm.nvvm.fence.acquire.*" | "llvm.nvvm.fence.release.*" => |d, call| {
+        let releases = call.name.contains(".release");
+        emit_fence(d, Ordering { acquires: !releases, releases, scope: Scope::Cluster }, Spaces::ALL);
+        Ok(())
     },
     "llvm.nvvm.membar.*" | "llvm.nvvm.fence.sc.*" | "llvm.nvvm.fence.acq_rel.*" => |d, call| {
         emit_fence(d, Ordering { acquires: true, releases: true, scope: scope_named(&call.variant) }, Spaces::ALL);
         Ok(())
     },
     "llvm.nvvm.isspacep.global" => |d, call| is_in(d, call, Space::Global),
-    "llvm.nvvm.isspacep.shared" => |d, call| is_in(d, call, Space::Workgroup),
     "llvm.nvvm.isspacep.local" => |d, call| is_in(d, call, Space::Stack),
     "llvm.nvvm.cp.async.ca.shared.global.*" | "llvm.nvvm.cp.async.cg.shared.global.*" => copy,
     "llvm.nvvm.cp.async.commit.group" => |d, _| commit(d, CopyKind::Grouped),
@@ -94,7 +94,7 @@ static BLOCKS: &[External] = externals![
     "llvm.nvvm.cp.async.wait.all" => |d, _| commit(d, CopyKind::Grouped).and_then(|()| wait(d, CopyKind::Grouped, 0)),
     "llvm.nvvm.nanosleep"
         | "llvm.nvvm.setmaxnreg.*" | "llvm.nvvm.griddepcontrol.*" | "llvm.nvvm.pm.event.mask" | "llvm.nvvm.prefetch.*"
-        | "llvm.nvvm.fence.proxy.*" | "llvm.nvvm.fence.mbarrier_init.*" => |_, _| Ok(()),
+        | "llvm.nvvm.fence.proxy.*" => |_, _| Ok(()),
     "llvm.nvvm.fence.proxy.async*" => |d, call| {
         if call.variant != ".global" {
             d.emit_for_order(|step| step.fence_proxy());
@@ -126,13 +126,27 @@ fn refuse(step: &mut Step<'_, '_>, site: Site, what: &str) {
     step.block.stop(error.for_refusal());
 }
 
-fn counted_barrier(d: &mut Decoder<'_, '_, '_>, call: &Call, only_arrives: bool) -> Result<()> {
-    end(d, End::Barrier(Barrier { counted: Some(call.scalars(d)?), only_arrives, ..Barrier::default() }))
+/// The first `operands` are its number and its count, as far as it has those.
+fn barrier(d: &mut Decoder<'_, '_, '_>, call: &Call, operands: usize) -> Result<Barrier> {
+    let operand =
+        |index| (index < operands).then(|| call.scalars_from(d, index).map(|[value]| value)).transpose();
+    Ok(Barrier {
+        number: operand(0)?.filter(|&number| d.known(number) != Some(0)),
+        count: operand(1)?,
+        only_arrives: call.name.contains(".arrive."),
+        // Specialised warps meet at one that is not aligned from different places.
+        counts_waves: call.variant == "all",
+        ..Barrier::default()
+    })
 }
 
-fn vote_in_block(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
-    let ([predicate], result) = (call.scalars_from(d, call.arguments.len().saturating_sub(1))?, d.register());
-    d.end(End::Barrier(Barrier { vote: Some(Vote { predicate, result }), ..Barrier::default() }));
+/// Counts the threads whose last argument is `wanted`.
+fn vote_in_block(d: &mut Decoder<'_, '_, '_>, call: &Call, wanted: bool) -> Result<Register> {
+    let last = call.arguments.len().saturating_sub(1);
+    let predicate = d.map(call.scalars_from(d, last)?, move |[value]| ((value != 0) == wanted).into());
+    let result = d.register();
+    let barrier = barrier(d, call, last)?;
+    d.end(End::Barrier(Barrier { vote: Some(Vote { predicate, result }), ..barrier }));
     Ok(result)
 }
 

@@ -1,47 +1,72 @@
-//! Blackwell's products, and its loads and stores of tensor memory, for one block at a time.
+//! Blackwell's ways into and out of tensor memory, and the waits for them.
 
 use lowtide_ir::Result;
-use lowtide_ir::number::FloatFormat::{BF16, F8E4M3FN, F8E5M2, F16, F32};
-use lowtide_ir::number::truncate;
 
-use super::shared_matrix::{Form, LINE_BYTES, Lines};
-use super::{in_each_lane, refuse};
+use super::cluster::{ranks_in, ranks_of_group};
+use super::in_each_lane;
+use super::shared_matrix::{Descriptor, fields, shift_in_byte};
+use crate::checks::marks::Mark;
 use crate::decode::Decoder;
 use crate::machine::Step;
 use crate::machine::proxy::Issuer;
-use crate::machine::tensor_memory::{Cell, place};
+use crate::machine::tensor_memory::{QUARTER, TensorOp, Word, place};
 use crate::meanings::External;
 use crate::meanings::calls::Call;
-use crate::meanings::matrix::{Number, require_whole_wave};
+use crate::meanings::matrix::require_whole_wave;
+use crate::meanings::ordering::emit_fence;
+use crate::memory::in_rank;
 use crate::order::copies::CopyKind;
-use crate::program::{Lanes, Register, Registers};
+use crate::program::{Lanes, Ordering, Register, Registers, Scope, Spaces};
 
 pub static EXTERNALS: &[External] = externals![
-    "llvm.nvvm.tcgen05.alloc.cg1" | "llvm.nvvm.tcgen05.alloc.shared.cg1" => |d, call| {
-        once_in_warp(d, call, |step, Issuer { lane, site }, [target, count]| {
-            let address = step.allocate_columns(count, site) as u32;
-            step.fill_bytes(lane, target, &address.to_le_bytes(), 1, site);
+    "llvm.nvvm.tcgen05.alloc.*" => |d, call| {
+        let is_paired = is_paired(call);
+        once_in_warp(d, call, move |step, issuer, [target, count]| {
+            let ranks = ranks_of_group(step, issuer, is_paired);
+            let address = step.allocate_columns(issuer, count, ranks) as u32;
+            step.fill_bytes(issuer.lane, target, &address.to_le_bytes(), 1, issuer.site);
         })
     },
-    "llvm.nvvm.tcgen05.dealloc.cg1" => |d, call| {
-        once_in_warp(d, call, |step, issuer, [address, count]| step.free_columns(address, count, issuer.site))
+    "llvm.nvvm.tcgen05.dealloc.*" => |d, call| {
+        once_in_warp(d, call, |step, issuer, [address, count]| step.free_columns(issuer, address, count))
     },
-    "llvm.nvvm.tcgen05.commit.cg1" | "llvm.nvvm.tcgen05.commit.shared.cg1" => |d, call| {
+    "llvm.nvvm.tcgen05.commit.*" => |d, call| {
         let operands = call.scalars(d)?;
         in_each_lane(d, operands, |step, lane, [mbarrier], site| step.commit_products(lane, mbarrier, site));
         Ok(())
     },
+    "llvm.nvvm.tcgen05.commit.mc.*" => |d, call| {
+        let operands = call.scalars(d)?;
+        in_each_lane(d, operands, |step, lane, [mbarrier, mask], site| {
+            for rank in ranks_in(step, Issuer { lane, site }, mask) {
+                step.commit_products(lane, in_rank(mbarrier, rank), site);
+            }
+        });
+        Ok(())
+    },
     "llvm.nvvm.tcgen05.ld.*" => load,
     "llvm.nvvm.tcgen05.st.*" => store,
-    "llvm.nvvm.tcgen05.mma.shared" => |d, call| multiply(d, call, true),
-    "llvm.nvvm.tcgen05.mma.tensor" => |d, call| multiply(d, call, false),
-    "llvm.nvvm.tcgen05.relinq.alloc.permit.*" | "llvm.nvvm.tcgen05.wait.*" | "llvm.nvvm.tcgen05.fence.*" => |_, _| Ok(()),
+    "llvm.nvvm.tcgen05.cp.*" => copy,
+    "llvm.nvvm.tcgen05.wait.ld" => |d, _| wait(d, CopyKind::TensorLoad),
+    "llvm.nvvm.tcgen05.wait.st" => |d, _| wait(d, CopyKind::TensorStore),
+    // After this, even a relaxed arrival hands on the thread's use of tensor memory.
+    "llvm.nvvm.tcgen05.fence.before.thread.sync" => |d, _| {
+        let ordering = Ordering { acquires: false, releases: true, scope: Scope::Cluster };
+        emit_fence(d, ordering, Spaces { global: false, workgroup: true });
+        Ok(())
+    },
+    "llvm.nvvm.tcgen05.relinq.alloc.permit.*" | "llvm.nvvm.tcgen05.fence.after.thread.sync" => |_, _| Ok(()),
 ];
 
-fn once_in_warp(
+fn is_paired(call: &Call) -> bool {
+    call.variant.ends_with("cg2")
+}
+
+/// The lanes of the warp meet, and the first does `work` for all.
+fn once_in_warp<const N: usize>(
     d: &mut Decoder<'_, '_, '_>,
     call: &Call,
-    work: fn(&mut Step<'_, '_>, Issuer, [u64; 2]),
+    work: impl Fn(&mut Step<'_, '_>, Issuer, [u64; N]) + Send + Sync + 'static,
 ) -> Result<()> {
     let operands = call.scalars(d)?;
     require_whole_wave(d);
@@ -55,174 +80,149 @@ fn once_in_warp(
     Ok(())
 }
 
-/// The row and the column for a lane and one of its registers, given the columns between the halves of the warp.
-type Layout = fn(usize, usize, usize) -> [usize; 2];
+fn wait(d: &mut Decoder<'_, '_, '_>, kind: CopyKind) -> Result<()> {
+    d.meet_whole_wave();
+    d.emit_for_order(move |step| {
+        step.end_copy_group(step.active, kind);
+        step.wait_for_copy_groups(step.active, kind, 0);
+        step.meet_in_wave();
+    });
+    Ok(())
+}
+
+/// The row and the column for a lane and one of its registers.
+type Layout = fn(usize, usize) -> [usize; 2];
 
 /// Each shape, with the registers in one repeat.
 const SHAPES: [(&str, usize, Layout); 5] = [
-    ("32x32b", 1, |lane, item, _| [lane, item]),
-    ("16x32bx2", 1, |lane, item, apart| [lane % 16, item + lane / 16 * apart]),
-    ("16x64b", 1, |lane, item, _| [lane / 4 + 8 * (lane % 2), lane / 2 % 2 + 2 * item]),
-    ("16x128b", 2, |lane, item, _| [lane / 4 + 8 * (item % 2), lane % 4 + 4 * (item / 2)]),
-    ("16x256b", 4, |lane, item, _| {
-        [lane / 4 + 8 * (item / 2 % 2), 2 * (lane % 4) + item % 2 + 8 * (item / 4)]
-    }),
+    ("32x32b", 1, |lane, item| [lane, item]),
+    ("16x32bx2", 1, |lane, item| [lane % 16, item]),
+    ("16x64b", 1, |lane, item| [lane / 4 + 8 * (lane % 2), lane / 2 % 2 + 2 * item]),
+    ("16x128b", 2, |lane, item| [lane / 4 + 8 * (item % 2), lane % 4 + 4 * (item / 2)]),
+    ("16x256b", 4, |lane, item| [lane / 4 + 8 * (item / 2 % 2), 2 * (lane % 4) + item % 2 + 8 * (item / 4)]),
 ];
 
-/// Gives `each` every register of every lane with its cell. The last argument asks for packing, which is not modelled.
-fn transfer(
-    d: &mut Decoder<'_, '_, '_>,
-    call: &Call,
-    registers: impl FnOnce(&mut Decoder<'_, '_, '_>, usize) -> Result<Registers>,
-    each: fn(&mut Step<'_, '_>, Issuer, Register, [usize; 2]),
-) -> Result<Registers> {
-    let found = call.variant.rsplit_once(".x").and_then(|(name, repeats)| {
-        Some((SHAPES.iter().find(|shape| shape.0 == name)?, usize::from(repeats.parse::<u8>().ok()?)))
-    });
-    let (Some((&(name, width, layout), repeats)), [0]) =
-        (found, call.immediates(d, call.arguments.len().saturating_sub(1))?)
-    else {
-        return Err(call.unmodelled(d));
-    };
-    let [apart] = if name == "16x32bx2" { call.immediates(d, 1)? } else { [0] };
-    let registers = registers(d, width * repeats)?;
-    let moved = registers.clone();
-    let operands = call.scalars(d)?;
-    require_whole_wave(d);
-    in_each_lane(d, operands, move |step, lane, [address], site| {
-        for (item, &register) in moved.iter().enumerate() {
-            let [row, column] = layout(lane, item, apart as u16 as usize);
-            each(step, Issuer { lane, site }, register, place(address, row, column));
-        }
-    });
-    Ok(registers)
+/// A load or a store.
+#[derive(Clone, Copy)]
+struct Transfer {
+    layout: Layout,
+    /// The cells that one register stands for: two if it packs their low halves.
+    cells: usize,
+    /// How many each lane has.
+    registers: usize,
+    /// The columns between the two halves of the warp.
+    apart: usize,
+}
+
+impl Transfer {
+    fn new(d: &Decoder<'_, '_, '_>, call: &Call) -> Result<Self> {
+        let found = call.variant.rsplit_once(".x").and_then(|(name, repeats)| {
+            Some((SHAPES.iter().find(|shape| shape.0 == name)?, usize::from(repeats.parse::<u8>().ok()?)))
+        });
+        let (&(name, width, layout), repeats) = found.ok_or_else(|| call.unmodelled(d))?;
+        let [packs] = call.immediates(d, call.arguments.len().saturating_sub(1))?;
+        let [apart] = if name == "16x32bx2" { call.immediates(d, 1)? } else { [0] };
+        let cells = if packs == 0 { 1 } else { 2 };
+        Ok(Self { layout, cells, registers: width * repeats, apart: (apart as u16).into() })
+    }
+
+    fn cell_bits(self) -> u32 {
+        32 / self.cells as u32
+    }
+
+    /// `each` gets every cell, with its lane and the register of `parts` that it goes with.
+    fn emit(
+        self,
+        d: &mut Decoder<'_, '_, '_>,
+        call: &Call,
+        kind: CopyKind,
+        parts: Registers,
+        each: impl Fn(&mut Step<'_, '_>, &mut TensorOp, [usize; 2], usize, Register) + Send + Sync + 'static,
+    ) -> Result<()> {
+        once_in_warp(d, call, move |step, issuer, [address]| {
+            let mut op = step.issue_tensor_op(step.active, kind, issuer.site);
+            for lane in step.active {
+                for (index, &part) in parts.iter().enumerate() {
+                    let [row, column] = (self.layout)(lane, index / self.cells);
+                    let column = column * self.cells + index % self.cells + lane / 16 * self.apart;
+                    let place = step.in_own_quarter(Issuer { lane, ..issuer }, place(address, row, column));
+                    each(step, &mut op, place, lane, part);
+                }
+            }
+        })
+    }
 }
 
 fn load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let words = transfer(
-        d,
-        call,
-        |d, count| Ok(d.fresh(count)),
-        |step, issuer, register, place| {
-            let cell = step.cell_of_thread(issuer, place).copied();
-            step.set(register, issuer.lane, cell.map_or(0, |cell| cell.value.into()));
-            step.marks.set(register, issuer.lane, cell.and_then(|cell| cell.mark));
-        },
-    )?;
-    d.assemble(&words, 32, call.result)
+    let transfer = Transfer::new(d, call)?;
+    let parts = d.fresh(transfer.registers * transfer.cells);
+    let mask = (1 << transfer.cell_bits()) - 1;
+    transfer.emit(d, call, CopyKind::TensorLoad, parts.clone(), move |step, op, place, lane, part| {
+        let Word { value, mark } = step.read_word(op, place);
+        step.set(part, lane, u64::from(value) & mask);
+        step.marks.set(part, lane, mark.and_then(|mark| mark.with_bits(mark.bits & mask)));
+    })?;
+    d.assemble(&parts, transfer.cell_bits(), call.result)
 }
 
-fn store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let words = |d: &mut Decoder<'_, '_, '_>, count| {
-        let value = call.argument(d, call.arguments.len().saturating_sub(2))?;
-        let words = d.split(&value.registers, value.ty, 32)?;
-        if words.len() == count { Ok(words) } else { Err(call.unmodelled(d)) }
-    };
-    transfer(d, call, words, |step, issuer, register, place| {
-        let stored = Cell {
-            value: step.get(register, issuer.lane) as u32,
-            mark: step.marks.get(register, issuer.lane),
-            product: None,
-        };
-        step.cell_of_thread(issuer, place).into_iter().for_each(|cell| *cell = stored);
+fn store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    let transfer = Transfer::new(d, call)?;
+    let value = call.argument(d, call.arguments.len().saturating_sub(2))?;
+    let parts = d.split(&value.registers, value.ty, transfer.cell_bits())?;
+    if parts.len() != transfer.registers * transfer.cells {
+        return Err(call.unmodelled(d));
+    }
+    transfer.emit(d, call, CopyKind::TensorStore, parts, |step, op, place, lane, part| {
+        let word = Word { value: step.get(part, lane) as u32, mark: step.marks.get(part, lane) };
+        step.write_word(op, place, word);
     })
 }
 
-/// What an instruction descriptor says.
-struct Shape {
-    rows: usize,
-    columns: usize,
-    forms: [Form; 2],
-    result: Number,
-    saturates: bool,
-}
+/// Each shape of `tcgen05.cp`: the rows that a quarter of tensor memory gets, their chunks, and the first row of each.
+const COPIES: [(&str, usize, usize, [usize; 4]); 6] = [
+    ("128x256b", 32, 2, [0, 32, 64, 96]),
+    ("128x128b", 32, 1, [0, 32, 64, 96]),
+    ("64x128b_warpx2_02_13", 32, 1, [0, 32, 0, 32]),
+    ("64x128b_warpx2_01_23", 32, 1, [0, 0, 32, 32]),
+    ("32x128b_warpx4", 32, 1, [0; 4]),
+    ("4x256b", 1, 2, [0, 1, 2, 3]),
+];
 
-impl Shape {
-    /// The kinds are `f16`, `tf32`, `f8f6f4` and `i8`.
-    fn read(kind: u64, descriptor: u64) -> Option<Self> {
-        let field = |shift: u32, bits: u32| truncate(descriptor >> shift, bits);
-        let form = |side: u32| {
-            let number = match (kind, field(7 + 3 * side, 3)) {
-                (0, 0) => Number::Float(F16),
-                (0, 1) => Number::Float(BF16),
-                (1, 2) => Number::Tf32,
-                (2, 0) => Number::Float(F8E4M3FN),
-                (2, 1) => Number::Float(F8E5M2),
-                (3, 0) => Number::Unsigned(8),
-                (3, 1) => Number::Signed(8),
-                _ => return None,
-            };
-            Some(Form {
-                number,
-                is_negated: field(13 + side, 1) != 0,
-                is_transposed: field(15 + side, 1) != 0,
-            })
-        };
-        let shape = Self {
-            rows: 16 * field(24, 5) as usize,
-            columns: 8 * field(17, 6) as usize,
-            forms: [form(0)?, form(1)?],
-            result: *[Number::Float(F16), Number::Float(F32), Number::Signed(32)].get(field(4, 2) as usize)?,
-            saturates: field(3, 1) != 0,
-        };
-        (field(2, 1) == 0 && matches!(shape.rows, 64 | 128)).then_some(shape)
-    }
-
-    /// With 64 rows, each warp's quarter of tensor memory has 16.
-    fn lane_of(&self, row: usize) -> usize {
-        if self.rows == 64 { row % 16 + 32 * (row / 16) } else { row }
-    }
-
-    fn rows_in_tensor_memory(&self, step: &mut Step<'_, '_>, issuer: Issuer, address: u64) -> Lines {
-        let form = Form { is_transposed: false, ..self.forms[0] };
-        let mut rows = Lines::new(self.rows, form.number);
-        for row in 0..self.rows {
-            for word in 0..LINE_BYTES / 4 {
-                if let Some(cell) = step.cell(issuer, place(address, self.lane_of(row), word)) {
-                    rows.take(
-                        [row, word * 32 / form.number.bits() as usize],
-                        &cell.value.to_le_bytes(),
-                        cell.mark,
-                        form,
-                    );
-                }
-            }
-        }
-        rows
-    }
-}
-
-fn multiply(d: &mut Decoder<'_, '_, '_>, call: &Call, is_shared: bool) -> Result<()> {
-    let [kind, 1] = call.immediates(d, 5)? else { return Err(d.unmodelled(" for a pair of blocks")) };
+/// From shared memory. Numbers of 4 or 6 bits each get a byte.
+fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
+    let name = call.variant.split('.').next();
+    let &(_, rows, chunks, firsts) =
+        COPIES.iter().find(|shape| Some(shape.0) == name).ok_or_else(|| call.unmodelled(d))?;
+    let formats = [("b4x16_p64", 4), ("b6x16_p32", 6)];
+    let bits =
+        formats.into_iter().find(|format| call.variant.contains(format.0)).map_or(8, |format| format.1);
+    let is_paired = is_paired(call);
     let operands = call.scalars(d)?;
-    in_each_lane(d, operands, move |step, lane, [sum, a, b, descriptor, accumulates], site| {
-        let Some(shape) = Shape::read(kind, descriptor) else {
-            return refuse(
-                step,
-                site,
-                &format!("a tcgen05.mma with the instruction descriptor {descriptor:#x}"),
-            );
-        };
-        let issuer = step.issue(Lanes(1 << lane), CopyKind::Signalled, site);
-        let product = step.track_product(lane).map(|number| (number, site));
-        let rows = match is_shared {
-            true => Lines::read(step, issuer, a, 0..shape.rows, shape.forms[0]),
-            false => shape.rows_in_tensor_memory(step, issuer, a),
-        };
-        let columns = Lines::read(step, issuer, b, 0..shape.columns, shape.forms[1]);
-        for row in 0..shape.rows {
-            for column in 0..shape.columns {
-                let Some(cell) = step.cell(issuer, place(sum, shape.lane_of(row), column)) else { return };
-                let first = if accumulates != 0 {
-                    shape.result.decode(truncate(cell.value.into(), shape.result.bits()))
-                } else {
-                    0.0
-                };
-                let (total, mark) = rows.dot(row, &columns, column, first);
-                let mark = cell.mark.filter(|_| accumulates != 0).or(mark);
-                *cell = Cell { value: shape.result.encode(total, shape.saturates) as u32, mark, product };
+    in_each_lane(d, operands, move |step, lane, [address, descriptor], site| {
+        let mut op = step.issue_tensor_op(Lanes(1 << lane), CopyKind::Signalled, site);
+        let Some(mut source) = Descriptor::new(step, op.issuer, descriptor) else { return };
+        for rank in ranks_of_group(step, op.issuer, is_paired) {
+            op.rank = rank;
+            source.rank = rank;
+            for (quarter, first) in firsts.into_iter().enumerate() {
+                for [row, chunk] in (0..rows * chunks).map(|at| [at / chunks, at % chunks]) {
+                    let from = source.address(first + row, chunk, false);
+                    let found = step.read_chunk(op.issuer, from, (2 * bits).into());
+                    let mark = found.mark.map(|mark| Mark { bits: !0, ..mark });
+                    for (index, value) in spread(found.bytes, bits).enumerate() {
+                        let place = place(address, quarter * QUARTER + row, 4 * chunk + index);
+                        step.write_word(&mut op, place, Word { value, mark });
+                    }
+                }
             }
         }
     });
     Ok(())
+}
+
+/// The four words that have a byte for each of 16 packed numbers.
+fn spread(packed: [u8; 16], bits: u32) -> impl Iterator<Item = u32> {
+    let numbers = fields(u128::from_le_bytes(packed), bits, bits).take(16);
+    let bytes = numbers.zip(0..).map(|(number, at)| u128::from(number) << (8 * at + shift_in_byte(bits)));
+    fields(bytes.sum(), 32, 32).map(|word| word as u32)
 }

@@ -4,7 +4,8 @@ use lowtide_ir::Result;
 
 use super::commit;
 use super::products::number;
-use super::shared_matrix::{Form, LINE_BYTES, Lines};
+use super::shared_matrix::{Descriptor, Form, LINE_BYTES, Lines};
+use crate::checks::faults::Check;
 use crate::checks::marks::Cause;
 use crate::decode::Decoder;
 use crate::machine::Step;
@@ -17,7 +18,10 @@ use crate::program::{Register, Registers, Site};
 const ROWS: usize = 16;
 
 pub static EXTERNALS: &[External] = externals![
-    "llvm.nvvm.wgmma.fence.sync.aligned" => |_, _| Ok(()),
+    "llvm.nvvm.wgmma.fence.sync.aligned" => |d, _| {
+        d.emit_for_order(|step| step.block.fenced_waves |= 1 << step.wave());
+        Ok(())
+    },
     "llvm.nvvm.wgmma.commit_group.sync.aligned" => |d, _| commit(d, CopyKind::Product),
     "llvm.nvvm.wgmma.wait_group.sync.aligned" => |d, call| {
         let [left] = call.immediates(d, 0)?;
@@ -46,7 +50,7 @@ fn multiply(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     let mut words = call.variant.split('.');
     let shape = words.next().and_then(|shape| shape.strip_prefix("m64n")?.split_once('k'));
     let sizes = shape.and_then(|(columns, depth)| {
-        Some([columns.parse::<usize>().ok()?, depth.parse::<u8>().ok()?.into()])
+        Some([columns.parse::<usize>().ok()?, depth.parse::<u16>().ok()?.into()])
     });
     let numbers: Vec<_> = words.filter_map(number).collect();
     let (Some([columns @ 8..=256, depth]), &[result, a_number, b_number]) = (sizes, &numbers[..]) else {
@@ -54,7 +58,7 @@ fn multiply(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     };
     let fits = [a_number, b_number]
         .iter()
-        .all(|number| number.bits() >= 8 && number.bits() as usize * depth == 8 * LINE_BYTES);
+        .all(|number| number.bits() <= 32 && number.bits() as usize * depth == 8 * LINE_BYTES);
     let held = columns * result.bits() as usize / 64;
     if !fits || columns % 8 != 0 || !matches!(result.bits(), 16 | 32) {
         return Err(call.unmodelled(d));
@@ -76,13 +80,19 @@ fn multiply(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
         _ => return Err(call.unmodelled(d)),
     };
     let forms = [(a_number, scale_a, transposes[0]), (b_number, scale_b, transposes[1])].map(
-        |(number, scale, transposes)| Form { number, is_transposed: transposes != 0, is_negated: scale < 0 },
+        |(number, scale, transposes)| Form {
+            number,
+            slot_bits: number.bits(),
+            is_transposed: transposes != 0,
+            is_negated: scale < 0,
+        },
     );
     let sum = Fragment::new(d, &call.arguments[..held], result)?;
     if sum.items.len() != columns / 2 {
         return Err(call.unmodelled(d));
     }
     require_whole_wave(d);
+    require_fence(d);
     let outputs = d.fresh(sum.items.len());
     let saturates = call.variant.contains("satfinite");
     let product = Product {
@@ -96,24 +106,45 @@ fn multiply(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
         outputs: outputs.clone(),
         site: d.site(),
     };
-    d.emit(move |step| product.compute(step));
+    d.emit(move |step| _ = product.compute(step));
     d.assemble(&outputs, result.bits(), call.result)
 }
 
+fn require_fence(d: &mut Decoder<'_, '_, '_>) {
+    let here = d.loc();
+    let writer = d.is_checked.then(|| d.unfenced_writer()).flatten();
+    d.emit_for_order(move |step| {
+        if writer.is_some() || step.block.fenced_waves & 1 << step.wave() == 0 {
+            step.report_at(Check::Race.at(here), step.active.lowest(), 0, |who, _| {
+                let error =
+                    here.error(format_args!("missing wgmma.fence: {who} hands its registers to a product"));
+                match writer {
+                    Some(there) => {
+                        error.note_at(there, "one of them is written here, and no wgmma.fence follows")
+                    }
+                    None => error.note("its warp has passed no wgmma.fence"),
+                }
+            });
+        }
+    });
+}
+
 impl Product {
-    fn compute(&self, step: &mut Step<'_, '_>) {
+    /// `None` follows a fault.
+    fn compute(&self, step: &mut Step<'_, '_>) -> Option<()> {
         let issuer = step.issue(step.active, CopyKind::Product, self.site);
         let [a_form, b_form] = self.forms;
         let read = |step: &mut Step<'_, '_>, descriptor, lines, form| {
             step.require_defined(descriptor, step.loc(self.site), "as a descriptor");
-            Lines::read(step, issuer, step.get(descriptor, issuer.lane), lines, form)
+            let descriptor = Descriptor::new(step, issuer, step.get(descriptor, issuer.lane))?;
+            Some(Lines::read(step, issuer, descriptor, lines, form))
         };
         let first_row = step.wave() % 4 * ROWS;
         let rows = match self.a[..] {
-            [descriptor] => read(step, descriptor, first_row..first_row + ROWS, a_form),
+            [descriptor] => read(step, descriptor, first_row..first_row + ROWS, a_form)?,
             _ => self.rows_in_registers(step),
         };
-        let columns = read(step, self.b, 0..self.columns, b_form);
+        let columns = read(step, self.b, 0..self.columns, b_form)?;
         let pending = step.pending_mark(self.site);
         let number = self.sum.number;
         for (item, (&output, &start)) in self.outputs.iter().zip(&self.sum.items).enumerate() {
@@ -132,21 +163,17 @@ impl Product {
                 step.marks.set(output, lane, earlier.or(mark).or(pending));
             }
         }
+        Some(())
     }
 
     fn rows_in_registers(&self, step: &Step<'_, '_>) -> Lines {
         let form = self.forms[0];
-        let per_word = 32 / form.number.bits() as usize;
-        let mut rows = Lines::new(ROWS, form.number);
+        let mut rows = Lines::new(ROWS, form);
         for (index, &register) in self.a.iter().enumerate() {
             for lane in step.active {
-                let first = [lane / 4 + 8 * (index % 2), (4 * (index / 2) + lane % 4) * per_word];
-                rows.take(
-                    first,
-                    &(step.get(register, lane) as u32).to_le_bytes(),
-                    step.marks.get(register, lane),
-                    form,
-                );
+                let row = lane / 4 + 8 * (index % 2);
+                let word = step.get(register, lane) as u32;
+                rows.take_word(row, 4 * (index / 2) + lane % 4, word, step.marks.get(register, lane), form);
             }
         }
         rows
