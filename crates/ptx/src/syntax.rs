@@ -107,7 +107,7 @@ impl<'t> Instruction<'t> {
         let has_result = match (self.opcode(), self.operands.first()) {
             ("bar" | "barrier", _) => self.has("red"),
             ("call", first) => matches!(first, Some(Operand::Group(_))),
-            ("nanosleep" | "pmevent" | "setmaxnreg" | "stackrestore" | "brx", _) | (_, None) => false,
+            ("nanosleep" | "pmevent" | "setmaxnreg" | "stackrestore", _) | (_, None) => false,
             ("tcgen05", _) => self.has("ld"),
             (_, Some(first)) => is_partial || !matches!(first, Operand::Address(_)),
         };

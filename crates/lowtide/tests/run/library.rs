@@ -149,7 +149,7 @@ fn wide_integers_agree_with_rusts() {
 
 #[test]
 fn bessel_functions_take_any_order() {
-    check("__nv_jnf", &[word(2), single(1.0)], "", single(0.114_903_485));
+    check("__nv_jnf", &[word(2), single(1.0)], "", single(0.114_903_49));
     check("__nv_ynf", &[word(2), single(1.0)], "", single(-1.650_682_6));
     check("__nv_jn", &[word(-1), double(1.0)], "", double(f64::NAN));
 }

@@ -45,6 +45,21 @@ fn nesting_and_parameters_have_limits() {
     assert!(error.contains("64"), "{error:.300}");
     let error = run(&SUMS.replace(".u64 words", ".b8 words[40000]")).unwrap_err().to_string();
     assert!(error.contains("32764"), "{error}");
+    let tables = format!(
+        "table: .branchtargets {}end; {} end:",
+        "end, ".repeat(999),
+        "brx.idx %r1, table;".repeat(66)
+    );
+    let error = run(&SUMS.replace("end:", &tables)).unwrap_err().to_string();
+    assert!(error.contains("65536"), "{error:.300}");
+}
+
+#[test]
+fn a_branch_takes_its_label_from_a_table() {
+    let text = "{ .reg .pred inside; table: .branchtargets two, one, two; setp.lt.u32 inside, $1, 3; mov.b32 $0, 0; \
+                @inside brx.idx $1, table; add.s32 $0, $0, 100; one: add.s32 $0, $0, 10; two: add.s32 $0, $0, 1; }";
+    let body = format!(r#"%r = llvm.inline_asm "{text}", "=r,r" %t : (i32) -> i32"#);
+    assert_per_thread("sm_80", 5, &body, |t| [1, 11, 1, 111, 111][t as usize]);
 }
 
 #[test]

@@ -133,15 +133,11 @@ fn multiply(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
 }
 
 fn move_matrices(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
-    let count = op
-        .which(&["x1", "x2", "x4"])
-        .filter(|_| op.has("m8n8") && op.has("b16"))
-        .ok_or(Failure::Unmodelled)?;
-    let name = format!(
-        "llvm.nvvm.{}.sync.aligned.m8n8.{count}{}.b16",
-        op.opcode(),
-        if op.has("trans") { ".trans" } else { "" }
-    );
+    let shape = op.which(&["m8n8", "m16n16", "m16n8"]).ok_or(Failure::Unmodelled)?;
+    let (count, ty) =
+        op.which(&["x1", "x2", "x4"]).zip(op.which(&["b16", "b8"])).ok_or(Failure::Unmodelled)?;
+    let transposes = if op.has("trans") { ".trans" } else { "" };
+    let name = format!("llvm.nvvm.{}.sync.aligned.{shape}.{count}{transposes}.{ty}", op.opcode());
     let space = op.shared_or_generic();
     if op.opcode() == "ldmatrix" {
         let address = op.address(out, 1, space)?;

@@ -1,5 +1,7 @@
 //! From tokens to the statements of one function or fragment.
 
+mod jump_tables;
+
 use lowtide_ir::{Context, Diagnostic, FilePosition, Loc, Location, Name, Result, Type, ensure};
 use rustc_hash::FxHashMap;
 
@@ -36,6 +38,9 @@ pub struct Parser<'c, 't> {
     origin: Option<lowtide_ir::Attr>,
     scopes: Vec<Scope<'t>>,
     body: Body<'t>,
+    jump_tables: FxHashMap<&'t str, Vec<&'t str>>,
+    /// How many branches the uses of those have become.
+    table_branches: usize,
 }
 
 impl<'c, 't> Parser<'c, 't> {
@@ -49,6 +54,8 @@ impl<'c, 't> Parser<'c, 't> {
             origin: None,
             scopes: Vec::new(),
             body: Body::default(),
+            jump_tables: FxHashMap::default(),
+            table_branches: 0,
         }
     }
 
@@ -243,6 +250,10 @@ impl<'c, 't> Parser<'c, 't> {
         let name = self.word()?;
         let position = self.body.instructions.len();
         if self.lexer.eat(':') {
+            if self.lexer.token == Token::Word(".branchtargets") {
+                self.lexer.advance();
+                return self.jump_table(name);
+            }
             self.scopes.last_mut().into_iter().for_each(|scope| _ = scope.labels.insert(name, position));
             return Ok(());
         }
@@ -255,6 +266,9 @@ impl<'c, 't> Parser<'c, 't> {
             loc = loc.with_written(origin);
         }
         let instruction = Instruction { loc, guard, name, operands, target: None };
+        if instruction.opcode() == "brx" {
+            return self.indexed_branch(instruction);
+        }
         if instruction.opcode() == "bra" {
             let [Operand::Name(label)] = instruction.operands[..] else {
                 return Err(loc.error("'bra' takes one label"));
