@@ -4,10 +4,12 @@
 mod abi;
 mod attributes;
 mod checks;
+mod choice;
 mod kernels;
 mod lines;
 mod llvm;
 mod names;
+mod native;
 mod program;
 mod ptx_version;
 mod values;
@@ -16,6 +18,7 @@ use std::path::PathBuf;
 
 pub use abi::written as written_abi;
 pub use attributes::own_features;
+pub use choice::{Choice, generate};
 pub use kernels::{is_kernel, loses_result};
 pub use lines::add_line_tables;
 pub use llvm::Llvm;
@@ -36,6 +39,12 @@ pub enum Product {
     /// What a driver loads: a code object for AMD, and PTX for NVIDIA.
     Loadable,
     Cubin,
+    /// The kernel IR as text, after each pass.
+    KernelIr,
+    /// No bytes: each kernel of the module gets the body that the kernel IR has after so many passes.
+    Exported {
+        passes: u8,
+    },
 }
 
 pub trait Generator: Sync {
@@ -54,6 +63,7 @@ pub struct Code {
     pub bytes: Vec<u8>,
     /// What ptxas says of each kernel of a cubin.
     pub usage: Vec<(String, backend::Usage)>,
+    pub is_native: bool,
 }
 
 /// What code is made for, and how.
@@ -68,7 +78,7 @@ pub struct Settings {
     pub modes: Modes,
     /// The code object version that is asked for, times 100. Preparing a module settles it.
     pub abi_version: Option<u32>,
-    /// The lowest PTX version, times ten, for what in the prepared module is no op.
+    /// The lowest PTX version, times ten, that the prepared module needs.
     ptx_version: u32,
     pub math: backend::Math,
     pub link: Vec<PathBuf>,
@@ -104,6 +114,7 @@ impl Settings {
         names::respell(cx, module, self.chip)?;
         values::check(module.op(cx), self.chip)?;
         let program = Program::new(module.op(cx));
+        self.ptx_version = self.ptx_version.max(self.chip.ptx_version_for(program.features));
         checks::check(&program, self.chip, &self.features(&program))
     }
 

@@ -1,9 +1,15 @@
 //! Line tables that point into the text that was compiled, whatever locations it has written.
 
-use lowtide_ir::{Attr, AttrData, Context, Location, Module, Type};
+use lowtide_ir::{Attr, AttrData, Context, Location, Module, Op, Type};
 use lowtide_targets::llvm::{self, DiCompileUnit, DiFile, DiSubprogram, DiSubroutineType};
 
 const DW_LANG_C: i64 = 2;
+
+/// Whether a function has debug information.
+pub fn has_scope(function: Op<'_>) -> bool {
+    let location = function.loc().written.and_then(|written| written.as_location(function.cx));
+    matches!(location, Some(Location::Fused { metadata: Some(_), .. }))
+}
 
 pub fn add_line_tables(cx: &Context, module: &mut Module) {
     module.body.for_each_loc(&mut |loc| loc.written = None);

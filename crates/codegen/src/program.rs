@@ -43,11 +43,7 @@ impl<'a> Program<'a> {
             Member { op: member, ops, uses }
         };
         let members = module.children().map(survey).collect();
-        let has_scope = |op: Op<'_>| {
-            let location = op.loc().written.and_then(|written| written.as_location(op.cx));
-            matches!(location, Some(lowtide_ir::Location::Fused { metadata: Some(_), .. }))
-        };
-        Self { module, members, features, has_debug_info: module.children().any(has_scope) }
+        Self { module, members, features, has_debug_info: module.children().any(crate::lines::has_scope) }
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = usize> {

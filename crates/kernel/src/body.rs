@@ -28,6 +28,12 @@ pub struct Inst {
     pub args: [Value; 3],
 }
 
+impl Inst {
+    pub(crate) fn constant(ty: Ty, bits: u64) -> Self {
+        Self { op: Op::Constant(ty), args: [bits as u32, (bits >> 32) as u32, 0].map(Value) }
+    }
+}
+
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
     pub struct Promises: u8 {

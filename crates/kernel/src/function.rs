@@ -19,7 +19,7 @@ pub struct Function<'a> {
     pub returned: Vec<Argument>,
     pub slots: Vec<Slot>,
     /// The globals that it takes the address of.
-    pub symbols: Vec<Name>,
+    pub symbols: Vec<lowtide_targets::llvm::Global<'a>>,
     pub callees: Vec<Callee>,
     pub places: Vec<Loc>,
 }

@@ -70,7 +70,9 @@ impl Printer<'_> {
                 let argument = self.function.arguments[body.number(value)];
                 format!("argument {} at {}", argument.parameter, argument.offset)
             }
-            Op::Symbol(_) => format!("symbol {:?}", cx[self.function.symbols[body.number(value)]].as_bstr()),
+            Op::Symbol(_) => {
+                format!("symbol {:?}", cx[self.function.symbols[body.number(value)].sym_name()].as_bstr())
+            }
             op @ (Op::Parameter | Op::Slot | Op::Table) => format!("{} {}", lower(op), body.number(value)),
             Op::Int(operation) => lower(operation),
             Op::MulHigh { is_signed } => format!("mulhigh{}", signed(is_signed)),

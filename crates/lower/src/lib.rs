@@ -30,7 +30,7 @@ pub use driver::{Conversion, IntoOutputs, Lowering, Outputs, Rule};
 pub use emit::{Count, Promises};
 pub use frontend::{Dummy, Frontend, Passing};
 pub use host::lower_host_for_run;
-pub use legalize::{legalize, legalize_for_chip};
+pub use legalize::{legalize, legalize_for_chip, rewrite_later_ops};
 pub use options::{Options, Purpose};
 pub use passes::register;
 pub use standard::scf::{annotate_loop, branch_on, loop_nest};

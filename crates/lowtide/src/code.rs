@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::compile::Output;
 use crate::report::Origin;
-use crate::{Diagnostic, KernelReport, Result};
+use crate::{Backend, Diagnostic, KernelReport, Result};
 
 /// The output of [`compile`](crate::compile()).
 #[derive(Clone, PartialEq, Eq)]
@@ -13,6 +13,7 @@ pub struct Code {
     bytes: Vec<u8>,
     kernels: Vec<Kernel>,
     warnings: Vec<Diagnostic>,
+    backend: Backend,
 }
 
 /// An entry point of some [`Code`]. Two are equal if their names are.
@@ -23,10 +24,12 @@ pub struct Kernel {
 }
 
 impl Code {
-    pub(crate) fn new(Output { bytes, kernels, warnings }: Output, origin: Origin) -> Self {
+    pub(crate) fn new(output: Output, origin: Origin) -> Self {
+        let backend = output.backend();
+        let Output { bytes, kernels, warnings, .. } = output;
         let origin = Arc::new(origin);
         let kernels = kernels.into_iter().map(|name| Kernel { name, origin: origin.clone() }).collect();
-        Self { bytes, kernels, warnings }
+        Self { bytes, kernels, warnings, backend }
     }
 
     /// What [`Emit`](crate::Emit) asked for. Text is UTF-8, with no zero byte at its end.
@@ -37,6 +40,11 @@ impl Code {
     /// The same, without a copy.
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
+    }
+
+    /// The generator that made it, which is never [`Backend::Auto`].
+    pub fn backend(&self) -> Backend {
+        self.backend
     }
 
     /// In the order of the source.
@@ -79,9 +87,10 @@ impl fmt::Debug for Kernel {
 
 impl fmt::Debug for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { bytes, kernels, warnings } = self;
+        let Self { bytes, kernels, warnings, backend } = self;
         f.debug_struct("Code")
             .field("length", &bytes.len())
+            .field("backend", backend)
             .field("kernels", kernels)
             .field("warnings", warnings)
             .finish()

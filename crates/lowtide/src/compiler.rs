@@ -88,7 +88,7 @@ impl Compiler {
                 })?
             }
         };
-        let origin = Origin::new(self.clone(), source, options, &output.bytes);
+        let origin = Origin::new(self.clone(), source, options, &output);
         Ok(Code::new(output, origin))
     }
 

@@ -55,7 +55,7 @@ mod target;
 mod translate;
 
 pub use code::{Code, Kernel};
-pub use compile::{CompileOptions, Emit};
+pub use compile::{Backend, CompileOptions, Emit};
 pub use compiler::{Compiler, compile, opt, translate};
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, ErrorKind, Result};

@@ -64,6 +64,7 @@ def compile(
     text: str | bytes,
     *,
     target: str,
+    backend: Literal["auto", "native", "llvm"] = "auto",
     opt_level: int = 3,
     block: int | Sequence[int] | None = None,
     bare_pointers: bool = False,
@@ -76,6 +77,7 @@ def compile(
 
     `text` may also be LLVM IR.
 
+    `backend` is the code generator.
     `block` promises the size of every block. `bare_pointers` passes each memref as one pointer.
     `module` picks one `gpu.module`. `device_libs` are folders to search first for ocml, ockl, libdevice and
     ptxas.
@@ -84,6 +86,7 @@ def compile(
     folders = tuple(os.path.abspath(folder) for folder in given)
     choices = SimpleNamespace(
         target=target,
+        backend=backend,
         opt_level=opt_level,
         block=None if block is None else _three_sizes("block", block),
         bare_pointers=bare_pointers,

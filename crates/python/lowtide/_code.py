@@ -49,6 +49,7 @@ class KernelReport:
     """The figures of one kernel. On NVIDIA, `registers` and `occupancy` are None without ptxas."""
 
     name: str
+    backend: str
     arguments: list[KernelArgument]
     max_threads: int
     required_block: tuple[int, int, int] | None
@@ -93,6 +94,8 @@ class Code:
         """What a driver loads: a code object for AMD, and PTX for NVIDIA."""
         self.kernels = [Kernel(code, number, name) for number, name in enumerate(code.names())]
         """In the order of the source."""
+        self.backend = code.backend()
+        """The generator that made it: "native" or "llvm"."""
         self.warnings = code.warnings()
 
     @cached_property

@@ -68,6 +68,7 @@ struct Code(lowtide::Code);
 #[derive(FromPyObject)]
 struct Choices {
     target: String,
+    backend: String,
     opt_level: u8,
     block: Option<[u32; 3]>,
     bare_pointers: bool,
@@ -90,8 +91,10 @@ impl Compiler {
             _ => Emit::Loadable,
         };
         detached(py, || {
-            let options =
-                CompileOptions::new(choices.target.parse()?).emit(emit).opt_level(choices.opt_level);
+            let options = CompileOptions::new(choices.target.parse()?)
+                .emit(emit)
+                .opt_level(choices.opt_level)
+                .backend(choices.backend.parse()?);
             let options = choices.block.into_iter().fold(options, CompileOptions::block_size);
             let options = choices.module.iter().fold(options, CompileOptions::module);
             self.0.compile(&source, &options.bare_pointers(choices.bare_pointers)).map(Code)
@@ -132,6 +135,10 @@ impl Compiler {
 impl Code {
     fn bytes(&self) -> &[u8] {
         self.0.bytes()
+    }
+
+    fn backend(&self) -> String {
+        self.0.backend().to_string()
     }
 
     fn names(&self) -> Vec<&str> {

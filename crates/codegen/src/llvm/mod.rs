@@ -20,7 +20,8 @@ impl Generator for Llvm<'_> {
         product: Product,
     ) -> Result<Code> {
         lowtide_lower::legalize_for_chip(cx, module, settings.chip, product == Product::LlvmIr)?;
-        Job { backend: self.0, settings }.generate(module.op(cx), product)
+        let code = Job { backend: self.0, settings }.generate(module.op(cx), product)?;
+        if product == Product::Cubin { assemble(module.op(cx), code, settings, self.0) } else { Ok(code) }
     }
 }
 
@@ -59,13 +60,7 @@ impl Job<'_> {
             _ => Ok(parts.swap_remove(0)),
         };
         let bytes = joined.map_err(|error| locate(&program, error))?;
-        if product != Product::Cubin {
-            return Ok(Code { bytes, ..Code::default() });
-        }
-        let Settings { chip, level, ptxas_arguments, .. } = self.settings;
-        let cubin = backend::cubin(&bytes, chip.name, *level, ptxas_arguments, self.backend.folders());
-        let cubin = cubin.map_err(|error| locate(&program, error))?;
-        Ok(Code { bytes: cubin.bytes, usage: cubin.kernels })
+        Ok(Code { bytes, ..Code::default() })
     }
 
     fn options<'b>(&'b self, features: &'b str) -> backend::Options<'b> {
@@ -113,6 +108,14 @@ impl Job<'_> {
         };
         lowtide_llvm_ir::export(module, options)
     }
+}
+
+/// Has ptxas make a cubin of PTX.
+pub fn assemble(module: Op<'_>, ptx: Code, settings: &Settings, backend: &Backend) -> Result<Code> {
+    let Settings { chip, level, ptxas_arguments, .. } = settings;
+    let cubin = backend::cubin(&ptx.bytes, chip.name, *level, ptxas_arguments, backend.folders());
+    let cubin = cubin.map_err(|error| locate(&Program::new(module), error))?;
+    Ok(Code { bytes: cubin.bytes, usage: cubin.kernels, ..ptx })
 }
 
 /// Puts an error of the back end at the op that caused it, where that can be told.

@@ -91,8 +91,7 @@ impl Builder {
 
     pub fn bits(&mut self, ty: Ty, bits: u64) -> Value {
         let bits = bits & ty.mask();
-        let args = [bits as u32, (bits >> 32) as u32, 0].map(Value::from_bits);
-        self.unplaced(Inst { op: Op::Constant(ty), args }, ty, Facts::exactly(ty, bits))
+        self.unplaced(Inst::constant(ty, bits), ty, Facts::exactly(ty, bits))
     }
 
     pub fn word(&mut self, bits: u32) -> Value {

@@ -23,7 +23,7 @@ use lowtide_ir::{Context, Diagnostic, Name, Op, OpId, Result, SymbolTable, Value
 use lowtide_targets::DataLayout;
 use lowtide_targets::llvm;
 use rustc_hash::FxHashMap;
-pub use types::word_widths;
+pub use types::{members, word_widths};
 
 use crate::{Behaviour, Builder, Callee, Function, Machine, Math, Value, Values};
 

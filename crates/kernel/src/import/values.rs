@@ -221,7 +221,7 @@ impl State<'_, '_> {
         let space = data::space_of(global, vendor)?;
         let symbols = &mut self.function.symbols;
         let number = *self.symbol_numbers.entry(op.symbol()).or_insert_with(|| {
-            symbols.push(op.symbol());
+            symbols.push(global);
             symbols.len() - 1
         });
         let ty = space.ty(vendor);

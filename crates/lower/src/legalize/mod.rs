@@ -27,10 +27,12 @@ fn has_any(cx: &Context, module: &Module, test: impl Fn(Op<'_>) -> bool) -> bool
 
 /// Rewrites the ops that came after LLVM 22. `module` holds llvm, rocdl and nvvm ops.
 pub fn legalize(cx: &Context, module: &mut Module) -> Result<()> {
-    rewrite_later_ops(cx, module, Options::DEFAULT)
+    rewrite_later_ops(cx, module, None)
 }
 
-fn rewrite_later_ops(cx: &Context, module: &mut Module, options: Options) -> Result<()> {
+/// The same, for a chip if there is one. The native generators need no more than this.
+pub fn rewrite_later_ops(cx: &Context, module: &mut Module, chip: Option<&'static Chip>) -> Result<()> {
+    let options = Options { chip, ..Options::DEFAULT };
     let is_later = |op: Op<'_>| {
         lacks_intrinsic(op)
             || by_name::op_called(op).is_some_and(is_lacking)
@@ -52,7 +54,7 @@ pub fn legalize_for_chip(
     is_portable: bool,
 ) -> Result<()> {
     let options = Options { chip: Some(chip), ..Options::DEFAULT };
-    rewrite_later_ops(cx, module, options)?;
+    rewrite_later_ops(cx, module, Some(chip))?;
     let is_at_risk =
         |op: Op<'_>| lanes::needs_rule(op) || casts::is_int_to_bf16(op) || atomics::needs_rule(op, chip);
     if !has_any(cx, module, is_at_risk) {

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use lowtide::internal::Cache;
-use lowtide::{CompileOptions, Compiler, Error, Result, Target, Vendor};
+use lowtide::{Backend, CompileOptions, Compiler, Error, Result, Target, Vendor};
 
 use crate::cli::batch::{self, Input, Output};
 use crate::cli::{dump, files};
@@ -36,6 +36,9 @@ pub struct Flags {
 /// The flags that `report` has too.
 #[derive(clap::Args)]
 pub struct Settings {
+    /// The code generator: lowtide's own, LLVM, or whichever suits the chip and the module
+    #[arg(long, value_name = "auto|native|llvm", default_value_t)]
+    backend: Backend,
     /// How hard to optimise
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
@@ -108,7 +111,10 @@ impl Settings {
     }
 
     pub fn options(&self, target: Target) -> Result<CompileOptions> {
-        let options = CompileOptions::new(target).opt_level(self.level).bare_pointers(self.bare_pointers);
+        let options = CompileOptions::new(target)
+            .backend(self.backend)
+            .opt_level(self.level)
+            .bare_pointers(self.bare_pointers);
         let options = self.block.into_iter().fold(options, CompileOptions::block_size);
         let options = self.module.iter().fold(options, CompileOptions::module);
         options.check().map(|()| options)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use lowtide::internal::as_text;
-use lowtide::{Compiler, Emit, Result, Source, Vendor};
+use lowtide::{Backend, Compiler, Emit, Result, Source, Vendor};
 
 use super::batch::Output;
 use super::files;
@@ -11,12 +11,19 @@ use super::files;
 /// Stops at the first stage that fails, and leaves the error to the compile itself. The files of later stages are
 /// removed then, so that none is left from an earlier call.
 pub fn stages(compiler: &Compiler, source: &Source, output: &Output, folder: &Path) -> Result<()> {
-    let mut stages = vec![
-        ("1-outlined.mlir", Emit::Outlined),
-        ("2-lowered.mlir", Emit::Mlir),
+    let mut stages = vec![("1-outlined.mlir", Emit::Outlined), ("2-lowered.mlir", Emit::Mlir)];
+    let backend =
+        compiler.compile(source, &output.options.clone().emit(Emit::Assembly)).map(|code| code.backend());
+    let own = [
+        ("3-kernel-ir.txt", Emit::KernelIr),
         ("3-translated.ll", Emit::LlvmIr),
         ("4-optimised.ll", Emit::LlvmOpt),
     ];
+    let (native, llvm) = own.split_at(1);
+    let (taken, other) =
+        if backend.is_ok_and(|backend| backend == Backend::Native) { (native, llvm) } else { (llvm, native) };
+    stages.extend(taken);
+    other.iter().for_each(|(name, _)| _ = std::fs::remove_file(folder.join(name)));
     stages.extend(if output.target.vendor() == Vendor::Nvidia {
         [("5-assembly.ptx", Emit::Loadable), ("6-binary.cubin", Emit::Cubin)]
     } else {

@@ -22,19 +22,31 @@ pub fn through_cache(
         source.name(),
         source.0.bytes(),
     ));
-    // Searching for the libraries is slow, so they are in the key only of code that calls them.
-    let key = |calls_libraries: bool| {
-        let llvm =
-            (!matches!(options.emit, Emit::Outlined | Emit::Mlir | Emit::LlvmIr)).then(Backend::llvm_stamp);
+    // Searching for LLVM and the libraries is slow, so they are in the key only of code that depends on them.
+    let key = |is_from_llvm: bool, calls_libraries: bool| {
+        let looks_for_llvm =
+            (options.backend, options.target.vendor()) == (crate::Backend::Auto, crate::Vendor::Amd);
+        let needs_llvm =
+            is_from_llvm || looks_for_llvm && matches!(options.emit, Emit::Loadable | Emit::Assembly);
+        let llvm = (needs_llvm && options.emit != Emit::LlvmIr).then(Backend::llvm_stamp);
         let ptxas = (options.emit == Emit::Cubin).then(|| backend.ptxas_stamp());
-        let libraries = calls_libraries.then(|| backend.library_stamps(options.target.0.vendor.triple()));
-        Key::of((request, llvm, ptxas, libraries))
+        let libraries = (is_from_llvm && calls_libraries)
+            .then(|| backend.library_stamps(options.target.0.vendor.triple()));
+        Key::of((request, is_from_llvm, llvm, ptxas, libraries))
     };
-    if let Some(code) = [false, true].into_iter().find_map(|calls| decode(&cache.get(key(calls))?, source)) {
+    let stored = |(is_from_llvm, calls)| {
+        Some(Output { is_from_llvm, ..decode(&cache.get(key(is_from_llvm, calls))?, source)? })
+    };
+    let kinds = [(false, false), (true, false), (true, true)];
+    if let Some(code) = kinds
+        .into_iter()
+        .take(if options.backend == crate::Backend::Native && options.emit == Emit::Loadable { 1 } else { 3 })
+        .find_map(stored)
+    {
         return Ok(code);
     }
     let Compiled { output: mut code, calls_libraries } = compile()?;
-    if let Err(error) = cache.put(key(calls_libraries), &encode(&code)) {
+    if let Err(error) = cache.put(key(code.is_from_llvm, calls_libraries), &encode(&code)) {
         let message = format_args!("cannot write to the cache in {}: {error}", cache.folder().display());
         code.warnings.push(Diagnostic::warning(source.name(), message));
     }
@@ -58,5 +70,6 @@ fn decode(mut entry: &[u8], source: &Source) -> Option<Output> {
         kernels: texts(0)?.map(String::from).collect(),
         warnings: texts(1)?.map(|message| Diagnostic::warning(source.name(), message)).collect(),
         bytes: entry[2].as_slice()?.into(),
+        is_from_llvm: false,
     })
 }

@@ -6,18 +6,16 @@ mod modules;
 mod options;
 
 pub use cached::through_cache;
-use lowtide_backend::Backend;
+use lowtide_backend::Backend as Tools;
 use lowtide_ir::{Context, Loc, Module, Result, ensure};
 use lowtide_syntax::PrintOptions;
 pub use modules::{Found, Input};
-pub use options::{CompileOptions, Emit};
+pub use options::{Backend, CompileOptions, Emit};
 
 use crate::registry::DIALECTS;
 use crate::report::spill_warning;
 use crate::{Diagnostic, Registers, Vendor};
-use lowtide_codegen::{
-    Code, Generator, Llvm, Settings, add_line_tables, is_kernel, loses_result, written_abi,
-};
+use lowtide_codegen::{Code, Settings, add_line_tables, generate, is_kernel, loses_result, written_abi};
 
 /// What the cache stores.
 #[derive(Default)]
@@ -25,6 +23,14 @@ pub struct Output {
     pub bytes: Vec<u8>,
     pub kernels: Vec<String>,
     pub warnings: Vec<Diagnostic>,
+    /// Whether LLVM's generator made any of it.
+    pub is_from_llvm: bool,
+}
+
+impl Output {
+    pub fn backend(&self) -> Backend {
+        if self.is_from_llvm { Backend::Llvm } else { Backend::Native }
+    }
 }
 
 #[derive(Default)]
@@ -35,7 +41,7 @@ pub struct Compiled {
 }
 
 /// All the modules make one output, unless their names clash.
-pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Result<Compiled> {
+pub fn compile(cx: &Context, tools: &Tools, options: &CompileOptions) -> Result<Compiled> {
     let Input { host, devices: mut modules, frontend } = Input::read(cx)?;
     if let Some((host, block)) = host.zip(options.device().block) {
         launches::check(host.op(cx), block, options.module.as_deref())?;
@@ -74,7 +80,7 @@ pub fn compile(cx: &Context, backend: &Backend, options: &CompileOptions) -> Res
     }
     merged
         .into_iter()
-        .try_for_each(|module| compiled.add(cx, &Llvm(backend), settings.clone(), module, options))
+        .try_for_each(|module| compiled.add(cx, tools, settings.clone(), module, options))
         .map(|()| compiled)
 }
 
@@ -82,7 +88,7 @@ impl Compiled {
     fn add(
         &mut self,
         cx: &Context,
-        generator: &dyn Generator,
+        tools: &Tools,
         mut settings: Settings,
         mut module: Module,
         options: &CompileOptions,
@@ -95,16 +101,26 @@ impl Compiled {
         settings.prepare(cx, &mut module)?;
         for member in module.op(cx).children() {
             let Some(name) = member.symbol_name().map(|name| cx[name].to_string()) else { continue };
-            self.calls_libraries |= Backend::takes_from_library(&name);
+            self.calls_libraries |= Tools::takes_from_library(&name);
             self.output.kernels.extend(is_kernel(member).then_some(name));
         }
         if options.line_tables {
             add_line_tables(cx, &mut module);
         }
-        let Code { bytes, usage } = match options.product() {
-            None => Code { bytes: print(cx, &module), ..Code::default() },
-            Some(product) => generator.generate(cx, &mut module, &settings, product)?,
-        };
+        let generated = options
+            .product()
+            .map(|product| generate(cx, &mut module, &settings, product, options.choice(), tools));
+        let Code { mut bytes, usage, is_native } = generated.transpose()?.unwrap_or_default();
+        if matches!(options.emit, Emit::Mlir | Emit::Exported(_)) {
+            bytes = print(cx, &module);
+        } else if !is_native {
+            self.output.is_from_llvm = true;
+        } else if (options.backend, options.target.vendor()) == (Backend::Auto, Vendor::Amd)
+            && options.emit != Emit::KernelIr
+        {
+            let message = "no libLLVM was found, so this is native code; --backend native asks for that";
+            self.output.warnings.push(Diagnostic::warning(&cx.source.name, message));
+        }
         let registers: Vec<_> = match (options.emit, options.target.vendor()) {
             (Emit::Loadable, Vendor::Amd) => {
                 let kernels = lowtide_device::kernels(&bytes).into_iter().flatten();

@@ -4,7 +4,7 @@ use lowtide_lower::{DeviceOptions, Purpose};
 use lowtide_targets::chips::MOST_THREADS;
 
 use crate::{Error, Result, Target, Vendor};
-use lowtide_codegen::Product;
+use lowtide_codegen::{Choice, Product};
 
 /// The choices that `lowtide compile` has flags for.
 ///
@@ -22,6 +22,7 @@ use lowtide_codegen::Product;
 pub struct CompileOptions {
     pub(crate) target: Target,
     pub(crate) emit: Emit,
+    pub(crate) backend: Backend,
     pub(crate) level: u8,
     block: Option<[u32; 3]>,
     bare_pointers: bool,
@@ -52,6 +53,43 @@ pub enum Emit {
     /// The device modules as they are before lowering, one after another.
     #[doc(hidden)]
     Outlined,
+    /// The kernel IR as text, after each pass.
+    #[doc(hidden)]
+    KernelIr,
+    /// The lowered module, with each kernel as the kernel IR has it after so many passes.
+    #[doc(hidden)]
+    Exported(u8),
+}
+
+/// The code generator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// For NVIDIA, the native one where it covers the module. For AMD, LLVM where a libLLVM is found. Else the other.
+    #[default]
+    Auto,
+    /// lowtide's own, which loads neither LLVM nor a device library. What it does not cover is an error.
+    Native,
+    /// LLVM, with the vendor's device libraries.
+    Llvm,
+}
+
+impl std::str::FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found =
+            [Self::Auto, Self::Native, Self::Llvm].into_iter().find(|backend| backend.to_string() == name);
+        found.ok_or_else(|| {
+            Error::usage(format!("a backend is auto, native or llvm, not '{}'", name.escape_debug()))
+        })
+    }
+}
+
+impl std::fmt::Display for Backend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(["auto", "native", "llvm"][*self as usize])
+    }
 }
 
 impl CompileOptions {
@@ -61,6 +99,7 @@ impl CompileOptions {
         Self {
             target,
             emit,
+            backend: Backend::Auto,
             level: 3,
             block,
             bare_pointers,
@@ -76,7 +115,13 @@ impl CompileOptions {
         Self { emit, ..self }
     }
 
-    /// How hard LLVM optimises, from 0 to 3.
+    /// The code generator. [`Emit::LlvmIr`], [`Emit::LlvmOpt`] and [`Emit::Bitcode`] are LLVM's with any.
+    #[must_use]
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// How hard to optimise, from 0 to 3. The native generator treats 1 to 3 alike.
     #[must_use]
     pub fn opt_level(self, level: u8) -> Self {
         Self { level, ..self }
@@ -141,6 +186,12 @@ impl CompileOptions {
             Emit::LlvmIr => Product::LlvmIr,
             Emit::LlvmOpt => Product::OptimisedIr,
             Emit::Bitcode => Product::Bitcode,
+            Emit::KernelIr => Product::KernelIr,
+            Emit::Exported(passes) => Product::Exported { passes },
         })
+    }
+
+    pub(crate) fn choice(&self) -> Choice {
+        [Choice::Auto, Choice::Native, Choice::Llvm][self.backend as usize]
     }
 }

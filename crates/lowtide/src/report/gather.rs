@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::occupancy::{Demand, Unit};
 use super::{KernelArgument, KernelReport, Registers};
-use crate::compile::Input;
-use crate::{CompileOptions, Compiler, Diagnostic, Emit, Error, Result, Source, Vendor, input};
+use crate::compile::{Input, Output};
+use crate::{Backend, CompileOptions, Compiler, Diagnostic, Emit, Error, Result, Source, Vendor, input};
 use lowtide_codegen::is_kernel;
 
 /// The block size that occupancy is given for, where a kernel accepts any.
@@ -23,13 +23,13 @@ pub struct Origin {
     source: Source,
     options: CompileOptions,
     /// Unless another kind of output was asked for.
-    loadable: Option<Vec<u8>>,
+    loadable: Option<(Vec<u8>, Backend)>,
     reports: OnceLock<Result<FxHashMap<String, KernelReport>>>,
 }
 
 impl Origin {
-    pub fn new(compiler: Compiler, source: &Source, options: &CompileOptions, output: &[u8]) -> Self {
-        let loadable = (options.emit == Emit::Loadable).then(|| output.into());
+    pub fn new(compiler: Compiler, source: &Source, options: &CompileOptions, output: &Output) -> Self {
+        let loadable = (options.emit == Emit::Loadable).then(|| (output.bytes.clone(), output.backend()));
         let options = options.clone().emit(Emit::Loadable);
         Self { compiler, source: source.clone(), options, loadable, reports: OnceLock::new() }
     }
@@ -43,8 +43,9 @@ impl Origin {
 
     fn gather(&self) -> Result<FxHashMap<String, KernelReport>> {
         let Self { compiler, source, options, .. } = self;
-        let code =
-            self.loadable.clone().map_or_else(|| Ok(compiler.compile(source, options)?.into_bytes()), Ok)?;
+        let compile =
+            || compiler.compile(source, options).map(|code| (code.bytes().to_vec(), code.backend()));
+        let (code, backend) = self.loadable.clone().map_or_else(compile, Ok)?;
         let mut declared = compiler.within(source, |cx| declarations(cx, options))?;
         let usage = match options.target.vendor() {
             Vendor::Amd => Ok(FxHashMap::default()),
@@ -62,7 +63,8 @@ impl Origin {
                 usage.as_ref().err().map(|error| format!("registers and occupancy are unknown: {error}"));
             let warnings =
                 spills.into_iter().chain(unknown).map(|text| Diagnostic::warning(source.name(), text));
-            let report = self.describe(&kernel, declared.remove(&kernel.name).unwrap_or_default(), registers);
+            let report =
+                self.describe(&kernel, backend, declared.remove(&kernel.name).unwrap_or_default(), registers);
             (kernel.name, KernelReport { warnings: warnings.collect(), ..report })
         };
         Ok(lowtide_device::kernels(&code).map_err(Error::new)?.into_iter().map(report).collect())
@@ -71,6 +73,7 @@ impl Origin {
     fn describe(
         &self,
         kernel: &KernelInfo,
+        backend: Backend,
         Declared { mut names, dynamic_bytes }: Declared,
         registers: Option<Registers>,
     ) -> KernelReport {
@@ -101,6 +104,7 @@ impl Origin {
             |&threads: &u32| threads < most || kernel.amd.is_none() || kernel.required_block.is_some();
         KernelReport {
             name: kernel.name.clone(),
+            backend,
             arguments: names.into_iter().zip(&kernel.arguments).map(argument).collect(),
             max_threads,
             required_block: kernel.required_block,

@@ -30,6 +30,8 @@ use crate::Diagnostic;
 pub struct KernelReport {
     /// The kernel's name.
     pub name: String,
+    /// The generator that made its code.
+    pub backend: crate::Backend,
     /// What a launch passes, in order. A memref is several of these.
     pub arguments: Vec<KernelArgument>,
     /// The most threads in a block.
@@ -105,6 +107,7 @@ impl KernelReport {
             "name": self.name,
             "arguments": self.arguments.iter().map(argument).collect::<Value>(),
             "max_threads": self.max_threads,
+            "backend": self.backend.to_string(),
             "required_block": self.required_block,
             "workgroup_bytes": self.workgroup_bytes,
             "registers": self.registers.map(registers),

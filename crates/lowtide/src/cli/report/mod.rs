@@ -79,7 +79,7 @@ struct Figure {
     detail: String,
 }
 
-fn figures(report: &KernelReport, target: Target) -> [Figure; 5] {
+fn figures(report: &KernelReport, target: Target) -> [Figure; 6] {
     let figure = |label, known: Option<(String, String)>| {
         let (value, detail) = known.unwrap_or(("unknown".into(), "without ptxas".into()));
         Figure { label, value, detail }
@@ -127,5 +127,6 @@ fn figures(report: &KernelReport, target: Target) -> [Figure; 5] {
             Some((format!("{} bytes", report.workgroup_bytes), "for each block".into())),
         ),
         figure("occupancy", occupancy),
+        figure("generator", Some((report.backend.to_string(), "backend".into()))),
     ]
 }

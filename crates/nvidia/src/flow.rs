@@ -1,0 +1,154 @@
+//! Scopes as labels and branches, and the line of the source that each instruction is from.
+
+use cranelift_entity::EntityRef;
+use lowtide_kernel::{Op, RegionId, ScopeId, Unroll, Value};
+use smallvec::SmallVec;
+
+use crate::memory::unit_name;
+use crate::writer::{Operand, Register, Writer};
+
+fn start_of(scope: ScopeId) -> u32 {
+    2 * scope.index() as u32
+}
+
+fn end_of(scope: ScopeId) -> u32 {
+    start_of(scope) + 1
+}
+
+impl Writer<'_> {
+    fn note_line(&mut self, value: Value) {
+        let place = self.body.place(value);
+        let earlier = std::mem::replace(&mut self.place, place);
+        let places = &self.function.places;
+        let loc = places[place as usize];
+        if places.get(earlier as usize).is_some_and(|earlier| {
+            *earlier == loc || earlier.written.is_some() && earlier.written == loc.written
+        }) {
+            return;
+        }
+        let Some(position) =
+            loc.file_position(self.function.op.cx).filter(|&position| self.position != Some(position))
+        else {
+            return;
+        };
+        self.position = Some(position);
+        self.text.push_str("\t.loc ");
+        self.files.push((self.text.len(), position.file));
+        for number in [position.line, position.column] {
+            self.text.push(' ');
+            self.number(number);
+        }
+        self.text.push('\n');
+    }
+
+    /// `next` is the label that follows the region, which needs no branch.
+    pub fn region(&mut self, region: RegionId, next: Option<u32>) {
+        let body = self.body;
+        for &value in body.region(region) {
+            if self.has_lines {
+                self.note_line(value);
+            }
+            match body.op(value) {
+                Op::If => self.branch(value),
+                Op::Loop | Op::Block => {
+                    let id = body.scope_of(value);
+                    let scope = body.scope(id);
+                    if body.op(value) == Op::Loop {
+                        self.pass(body.operands(value), &scope.carried);
+                        self.label(start_of(id));
+                    }
+                    if scope.unroll == Unroll::Never {
+                        self.line(&[".pragma \"nounroll\""], &[]);
+                    }
+                    self.region(scope.regions[0], Some(end_of(id)));
+                    self.label(end_of(id));
+                }
+                Op::Break | Op::Continue => {
+                    let label = self.prepare_jump(value);
+                    if next != Some(label) {
+                        self.line(&["bra"], &[Operand::Label(label)]);
+                    }
+                }
+                Op::Return => self.leave(value),
+                Op::Unreachable => self.line(&["exit"], &[]),
+                Op::Call => self.call(value),
+                op if op.has_access() => self.access(value),
+                _ => self.arithmetic(value),
+            }
+        }
+    }
+
+    /// Passes a jump's values, and gives its label.
+    fn prepare_jump(&mut self, jump: Value) -> u32 {
+        let id = self.body.scope_of(jump);
+        let scope = self.body.scope(id);
+        let is_break = self.body.op(jump) == Op::Break;
+        self.pass(self.body.operands(jump), if is_break { &scope.results } else { &scope.carried });
+        if is_break { end_of(id) } else { start_of(id) }
+    }
+
+    /// Copies all the values at once. One that is also overwritten is saved first.
+    fn pass(&mut self, values: &[Value], receivers: &[Value]) {
+        let body = self.body;
+        let is_overwritten = |value: Value| {
+            matches!(body.op(value), Op::Carried) && receivers.get(body.number(value)) == Some(&value)
+        };
+        let mut copies = SmallVec::<[(Register, Operand<'static>); 8]>::new();
+        for (&value, &receiver) in values.iter().zip(receivers) {
+            if value == receiver || matches!(body.op(value), Op::Undefined(_)) {
+                continue;
+            }
+            let mut source = self.int(value);
+            if is_overwritten(value) {
+                let saved = self.temporary(body.ty(value));
+                self.copy(saved, source);
+                source = saved.into();
+            }
+            copies.push((self.own(receiver), source));
+        }
+        copies.into_iter().for_each(|(receiver, source)| self.copy(receiver, source));
+    }
+
+    fn branch(&mut self, value: Value) {
+        let body = self.body;
+        let id = body.scope_of(value);
+        let arms = &body.scope(id).regions;
+        let condition = self.register(body.operands(value)[0]);
+        let only_break =
+            |arm: usize| Some(body.region(arms[arm])[0]).filter(|&first| body.op(first) == Op::Break);
+        // Nothing reads a scope's results before it ends, so a lone break can pass them whether it is taken or not.
+        if let Some((arm, jump)) = [0, 1].into_iter().find_map(|arm| Some((arm, only_break(arm)?))) {
+            let label = self.prepare_jump(jump);
+            self.branch_if(condition, arm == 0, label);
+            self.region(arms[1 - arm], Some(end_of(id)));
+        } else {
+            self.branch_if(condition, false, start_of(id));
+            self.region(arms[0], None);
+            self.label(start_of(id));
+            self.region(arms[1], Some(end_of(id)));
+        }
+        self.label(end_of(id));
+    }
+
+    fn leave(&mut self, value: Value) {
+        for (&part, returned) in self.body.operands(value).iter().zip(&self.function.returned) {
+            let part = self.register(part);
+            // A scalar is returned in a word or more.
+            let is_alone = self
+                .function
+                .result
+                .is_some_and(|result| crate::function::scalar_bytes(self.function, &result).is_some());
+            let part = if is_alone && returned.bytes == 2 {
+                self.resized(part, lowtide_kernel::Ty::B32)
+            } else {
+                part
+            };
+            let unit = unit_name(if is_alone { returned.bytes.max(4) } else { returned.bytes });
+            self.line(
+                &["st.param", unit],
+                &[Operand::Address(&Operand::Text("$result"), returned.offset.into()), part.into()],
+            );
+        }
+        self.line(&["ret"], &[]);
+    }
+}
