@@ -9,6 +9,7 @@ pub use lowtide_targets::chips::Chip;
 
 #[cfg(feature = "cli")]
 pub use crate::cli::main;
+pub use crate::html::{Text, page, tile};
 pub use crate::input::{as_text, guarded};
 pub use crate::installed::{Dependency, Missing, dependencies};
 pub use crate::opt::{Steps, Times};

@@ -17,11 +17,13 @@ from typing import Literal
 from . import _native
 from ._code import Code, Kernel, KernelArgument, KernelReport, Occupancy, Registers
 from ._errors import Diagnostic, Error, Location
+from ._profile import Counts, Profile, ProfileLine
 from ._simulation import Simulation, simulate
 from ._tensor_map import TensorMap
 
 __all__ = [
     "Code",
+    "Counts",
     "Diagnostic",
     "Error",
     "Kernel",
@@ -29,6 +31,8 @@ __all__ = [
     "KernelReport",
     "Location",
     "Occupancy",
+    "Profile",
+    "ProfileLine",
     "Registers",
     "Simulation",
     "TensorMap",
@@ -112,6 +116,7 @@ def run(
     checks: bool = True,
     skip_checks: str | Iterable[str] = (),
     max_steps: int | None = None,
+    profile: Profile | None = None,
     threads: int | None = None,
     name: str = "<string>",
 ) -> str:
@@ -123,11 +128,13 @@ def run(
     The arrays are changed in place, and only if there is no fault.
     Each fault, such as a race or a stray index, is one of the diagnostics of an `Error`.
     `skip_checks` names kinds of fault not to look for, such as "race".
+    `profile` gets the counts of each launch added to it.
     """
     # Importing NumPy takes longer than most compiles.
     from . import _arguments
 
     packed = _arguments.pack(args, reachable)
+    skipped = [skip_checks] if isinstance(skip_checks, str) else list(skip_checks)
     choices = SimpleNamespace(
         kernel=kernel,
         target=target,
@@ -135,7 +142,7 @@ def run(
         block=_three_sizes("block", block),
         cluster=None if cluster is None else _three_sizes("cluster", cluster),
         shared_bytes=shared_bytes,
-        checks=(checks, [skip_checks] if isinstance(skip_checks, str) else list(skip_checks), max_steps),
+        checks=(checks, skipped, max_steps, profile and profile._native),
         maps={number: value for number, value in enumerate(args) if isinstance(value, TensorMap)},
     )
     if kernel is None and (packed or shared_bytes or cluster or choices.grid + choices.block != [1] * 6):

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import argparse
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from ._errors import Error
+from ._profile import Profile
 from ._simulation import Simulation, checks_named
 
 _SIMULATION = pytest.StashKey[Simulation]()
 _MARKER = "lowtide_skip_check"
+_SHOWN_LINES = 20
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,6 +41,27 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--lowtide-max-steps", type=int, metavar="COUNT", help="the most instructions for one block's threads"
     )
+    group.addoption(
+        "--lowtide-profile",
+        action="store_true",
+        help="count transactions, bank conflicts and idle lanes, and show the worst lines",
+    )
+    group.addoption(
+        "--lowtide-profile-file",
+        type=_profile_file,
+        metavar="FILE",
+        help="the same, and write all lines to a .html, .json or .txt file",
+    )
+
+
+def _profile_file(name: str) -> Path:
+    """With no value given, the option would take a test file's name, and replace that file."""
+    path = Path(name).absolute()
+    if path.suffix.lower() not in (".html", ".htm", ".json", ".txt"):
+        raise argparse.ArgumentTypeError(f"{name} does not end in .html, .json or .txt")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
+    return path
 
 
 def _start(config: pytest.Config, options: Any) -> None:
@@ -44,7 +69,8 @@ def _start(config: pytest.Config, options: Any) -> None:
         return
     try:
         choices = (options.lowtide_skip_check, options.lowtide_autotune, options.lowtide_max_steps)
-        simulation = Simulation(options.lowtide, *choices).__enter__()
+        profile = Profile() if options.lowtide_profile or options.lowtide_profile_file else None
+        simulation = Simulation(options.lowtide, *choices, profile).__enter__()
     except (Error, ValueError) as error:
         raise pytest.UsageError(f"--lowtide: {str(error).removeprefix('error: ')}") from None
     config.stash[_SIMULATION] = simulation
@@ -61,6 +87,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", f"{_MARKER}(*names): under --lowtide, do not look for these kinds of fault"
     )
+    if config.option.lowtide is None and (config.option.lowtide_profile or config.option.lowtide_profile_file):
+        raise pytest.UsageError("a profile needs --lowtide=CHIP")
     _start(config, config.option)
 
 
@@ -90,6 +118,9 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
     simulation = session.config.stash.get(_SIMULATION, None)
     if simulation and hasattr(session.config, "workeroutput"):
         session.config.workeroutput["lowtide"] = (simulation.launches, simulation.faults)
+        session.config.workeroutput["lowtide_profile"] = simulation.profile and simulation.profile.json()
+    elif simulation and simulation.profile and session.config.option.lowtide_profile_file:
+        simulation.profile.save(session.config.option.lowtide_profile_file)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -99,10 +130,15 @@ def pytest_testnodedown(node: Any) -> None:
         launches, faults = getattr(node, "workeroutput", {}).get("lowtide", (0, 0))
         simulation.launches += launches
         simulation.faults += faults
+        counts = getattr(node, "workeroutput", {}).get("lowtide_profile")
+        if simulation.profile and counts:
+            simulation.profile._native.add_json(counts)
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if simulation := config.stash.get(_SIMULATION, None):
+        if simulation.profile:
+            terminalreporter.write_line(simulation.profile._native.table(_SHOWN_LINES).rstrip())
         launches, faults = simulation.launches, simulation.faults
         counts = f"{launches} launch{'es' * (launches != 1)} on {simulation.chip.name}, {faults} with faults"
         terminalreporter.write_line(f"lowtide: {counts}", yellow=not launches)

@@ -10,6 +10,7 @@ from typing import Literal
 
 from . import _native
 from ._errors import failure
+from ._profile import Profile
 
 # A module to wait for, the function here that then patches it, and the version that is tested.
 _ADAPTERS = [
@@ -27,7 +28,14 @@ _entered: list[Simulation] = []
 class Simulation:
     """What `simulate` gives. `launches` counts the launches so far, and `faults` those that had a fault."""
 
-    def __init__(self, chip: str, skip_checks: Iterable[str], autotune: str, max_steps: int | None) -> None:
+    def __init__(
+        self,
+        chip: str,
+        skip_checks: Iterable[str],
+        autotune: str,
+        max_steps: int | None,
+        profile: Profile | None,
+    ) -> None:
         if autotune not in ("first", "all"):
             raise ValueError(f"autotune must be 'first' or 'all', not {autotune!r}")
         if max_steps is not None and not 0 < max_steps < 2**64:
@@ -35,6 +43,7 @@ class Simulation:
         self.chip = _native.Chip(chip)
         self.skip_checks = checks_named(skip_checks)
         self.autotune, self.max_steps = autotune, max_steps
+        self.profile = profile
         self.launches = self.faults = 0
         self._undoing = ExitStack()
 
@@ -88,12 +97,17 @@ def current() -> Simulation:
     return _entered[-1]
 
 
+def is_profiled() -> bool:
+    return bool(_entered and _entered[-1].profile)
+
+
 def simulate(
     chip: str,
     *,
     skip_checks: str | Iterable[str] = (),
     autotune: Literal["first", "all"] = "first",
     max_steps: int | None = None,
+    profile: Profile | None = None,
 ) -> Simulation:
     """In `with simulate("sm_90a"):`, kernels of Triton, numba and FlyDSL run on the CPU, with checks.
 
@@ -101,5 +115,6 @@ def simulate(
     `skip_checks` names kinds of fault not to look for, such as "race".
     `autotune` says whether to run only the first configuration that fits the chip, or all.
     `max_steps` is the most instructions that the threads of one block may execute between them.
+    `profile` gets the counts of each launch added to it.
     """
-    return Simulation(chip, skip_checks, autotune, max_steps)
+    return Simulation(chip, skip_checks, autotune, max_steps, profile)

@@ -2,6 +2,7 @@
 
 mod chip;
 mod loaded;
+mod profile;
 mod run;
 mod tensor_map;
 mod watching;
@@ -125,9 +126,16 @@ impl Compiler {
         run::run(py, &self.0, &source_of(source)?, &choices, &arguments)
     }
 
-    fn load(&self, py: Python<'_>, source: Named<'_>, kernel: &str, chip: &str) -> PyResult<loaded::Kernel> {
+    fn load(
+        &self,
+        py: Python<'_>,
+        source: Named<'_>,
+        kernel: &str,
+        chip: &str,
+        is_profiled: bool,
+    ) -> PyResult<loaded::Kernel> {
         let source = source_of(source)?;
-        detached(py, || loaded::Kernel::new(&self.0, &source, kernel, chip))
+        detached(py, || loaded::Kernel::new(&self.0, &source, kernel, chip, is_profiled))
     }
 }
 
@@ -166,6 +174,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CHECKS", Check::ALL.iter().map(|check| check.name()).collect::<Vec<_>>())?;
     module.add_class::<chip::Chip>()?;
     module.add_class::<loaded::Kernel>()?;
+    module.add_class::<profile::Profile>()?;
     module.add_class::<Compiler>()?;
     module.add_class::<Code>()?;
     module.add_function(wrap_pyfunction!(command, module)?)

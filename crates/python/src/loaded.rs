@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lowtide::internal::{Label, LoadedKernel, Loan, Stream};
-use lowtide::{Argument, Buffer, Compiler, Launch, RunOptions, Source};
+use lowtide::{Argument, Buffer, Compiler, Launch, Profile, RunOptions, Source};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyFloat};
@@ -74,8 +74,17 @@ fn loan((address, size, name, element_bytes, sizes, strides): Lent) -> PyResult<
 }
 
 impl Kernel {
-    pub fn new(compiler: &Compiler, source: &Source, name: &str, chip: &str) -> lowtide::Result<Self> {
-        let loaded = compiler.load(source, name, &RunOptions::new().target(chip.parse()?))?;
+    pub fn new(
+        compiler: &Compiler,
+        source: &Source,
+        name: &str,
+        chip: &str,
+        is_profiled: bool,
+    ) -> lowtide::Result<Self> {
+        let options = RunOptions::new().target(chip.parse()?);
+        // Each launch says which profile its counts go to.
+        let options = if is_profiled { options.profile(&Profile::new()) } else { options };
+        let loaded = compiler.load(source, name, &options)?;
         Ok(Self {
             follows_addresses: loaded.follows_addresses(),
             parameter_sizes: loaded.parameter_sizes(),

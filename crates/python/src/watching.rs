@@ -10,19 +10,22 @@ use lowtide::internal::{Stream, Watcher};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::profile::Profile;
+
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
-/// Whether to check at all, the names of the checks to skip, and the step limit.
+/// Whether to check at all, the names of the checks to skip, the step limit and the profile.
 #[derive(FromPyObject)]
-pub struct Checks(bool, Vec<String>, Option<u64>);
+pub struct Checks(bool, Vec<String>, Option<u64>, Option<Py<Profile>>);
 
 impl Checks {
     pub fn options(&self, caller: &Arc<Caller>) -> PyResult<RunOptions> {
-        let Self(is_checked, skipped, max_steps) = self;
+        let Self(is_checked, skipped, max_steps, profile) = self;
         let mut options = RunOptions::new().checks(*is_checked).watcher(caller.clone());
         for name in skipped {
             options = options.skip_check(name.parse().map_err(PyValueError::new_err)?);
         }
+        let options = profile.iter().fold(options, |options, profile| options.profile(&profile.get().0));
         Ok(max_steps.iter().copied().fold(options, RunOptions::max_steps))
     }
 }

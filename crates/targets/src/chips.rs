@@ -3,6 +3,7 @@
 mod compute_unit;
 mod features;
 mod limits;
+mod memory_paths;
 mod table;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::fmt;
 pub use compute_unit::{ComputeUnit, Pool};
 pub use features::Features;
 pub use limits::MOST_THREADS;
+pub use memory_paths::{BANK_BYTES, WIDEST_ACCESS};
 pub use table::CHIPS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -10,32 +10,33 @@ use super::index;
 
 /// Indexed by value.
 pub fn deciding_values(function: Op<'_>) -> Vec<bool> {
-    let region = function.region(0);
-    let mut passed = vec![Vec::new(); region.body.value_count()];
-    let mut pending = Vec::new();
-    for op in function.children() {
-        for (target, values) in op.branches() {
-            target
-                .arguments()
-                .iter()
-                .zip(values.iter())
-                .for_each(|(argument, value)| passed[index(argument)].push(value));
+    let mut roots = Vec::new();
+    function.children().for_each(|op| add_deciding_operands(op, &mut roots));
+    reached_from(function, roots, |op| !op.is::<llvm::AtomicRmw>() && !op.is::<llvm::CmpXchg>())
+}
+
+/// For each value, whether it is one of `pending`, or leads to one through branches and the ops that `passes_on` picks.
+pub fn reached_from<'a>(
+    function: Op<'a>,
+    mut pending: Vec<Value<'a>>,
+    passes_on: impl Fn(&Op<'a>) -> bool,
+) -> Vec<bool> {
+    let mut passed = vec![Vec::new(); function.region(0).body.value_count()];
+    for (target, values) in function.children().flat_map(|op| op.branches()) {
+        for (argument, value) in target.arguments().iter().zip(values.iter()) {
+            passed[index(argument)].push(value);
         }
-        add_deciding_operands(op, &mut pending);
     }
-    let mut decides = vec![false; passed.len()];
+    let mut is_reached = vec![false; passed.len()];
     while let Some(value) = pending.pop() {
-        if std::mem::replace(&mut decides[index(value)], true) {
-            continue;
-        }
-        pending.append(&mut passed[index(value)]);
-        if let Some(op) =
-            value.defining_op().filter(|op| !op.is::<llvm::AtomicRmw>() && !op.is::<llvm::CmpXchg>())
-        {
-            pending.extend(op.operands().iter());
+        if !std::mem::replace(&mut is_reached[index(value)], true) {
+            pending.append(&mut passed[index(value)]);
+            pending.extend(
+                value.defining_op().filter(&passes_on).into_iter().flat_map(|op| op.operands().iter()),
+            );
         }
     }
-    decides
+    is_reached
 }
 
 fn add_deciding_operands<'a>(op: Op<'a>, deciding: &mut Vec<Value<'a>>) {

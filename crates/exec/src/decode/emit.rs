@@ -9,6 +9,7 @@ use super::Decoder;
 use crate::checks::marks::{Cause, Mark};
 use crate::machine::Step;
 use crate::memory::DISCARDED;
+use crate::profile::Touch;
 use crate::program::registers::MOST_LANES;
 use crate::program::{Access, Class, End, Instruction, Lanes, Meeting, Mode, Piece, Register, Registers};
 
@@ -219,6 +220,7 @@ impl Decoder<'_, '_, '_> {
             pieces.iter().map(|piece| self.register_in(Class::of(piece.1))).collect::<Registers>();
         let access = self.access(address, &pieces, &loaded, alignment, mode);
         if !pieces.is_empty() {
+            self.count_access(Touch::Read, access.address, access.size);
             self.instructions.push(Instruction::Load { terms: None, access: Box::new(access) });
         }
         for (register, &(_, bits)) in loaded.iter_mut().zip(&pieces).filter(|(_, piece)| piece.1 % 8 != 0) {
@@ -240,6 +242,7 @@ impl Decoder<'_, '_, '_> {
         let stored = self.repack(value, &widths, pieces.iter().map(|piece| piece.1));
         let access = self.access(address, &pieces, &stored, alignment, mode);
         if !pieces.is_empty() {
+            self.count_access(Touch::Write, access.address, access.size);
             self.instructions.push(Instruction::Store(Box::new(access)));
         }
         Ok(())
@@ -256,6 +259,7 @@ impl Decoder<'_, '_, '_> {
     ) -> Register {
         let old = self.register_in(Class::of(bits));
         let access = self.access(address, &[(0, bits)], &[old], (bits / 8).into(), mode);
+        self.count_access(Touch::Update, access.address, access.size);
         self.emit(move |step| {
             step.update(&access, &operands, &|step, lane, old| {
                 update(old, operands.map(|operand| step.get(operand, lane)))

@@ -2,6 +2,7 @@
 
 mod compute;
 mod constants;
+mod counting;
 mod decisions;
 mod emit;
 mod hoist;
@@ -54,6 +55,7 @@ pub struct Decoder<'d, 'a, 'm> {
     deciding: OnceCell<Vec<bool>>,
     /// Found when a `wgmma` first asks.
     unfenced: OnceCell<FxHashMap<usize, Loc>>,
+    counting: counting::Counting,
     constants: FxHashMap<(bool, u64), Register>,
     known: FxHashMap<Register, u64>,
     /// The registers that this block has also put in the other class.
@@ -98,6 +100,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             owner,
             deciding: OnceCell::new(),
             unfenced: OnceCell::new(),
+            counting: Default::default(),
             known: FxHashMap::default(),
             converted: FxHashMap::default(),
             earlier_registers: [[0; 2]; 2],
@@ -149,6 +152,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             let is_cut_off = op.operands().iter().any(|operand| self.values[index(operand)].is_none());
             let results =
                 if is_cut_off { Err(self.unmodelled("")) } else { (self.loader.meanings.of_op)(self, op) };
+            self.count_work();
             if let Err(error) = results.and_then(|results| self.bind(op.results(), results)) {
                 return self.end(End::Unmodelled(error));
             }

@@ -19,6 +19,7 @@ use crate::checks::races::{History, Races};
 use crate::checks::streams::Streams;
 use crate::checks::suspects::Suspects;
 use crate::memory::{Allocation, Memories, Space};
+use crate::profile::Tally;
 use crate::program::{Lanes, Request};
 
 /// The steps that a wave takes before the next has a turn.
@@ -69,6 +70,7 @@ pub struct Block<'g> {
     /// Only the host has them, in a checked run.
     pub streams: Option<Box<Streams>>,
     pub suspects: Suspects,
+    pub tally: Option<Box<Tally>>,
     /// For each byte that undefined bits were stored in, with its thread if it is private.
     pub stored_marks: FxHashMap<(u64, usize), Mark>,
     /// How often an atomic has changed memory.
@@ -107,6 +109,8 @@ impl<'g> Block<'g> {
             }),
             streams: (grid.is_host && grid.settings.is_checked).then(Box::default),
             suspects: Suspects::default(),
+            // A second run would count everything again.
+            tally: (grid.settings.profiler.is_some() && grid.replay.is_none()).then(Box::default),
             stored_marks: FxHashMap::default(),
             changes: 0,
             openings: 0,

@@ -7,6 +7,7 @@ mod block;
 mod bulk;
 mod cluster;
 mod cluster_barrier;
+mod counting;
 mod frame;
 mod grid;
 mod heap;
@@ -28,6 +29,7 @@ use lowtide_targets::chips::Chip;
 pub use step::Step;
 
 use crate::checks::faults::Check;
+use crate::profile::Profiler;
 use crate::program::Program;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +56,8 @@ pub struct Settings<'a> {
     /// The most instructions that the threads of one block may execute between them.
     pub step_limit: u64,
     pub watcher: &'a dyn Watcher,
+    /// Only code that was decoded with one counts anything.
+    pub profiler: Option<&'a dyn Profiler>,
 }
 
 impl Settings<'_> {

@@ -36,6 +36,7 @@ impl Step<'_, '_> {
     pub fn issue(&mut self, lanes: Lanes, kind: CopyKind, site: Site) -> Issuer {
         let wave = self.wave();
         self.poll.note_effect();
+        self.block.tally.iter_mut().for_each(|tally| tally.start_bulk_copy());
         self.block.races.iter_mut().for_each(|races| races.order.copies.issue(wave, lanes, kind));
         Issuer { lane: lanes.lowest(), site }
     }
@@ -71,6 +72,7 @@ impl Step<'_, '_> {
         let Some(region) = self.find_bytes(lane, address, size, site, Kind::Read) else {
             return Chunk::default();
         };
+        self.count_chunk(site, region, address, size);
         let chunk = self.chunk_in(issuer, region, address, size);
         let run = Run::alone(region.canonical(address), size, lane);
         let like = self.entry(site, Kind::Read, mode_in(region));
@@ -139,6 +141,7 @@ impl Step<'_, '_> {
         let start = region.position(address, lane);
         let run = Run::alone(region.canonical(address), size, lane);
         let offset = address - region.base;
+        self.count_chunk(site, region, address, size);
         self.save(region, address, size);
         self.before_write(region, offset..offset + size, mode_in(region));
         self.enter(run, self.entry(site, kind, mode_in(region)), &|byte| {

@@ -17,6 +17,7 @@ use crate::checks::faults::{Check, Faults, Key};
 use crate::checks::races::History;
 use crate::checks::suspects::Suspects;
 use crate::memory::{Allocation, GlobalMemory, Layout, Undo};
+use crate::profile::Tally;
 use crate::program::launch::{Kernel, Launch};
 
 /// How many clusters a worker may get ahead by, which bounds the memory that finished ones hold.
@@ -93,6 +94,7 @@ struct Ledger<'g> {
     held_back: BTreeMap<u64, [Vec<u8>; 2]>,
     faults: Faults,
     suspects: Suspects,
+    tally: Tally,
 }
 
 /// However a worker ends, the others must not go on waiting for its block.
@@ -138,6 +140,12 @@ impl<'g> Schedule<'g> {
             ledger.retire(cluster);
         }
         ledger.held_back.values().for_each(|printed| self.grid.print(printed));
+        let Grid { settings, code, replay, .. } = self.grid;
+        if let Some(profiler) = settings.profiler.filter(|_| replay.is_none()) {
+            let sites =
+                ledger.tally.into_sites().into_iter().map(|(site, costs)| (code.program.loc(site), costs));
+            profiler.add_launch(settings.cx, settings.chip, sites.collect());
+        }
         (ledger.faults, ledger.suspects)
     }
 
@@ -281,6 +289,7 @@ impl<'g> Ledger<'g> {
             block.grid.has_failed.fetch_or(block.has_failed, Relaxed);
             self.faults.append(block.faults);
             self.suspects.append(block.suspects);
+            block.tally.into_iter().for_each(|tally| self.tally.append(*tally));
             if block.printed.iter().any(|text| !text.is_empty()) {
                 self.held_back.insert(block.index, block.printed);
             }

@@ -60,6 +60,10 @@ fn pairwise<'d, 'a, 'm>(
 ) -> Result<Registers> {
     let (operands, count) =
         (d.all(op.operands()), d.lane_bits(op.operands().at(0).ty())?.div_ceil(64) as usize);
+    let element = op.results().at(0).ty().element(d.cx);
+    if element != Type::I1 {
+        d.count_arithmetic(operands.len() / 2 / count.max(1), element.is_float(d.cx));
+    }
     let ((lhs, rhs), mut results) = (operands.split_at(operands.len() / 2), Registers::new());
     for (lhs, rhs) in lhs.chunks(count).zip(rhs.chunks(count)) {
         results.extend(each(d, lhs, rhs)?);

@@ -73,6 +73,12 @@ impl Call {
         for index in 0..N {
             d.narrow_bits(self.argument(d, index)?.ty)?;
         }
+        let element = self.arguments[0].ty.element(d.cx);
+        if element == self.result.element(d.cx) {
+            let each =
+                if N == 3 && (self.name.contains("fma") || self.name.contains("fmuladd")) { 2 } else { 1 };
+            d.count_arithmetic(each * self.arguments[0].registers.len(), element.is_float(d.cx));
+        }
         let lane = |lane| {
             std::array::from_fn(|index| (&self.arguments[index].registers, lane))
                 .map(|(all, lane): (&Registers, usize)| all[lane % all.len()])

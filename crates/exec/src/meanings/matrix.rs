@@ -137,6 +137,7 @@ impl Product {
             return Err(call.unmodelled(d));
         }
         require_whole_wave(d);
+        d.count_matrix_ops(2 * depth * self.sum.items.len());
         let outputs = d.fresh(self.sum.items.len());
         let results = outputs.clone();
         d.emit(move |step| {

@@ -15,6 +15,7 @@ use super::{External, Rule, loans};
 use crate::checks::faults::Check;
 use crate::decode::Decoder;
 use crate::memory::Space;
+use crate::profile::Touch;
 use crate::program::{ANY_VARIABLE, Mode, Register, Registers};
 
 pub static RULES: &[Rule] = rules![
@@ -152,11 +153,14 @@ impl Pointer {
             let address = self.address(d, 0, 0);
             return d.load(ty, address, alignment, mode);
         };
-        let (size, mut words) = (u64::from(width / 8), Registers::new());
-        for start in 0..u64::from(d.widths(ty)?.iter().sum::<u32>().div_ceil(width)) {
+        let size = u64::from(width / 8);
+        let count = u64::from(d.widths(ty)?.iter().sum::<u32>().div_ceil(width));
+        let load = |d: &mut Decoder<'_, '_, '_>, start: u64| {
             let address = self.address(d, start * size, size);
-            words.extend(d.load(word, address, alignment.min(size), mode)?);
-        }
+            Ok(d.load(word, address, alignment.min(size), mode)?[0])
+        };
+        let words: Registers =
+            d.as_one_access(count * size, |d| (0..count).map(|start| load(d, start)).collect::<Result<_>>())?;
         d.assemble(&words, width, ty)
     }
 
@@ -173,9 +177,12 @@ impl Pointer {
             return d.store(ty, value, address, alignment, mode);
         };
         let size = u64::from(width / 8);
-        d.split(value, ty, width)?.into_iter().zip(0..).try_for_each(|(value, start)| {
-            let address = self.address(d, start * size, size);
-            d.store(word, &[value], address, alignment.min(size), mode)
+        let words = d.split(value, ty, width)?;
+        d.as_one_access(size * words.len() as u64, |d| {
+            words.into_iter().zip(0..).try_for_each(|(value, start)| {
+                let address = self.address(d, start * size, size);
+                d.store(word, &[value], address, alignment.min(size), mode)
+            })
         })
     }
 
@@ -190,13 +197,15 @@ impl Pointer {
     ) -> Result<Registers> {
         let (width, format) = (d.narrow_bits(ty)?, ty.element(d.cx).float_format(d.cx));
         let (size, whole) = (u64::from(width / 8), self.address(d, 0, d.size_of(ty)?));
-        let update = |(&operand, lane): (&Register, u64)| {
+        let update = |d: &mut Decoder<'_, '_, '_>, operand: Register, lane: u64| {
             let address = d.offset(whole, lane * size);
             d.update(address, width, [operand], mode, move |old, [operand]| {
                 updated(operation, width, format, old, operand)
             })
         };
-        Ok(value.iter().zip(0..).map(update).collect())
+        Ok(d.as_one_access(size * value.len() as u64, |d| {
+            value.iter().zip(0..).map(|(&operand, lane)| update(d, operand, lane)).collect()
+        }))
     }
 
     /// The operands are the value that is expected and the new one.
@@ -293,9 +302,18 @@ fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> 
     Ok(pointers)
 }
 
+/// A copy or a fill of a small constant size becomes plain loads and stores.
+fn count_short(d: &mut Decoder<'_, '_, '_>, touch: Touch, address: Register, size: Register) {
+    if let Some(size @ ..=1024) = d.known(size) {
+        d.count_access(touch, address, size);
+    }
+}
+
 fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     check_writable(d, call.argument(d, 0)?.ty);
     let (operands, site) = (call.scalars(d)?, d.site());
+    count_short(d, Touch::Read, operands[1], operands[2]);
+    count_short(d, Touch::Write, operands[0], operands[2]);
     d.emit(move |step| {
         step.active
             .into_iter()
@@ -307,6 +325,7 @@ fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
 fn fill(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     check_writable(d, call.argument(d, 0)?.ty);
     let (operands, site) = (call.scalars(d)?, d.site());
+    count_short(d, Touch::Write, operands[0], operands[2]);
     d.emit(move |step| {
         step.active.into_iter().for_each(|lane| {
             let [target, value, count] = operands.map(|operand| step.get(operand, lane));

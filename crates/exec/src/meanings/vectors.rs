@@ -72,5 +72,6 @@ fn reduce_integers(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: IntOp) -
 
 fn reduce_floats(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: FloatOp) -> Result<Registers> {
     let format = d.format(call.result)?;
+    d.count_arithmetic(terms(call).count().saturating_sub(1), true);
     Ok(terms(call).reduce(|lhs, rhs| float_op(d, operation, format, lhs, rhs)).into_iter().collect())
 }

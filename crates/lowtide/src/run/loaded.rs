@@ -26,7 +26,7 @@ pub struct LoadedKernel {
 }
 
 impl Compiler {
-    /// Of `options`, the target and whether to check are settled here.
+    /// Of `options`, the target and whether to check and to profile are settled here.
     #[doc(hidden)]
     pub fn load(&self, source: &Source, kernel: &str, options: &RunOptions) -> Result<LoadedKernel> {
         let cx = input::context(source.clone(), self.workers().clone());

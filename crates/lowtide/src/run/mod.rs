@@ -34,6 +34,7 @@ use lowtide_targets::{nvvm, rocdl};
 pub use options::{Launch, RunOptions};
 pub use parameter::{Item, Parameter, Wanted};
 use passing::Passed;
+pub use reports::quoted_file;
 use reports::reported;
 pub use tensor_map::TensorMap;
 
@@ -203,6 +204,7 @@ impl RunOptions {
             skipped: &self.skipped,
             step_limit: self.max_steps,
             watcher,
+            profiler: self.profile.as_ref().map(|profile| profile as _),
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Check, Watcher};
-use crate::{Source, Target};
+use crate::{Profile, Source, Target};
 
 /// One launch of a kernel. It starts as one block of one thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +83,7 @@ pub struct RunOptions {
     pub(super) skipped: Vec<Check>,
     pub(super) ptx: Option<Source>,
     pub(super) max_steps: u64,
+    pub(super) profile: Option<Profile>,
     pub(super) watcher: Option<Arc<dyn Watcher + Send>>,
 }
 
@@ -98,6 +99,7 @@ impl RunOptions {
             skipped: Vec::new(),
             ptx: None,
             max_steps: Self::DEFAULT_MAX_STEPS,
+            profile: None,
             watcher: None,
         }
     }
@@ -131,6 +133,12 @@ impl RunOptions {
     #[must_use]
     pub fn max_steps(self, max_steps: u64) -> Self {
         Self { max_steps, ..self }
+    }
+
+    /// Adds what each launch does to `profile`.
+    #[must_use]
+    pub fn profile(self, profile: &Profile) -> Self {
+        Self { profile: Some(profile.clone()), ..self }
     }
 
     /// It gets what is printed, in place of the caller.

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from .. import _compiler, _native
 from .._errors import Diagnostic, Error, Location
-from .._simulation import Simulation, current
+from .._simulation import Simulation, current, is_profiled
 from .memory import ALLOCATIONS, View, loans
 
 __tracebackhide__ = True
@@ -27,19 +27,20 @@ class Kernel:
     def __init__(self, text: str, symbol: str, name: str, chip: _native.Chip) -> None:
         self.name, self.chip = name, chip.name
         self._source = ((_IR, text), symbol, chip.target)
-        # By process, since a forked child has none of the threads that its parent's copy runs on.
-        self._loaded = {os.getpid(): self._load()}
+        # By process, since a forked child has none of the threads that its parent's copy runs on, and by
+        # whether it counts for a profile.
+        self._loaded = {_variant(): self._load()}
 
     def _load(self) -> _native.Kernel:
         try:
-            return _compiler(None).load(*self._source)
+            return _compiler(None).load(*self._source, is_profiled())
         except Error as error:
             raise _reworded(error, [f"in the kernel '{self.name}', compiled for {self.chip}"]) from None
 
     @property
     def loaded(self) -> _native.Kernel:
-        process = os.getpid()
-        return self._loaded.get(process) or self._loaded.setdefault(process, self._load())
+        variant = _variant()
+        return self._loaded.get(variant) or self._loaded.setdefault(variant, self._load())
 
     def launch(
         self,
@@ -55,7 +56,8 @@ class Kernel:
         # This list keeps their memory alive until the launch is over.
         others = ALLOCATIONS.all() if self.loaded.follows_addresses else []
         sizes = (grid, block, cluster, shared_bytes)
-        checks = (True, list(simulation.skip_checks), simulation.max_steps)
+        profile = simulation.profile and simulation.profile._native
+        checks = (True, list(simulation.skip_checks), simulation.max_steps, profile)
         output, errors, error = self.loaded.launch(sizes, arguments, loans(views, others), checks)
         simulation.launches += 1
         if output:
@@ -74,6 +76,10 @@ class Kernel:
             f"in a launch of '{self.name}' on {self.chip}, with the grid {grid} and the block {block}"
         )
         raise _reworded(error, notes)
+
+
+def _variant() -> tuple[int, bool]:
+    return os.getpid(), is_profiled()
 
 
 def _reworded(error: Error, last_notes: list[str]) -> Error:

@@ -141,9 +141,11 @@ pub fn load_to_workgroup(
     let target = d
         .per_lane(move |step, lane| step.get(base, step.active.lowest()).wrapping_add(spacing * lane as u64));
     d.emit_for_order(move |step| step.issue_copy(kind));
-    (0..size).step_by(4).map(|start| start.wrapping_add(offset)).try_for_each(|start| {
-        let (from, to) = (source.address(d, start, size.min(4)), d.offset(target, start));
-        let word = d.load(d.cx.int_type(8 * size.min(4) as u32), from, 1, Mode::Plain)?;
-        d.store(Type::I32, &word, to, 4, Mode::Async)
+    d.as_one_access(size, |d| {
+        (0..size).step_by(4).map(|start| start.wrapping_add(offset)).try_for_each(|start| {
+            let (from, to) = (source.address(d, start, size.min(4)), d.offset(target, start));
+            let word = d.load(d.cx.int_type(8 * size.min(4) as u32), from, 1, Mode::Plain)?;
+            d.store(Type::I32, &word, to, 4, Mode::Async)
+        })
     })
 }

@@ -69,10 +69,16 @@ impl Landing {
             step.signal_bytes(by.lane, mbarrier, bytes, by.site);
         };
         match self.multicast {
-            Some(mask) => ranks_in(step, by, mask).into_iter().for_each(|rank| {
-                let counter = rank & !peer | rank_of(self.mbarrier) & peer;
-                land(step, in_rank(self.target, rank), in_rank(self.mbarrier, counter));
-            }),
+            Some(mask) => {
+                let mut tally = None;
+                for rank in ranks_in(step, by, mask) {
+                    let counter = rank & !peer | rank_of(self.mbarrier) & peer;
+                    land(step, in_rank(self.target, rank), in_rank(self.mbarrier, counter));
+                    // The chip reads the source only once.
+                    tally = tally.or(step.block.tally.take());
+                }
+                step.block.tally = step.block.tally.take().or(tally);
+            }
             None if rank_of(self.target) | peer == rank_of(self.mbarrier) | peer => {
                 land(step, self.target, self.mbarrier);
             }

@@ -174,13 +174,13 @@ fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
         Err(_) => d.load(ty, source, size, Mode::Plain)?,
         Ok([length]) => {
             ty = d.cx.vector_type(&[size as i64], Type::I8);
-            let byte = |at: u64| {
+            let byte = |d: &mut Decoder<'_, '_, '_>, at: u64| {
                 let (is_read, address) =
                     (d.map([length], move |[length]| (at < length).into()), d.offset(source, at));
                 let address = d.only_where(is_read, address);
                 Ok(d.load(Type::I8, address, if at == 0 { size } else { 1 }, Mode::Plain)?[0])
             };
-            (0..size).map(byte).collect::<Result<Registers>>()?
+            d.as_one_access(size, |d| (0..size).map(|at| byte(d, at)).collect::<Result<Registers>>())?
         }
     };
     d.emit_for_order(|step| step.issue_copy(CopyKind::Grouped));

@@ -124,12 +124,13 @@ fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
             base.wrapping_add(line.wrapping_mul(stride as i32 as u64).wrapping_add(within).wrapping_mul(size))
         })
     };
+    // The chip has another layout, so a profile counts none of these accesses.
     let mut items = Registers::new();
     if action == "load" {
         let per_lane = (d.widths(call.result)?.iter().sum::<u32>() / element.bits()) as usize;
         for item in 0..per_lane {
             let address = address(d, item, per_lane);
-            items.extend(d.load(ty, address, size, Mode::Plain)?);
+            items.extend(d.as_one_access(0, |d| d.load(ty, address, size, Mode::Plain))?);
         }
         items = d.assemble(&items, element.bits(), call.result)?;
     } else {
@@ -138,7 +139,7 @@ fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
                 .items;
         for (item, &value) in values.iter().enumerate() {
             let address = address(d, item, values.len());
-            d.store(ty, &[value], address, size, Mode::Plain)?;
+            d.as_one_access(0, |d| d.store(ty, &[value], address, size, Mode::Plain))?;
         }
     }
     d.emit_for_order(|step| step.meet_in_wave());

@@ -168,6 +168,9 @@ impl Product {
     fn compute(mut self, step: &mut Step<'_, '_>, b: u64, disabled: [u64; 8]) -> Option<()> {
         let issuer = self.op.issuer;
         let ranks = ranks_of_group(step, issuer, self.instruction.is_paired);
+        let Shape { rows, columns, forms, .. } = self.shape;
+        let depth = 8 * LINE_BYTES / forms[0].slot_bits as usize;
+        step.count_product(issuer.site, (2 * ranks.size() * rows * columns * depth) as u64);
         let mut b = Descriptor::new(step, issuer, b)?;
         let mut columns = Lines::new(0, self.shape.forms[1]);
         for rank in ranks {

@@ -6,6 +6,7 @@ use crate::decode::{Decoder, IfAbsent};
 use crate::meanings::External;
 use crate::meanings::calls::Call;
 use crate::meanings::matrix::{Fragment, Number, require_whole_wave};
+use crate::profile::Touch;
 use crate::program::Mode;
 use crate::program::{Register, Registers};
 
@@ -28,7 +29,7 @@ const SHAPES: [(&str, u64, u32, Layout); 4] = [
 ];
 
 /// The address of each number that a lane holds, and the bits of one.
-fn addresses(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<(Vec<Register>, u32)> {
+fn addresses(d: &mut Decoder<'_, '_, '_>, call: &Call, touch: Touch) -> Result<(Vec<Register>, u32)> {
     let found = [1, 2, 4].into_iter().find_map(|tiles: u64| {
         let (size, form) = call.variant.split_once(&format!(".x{tiles}"))?;
         let name = format!("{size}{form}.");
@@ -48,6 +49,11 @@ fn addresses(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<(Vec<Register>,
             }
         });
     }
+    if d.is_profiled() {
+        let gives_row = d.map([lane], move |[lane]| (lane < height * tiles).into());
+        let given = d.only_where(gives_row, rows);
+        d.count_access(touch, given, ROW_BYTES);
+    }
     let size = u64::from(bits / 8);
     let items = height * ROW_BYTES / size / 32;
     let address = |number: u64| {
@@ -59,21 +65,26 @@ fn addresses(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<(Vec<Register>,
 }
 
 fn load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let (addresses, bits) = addresses(d, call)?;
+    let (addresses, bits) = addresses(d, call, Touch::Read)?;
     let ty = d.cx.int_type(bits);
-    let numbers = addresses.into_iter().map(|address| Ok(d.load(ty, address, 1, Mode::Plain)?[0]));
-    let numbers = numbers.collect::<Result<Vec<_>>>()?;
+    let numbers = d.as_one_access(0, |d| {
+        addresses
+            .into_iter()
+            .map(|address| Ok(d.load(ty, address, 1, Mode::Plain)?[0]))
+            .collect::<Result<Vec<_>>>()
+    })?;
     d.emit_for_order(|step| step.meet_in_wave());
     d.assemble(&numbers, bits, call.result)
 }
 
 fn store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
-    let (addresses, bits) = addresses(d, call)?;
+    let (addresses, bits) = addresses(d, call, Touch::Write)?;
     let ty = d.cx.int_type(bits);
     let numbers = Fragment::new(d, &call.arguments[1..], Number::Unsigned(bits))?.items;
-    for (address, number) in addresses.into_iter().zip(numbers) {
-        d.store(ty, &[number], address, 1, Mode::Plain)?;
-    }
+    d.as_one_access(0, |d| {
+        let mut stores = addresses.into_iter().zip(numbers);
+        stores.try_for_each(|(address, number)| d.store(ty, &[number], address, 1, Mode::Plain))
+    })?;
     d.emit_for_order(|step| step.meet_in_wave());
     Ok(())
 }

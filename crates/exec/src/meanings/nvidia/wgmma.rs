@@ -93,6 +93,7 @@ fn multiply(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     }
     require_whole_wave(d);
     require_fence(d);
+    d.count_matrix_ops(2 * depth * sum.items.len());
     let outputs = d.fresh(sum.items.len());
     let saturates = call.variant.contains("satfinite");
     let product = Product {

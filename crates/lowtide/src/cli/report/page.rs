@@ -1,22 +1,11 @@
 //! The report as one page of HTML that needs no other file.
 
-use std::fmt::{self, Display};
-
-use lowtide::internal::Unit;
 use lowtide::internal::listing::{Function, Row};
+use lowtide::internal::{Text, Unit, page, tile};
 use lowtide::{KernelArgument, KernelReport, Source, Target, Vendor};
 use rustc_hash::FxHashMap;
 
 use super::{Figure, charts, figures};
-
-/// Everything that comes from the input goes through this, and only between tags.
-struct Text<'a>(&'a str);
-
-impl Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
-    }
-}
 
 pub fn of(source: &Source, target: Target, reports: &[&KernelReport], functions: &[Function]) -> String {
     let by_name: FxHashMap<_, _> = functions.iter().map(|function| (&function.name, function)).collect();
@@ -24,32 +13,21 @@ pub fn of(source: &Source, target: Target, reports: &[&KernelReport], functions:
         kernel(report, target, by_name.get(&report.name).copied(), number == 0)
     };
     let kernels: String = reports.iter().enumerate().map(section).collect();
-    format!(
-        r#"<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<title>{name} on {target}</title>
-<style>{style}</style>
-<header><h1>{name} <span>on {target}</span></h1><p>lowtide {version}</p></header>
-{kernels}
+    let body = format!(
+        r#"{kernels}
 <section class="card code"><h2>Source <small>Click a line on either side. A number counts a line's instructions.</small></h2><h2>{language}</h2>
 <div id="source">{source}</div><div id="assembly">{assembly}</div></section>
-<script>{script}</script></html>
-"#,
-        name = Text(source.name()),
-        style = include_str!("page.css"),
+<script>{script}</script>"#,
         script = include_str!("page.js"),
-        version = env!("CARGO_PKG_VERSION"),
         language = if target.vendor() == Vendor::Nvidia { "PTX" } else { "Assembly" },
         source = source_lines(source, functions),
         assembly = functions.iter().map(assembly_lines).collect::<String>(),
-    )
+    );
+    page(source.name(), &target.to_string(), include_str!("page.css"), &body)
 }
 
 fn kernel(report: &KernelReport, target: Target, code: Option<&Function>, is_open: bool) -> String {
-    let tile = |Figure { label, value, detail }| {
-        format!("<div class=\"card\"><h2>{label}</h2><b>{value}</b><p>{detail}</p></div>\n")
-    };
+    let tile = |Figure { label, value, detail }| tile(label, &value, &detail);
     let argument = |KernelArgument { name, offset, size, is_pointer, .. }: &_| {
         format!(
             "<tr><td>{name}{}<td>{offset}<td>{size}\n",

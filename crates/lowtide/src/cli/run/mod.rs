@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use given::Given;
 use lowtide::internal::{Driver, Gpu, GpuRun};
-use lowtide::{Compiler, Error, Launch, Result, RunOptions, Source, Target};
+use lowtide::{Compiler, Error, Launch, Profile, Result, RunOptions, Source, Target};
 use terminal::Terminal;
 
 use crate::cli::compile::three_sizes;
@@ -60,6 +60,9 @@ pub struct Flags {
     /// Stop a block whose threads have executed this many instructions between them
     #[arg(long, value_name = "N", default_value_t = RunOptions::DEFAULT_MAX_STEPS)]
     max_steps: u64,
+    /// Count transactions, bank conflicts and idle lanes for each line. FILE.json and FILE.html get those formats
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "-", conflicts_with = "device")]
+    profile: Option<PathBuf>,
     /// The most threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -91,13 +94,27 @@ enum Device {
     Hip,
 }
 
+/// A table on a terminal has only the worst.
+const SHOWN_LINES: usize = 20;
+
 pub fn run(flags: Flags) -> Result<()> {
+    let Some(path) = &flags.profile else { return run_and_show(&flags, None) };
+    let inputs = [&flags.file].into_iter().chain(&flags.code).chain(&flags.arguments);
+    files::Sources::new(inputs.map(|path| &**path)).refuse(path)?;
+    let profile = Profile::new();
+    run_and_show(&flags, Some(&profile))?;
+    let text =
+        if files::is_standard_stream(path) { profile.table(SHOWN_LINES) } else { profile.in_format_of(path) };
+    files::write(path, text.as_bytes())
+}
+
+fn run_and_show(flags: &Flags, profile: Option<&Profile>) -> Result<()> {
     let target = flags.target.as_deref().map(str::parse).transpose()?;
     let compiler = flags.device_libs.iter().fold(Compiler::new(), Compiler::device_libs);
     let (compiler, source) =
         (flags.threads.into_iter().fold(compiler, Compiler::threads), files::read(&flags.file)?);
     let Some(kernel) = &flags.kernel else {
-        return flags.on_cpu(target, |options| compiler.run_main(&source, options));
+        return flags.on_cpu(target, profile, |options| compiler.run_main(&source, options));
     };
     let launch = Launch::new(kernel)
         .grid(flags.grid)
@@ -109,7 +126,7 @@ pub fn run(flags: Flags) -> Result<()> {
     let differences = match flags.device {
         Some(device) => flags.on_gpu(device, target, &compiler, (&source, &launch), &mut given)?,
         None => flags
-            .on_cpu(target, |options| {
+            .on_cpu(target, profile, |options| {
                 compiler.run(&source, &launch, &mut given::arguments(&mut given), options)
             })
             .map(|()| Vec::new())?,
@@ -123,13 +140,19 @@ pub fn run(flags: Flags) -> Result<()> {
 }
 
 impl Flags {
-    fn on_cpu(&self, target: Option<Target>, run: impl FnOnce(&RunOptions) -> Result<String>) -> Result<()> {
+    fn on_cpu(
+        &self,
+        target: Option<Target>,
+        profile: Option<&Profile>,
+        run: impl FnOnce(&RunOptions) -> Result<String>,
+    ) -> Result<()> {
         let terminal = Arc::new(Terminal::new());
         let options =
             RunOptions::new().checks(!self.no_checks).max_steps(self.max_steps).watcher(terminal.clone());
         let options = self.skip_check.iter().copied().fold(options, RunOptions::skip_check);
         let ptx = self.code.as_deref().filter(|_| self.device.is_none()).map(files::read).transpose()?;
         let options = ptx.into_iter().fold(options, RunOptions::ptx);
+        let options = profile.into_iter().fold(options, RunOptions::profile);
         let outcome = run(&target.into_iter().fold(options, RunOptions::target));
         terminal.finish(outcome.map(drop))
     }
@@ -150,7 +173,7 @@ impl Flags {
         // A kernel with a fault never gets to the GPU.
         let mut on_cpu = if self.compare { given.to_vec() } else { Vec::new() };
         if self.compare {
-            self.on_cpu(Some(target), |options| {
+            self.on_cpu(Some(target), None, |options| {
                 compiler.run(source, launch, &mut given::arguments(&mut on_cpu), options)
             })?;
         }
