@@ -335,3 +335,36 @@ fn each_planted_bug_in_a_pair_is_found() {
         assert_planted(|text| case.run(text), &case.text(), bug);
     }
 }
+
+#[test]
+fn a_tile_of_bytes_is_turned_as_it_is_loaded_and_turned_back_as_it_is_stored() {
+    let text = ".version 8.7\n.target sm_100a\n.address_size 64
+        .visible .entry k(.param .u64 out) {
+          .shared .align 16 .b8 tile[256];
+          .reg .b32 %lane, %tile, %own, %row, %r<4>; .reg .b64 %out;
+          ld.param.u64 %out, [out]; mov.u32 %lane, %tid.x; mad.wide.u32 %out, %lane, 8, %out;
+          mov.u32 %tile, tile; mad.lo.u32 %own, %lane, 8, %tile;
+          ld.global.v2.b32 {%r0, %r1}, [%out]; st.shared.v2.b32 [%own], {%r0, %r1}; bar.sync 0;
+          and.b32 %row, %lane, 15; mad.lo.u32 %row, %row, 16, %tile;
+          ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {%r0, %r1}, [%row];
+          st.global.v2.b32 [%out], {%r0, %r1}; bar.sync 0;
+          prmt.b32 %r2, %r0, %r1, 0x5410; prmt.b32 %r3, %r0, %r1, 0x7632;
+          stmatrix.sync.aligned.m16n8.x2.trans.shared.b8 [%row], {%r2, %r3}; bar.sync 0;
+          ld.shared.v2.b32 {%r0, %r1}, [%own]; st.global.v2.b32 [%out + 256], {%r0, %r1}; ret;
+        }";
+    let mut out: Vec<u8> = (0..=255).chain([0; 256]).collect();
+    let launch = Launch::new("k").block([32, 1, 1]);
+    lowtide::run(
+        &Source::new("k.ptx", text),
+        &launch,
+        &mut [Argument::from(&mut out[..])],
+        &RunOptions::new(),
+    )
+    .unwrap();
+    // A lane gets four rows of two columns. Each of the two stored tiles has two rows of every four.
+    let loaded =
+        (0..32).flat_map(|lane| (0..8).map(move |at| (lane % 4 * 4 + at % 4) * 16 + lane / 4 + at / 4 * 8));
+    let rows = [0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15];
+    let stored = rows.into_iter().flat_map(|row| (0..16).map(move |column| row * 16 + column));
+    assert_eq!(out, loaded.chain(stored).collect::<Vec<u8>>());
+}
