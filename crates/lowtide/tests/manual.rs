@@ -50,6 +50,11 @@ fn moving_over_from_upstream() {
 }
 
 #[test]
+fn a_profile() {
+    follow("profile.md");
+}
+
+#[test]
 #[ignore = "needs flang"]
 fn cuda_fortran() {
     follow("fortran.md");

@@ -2,11 +2,7 @@
 
 mod common;
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::process::Command;
-
-use common::{LOWTIDE, succeed};
+use common::{LOWTIDE, succeed, visit};
 use lowtide::{Code, CompileOptions, Compiler, Emit, Limit, Source, Target, Vendor};
 use serde_json::{Value, json};
 
@@ -125,7 +121,7 @@ fn the_command_gives_a_table_and_json() {
 }
 
 /// Clicks a line on each side, and leaves what it saw as the page's text.
-const VISIT: &str = r##"<script>
+const LOOK: &str = r##"
 const rows = (side, rest = "") => [...document.querySelectorAll(`#${side} p${rest}`)];
 const isMarked = (row) => getComputedStyle(row).backgroundColor !== "rgba(0, 0, 0, 0)";
 const isInView = (row) => Math.abs(row.offsetTop - row.parentNode.scrollTop - row.parentNode.clientHeight / 2) <= row.parentNode.clientHeight / 2;
@@ -143,28 +139,7 @@ const seen = {
   charts: [...document.querySelectorAll(".stairs")].filter((path) => path.getBBox().width > 0).length,
   counted: [...document.querySelectorAll(".mix td:last-child")].reduce((sum, cell) => sum + Number(cell.textContent), 0),
   strays: document.querySelectorAll("img, [src], [href]").length,
-};
-document.body.textContent = "[[" + [...new TextEncoder().encode(JSON.stringify(seen))] + "]]";
-</script>"##;
-
-fn visit(page: &str) -> Value {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("report.html");
-    fs::write(&file, format!("{page}{VISIT}")).unwrap();
-    let flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update \
-                 --disable-sync --disable-quic --window-size=1200,500 --dump-dom";
-    let output = Command::new("chromium")
-        .args(flags.split(' '))
-        .args((file.metadata().unwrap().uid() == 0).then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}/profile", folder.path().display()))
-        .arg(file)
-        .output()
-        .unwrap();
-    let dom = String::from_utf8(output.stdout).unwrap();
-    let (_, bytes) = dom.split_once("<body>[").expect("the script ran to its end");
-    serde_json::from_slice(&serde_json::from_str::<Vec<u8>>(bytes.split_once("]</body>").unwrap().0).unwrap())
-        .unwrap()
-}
+};"##;
 
 #[test]
 #[ignore = "needs chromium and ptxas"]
@@ -173,7 +148,7 @@ fn the_page_links_lines_both_ways_in_a_browser() {
     let text = text.replace("gpu.barrier", r#"gpu.barrier loc("model.py":1:1)"#);
     for (chip, name, barrier) in [("gfx942", "<img>&lt", "s_barrier"), ("sm_90", "gemm", "bar.sync 0;")] {
         let text = text.replace("@gemm", &format!("@\"{name}\""));
-        let seen = visit(&succeed(LOWTIDE, &["report", "--target", chip, "--format=html"], &text));
+        let seen = visit(&succeed(LOWTIDE, &["report", "--target", chip, "--format=html"], &text), LOOK);
         assert_eq!(seen["source"], json!(text.lines().collect::<Vec<_>>()));
         assert_eq!([&seen["kernel"], &seen["charts"], &seen["strays"]], [&json!(name), &json!(3), &json!(0)]);
         assert!(

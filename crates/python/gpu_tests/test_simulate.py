@@ -202,3 +202,33 @@ def test_unmarked():
     result.stdout.fnmatch_lines(["lowtide: 2 launches on gfx942, 1 with faults", "FAILED *::test_unmarked*"])
     result.assert_outcomes(passed=1, failed=1)
     pytester.runpytest_subprocess("--lowtide=gfx942", "--lowtide-skip-check=race").assert_outcomes(passed=2)
+
+
+@triton.jit
+def gather(source, target, STRIDE: tl.constexpr):
+    at = tl.arange(0, 128)
+    strided = tl.load(source + at * STRIDE)
+    tl.store(target + at, strided)
+
+
+def launch_gather():
+    gather[(1,)](torch.ones(128 * 32, device="cuda"), torch.zeros(128, device="cuda"), 32, num_warps=2)
+
+
+@pytest.mark.parametrize("chip, transaction", [("sm_90", 32), ("gfx942", 128)])
+def test_a_profile_names_pythons_line(chip, transaction):
+    profile = lowtide.Profile()
+    for given in None, profile, None:
+        with lowtide.simulate(chip, profile=given):
+            launch_gather()
+    worst = profile.lines[0]
+    assert f"{worst.file}:{worst.line}: " == quoted("strided = tl.load")[0]
+    assert (worst.counts.requested_bytes, worst.counts.moved_bytes) == (128 * 4, 128 * transaction)
+
+
+def test_the_plugin_shows_and_writes_a_profile(pytester):
+    test = inspect.getsource(launch_gather).replace("launch_", "test_")
+    pytester.makepyfile(f"import torch, triton, triton.language as tl\n{gather.raw_src[0]}{gather.src}{test}")
+    result = pytester.runpytest_subprocess("--lowtide=sm_80", "--lowtide-profile-file=profile.html")
+    result.stdout.fnmatch_lines(["profile of 1 launch on sm_80*", "* 128 * 12% * strided = tl.load(*"])
+    assert "strided = tl.load(" in (pytester.path / "profile.html").read_text(encoding="utf-8")

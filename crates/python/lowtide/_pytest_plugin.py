@@ -87,7 +87,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", f"{_MARKER}(*names): under --lowtide, do not look for these kinds of fault"
     )
-    if config.option.lowtide is None and (config.option.lowtide_profile or config.option.lowtide_profile_file):
+    if config.option.lowtide is None and (
+        config.option.lowtide_profile or config.option.lowtide_profile_file
+    ):
         raise pytest.UsageError("a profile needs --lowtide=CHIP")
     _start(config, config.option)
 

@@ -48,3 +48,10 @@ def test_the_plugin_does_nothing_unless_it_is_asked(pytester):
     asked = pytester.runpytest_subprocess("--lowtide=sm_80")
     asked.stdout.fnmatch_lines(["lowtide: 0 launches on sm_80, 0 with faults"])
     assert pytester.runpytest_subprocess("--lowtide=sm_81").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_a_profile_needs_a_chip_and_replaces_no_test(pytester):
+    test = pytester.makepyfile("def test_it(): pass")
+    for words in ["--lowtide-profile"], ["--lowtide=sm_80", "--lowtide-profile-file", test.name]:
+        assert pytester.runpytest_subprocess(*words).ret == pytest.ExitCode.USAGE_ERROR
+    assert test.read_text() == "def test_it(): pass"

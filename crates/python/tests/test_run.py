@@ -257,3 +257,22 @@ def test_blocks_know_their_cluster():
     out = np.zeros(4, np.int64)
     lowtide.run(text, kernel="k", target="sm_90", grid=4, cluster=2, args=[out])
     assert out.tolist() == [0, 0, 1, 1]
+
+
+def test_a_profile_sums_its_runs(tmp_path):
+    text = """gpu.module @m { gpu.func @fill(%out: memref<32x32xf32>, %column: index, %x: f32) kernel {
+      %row = gpu.thread_id x
+      memref.store %x, %out[%row, %column] : memref<32x32xf32> // <b>
+      gpu.return
+    } }"""
+    profile = lowtide.Profile()
+    assert profile.lines == []
+    for column in 3, 4:
+        args = [np.zeros((32, 32), np.float32), column, 1.0]
+        lowtide.run(text, kernel="fill", block=(32, 1, 1), args=args, name="fill.mlir", profile=profile)
+    assert profile.lines == [lowtide.ProfileLine("fill.mlir", 3, profile.total)]
+    assert (profile.total.transactions, profile.total.requested_bytes) == (64, 256)
+    for name, wanted in ("p.txt", str(profile)), ("p.json", profile.json()), ("p.html", profile.html()):
+        profile.save(tmp_path / name)
+        assert (tmp_path / name).read_text(encoding="utf-8") == wanted
+    assert "fill.mlir:3" in str(profile) and "// &lt;b" in profile.html()

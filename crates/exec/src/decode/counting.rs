@@ -2,7 +2,8 @@
 
 use std::cell::OnceCell;
 
-use lowtide_ir::Op;
+use lowtide_ir::{Op, Value};
+use lowtide_targets::spaces::BUFFER_RESOURCE_SPACE;
 use lowtide_targets::{checks, llvm};
 
 use super::decisions::reached_from;
@@ -76,15 +77,21 @@ impl Decoder<'_, '_, '_> {
     }
 }
 
-/// The values that go on to be stored, returned or passed, other than within a pointer.
+/// The values that go on to be stored, returned or passed, other than as an address.
 fn data_values(function: Op<'_>) -> Vec<bool> {
+    let cx = function.cx;
+    let space = |value: Value<'_>| llvm::address_space(cx, value.ty().element(cx));
+    // What follows a buffer among the operands is the offset in it.
+    let is_buffer = |value: Value<'_>| space(value) == Some(BUFFER_RESOURCE_SPACE);
+    let has_buffer = |op: &Op<'_>| op.operands().iter().any(is_buffer);
     let takes_data = |op: &Op<'_>| {
-        let has_effects = op.results().is_empty() || op.is::<llvm::AtomicRmw>() || op.is::<llvm::CmpXchg>();
+        let is_atomic = op.is::<llvm::AtomicRmw>() || op.is::<llvm::CmpXchg>();
         let is_check = checks::ALL.iter().any(|defs| defs.contains(&op.def()));
-        has_effects && op.successors().len() == 0 && !is_check
+        (op.results().is_empty() || is_atomic || has_buffer(op)) && op.successors().len() == 0 && !is_check
     };
-    let roots = function.children().filter(takes_data).flat_map(|op| op.operands().iter()).collect();
+    let takers = function.children().filter(takes_data);
+    let roots = takers.flat_map(|op| op.operands().iter().take_while(|&value| !is_buffer(value))).collect();
     reached_from(function, roots, |op| {
-        op.results().iter().all(|result| llvm::address_space(op.cx, result.ty().element(op.cx)).is_none())
+        !has_buffer(op) && op.results().iter().all(|result| space(result).is_none())
     })
 }

@@ -87,7 +87,7 @@ fn worst_access(rows: &[Row<'_>]) -> String {
     let shown = match row.and_then(|row| Some((row, row.costs.worst_access.as_ref()?))) {
         None => "<p>No access has a bank conflict.</p>".into(),
         Some((row, access)) => format!(
-            "<p>At {}, each lane {} {} bytes. Each box is a phase, and red lanes want different words of one bank.</p>{}",
+            "<p>At {}, each lane {} {} bytes. Each box is a phase, and orange lanes want different words of one bank.</p>{}",
             link(row),
             if access.is_write { "writes" } else { "reads" },
             access.bytes,

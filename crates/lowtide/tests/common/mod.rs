@@ -1,8 +1,9 @@
-//! Running lowtide and upstream's tools on a text.
+//! Running lowtide, upstream's tools and a browser on a text.
 
 #![allow(dead_code)] // Each test program uses only some of these.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 pub const LOWTIDE: &str = env!("CARGO_BIN_EXE_lowtide");
@@ -54,4 +55,26 @@ pub fn op_names(dialect: &str) -> Vec<String> {
         .filter_map(|line| line.split(' ').next())
         .map(str::to_owned)
         .collect()
+}
+
+/// What `script` leaves in `seen`, when a browser runs it at the end of `page`.
+pub fn visit(page: &str, script: &str) -> serde_json::Value {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("page.html");
+    let tell =
+        r#"document.body.textContent = "[[" + [...new TextEncoder().encode(JSON.stringify(seen))] + "]]";"#;
+    std::fs::write(&file, format!("{page}<script>{script}\n{tell}</script>")).unwrap();
+    let flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update \
+                 --disable-sync --disable-quic --window-size=1200,500 --dump-dom";
+    let output = Command::new("chromium")
+        .args(flags.split(' '))
+        .args((file.metadata().unwrap().uid() == 0).then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}/profile", folder.path().display()))
+        .arg(file)
+        .output()
+        .unwrap();
+    let dom = String::from_utf8(output.stdout).unwrap();
+    let (_, bytes) = dom.split_once("<body>[").expect("the script ran to its end");
+    serde_json::from_slice(&serde_json::from_str::<Vec<u8>>(bytes.split_once("]</body>").unwrap().0).unwrap())
+        .unwrap()
 }
