@@ -301,7 +301,10 @@ pub fn rounded(format: FloatFormat, value: f64, way: Rounding) -> u64 {
         Rounding::TowardZero => false,
         Rounding::Upward => value > 0.0,
         Rounding::Downward => value < 0.0,
-        _ => nearest > smaller || value.abs() - size(smaller) == size(smaller + 1) - value.abs(),
+        Rounding::ToNearestAway => {
+            nearest > smaller || value.abs() - size(smaller) == size(smaller + 1) - value.abs()
+        }
+        _ => return nearest,
     };
     smaller + u64::from(goes_out)
 }
