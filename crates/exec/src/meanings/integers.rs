@@ -11,9 +11,11 @@ use crate::program::Registers;
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.abs" | "__nv_abs" | "__nv_llabs" => |d, call| bits(d, call, |width, [a]| Function::AbsI.apply_to_integer(width, a)),
-    "llvm.ctlz" | "__nv_clz" | "__nv_clzll" => |d, call| bits(d, call, |width, [a]| Function::Ctlz.apply_to_integer(width, a)),
+    "llvm.ctlz" | "__nv_clz" | "__nv_clzll" | "__ockl_clz_u32" | "__ockl_clz_u64"
+        => |d, call| bits(d, call, |width, [a]| Function::Ctlz.apply_to_integer(width, a)),
     "llvm.cttz" => |d, call| bits(d, call, |width, [a]| Function::Cttz.apply_to_integer(width, a)),
-    "llvm.ctpop" | "__nv_popc" | "__nv_popcll" => |d, call| bits(d, call, |width, [a]| Function::Ctpop.apply_to_integer(width, a)),
+    "llvm.ctpop" | "__nv_popc" | "__nv_popcll" | "__ockl_popcount_u32" | "__ockl_popcount_u64"
+        => |d, call| bits(d, call, |width, [a]| Function::Ctpop.apply_to_integer(width, a)),
     "llvm.bitreverse" | "__nv_brev" | "__nv_brevll" => |d, call| bits(d, call, |width, [a]| a.reverse_bits() >> (64 - width)),
     "llvm.bswap" => |d, call| bits(d, call, |width, [a]| a.swap_bytes() >> (64 - width)),
     "llvm.fshl" => |d, call| bits(d, call, |width, [high, low, by]| (joined(width, high, low) << (by % u64::from(width)) >> width) as u64),

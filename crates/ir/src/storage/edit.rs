@@ -112,6 +112,10 @@ impl Body {
         self.ops[op].results = Span::default();
     }
 
+    pub fn set_type(&mut self, value: ValueId, ty: Type) {
+        self.values[value].ty = ty;
+    }
+
     pub fn set_prop(&mut self, op: OpId, prop: impl Into<Slot>, value: Option<Attr>) {
         let (data, index) = (&self.ops[op], prop.into().index());
         debug_assert!(index < data.def.props.len());

@@ -3,7 +3,8 @@
 use lowtide_dialects::gpu;
 use lowtide_ir::{Attr, Body, Context, Op, OpId, Type};
 use lowtide_targets::chips::{Chip, Vendor};
-use lowtide_targets::llvm;
+use lowtide_targets::{llvm, rocdl};
+use rustc_hash::FxHashSet;
 
 use super::MadeFor;
 
@@ -56,6 +57,7 @@ pub fn find_kernels(cx: &Context, body: &mut Body, id: OpId) {
     let kernels = module.children().filter_map(Op::to::<llvm::Func>).filter(is_public);
     let kernels: Vec<_> = kernels.map(|kernel| (kernel.id, passthrough(kernel))).collect();
     let Some(members) = body.nested_mut(id) else { return };
+    members.nested_bodies_mut().for_each(|function| retype_widened_pairs(cx, function));
     let block = cx.dense_array(Type::I32, &[threads.clamp(0, i32::MAX.into()), 1, 1]);
     for (kernel, passthrough) in kernels {
         members.set_attr(cx, kernel, gpu::KERNEL, Some(Attr::UNIT));
@@ -64,4 +66,19 @@ pub fn find_kernels(cx: &Context, body: &mut Body, id: OpId) {
             members.set_prop(kernel, llvm::Func::SLOT.passthrough, passthrough);
         }
     }
+}
+
+/// Triton says that the two floats from `rocdl.cvt.pk.f32.fp8` are an `i64`, and casts that back. Upstream's export
+/// never reads the type.
+fn retype_widened_pairs(cx: &Context, function: &mut Body) {
+    let ops = || function.linked_ops().map(|id| function.op(cx, id));
+    let is_mistyped = |op: &Op<'_>| op.is::<rocdl::WidenHalf<'_>>() && op.results().at(0).ty() == Type::I64;
+    let mut pairs: FxHashSet<_> = ops().filter(is_mistyped).map(|op| op.results().at(0).id).collect();
+    if pairs.is_empty() {
+        return;
+    }
+    for user in ops().filter(|op| op.def() != &llvm::BITCAST) {
+        user.operands().iter().for_each(|operand| _ = pairs.remove(&operand.id));
+    }
+    pairs.into_iter().for_each(|pair| function.set_type(pair, cx.vector_type(&[2], Type::F32)));
 }

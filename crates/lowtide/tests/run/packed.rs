@@ -133,6 +133,17 @@ fn nvidia_packs_the_first_float_high_and_saturates() {
             0x447A_0000,
         ),
         ("%z = arith.constant 2049.0 : f32\n %r = nvvm.convert.float.to.tf32 %z {rnd = #nvvm.fp_rnd_mode<rna>}", 2050f32.to_bits()),
+        (
+            "%low = arith.constant 2049.0 : f32\n %high = arith.constant 2051.0 : f32
+             %h = nvvm.convert.f32x2.to.f16x2 %high, %low {rnd = #nvvm.fp_rnd_mode<rn>} : vector<2xf16>
+             %r = llvm.bitcast %h : vector<2xf16> to i32",
+            0x6802_6800,
+        ),
+        (
+            "%z = arith.constant 259.9 : f32\n %h = llvm.call_intrinsic \"llvm.nvvm.f2bf16.rz\"(%z) : (f32) -> bf16
+             %wide = arith.extf %h : bf16 to f32\n %r = arith.fptosi %wide : f32 to i32",
+            258,
+        ),
         ("%r = nvvm.dot.accumulate.4way %bytes <signed>, %bytes <unsigned>, %t : vector<4xi8>, vector<4xi8>", (1 - 508 + 9 - 1008) as u32),
         (
             "%word = llvm.bitcast %bytes : vector<4xi8> to i32\n %pick = arith.constant 0x9402 : i32
@@ -143,4 +154,19 @@ fn nvidia_packs_the_first_float_high_and_saturates() {
     for (body, wanted) in cases {
         assert_per_thread("sm_90", 1, &format!("{start}\n{body}"), |_| wanted as i32);
     }
+}
+
+#[test]
+fn amds_lanes_send_to_the_lanes_that_they_name() {
+    let body = "%mask = arith.constant 124 : i32\n %address = arith.andi %t, %mask : i32
+        %r = llvm.call_intrinsic \"llvm.amdgcn.ds.permute\"(%address, %t) : (i32, i32) -> i32";
+    assert_per_thread("gfx942", 64, body, |lane| if lane < 16 { 4 * lane + 3 } else { 0 });
+}
+
+#[test]
+fn amds_assembly_has_roots_and_a_fused_multiply_add() {
+    let body = r#"%x = arith.constant 16.0 : f32
+        %y = llvm.inline_asm "v_sqrt_f32 $0, $1\0Av_fma_f32 $0, $0, $1, $1", "=&v,v" %x : (f32) -> f32
+        %r = arith.fptosi %y : f32 to i32"#;
+    assert_per_thread("gfx942", 1, body, |_| 80);
 }

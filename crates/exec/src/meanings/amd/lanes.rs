@@ -20,6 +20,15 @@ pub static EXTERNALS: &[External] = externals![
         let source = d.map([address], move |[address]| address / 4 % size);
         read(d, call, 1, source, IfAbsent::Zero)
     },
+    "llvm.amdgcn.ds.permute" => |d, call| {
+        let ([address], size) = (call.scalars(d)?, u64::from(d.loader.settings.chip.wave_size));
+        // Of several lanes that send to one, the highest wins.
+        let source = d.per_lane(move |step, lane| {
+            let senders = step.active.into_iter().filter(|&from| step.get(address, from) / 4 % size == lane as u64);
+            senders.last().map_or(u64::MAX, |from| from as u64)
+        });
+        read(d, call, 1, source, IfAbsent::Zero)
+    },
     "llvm.amdgcn.readlane" => |d, call| {
         let ([lane], size) = (call.scalars_from(d, 1)?, u64::from(d.loader.settings.chip.wave_size));
         let source = d.per_lane(move |step, _| step.get(lane, step.active.lowest()) % size);

@@ -13,10 +13,11 @@ use crate::program::{Register, Registers};
 
 pub static EXTERNALS: &[External] = externals![
     "llvm.nvvm.f2tf32.*" => |d, call| narrow(d, call, F32, TF32).map(|fields| d.map([fields[0]], |[bits]| bits << 13)),
-    "llvm.nvvm.ff2f16x2.*" => |d, call| narrow(d, call, F32, F16),
-    "llvm.nvvm.ff2bf16x2.*" => |d, call| narrow(d, call, F32, BF16),
+    "llvm.nvvm.ff2f16x2.*" | "llvm.nvvm.f2f16.*" => |d, call| narrow(d, call, F32, F16),
+    "llvm.nvvm.ff2bf16x2.*" | "llvm.nvvm.f2bf16.*" => |d, call| narrow(d, call, F32, BF16),
     "llvm.nvvm.ff.to.*" => |d, call| narrow_to_small(d, call, F32),
     "llvm.nvvm.f16x2.to.*" => |d, call| narrow_to_small(d, call, F16),
+    "llvm.nvvm.bf16x2.to.*" => |d, call| narrow_to_small(d, call, BF16),
     "llvm.nvvm.e4m3x2.to.*" | "llvm.nvvm.e5m2x2.to.*" | "llvm.nvvm.e2m3x2.to.*" | "llvm.nvvm.e3m2x2.to.*" | "llvm.nvvm.e2m1x2.to.*"
         | "llvm.nvvm.ue8m0x2.to.*" => widen,
     "llvm.nvvm.prmt" => |d, call| integers::bits(d, call, |_, [low, high, selectors]| permuted_bytes(high << 32 | low, selectors)),

@@ -46,6 +46,16 @@ const FLOAT_OPS: &[(&str, FloatOp)] = &[
     ("v_min_f32", FloatOp::MinNum),
 ];
 
+type Function = fn(f64) -> f64;
+
+const FUNCTIONS: &[(&str, Function)] = &[
+    ("v_exp_f32", libm::exp2),
+    ("v_log_f32", libm::log2),
+    ("v_rcp_f32", f64::recip),
+    ("v_sqrt_f32", f64::sqrt),
+    ("v_rsq_f32", |x| x.sqrt().recip()),
+];
+
 /// What follows `s_cmp_`, and the predicates for `i32` and `u32`.
 const COMPARISONS: &[(&str, [IntPredicate; 2])] = {
     use IntPredicate::*;
@@ -164,11 +174,15 @@ impl Assembly<'_> {
                 let first = d.per_wave(|step| step.active.lowest() as u64);
                 Ok(d.gather(value, first, IfAbsent::Stale))
             }
-            "v_exp_f32" | "v_rcp_f32" => {
+            _ if let Some(function) = row(FUNCTIONS, name) => {
                 self.expect(d, 2, &[])?;
-                let function = if name == "v_exp_f32" { libm::exp2 } else { f64::recip };
                 let inputs = self.read_words(d, 1)?;
                 Ok(d.map_floats(F32, inputs, move |[x]| function(x)))
+            }
+            "v_fma_f32" => {
+                self.expect(d, 4, &[])?;
+                let inputs = self.read_words(d, 1)?;
+                Ok(d.map_floats(F32, inputs, |[a, b, c]| libm::fmaf(a as f32, b as f32, c as f32).into()))
             }
             "v_cvt_pk_bf16_f32" => {
                 self.expect(d, 3, &[])?;
