@@ -81,7 +81,7 @@ def test_a_stated_signature_with_constant_and_local_arrays():
 
 
 @cuda.jit
-def move(particles, arrays, step, is_forward):
+def move(particles, arrays, is_forward, *step):
     at = cuda.grid(1)
     particles[at].position += step[0] * particles[at].speed * (1 if is_forward else -1)
     arrays[0][at] = arrays[1][at] + step[1]
@@ -90,7 +90,7 @@ def move(particles, arrays, step, is_forward):
 def test_records_and_tuples():
     particles = np.ones(4, np.dtype([("speed", np.int16), ("position", np.float64)], align=True))
     arrays = (cuda.device_array(4), cuda.to_device(np.arange(4.0)))
-    move[1, 4](particles, arrays, (0.5, 3), False)
+    move[1, 4](particles, arrays, False, 0.5, 3)
     assert particles["position"].tolist() == [0.5] * 4 and arrays[0].copy_to_host().tolist() == [3, 4, 5, 6]
 
 

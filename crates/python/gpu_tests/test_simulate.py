@@ -1,10 +1,12 @@
 """`lowtide.simulate` itself: reports, options, and what is left afterwards. Run these with no --lowtide."""
 
 import inspect
+import multiprocessing
 import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import flydsl.compiler as flyc
 import flydsl.expr as fx
@@ -99,6 +101,22 @@ def test_a_kernel_is_loaded_once(monkeypatch):
         for _ in range(3):
             shift[(1,)](torch.ones(64, device="cuda"), torch.zeros(65, device="cuda"), 64)
     assert (len(loads), simulation.launches) == (1, 3)
+
+
+def test_launches_from_threads_and_a_forked_child():
+    def launch(_=None):
+        target = torch.zeros(257, device="cuda")
+        shift[(4,)](torch.ones(256, device="cuda"), target, 64)
+        assert target.sum() == 256
+
+    with lowtide.simulate("gfx950") as simulation:
+        launch()
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(launch, range(6)))
+        child = multiprocessing.get_context("fork").Process(target=launch, daemon=True)
+        child.start()
+        child.join(60)
+    assert (simulation.launches, child.exitcode) == (7, 0)
 
 
 @cuda.jit

@@ -41,6 +41,22 @@ def test_bf16_rounds_to_nearest():
     assert torch.equal(y, (3 * x).bfloat16())
 
 
+@triton.jit
+def convert(source, target):
+    at = tl.arange(0, 512)
+    tl.store(target + at, tl.load(source + at).to(target.dtype.element_ty))
+
+
+def test_small_floats_round_to_even():
+    is_fnuz = triton.runtime.driver.active.get_current_target().arch == "gfx942"
+    x = torch.arange(512.0, device="cuda") / 4
+    small = torch.empty(512, device="cuda", dtype=torch.float8_e4m3fnuz if is_fnuz else torch.float8_e5m2)
+    wide = torch.empty_like(x)
+    convert[(1,)](x, small)
+    convert[(1,)](small, wide)
+    assert torch.equal(wide, x.to(small.dtype).float())
+
+
 def test_empty_grids_and_tensors():
     nothing = torch.empty(0, device="cuda")
     scale[(0,)](nothing, nothing, 2.0, 0, 64)
@@ -152,6 +168,18 @@ def test_descriptors_from_the_host_and_the_device():
     source, target = randn(44, 80)[4:, 16:72], randn(56, 40)
     transpose_tiles[2, 2](TensorDescriptor.from_tensor(source, [32, 32]), target, 40, 56)
     assert torch.equal(target, source.T)
+
+
+@triton.jit
+def accumulate(total, tile):
+    at = tl.arange(0, 32)
+    total.atomic_add([0, 0], tl.load(tile + 32 * at[:, None] + at[None, :]))
+
+
+def test_atomics_through_a_descriptor():
+    total, tile = torch.zeros(32, 32, device="cuda"), randn(32, 32)
+    accumulate[(2,)](TensorDescriptor.from_tensor(total, [32, 32]), tile)
+    assert torch.equal(total, 2 * tile)
 
 
 @gluon.jit

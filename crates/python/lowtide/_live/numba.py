@@ -73,6 +73,18 @@ def install(patches: Patches, simulation: Simulation) -> None:
             metadata["targetoptions"] = {**metadata["targetoptions"], "lineinfo": True}
         original(*args, **kwargs)
 
+    @patches.around(patches.module("mlir_lowering"), "get_mlir_module_str")
+    def readable_text(original: Function, metadata: dict[str, Any]) -> object:
+        if "mlir_module_str" not in metadata:
+            ir, module = patches.module("_mlir.ir"), metadata["mlir_module"]
+            try:
+                ir.Module.parse(original(metadata), module.context)
+            except ir.MLIRError:
+                # MLIR cannot read back a bare `nvvm.barrier` that has a location, but for its generic form.
+                generic = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
+                metadata["mlir_module_str"] = generic
+        return original(metadata)
+
 
 class Launcher:
     def __init__(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import importlib
+import inspect
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -31,8 +32,9 @@ class Packer:
         self.records: list[tuple[Any, Any]] = []
 
     def pack(self, function: Any, kinds: Sequence[object], values: Sequence[object]) -> list[object]:
-        names = function.__code__.co_varnames[: function.__code__.co_argcount]
-        names += tuple(f"number {number}" for number in range(len(names), len(values)))
+        count, names = function.__code__.co_argcount, function.__code__.co_varnames
+        if function.__code__.co_flags & inspect.CO_VARARGS:
+            values = [*values[:count], values[count:]]
         return [word for given in zip(names, kinds, values, strict=False) for word in self._words(*given)]
 
     def copy_records_back(self) -> None:
