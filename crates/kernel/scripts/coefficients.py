@@ -28,7 +28,7 @@ REWEIGHTINGS = 12
 class Fit:
     name: str
     doc: str
-    # What the polynomial should be at a point, and the relative error in the result for each unit that it is off.
+    # What it should be at a point, and the relative error in the result for each unit that it is off.
     target: Callable[[Number], tuple[Number, Number]]
     interval: tuple[Number, Number]
     # In units of 2 to the minus the precision.
@@ -49,7 +49,9 @@ def literal(value: Number, precision: int) -> str:
 
 def polynomial(fit: Fit, precision: int) -> tuple[list[Number], float]:
     low, high = map(mp.mpf, fit.interval)
-    nodes = [(low + high + (high - low) * mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))) / 2 for i in range(NODES)]
+    nodes = [
+        (low + high + (high - low) * mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))) / 2 for i in range(NODES)
+    ]
     values, weights = zip(*map(fit.target, nodes), strict=True)
     weights = tuple(abs(weight) * 2**precision for weight in weights)
     power = functools.cache(lambda k: [node**k for node in nodes])
@@ -217,7 +219,7 @@ def filled(items: list[str], indent: int) -> str:
 def lines() -> Iterator[str]:
     yield "//! Written by `scripts/coefficients.py`."
     yield "//!"
-    yield "//! An error is the most that a polynomial adds to its function's, in units of 2⁻²⁴ or 2⁻⁵³ of the result."
+    yield "//! An error is the most that a polynomial adds, in units of 2⁻²⁴ or 2⁻⁵³ of the result."
     yield "#![allow(clippy::approx_constant)]\n"
     yield "use super::real::Numbers;\n"
     for name, value, direction in CONSTANTS:

@@ -1,6 +1,6 @@
 //! Written by `scripts/coefficients.py`.
 //!
-//! An error is the most that a polynomial adds to its function's, in units of 2⁻²⁴ or 2⁻⁵³ of the result.
+//! An error is the most that a polynomial adds, in units of 2⁻²⁴ or 2⁻⁵³ of the result.
 #![allow(clippy::approx_constant)]
 
 use super::real::Numbers;

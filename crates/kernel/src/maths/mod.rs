@@ -16,6 +16,8 @@ mod real;
 mod reduction;
 mod roots;
 mod symbols;
+#[cfg(test)]
+mod tests;
 mod trigonometric;
 mod wide;
 
