@@ -168,7 +168,7 @@ def fits() -> Iterator[Fit]:
     yield odd("ASIN", "asin(x)", mp.asin, 0.5)
     yield odd("ATAN", "atan(x)", mp.atan, 1, tolerance=0.3)
     yield odd("SINH", "sinh(x)", mp.sinh, 1)
-    yield odd("TANH", "tanh(x)", mp.tanh, 0.875, **single)
+    yield odd("TANH", "tanh(x)", mp.tanh, 1, **single)
     yield odd("TANH", "tanh(x)", mp.tanh, 0.625, **double)
 
     yield Fit("ERF_NEAR", "`erf(x) = x + x P(x²)`", of_root(rest(mp.erf, same, same)), (0, 1), **single)

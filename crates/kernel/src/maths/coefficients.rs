@@ -214,9 +214,9 @@ pub static SINH: Numbers = Numbers {
 
 /// `tanh(x) = x + x³ P(x²)`
 pub static TANH: Numbers = Numbers {
-    // From 0 to 0.7656, 6 terms have an error of 0.19.
+    // From 0 to 1, 7 terms have an error of 0.078.
     single: &[
-        -0.33333242, 0.13330968, -0.05376121, 0.021016145, -0.007002165, 0.0013705273,
+        -0.33333296, 0.13332346, -0.053879857, 0.021486748, -0.007946176, 0.002301384, -0.00035845104,
     ],
     // From 0 to 0.3906, 11 terms have an error of 0.092.
     double: &[

@@ -120,7 +120,7 @@ pub fn sinh(x: Real<'_>) -> Real<'_> {
 }
 
 pub fn tanh(x: Real<'_>) -> Real<'_> {
-    near_or_far(x, x.by_format(0.875, 0.625), &TANH, || {
+    near_or_far(x, x.by_format(1.0, 0.625), &TANH, || {
         let exponential = if x.is_double() {
             let parts = Exponential::of((x.abs().at_most(20.0) * 2.0).into());
             parts.fraction().fma(x.power_of_two(parts.power), 1.0)

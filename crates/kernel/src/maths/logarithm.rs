@@ -103,7 +103,7 @@ pub fn log10(x: Real<'_>) -> Real<'_> {
     or_special(power.fma(of_2.high, power.fma(of_2.low, in_base(offset, &LOG10_E))), x)
 }
 
-/// With 8 more bits than an `f32` has, or 11 more than an `f64`, of a finite positive number.
+/// With 7 more bits than an `f32` has, or 11 more than an `f64`, of a finite positive number.
 pub fn precise_log(x: Real<'_>) -> Wide<'_> {
     let (offset, power) = reduce(x);
     let ratio = ratio(offset);
@@ -111,7 +111,8 @@ pub fn precise_log(x: Real<'_>) -> Wide<'_> {
     let twelfth = x.wide_constant(&TWELFTH);
     let higher = square.high.polynomial(&LOG_PRECISE);
     let high = square.high.fma(higher, twelfth.high);
-    let factor = Wide { high, low: square.high.fma(higher, twelfth.high - high) + twelfth.low };
+    let low = square.high.fma(higher, twelfth.high - high) + twelfth.low;
+    let factor = if x.is_double() { Wide { high, low } } else { high.into() };
     let rest = square * ratio.high.into() * factor;
     // The series' slope is 1 / (1 - u² / 4).
     let slope = if x.is_double() { square.high.fma(1.0 / 16.0, 0.25) } else { x.like(0.25) };

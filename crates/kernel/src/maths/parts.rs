@@ -45,7 +45,7 @@ impl<'b> Real<'b> {
 
     /// A normal number of this format.
     pub fn power_of_two(self, power: Int<'b>) -> Self {
-        self.like(0.0).with_top((power + self.bias()) << self.exponent_shift())
+        self.like(0.0).with_top((power << self.exponent_shift()) + self.like(1.0).top())
     }
 
     /// As `ldexp`, for a power below twice the bias, and a number that half of the power leaves normal.

@@ -1,12 +1,13 @@
 //! Powers, as `exp(y log |x|)` with a logarithm that has digits to spare.
 
 use lowtide_ir::number::FloatPredicate::*;
+use lowtide_ir::number::IntPredicate;
 
 use super::exponential::{exp_of_wide, exp2};
 use super::logarithm::{estimate_log2, or_special, precise_log};
 use super::real::{Int, Real};
 use super::wide::Wide;
-use crate::{Rounding, Ty};
+use crate::{Format, Math, Rounding, Ty};
 
 /// Of a number that is not negative.
 pub fn rough_pow<'b>(x: Real<'b>, y: Real<'b>) -> Real<'b> {
@@ -48,9 +49,29 @@ pub fn pow<'b>(x: Real<'b>, y: Real<'b>) -> Real<'b> {
     size.unless(parity.is(Oeq, 1.0), size.copysign(x)).unless(is_invalid, f64::NAN)
 }
 
+/// Of an `f32` and a word, by repeated squaring in `f64`, which has the digits and the range to spare.
+fn by_squaring<'b>(x: Real<'b>, power: Int<'b>) -> Real<'b> {
+    let base = x.to(Format::F64);
+    let first = [base.like(1.0).value, base.value, power.max(-power).value];
+    let [product, ..] = x.site.repeat(first, |[product, square, bits]| {
+        let [product, square] = [product, square].map(|value| base.with(value));
+        let bits = x.site.int(bits);
+        let rest = bits.shift_unsigned(1);
+        let product = product.unless(bits.is_odd(), product * square);
+        (rest.is(IntPredicate::Ne, 0), [product.value, (square * square).value, rest.value])
+    });
+    let product = base.with(product);
+    let refined = product.reciprocal();
+    let inverse = refined.unless(refined.is_nan(), product.unary(Math::Rcp));
+    product.unless(power.is(IntPredicate::Slt, 0), inverse).to(x.format)
+}
+
 pub fn powi<'b>(x: Real<'b>, power: Int<'b>) -> Real<'b> {
     if let Some(product) = power.constant().and_then(|power| by_multiplying(x, power as f64)) {
         return product;
+    }
+    if !x.is_double() && power.ty() == Ty::B32 && x.site.has_fast_doubles() {
+        return by_squaring(x, power);
     }
     let y = if x.is_double() && power.ty() == Ty::B32 {
         power.to_real(x.format, true).into()

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::ops;
 
 use lowtide_ir::number::{FloatPredicate, IntOp, IntPredicate};
-use lowtide_targets::chips::Vendor;
+use lowtide_targets::chips::{Features, Vendor};
 
 use crate::{Builder, Format, Math, Number, Rounding, Ty, Unroll, Value, Values};
 
@@ -33,6 +33,12 @@ impl<'b> Site<'b> {
     /// Whether the result has so few digits that the hardware's estimates give them all.
     pub fn is_narrow(&self) -> bool {
         self.given.ty() == Ty::B16
+    }
+
+    /// The chips for data centres take twice as long for `f64` as for `f32`, and the others 32 or 64 times.
+    pub fn has_fast_doubles(&self) -> bool {
+        let chip = self.build(|b| b.chip);
+        if self.is_amd { chip.has(Features::GFX90A) } else { matches!(chip.version, 70 | 80 | 90 | 100) }
     }
 
     pub fn real(&'b self, value: Value, format: Format) -> Real<'b> {

@@ -31,14 +31,38 @@ fn normcdf(x: f64) -> f64 {
     (f_erfc(z) - correction) / 2.0
 }
 
-fn length(sides: &[f64]) -> f64 {
-    sides.iter().copied().fold(0.0, f_hypot)
+/// pxfm's overflows too soon at both ends.
+fn erfcx(x: f64) -> f64 {
+    match x {
+        1e100.. => FRAC_2_SQRT_PI / 2.0 / x,
+        -26.628..-26.0 => 2.0 * f_exp(x * x).mul_add(x.mul_add(x, -x * x), f_exp(x * x)),
+        ..-26.0 => 2.0 * f_exp(x * x),
+        _ => f_erfcx(x),
+    }
 }
 
-/// Halved, so that the length does not overflow where its reciprocal is a number.
-fn inverse_length(sides: &[f64]) -> f64 {
-    let halves = || length(&sides.iter().map(|side| side / 4.0).collect::<Vec<_>>());
-    if length(sides) > 1.0 { 0.25 / halves() } else { length(sides).recip() }
+/// The length to the power of 1 or -1, from a sum that keeps what each step rounds off.
+fn length(sides: &[f64], power: i32) -> f64 {
+    if sides.iter().any(|side| side.is_infinite()) {
+        return f64::INFINITY.powi(power);
+    }
+    if sides.iter().any(|side| side.is_nan()) || sides.iter().all(|&side| side == 0.0) {
+        return sides.iter().sum::<f64>().abs().powi(power);
+    }
+    let scale = sides.iter().map(|&side| libm::ilogb(side)).max().unwrap();
+    let (sum, lost) =
+        sides.iter().map(|&side| libm::ldexp(side, -scale)).fold((0f64, 0.0), |(sum, lost), side| {
+            let square = side * side;
+            (
+                sum + square,
+                lost + side.mul_add(side, -square) + (square.max(sum) - (sum + square) + square.min(sum)),
+            )
+        });
+    let root = sum.sqrt();
+    let excess = ((-root).mul_add(root, sum) + lost) / (2.0 * sum);
+    let (near, excess) =
+        if power == 1 { (root, excess) } else { (root.recip(), (-root).mul_add(root.recip(), 1.0) - excess) };
+    libm::ldexp(near.mul_add(excess, near), power * scale)
 }
 
 fn sinpi(x: f64) -> f64 {
@@ -66,10 +90,10 @@ pub static REFERENCES: &[Reference] = &[
     row("rsqrt", 1, 2.0, |x| f_rsqrt(x[0])),
     row("cbrt", 1, 2.0, |x| f_cbrt(x[0])),
     row("rcbrt", 1, 2.0, |x| f_rcbrt(x[0])),
-    row("hypot", 2, 2.0, length),
-    row("rhypot", 2, 2.0, inverse_length),
-    row("norm3d", 3, 2.0, length),
-    row("rnorm4d", 4, 4.0, inverse_length),
+    row("hypot", 2, 2.0, |x| length(x, 1)),
+    row("rhypot", 2, 2.0, |x| length(x, -1)),
+    row("norm3d", 3, 2.0, |x| length(x, 1)),
+    row("rnorm4d", 4, 4.0, |x| length(x, -1)),
     row("exp", 1, 2.0, |x| f_exp(x[0])),
     row("exp2", 1, 2.0, |x| f_exp2(x[0])),
     row("exp10", 1, 2.0, |x| f_exp10(x[0])),
@@ -96,7 +120,7 @@ pub static REFERENCES: &[Reference] = &[
     row("atanh", 1, 2.0, |x| f_atanh(x[0])),
     row("erf", 1, 2.0, |x| f_erf(x[0])),
     row("erfc", 1, 4.0, |x| f_erfc(x[0])),
-    row("erfcx", 1, 4.0, |x| if x[0] > 1e100 { FRAC_2_SQRT_PI / 2.0 / x[0] } else { f_erfcx(x[0]) }),
+    row("erfcx", 1, 4.0, |x| erfcx(x[0])),
     row("erfinv", 1, 2.0, |x| f_erfinv(x[0])),
     row("erfcinv", 1, 2.0, |x| f_erfcinv(x[0])),
     row("normcdf", 1, 4.0, |x| normcdf(x[0])),
