@@ -74,6 +74,8 @@ pub struct Callee {
     pub result: Option<Type>,
     pub result_words: smallvec::SmallVec<[Ty; 8]>,
     pub effect: Effect,
+    /// Each operand that is constant, for an intrinsic that [has options](Machine::has_options).
+    pub constants: Vec<Option<u64>>,
     /// The op's alias scopes, and those that it does not alias. AMD's waits for loads to LDS depend on them.
     pub alias_scopes: [Option<lowtide_ir::Attr>; 2],
 }
@@ -108,6 +110,11 @@ impl From<Effect> for Behaviour {
 /// What the importer asks of a back end.
 pub trait Machine: Sync {
     fn chip(&self) -> &'static Chip;
+
+    /// Whether an intrinsic's constant operands choose its instruction. Each set of them is then a callee of its own.
+    fn has_options(&self, _intrinsic: &[u8]) -> bool {
+        false
+    }
 
     /// How a callee behaves in `function`. If the back end does not cover it, the error says why.
     fn behaviour(&self, function: Op<'_>, callee: &Callee) -> Result<Behaviour, String>;

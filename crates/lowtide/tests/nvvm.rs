@@ -1,6 +1,7 @@
 //! Has LLVM, ptxas and upstream check a sample of every nvvm op.
 
 mod common;
+mod traced;
 
 use common::*;
 
@@ -21,15 +22,49 @@ const ALIASES: &str = "
 #single = #nvvm.cta_group<cta_1>
 ";
 
-const ENTRY: &str =
-    "(%global: !llvm.ptr<1>, %generic: !llvm.ptr, %shared: !llvm.ptr<3>, %tensor: !llvm.ptr<6>,
+const PARAMETERS: &str =
+    "%global: !llvm.ptr<1>, %generic: !llvm.ptr, %shared: !llvm.ptr<3>, %tensor: !llvm.ptr<6>,
     %cluster: !llvm.ptr<7>, %b: i1, %c: i8, %s: i16, %i: i32, %l: i64, %q: i128, %f: f32, %d: f64, %h: !h,
     %bf: vector<2xbf16>, %c2: vector<2xi8>, %c4: vector<4xi8>, %s2: vector<2xi16>, %i4: vector<4xi32>,
     %f4: vector<4xf32>, %f2: vector<2xf32>, %f1: vector<1xf32>, %i1: vector<1xi32>, %c8: vector<8xi8>,
-    %words: !i4, %floats: !f4) {
-  %zero = llvm.mlir.constant(0 : i32) : i32
-  %bytes = llvm.mlir.constant(128 : i32) : i32
-  %two = llvm.mlir.constant(2 : i64) : i64";
+    %words: !i4, %floats: !f4";
+
+const CONSTANTS: [(&str, &str, &str); 6] = [
+    ("zero", "0", "i32"),
+    ("one", "1", "i32"),
+    ("bytes", "128", "i32"),
+    ("two", "2", "i64"),
+    ("no", "0", "i1"),
+    ("yes", "1", "i1"),
+];
+
+fn type_of_parameter(name: &str) -> Option<&'static str> {
+    PARAMETERS.split(',').find_map(|parameter| parameter.trim().strip_prefix(&format!("%{name}: ")))
+}
+
+/// A function that holds a sample. Each use of a parameter gets one of its own, so that their order shows.
+fn function(number: usize, sample: &str, store: &str) -> String {
+    let mut parameters = String::from("%out: !llvm.ptr<1>");
+    let mut pieces = sample.split('%');
+    let mut op = pieces.next().unwrap().to_owned();
+    for (position, piece) in pieces.enumerate() {
+        let (name, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_alphanumeric).count());
+        match type_of_parameter(name) {
+            Some(ty) => {
+                parameters += &format!(", %use{position}: {ty}");
+                op += &format!("%use{position}{rest}");
+            }
+            None => op += &format!("%{piece}"),
+        }
+    }
+    let constants =
+        CONSTANTS.map(|(name, value, ty)| format!("  %{name} = llvm.mlir.constant({value} : {ty}) : {ty}\n"));
+    let named = if sample.starts_with('=') { "%result " } else { "" };
+    format!(
+        "llvm.func @f{number}({parameters}) {{\n{}  {named}{op}\n  {store}\n  llvm.return\n}}\n",
+        constants.concat()
+    )
+}
 
 /// Each line of a file of samples, with its chip.
 fn listed(file: &'static str) -> Vec<(&'static str, String)> {
@@ -58,31 +93,52 @@ fn samples() -> Vec<(&'static str, String)> {
     samples
 }
 
+/// A call by name, from `name(%a, %b) -> type`.
+fn call(line: &str) -> String {
+    let (name, rest) = line.split_once('(').unwrap();
+    let (operands, result) = rest.split_once(')').unwrap();
+    let type_of =
+        |name| type_of_parameter(name).or_else(|| Some(CONSTANTS.iter().find(|row| row.0 == name)?.2));
+    let types: Vec<_> = operands.split(['%', ',', ' ']).filter_map(type_of).collect();
+    let (start, result) = if result.is_empty() { ("", " -> ()") } else { ("= ", result) };
+    format!("{start}llvm.call_intrinsic \"llvm.nvvm.{name}\"({operands}) : ({}){result}", types.join(", "))
+}
+
+fn calls() -> Vec<(&'static str, String)> {
+    listed(include_str!("samples/nvvm_calls.txt"))
+        .into_iter()
+        .map(|(chip, line)| (chip, call(&line)))
+        .collect()
+}
+
 /// A function for each sample. It stores the result, whose type is taken from the generic form.
 fn functions(samples: &[&str]) -> String {
     let write = |stores: &[String]| {
-        let function = |(number, (sample, store)): (usize, (&&str, &String))| {
-            let named = if sample.starts_with('=') { "%result " } else { "" };
-            format!("llvm.func @f{number}{ENTRY}\n  {named}{sample}\n  {store}\n  llvm.return\n}}\n")
-        };
-        samples.iter().zip(stores).enumerate().map(function).collect::<String>()
+        (0..samples.len())
+            .map(|number| function(number, samples[number], &stores[number]))
+            .collect::<String>()
     };
     let plain = format!("{ALIASES}{}", write(&vec![String::new(); samples.len()]));
     let generic = run(LOWTIDE, &["opt", "--mlir-print-op-generic"], &plain).unwrap();
     let store = |line: &str| match line.rsplit_once(") -> ").unwrap().1 {
         ty if ty.starts_with('(') => String::new(),
-        ty => format!("llvm.store %result, %global : {ty}, !llvm.ptr<1>"),
+        ty => format!("llvm.store %result, %out : {ty}, !llvm.ptr<1>"),
     };
-    write(&generic.lines().filter(|line| line.contains("\"nvvm.")).map(store).collect::<Vec<_>>())
+    let is_sample = |line: &&str| line.contains("\"nvvm.") || line.contains("\"llvm.nvvm.");
+    write(&generic.lines().filter(is_sample).map(store).collect::<Vec<_>>())
+}
+
+fn module_with(samples: &[String]) -> String {
+    let samples: Vec<_> = samples.iter().map(String::as_str).collect();
+    format!("{ALIASES}gpu.module @samples {{\n{}}}", functions(&samples))
+}
+
+fn chosen(samples: &[(&str, String)], is_wanted: impl Fn(&str, &str) -> bool) -> Vec<String> {
+    samples.iter().filter(|(chip, sample)| is_wanted(chip, sample)).map(|sample| sample.1.clone()).collect()
 }
 
 fn module_of(is_wanted: impl Fn(&str, &str) -> bool) -> String {
-    let samples = samples();
-    let wanted = samples.iter().filter(|(chip, sample)| is_wanted(chip, sample));
-    format!(
-        "{ALIASES}gpu.module @samples {{\n{}}}",
-        functions(&wanted.map(|sample| &*sample.1).collect::<Vec<_>>())
-    )
+    module_with(&chosen(&samples(), is_wanted))
 }
 
 fn alone(sample: &str) -> String {
@@ -116,6 +172,54 @@ fn each_chip_compiles_its_samples() {
         let ptx = run(LOWTIDE, &["compile", "--target", chip, "-o", "-"], &module);
         let ptx = ptx.unwrap_or_else(|error| panic!("{chip}: {error}"));
         assert_eq!(ptx.matches(".visible .func").count(), module.matches("llvm.func").count(), "{chip}");
+    }
+}
+
+#[test]
+fn both_generators_give_the_same_instructions() {
+    let later = later_samples().into_iter().map(|(chip, sample, _)| (chip, sample));
+    let all: Vec<_> = samples().into_iter().chain(calls()).chain(later).collect();
+    let mut faults = Vec::new();
+    for chip in CHIPS.into_iter().chain(["sm_103a"]) {
+        // Of a negation and a sum with a rounding, LLVM makes a difference. For us, ptxas does.
+        let samples = chosen(&all, |own, sample| own == chip && !sample.starts_with("= nvvm.subf %d"));
+        let module = module_with(&samples);
+        let [native, llvm] = ["native", "llvm"].map(|backend| {
+            traced::functions(&succeed(
+                LOWTIDE,
+                &["compile", "--backend", backend, "--target", chip, "-o", "-"],
+                &module,
+            ))
+        });
+        for (number, sample) in samples.iter().enumerate() {
+            let [native, llvm] = [&native, &llvm].map(|functions| &functions[&format!("f{number}")]);
+            faults.extend(
+                (native != llvm).then(|| format!("{sample}\n  native: {native:?}\n  LLVM:   {llvm:?}")),
+            );
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn a_call_that_has_no_instruction_is_refused() {
+    for (chip, line, reason) in [
+        ("sm_80", "fmin.xorsign.abs.f(%f, %f) -> f32", "sm_80 has no"),
+        ("sm_90", "mma.m16n8k16.row.col.f32.f32(%h, %h) -> !f4", "of these types"),
+        ("sm_90", "ex2.approx.f32(%d) -> f32", "of these types"),
+        ("sm_90", "nanosleep(%i, %i)", "of these types"),
+        ("sm_90", "barrier.cluster.leave()", "no code for"),
+        ("sm_90", "cp.async.wait.group(%i)", "not a constant"),
+        ("sm_90", "cp.async.bulk.prefetch.L2(%global, %i, %l, %b)", "no code for"),
+        ("sm_100a", "tcgen05.mma.shared(%tensor, %l, %l, %i, %b, %zero, %zero, %zero)", "no code for"),
+        ("sm_100a", "tensormap.replace.fill.mode.p1(%global, %bytes)", "no code for"),
+    ] {
+        let error = run(
+            LOWTIDE,
+            &["compile", "--backend", "native", "--target", chip, "-o", "-"],
+            &alone(&call(line)),
+        );
+        assert!(error.as_ref().is_err_and(|error| error.contains(reason)), "{line}: {error:?}");
     }
 }
 
@@ -196,7 +300,7 @@ fn modifiers_that_ptx_lacks_are_refused() {
         ),
         ("nvvm.sparse.compress %i, %c8 idx_size = 2 : i32, vector<8xi8> -> i32, vector<2xi8>", "half"),
     ] {
-        let error = run(LOWTIDE, &["opt"], &format!("{ALIASES}llvm.func @f{ENTRY}\n{op}\nllvm.return\n}}"));
+        let error = run(LOWTIDE, &["opt"], &format!("{ALIASES}{}", function(0, op, "")));
         assert!(error.is_err_and(|error| error.contains(reason)), "{op}");
     }
 }
@@ -220,11 +324,22 @@ fn ptxas_accepts_the_later_samples_whose_version_it_knows() {
 #[ignore = "needs ptxas"]
 fn ptxas_accepts_every_sample() {
     let folder = tempfile::tempdir().unwrap();
-    for chip in CHIPS {
-        let cubin = folder.path().join(chip);
-        let arguments = ["compile", "--target", chip, "--emit", "cubin", "-o", cubin.to_str().unwrap()];
-        run(LOWTIDE, &arguments, &module_of(|own, _| own == chip))
-            .unwrap_or_else(|error| panic!("{chip}: {error}"));
+    let all = [samples(), calls()].concat();
+    for (chip, backend) in CHIPS.into_iter().flat_map(|chip| [(chip, "native"), (chip, "llvm")]) {
+        let cubin = folder.path().join(format!("{chip}-{backend}"));
+        let arguments = [
+            "compile",
+            "--backend",
+            backend,
+            "--target",
+            chip,
+            "--emit",
+            "cubin",
+            "-o",
+            cubin.to_str().unwrap(),
+        ];
+        run(LOWTIDE, &arguments, &module_with(&chosen(&all, |own, _| own == chip)))
+            .unwrap_or_else(|error| panic!("{chip}, {backend}: {error}"));
         assert!(std::fs::read(cubin).unwrap().starts_with(b"\x7fELF"));
     }
 }

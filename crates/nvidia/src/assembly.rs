@@ -1,5 +1,6 @@
 //! Instructions that are text with holes: inline PTX, and the spellings of intrinsics.
 
+use std::fmt::Write;
 use std::ops::Range;
 
 use lowtide_ir::{ByteSlice, Context, Type};
@@ -13,7 +14,12 @@ use crate::writer::{Operand, Register, Writer};
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
     Register(Ty),
+    /// Of 128 bits. It is declared where it is used, since no value has that many.
+    Wide,
     Immediate,
+    /// A register, or a number if it is constant.
+    Either,
+    Unused,
     /// An input that starts in this output's register.
     Tied(usize),
 }
@@ -44,28 +50,53 @@ fn measure(cx: &Context, ty: Type, layout: &DataLayout) -> (usize, u32) {
     word_widths(cx, ty, layout, Vendor::Nvidia).map_or((0, 0), |widths| (widths.len(), widths.iter().sum()))
 }
 
+/// The registers for a type in an instruction's name, counted from its end.
+fn named_type(instruction: &str, position: usize) -> Option<Ty> {
+    Some(match instruction.split(' ').next()?.rsplit('.').nth(position)? {
+        "pred" => Ty::B1,
+        name if name.ends_with("16") => Ty::B16,
+        name if name.ends_with("64") => Ty::B64,
+        _ => Ty::B32,
+    })
+}
+
 impl Form {
-    /// A spelling has a hole for each result and then each operand: `$0` for a register, and `#0` for a constant.
-    pub fn of_spelling(text: String, results: &[Ty], operands: &[Ty]) -> Result<Self, String> {
-        let own = |types: &[Ty]| {
-            types
-                .iter()
-                .zip(0..)
-                .map(|(&ty, at)| Hole { class: Class::Register(ty), words: at..at + 1 })
-                .collect::<Vec<_>>()
-        };
-        let mut holes = own(results);
-        holes.extend(own(operands));
-        for (at, _) in text.match_indices('#') {
-            let digits = text[at + 1..]
-                .split(|c: char| !c.is_ascii_digit())
-                .next()
-                .and_then(|digits| digits.parse().ok());
-            if let Some(hole) = digits.and_then(|number: usize| holes.get_mut(number)) {
-                hole.class = Class::Immediate;
-            }
+    /// `None` unless the spelling has a hole of the right type for each result and each operand.
+    pub fn of_spelling(spelling: &str, results: &[Ty], operands: &[Ty]) -> Option<Self> {
+        let mut classes = vec![None; results.len() + operands.len()];
+        let mut text = String::with_capacity(spelling.len());
+        let mut rest = spelling;
+        while let Some(at) = rest.find(['$', '#', '~']) {
+            let (kind, after) = rest[at..].split_at(if rest[at..].starts_with('$') { 2 } else { 1 });
+            let (digits, after) = after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
+            let number: usize = digits.parse().ok()?;
+            let is_result = number < results.len();
+            let ty = *results.get(number).or_else(|| operands.get(number - results.len()))?;
+            let fits = |wanted| (ty == wanted).then_some(Class::Register(ty));
+            classes[number] = Some(match kind {
+                "$b" => fits(Ty::B1)?,
+                "$h" => fits(Ty::B16)?,
+                "$r" => fits(Ty::B32)?,
+                "$l" => fits(Ty::B64)?,
+                "$a" => fits(ty.max(Ty::B32))?,
+                "$t" => fits(named_type(spelling, 0)?)?,
+                "$d" => fits(named_type(spelling, 1)?)?,
+                _ if is_result => return None,
+                "$R" => fits(Ty::B32).and(Some(Class::Either))?,
+                "#" => Class::Immediate,
+                _ => Class::Unused,
+            });
+            text += &rest[..at];
+            text.extend(["$", digits].into_iter().filter(|_| kind != "~"));
+            rest = after;
         }
-        Self::new(text.replace('#', "$") + ";", holes, results.len())
+        text += rest;
+        text += if text.starts_with('{') { "" } else { ";" };
+        let hole = |(number, class): (usize, Option<Class>)| {
+            let at = number.checked_sub(results.len()).unwrap_or(number);
+            Some(Hole { class: class?, words: at..at + 1 })
+        };
+        Self::new(text, classes.into_iter().enumerate().map(hole).collect::<Option<_>>()?, results.len()).ok()
     }
 
     pub fn of_assembly(
@@ -93,6 +124,7 @@ impl Form {
                 "c" | "h" => Class::Register(Ty::B16),
                 "r" | "f" => Class::Register(Ty::B32),
                 "l" | "d" | "N" => Class::Register(Ty::B64),
+                "q" => Class::Wide,
                 "n" | "i" if is_input => Class::Immediate,
                 other => match other.parse() {
                     Ok(output) if is_input && output < outputs => Class::Tied(output),
@@ -100,7 +132,11 @@ impl Form {
                 },
             };
             let own = if let Class::Tied(output) = class { holes[output].class } else { class };
-            if count != 1 && (count, bits, own) != (2, 64, Class::Register(Ty::B64)) {
+            let suits = match own {
+                Class::Wide => (count, bits) == (2, 128),
+                _ => count == 1 || (count, bits, own) == (2, 64, Class::Register(Ty::B64)),
+            };
+            if !suits {
                 return Err(format!(
                     "'{}' does not suit the constraint '{}'",
                     ty.show(cx),
@@ -144,13 +180,6 @@ impl Form {
         let holes = self.holes.iter().filter(|hole| hole.class == Class::Immediate);
         holes.fold(0, |bits, hole| bits | 1u64.checked_shl(hole.words.start as u32).unwrap_or(0))
     }
-
-    /// Whether each result and each operand is in the text.
-    pub fn uses_all(&self) -> bool {
-        (0..self.holes.len()).all(|hole| {
-            self.segments.iter().any(|segment| matches!(segment, Segment::Hole(own) if *own == hole))
-        })
-    }
 }
 
 impl Writer<'_> {
@@ -167,6 +196,10 @@ impl Writer<'_> {
         let results: SmallVec<[Value; 8]> = body.results(call).collect();
         let operands = body.operands(call);
         let mut filled = SmallVec::<[Operand<'static>; 16]>::new();
+        let has_wide = form.holes.iter().any(|hole| hole.class == Class::Wide);
+        if has_wide {
+            let _ = writeln!(self.text, "\t{{\n\t.reg .b128 %wide<{}>;", form.holes.len());
+        }
         for (position, hole) in form.holes.iter().enumerate() {
             let is_output = position < form.outputs;
             let words = &(if is_output { &results[..] } else { operands })[hole.words.clone()];
@@ -174,16 +207,22 @@ impl Writer<'_> {
                 Class::Immediate if body.ty(words[0]) == Ty::B1 => {
                     Operand::Int(body.constant(words[0]).unwrap_or(0) as i64)
                 }
-                Class::Immediate => self.int(words[0]),
+                Class::Immediate | Class::Either => self.int(words[0]),
+                Class::Unused => Operand::Int(0),
                 Class::Register(ty) if words.len() == 1 && body.ty(words[0]) == ty => {
                     self.register(words[0]).into()
                 }
                 Class::Register(ty) => self.temporary(ty).into(),
+                Class::Wide => Operand::Wide(position),
                 Class::Tied(output) => filled[output],
             };
+            if let (Operand::Wide(_), false) = (operand, is_output) {
+                let halves = [words[0], words[1]].map(|word| self.register(word).into());
+                self.line(&["mov.b128"], &[operand, Operand::Group(&halves)]);
+            }
             let is_in_place = words.len() == 1 && hole.class == Class::Register(body.ty(words[0]));
             if let (Operand::Register(register), false) =
-                (operand, is_output || is_in_place || hole.class == Class::Immediate)
+                (operand, is_output || is_in_place || matches!(hole.class, Class::Immediate | Class::Either))
             {
                 self.gather(register, words);
             }
@@ -203,11 +242,13 @@ impl Writer<'_> {
                 results[hole.words.clone()].iter().map(|&word| self.own(word)).collect();
             match (&own[..], operand) {
                 (&[low, high], _) => {
-                    self.line(&["mov.b64"], &[Operand::Group(&[low.into(), high.into()]), operand])
+                    let name = if low.0 == Ty::B64 { "mov.b128" } else { "mov.b64" };
+                    self.line(&[name], &[Operand::Group(&[low.into(), high.into()]), operand])
                 }
                 (&[own], Operand::Register(register)) if own != register => self.resize(own, register),
                 _ => {}
             }
         }
+        self.text.push_str(if has_wide { "\t}\n" } else { "" });
     }
 }

@@ -9,7 +9,7 @@ use lowtide_targets::DataLayout;
 use lowtide_targets::chips::{Chip, Vendor};
 
 use crate::assembly::Form;
-use crate::intrinsics::{self, Site};
+use crate::intrinsics::{self, Spelling};
 use crate::writer::{Operand, Writer, typed};
 
 /// The functions that the driver supplies, with their results and their parameters.
@@ -34,28 +34,29 @@ fn operand_types(cx: &Context, callee: &Callee) -> Vec<Ty> {
     widths.flatten().map(Ty::holding).collect()
 }
 
-/// The text of any callee but an external one.
-fn form_of(kernel: Op<'_>, callee: &Callee) -> Result<(Form, Behaviour), String> {
+/// The text of any callee but an external one, and the version of PTX that its spelling needs.
+fn form_of(chip: &Chip, kernel: Op<'_>, callee: &Callee) -> Result<(Form, Behaviour, u32), String> {
     let cx = kernel.cx;
-    let (form, behaviour) = match callee.kind {
+    let (form, behaviour, version) = match callee.kind {
         CalleeKind::Assembly { constraints, is_volatile } => {
             let constraints = cx[constraints].to_str_lossy();
             let is_removable = !is_volatile && callee.result.is_some() && !constraints.contains("~{memory}");
             let effect = if is_removable { Effect::Reads } else { Effect::Writes };
-            (Form::of_assembly(cx, callee, &constraints, layout())?, effect.into())
+            (Form::of_assembly(cx, callee, &constraints, layout())?, effect.into(), 0)
         }
         _ => {
             let name = cx[callee.name].to_str_lossy();
             let unknown = || format!("there is no code for '{}'", name.escape_debug());
             let operands = operand_types(cx, callee);
-            let site = Site { kernel, callee, operands: &operands, rest: "" };
-            let (text, behaviour) = intrinsics::spell(&name, site).ok_or_else(unknown)?;
-            let form = Form::of_spelling(text, &callee.result_words, &operands).ok().filter(Form::uses_all);
-            (form.ok_or_else(unknown)?, behaviour)
+            let Spelling { text, behaviour, version } =
+                intrinsics::spell(&name, chip, kernel, callee, operands.len()).ok_or_else(unknown)?;
+            let version = version.ok_or_else(|| format!("{} has no '{name}'", chip.name))?;
+            let form = Form::of_spelling(&text, &callee.result_words, &operands);
+            (form.ok_or_else(|| unknown() + " of these types")?, behaviour, version)
         }
     };
     let immediates = form.immediates();
-    Ok((form, Behaviour { immediates, ..behaviour }))
+    Ok((form, Behaviour { immediates, ..behaviour }, version))
 }
 
 impl Machine for Nvidia {
@@ -63,10 +64,14 @@ impl Machine for Nvidia {
         self.0
     }
 
+    fn has_options(&self, intrinsic: &[u8]) -> bool {
+        intrinsics::has_options(intrinsic)
+    }
+
     fn behaviour(&self, function: Op<'_>, callee: &Callee) -> Result<Behaviour, String> {
         let cx = function.cx;
         if callee.kind != CalleeKind::External {
-            return form_of(function, callee).map(|found| found.1);
+            return form_of(self.0, function, callee).map(|found| found.1);
         }
         let signature = (&callee.result_words[..], &operand_types(cx, callee)[..]);
         match EXTERNALS.iter().any(|row| cx[callee.name] == row.0 && (row.1, row.2) == signature) {
@@ -96,7 +101,12 @@ impl Writer<'_> {
         if callee.kind == CalleeKind::External {
             return self.call_external(value, callee);
         }
-        let build = || Rc::new(form_of(function.op, callee).expect("the importer has asked").0);
+        let build = || {
+            let (form, _, version) =
+                form_of(function.chip, function.op, callee).expect("the importer has asked");
+            self.version = self.version.max(version);
+            Rc::new(form)
+        };
         let form = self.inline_forms[number].get_or_insert_with(build).clone();
         self.fill(&form, value);
     }

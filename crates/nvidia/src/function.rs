@@ -44,7 +44,13 @@ fn declare_parameter(text: &mut String, function: &Function<'_>, parameter: &Par
         .and_then(|number| Space::numbered(number, function.chip.vendor));
     let _ = match (scalar_bytes(function, parameter), space) {
         (None, _) => {
-            write!(text, ".param .align {} .b8 {name}[{}]", parameter.alignment, parameter.bytes.max(1))
+            // ptxas takes no more.
+            write!(
+                text,
+                ".param .align {} .b8 {name}[{}]",
+                parameter.alignment.min(128),
+                parameter.bytes.max(1)
+            )
         }
         (Some(bytes), _) if !function.is_kernel => write!(text, ".param .b{} {name}", 8 * bytes.max(4)),
         (Some(_), Some(Space::Generic)) => write!(text, ".param .u64 .ptr .align 1 {name}"),

@@ -17,6 +17,8 @@ pub struct Register(pub Ty, u32);
 #[derive(Clone, Copy)]
 pub enum Operand<'o> {
     Register(Register),
+    /// A register of 128 bits, in the inline assembly that declares it.
+    Wide(usize),
     Int(i64),
     Float(Format, u64),
     Label(u32),
@@ -150,6 +152,7 @@ impl<'f> Writer<'f> {
                 self.text.push_str(REGISTERS[ty as usize].0);
                 self.number(number);
             }
+            Operand::Wide(number) => _ = write!(self.text, "%wide{number}"),
             Operand::Int(number) => self.number(number),
             Operand::Float(Format::F32, bits) => _ = write!(self.text, "0f{bits:08X}"),
             Operand::Float(_, bits) => _ = write!(self.text, "0d{bits:016X}"),

@@ -259,7 +259,10 @@ impl<'a> State<'a, '_> {
         let (parameters, result) = signature;
         let alias_scopes =
             [self.current.attr_of::<llvm::AliasScopes>(), self.current.attr_of::<llvm::NoAliasScopes>()];
+        let has_options = kind == CalleeKind::Intrinsic && self.importer.machine.has_options(&self.cx[name]);
+        let options = if has_options { words } else { &[] };
         let key = Callee {
+            constants: options.iter().map(|&word| self.b.constant(word)).collect(),
             kind,
             name,
             parameters,

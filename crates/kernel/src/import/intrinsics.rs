@@ -48,8 +48,12 @@ static ROWS: &[(&str, Meaning)] = {
             Other(0, |s, site| s.blank(site.result.unwrap_or(Type::I1), Blank::Zero)),
         ),
         (
-            "trap debugtrap ubsantrap",
+            "trap ubsantrap",
             Other(0, |s, _| s.opaque(CalleeKind::Intrinsic, s.cx.name("llvm.trap"), &[], None)),
+        ),
+        (
+            "debugtrap",
+            Other(0, |s, _| s.opaque(CalleeKind::Intrinsic, s.cx.name("llvm.debugtrap"), &[], None)),
         ),
         ("fadd", Float(Math::Add)),
         ("fsub", Float(Math::Sub)),

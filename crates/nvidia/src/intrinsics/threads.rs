@@ -1,71 +1,68 @@
-//! Special registers, barriers, fences, exchanges in a warp, and asynchronous copies.
+//! Special registers, exchanges in a warp, and the control of a thread.
 
 use lowtide_ir::number::Interval;
 use lowtide_ir::{Op, Type};
-use lowtide_kernel::Effect::{self, Reads, Stays, Writes};
-use lowtide_targets::chips::Vendor;
+use lowtide_targets::chips::{Features as F, Vendor};
 
-use super::Spelling::{Made, Text};
-use super::{Row, Site};
-use crate::writer::typed;
+use super::{Row, is_b200_or_b300, pure, reads, stays, writes};
 
 pub static ROWS: &[Row] = &[
-    ("read.ptx.sreg.warpsize", Effect::None, Text("mov.u32 $0, WARP_SZ")),
-    ("read.ptx.sreg.clock*", Stays, Made(|site| special(site, "clock"))),
-    ("read.ptx.sreg.globaltimer*", Stays, Made(|site| special(site, "globaltimer"))),
-    ("read.ptx.sreg.pm*", Stays, Made(|site| special(site, "pm"))),
-    ("read.ptx.sreg.smid", Reads, Text("mov.u32 $0, %smid")),
-    ("read.ptx.sreg.warpid", Reads, Text("mov.u32 $0, %warpid")),
-    ("read.ptx.sreg.*", Effect::None, Made(|site| special(site, ""))),
-    ("trap", Writes, Text("trap")),
-    ("exit", Writes, Text("exit")),
-    ("barrier0", Writes, Text("bar.sync 0")),
-    ("barrier.cta.sync.aligned.all", Writes, Text("bar.sync $0")),
-    ("barrier.cta.sync.aligned.count", Writes, Text("bar.sync $0, $1")),
-    ("barrier.cta.arrive.aligned.count", Writes, Text("bar.arrive $0, $1")),
-    ("barrier.cta.sync.all", Writes, Text("barrier.sync $0")),
-    ("barrier.cta.sync.count", Writes, Text("barrier.sync $0, $1")),
-    ("barrier.cta.arrive.count", Writes, Text("barrier.arrive $0, $1")),
-    ("barrier.cta.red.popc.aligned.all", Writes, Text("bar.red.popc.u32 $0, $1, $2")),
-    ("barrier.cta.red.and.aligned.all", Writes, Text("bar.red.and.pred $0, $1, $2")),
-    ("barrier.cta.red.or.aligned.all", Writes, Text("bar.red.or.pred $0, $1, $2")),
-    ("barrier.cluster.*", Writes, Text("barrier.cluster.*")),
-    ("bar.warp.sync", Writes, Text("bar.warp.sync $0")),
-    ("membar.*", Writes, Text("membar.*")),
-    ("fence.proxy.async.shared_*", Writes, Text("fence.proxy.async.shared::*")),
-    ("fence.proxy.async*", Writes, Text("fence.proxy.async*")),
-    ("fence.proxy.alias", Writes, Text("fence.proxy.alias")),
-    ("fence.mbarrier_init.release.cluster", Writes, Text("fence.mbarrier_init.release.cluster")),
-    ("activemask", Reads, Text("activemask.b32 $0")),
-    ("shfl.sync.*", Stays, Made(shuffle)),
-    ("vote.ballot.sync", Stays, Text("vote.sync.ballot.b32 $0, $2, $1")),
-    ("vote.any.sync", Stays, Text("vote.sync.any.pred $0, $2, $1")),
-    ("vote.all.sync", Stays, Text("vote.sync.all.pred $0, $2, $1")),
-    ("vote.uni.sync", Stays, Text("vote.sync.uni.pred $0, $2, $1")),
-    ("match.any.sync.i*", Stays, Text("match.any.sync.b* $0, $2, $1")),
-    ("match.all.sync.i32p", Stays, Text("match.all.sync.b32 $0|$1, $3, $2")),
-    ("match.all.sync.i64p", Stays, Text("match.all.sync.b64 $0|$1, $3, $2")),
-    ("elect.sync", Stays, Text("elect.sync $0|$1, $2")),
-    ("redux.sync.*", Stays, Made(reduction)),
-    ("nanosleep", Writes, Text("nanosleep.u32 $0")),
-    ("setmaxnreg.*", Writes, Text("setmaxnreg.* #0")),
-    ("cp.async.commit.group", Writes, Text("cp.async.commit_group")),
-    ("cp.async.wait.group", Writes, Text("cp.async.wait_group #0")),
-    ("cp.async.wait.all", Writes, Text("cp.async.wait_all")),
-    ("cp.async.ca.shared.global.*", Writes, Made(|site| copy(site, "ca"))),
-    ("cp.async.cg.shared.global.*", Writes, Made(|site| copy(site, "cg"))),
-    ("cp.async.bulk.commit.group", Writes, Text("cp.async.bulk.commit_group")),
-    ("cp.async.bulk.wait.group*", Writes, Text("cp.async.bulk.wait_group* #0")),
+    pure("read.ptx.sreg.{tid|ctaid|ntid|nctaid}.{x|y|z|w}", "mov.u32 $r0, %@0.@1"),
+    stays("shfl.sync.{bfly|idx|up|down}.{i32|f32}", "shfl.sync.@0.b32 $r0, $r2, $R3, $R4, $R1"),
+    stays("shfl.sync.{bfly|idx|up|down}.{i32|f32}p", "shfl.sync.@0.b32 $r0|$b1, $r3, $R4, $R5, $R2"),
+    pure("read.ptx.sreg.warpsize", "mov.u32 $r0, WARP_SZ"),
+    pure("read.ptx.sreg.{laneid|nwarpid|nsmid|gridid|dynamic_smem_size|total_smem_size}", "mov.u32 $r0, %@0"),
+    pure("read.ptx.sreg.aggr_smem_size", "mov.u32 $r0, %aggr_smem_size").on(F::SM_90).on(F::PTX_81),
+    pure("read.ptx.sreg.lanemask.{eq|le|lt|ge|gt}", "mov.u32 $r0, %lanemask_@0"),
+    pure("read.ptx.sreg.envreg{|1|2}{0|1|2|3|4|5|6|7|8|9}", "mov.b32 $r0, %envreg@0@1"),
+    pure("read.ptx.sreg.envreg{30|31}", "mov.b32 $r0, %envreg@0"),
+    pure("read.ptx.sreg.{|n}clusterid.{x|y|z|w}", "mov.u32 $r0, %@0clusterid.@1").on(F::SM_90),
+    pure("read.ptx.sreg.cluster.{|n}cta{id.x|id.y|id.z|id.w|rank}", "mov.u32 $r0, %cluster_@0cta@1").on(F::SM_90),
+    pure("is_explicit_cluster", "mov.pred $b0, %is_explicit_cluster").on(F::SM_90),
+    // A thread may be moved.
+    reads("read.ptx.sreg.{smid|warpid}", "mov.u32 $r0, %@0"),
+    stays("read.ptx.sreg.{clock|globaltimer.lo=globaltimer_lo|pm0|pm1|pm2|pm3}", "mov.u32 $r0, %@0"),
+    stays("read.ptx.sreg.{clock64|globaltimer}", "mov.u64 $l0, %@0"),
+    reads("activemask", "activemask.b32 $r0"),
+    stays("vote.ballot.sync", "vote.sync.ballot.b32 $r0, $b2, $R1"),
+    stays("vote.{any|all|uni}.sync", "vote.sync.@0.pred $b0, $b2, $R1"),
+    stays("match.any.sync.i{32|64}", "match.any.sync.b@0 $r0, $t2, $R1"),
+    stays("match.all.sync.i{32|64}p", "match.all.sync.b@0 $r0|$b1, $t3, $R2"),
+    stays("elect.sync", "elect.sync $r0|$b1, $R2").on(F::SM_90),
+    stays("redux.sync.{add|min|max}", "redux.sync.@0.s32 $r0, $r1, $R2").on(F::SM_80),
+    stays("redux.sync.u{min|max}", "redux.sync.@0.u32 $r0, $r1, $R2").on(F::SM_80),
+    stays("redux.sync.{and|or|xor}", "redux.sync.@0.b32 $r0, $r1, $R2").on(F::SM_80),
+    stays("redux.sync.f{min|max}{|.abs}{|.NaN}", "redux.sync.@0@1@2.f32 $r0, $r1, $R2").on(F::SM_100A).only(is_b200_or_b300),
+    writes("{trap|exit|debugtrap=brkpt}", "@0"),
+    writes("nanosleep", "nanosleep.u32 $R0"),
+    stays("pm.event.mask", "pmevent.mask #0"),
+    writes("setmaxnreg.{inc|dec}.sync.aligned.u32", "setmaxnreg.@0.sync.aligned.u32 #0").on(F::ANY_90A),
+    writes("griddepcontrol.{wait|launch.dependents=launch_dependents}", "griddepcontrol.@0").on(F::SM_90),
+    writes(
+        "clusterlaunchcontrol.try_cancel.async.shared",
+        "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [$r0], [$r1]",
+    )
+    .on(F::SM_100),
+    writes(
+        "clusterlaunchcontrol.try_cancel.async.multicast.shared",
+        "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.multicast::cluster::all.b128 \
+         [$r0], [$r1]",
+    )
+    .on(F::ANY_100A),
+    pure(
+        "clusterlaunchcontrol.query_cancel.is_canceled",
+        "{ .reg .b128 %answer; mov.b128 %answer, {$l1, $l2}; \
+         clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 $b0, %answer; }",
+    )
+    .on(F::SM_100),
+    // It is undefined unless the request was granted, so it stays behind that test.
+    reads(
+        "clusterlaunchcontrol.query_cancel.get_first_ctaid.{x|y|z}",
+        "{ .reg .b128 %answer; mov.b128 %answer, {$l1, $l2}; \
+         clusterlaunchcontrol.query_cancel.get_first_ctaid::@0.b32.b128 $r0, %answer; }",
+    )
+    .on(F::SM_100),
 ];
-
-/// The registers whose names have an underscore where the intrinsic's has a dot.
-const JOINED: [&str; 2] = ["cluster.", "lanemask."];
-
-fn special(site: Site<'_>, stem: &str) -> Option<String> {
-    let is_joined = JOINED.iter().any(|start| site.rest.starts_with(start)) || site.rest == ".lo";
-    let rest = if is_joined { site.rest.replacen('.', "_", 1) } else { site.rest.into() };
-    Some(format!("mov{} $0, %{stem}{rest}", typed('u', *site.callee.result_words.first()?)))
-}
 
 /// The values that a special register can have in a kernel.
 pub fn range_of(register: &str, kernel: Op<'_>) -> Option<Interval> {
@@ -87,24 +84,4 @@ pub fn range_of(register: &str, kernel: Op<'_>) -> Option<Interval> {
         "warpsize" => Interval::new(32, 32),
         _ => return None,
     })
-}
-
-fn shuffle(site: Site<'_>) -> Option<String> {
-    let (mode, _) = site.rest.split_once('.')?;
-    let tail = if site.results() == 2 { "$0|$1, $3, $4, $5, $2" } else { "$0, $2, $3, $4, $1" };
-    Some(format!("shfl.sync.{mode}.b32 {tail}"))
-}
-
-fn reduction(site: Site<'_>) -> Option<String> {
-    let (operation, ty) = match site.rest {
-        "and" | "or" | "xor" => (site.rest, "b32"),
-        "umin" | "umax" => (&site.rest[1..], "u32"),
-        rest => rest.strip_prefix('f').map_or((rest, "s32"), |rest| (rest, "f32")),
-    };
-    Some(format!("redux.sync.{operation}.{ty} $0, $1, $2"))
-}
-
-fn copy(site: Site<'_>, cache: &str) -> Option<String> {
-    let (bytes, read) = site.rest.strip_suffix(".s").map_or((site.rest, ""), |bytes| (bytes, ", $2"));
-    Some(format!("cp.async.{cache}.shared.global [$0], [$1], {bytes}{read}"))
 }
