@@ -4,12 +4,14 @@ use std::f64::consts::FRAC_PI_2;
 
 use fastrand::Rng;
 use lowtide_targets::llvm::FastMath;
+use rayon::prelude::*;
 
 use super::machine::{LANES, Lanes, Program, binade, decode, encode};
 use super::references::{EXACT, REFERENCES, Reference};
 use super::{CHIPS, FORMATS, special_values};
 use crate::Format;
 use crate::maths::function;
+use crate::maths::real::two_to;
 
 type Input = [f64; 4];
 
@@ -25,9 +27,14 @@ pub fn error(format: Format, got: f64, expected: f64) -> f64 {
         return got.to_bits().abs_diff(expected.to_bits()) as f64;
     }
     // Infinity counts as the next power of two.
-    let end = 2.0 * binade(decode(format, encode(format, f64::INFINITY) - 1));
-    let unit = binade(expected.abs().min(end / 2.0)) / (1u64 << format.lane().mantissa_bits()) as f64;
-    (got.abs().min(end) - expected.abs().min(end)).abs() / unit.max(decode(format, 1))
+    let (end, epsilon, least) = match format {
+        Format::F16 => (two_to(16), two_to(-10), two_to(-24)),
+        Format::BF16 => (two_to(128), two_to(-7), two_to(-133)),
+        Format::F32 => (two_to(128), two_to(-23), two_to(-149)),
+        _ => (f64::INFINITY, f64::EPSILON, 0f64.next_up()),
+    };
+    let unit = binade(expected.abs().min(end / 2.0)) * epsilon;
+    (got.abs().min(end) - expected.abs().min(end)).abs() / unit.max(least)
 }
 
 /// From the whole range, or from where functions change their method or lose digits.
@@ -130,11 +137,11 @@ fn measure(reference: &Reference, format: Format, mut inputs: impl Iterator<Item
     faults
 }
 
-fn check(measure: impl Fn(&Reference) -> Vec<String>) {
+fn check(measure: impl Fn(&Reference) -> Vec<String> + Sync) {
     let names = std::env::var("LOWTIDE_MATHS_ONLY").ok();
     let is_chosen = |name| names.as_ref().is_none_or(|names| names.split(',').any(|chosen| chosen == name));
     let faults: Vec<_> =
-        REFERENCES.iter().filter(|reference| is_chosen(reference.name)).flat_map(measure).collect();
+        REFERENCES.par_iter().filter(|reference| is_chosen(reference.name)).flat_map(&measure).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
