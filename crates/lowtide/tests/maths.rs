@@ -101,3 +101,19 @@ fn native_maths_gives_what_the_source_does() {
         }
     }
 }
+
+#[test]
+fn integers_that_the_library_lacks_are_left_to_llvm() {
+    for call in [
+        "llvm.intr.ldexp(%x, %n) : (f32, i8) -> f32",
+        "llvm.intr.frexp(%x) : (f32) -> !llvm.struct<(f32, i16)>",
+    ] {
+        let ty = call.rsplit_once("-> ").unwrap().1;
+        let source = format!(
+            "gpu.module @m {{ llvm.func @f(%x: f32, %n: i8) -> {ty} {{ %r = {call} llvm.return %r : {ty} }} }}"
+        );
+        let error =
+            run(LOWTIDE, &["compile", "--backend=native", "--target=sm_90", "-o", "-"], &source).unwrap_err();
+        assert!(error.contains("there is no code for"), "{error}");
+    }
+}

@@ -191,7 +191,15 @@ impl State<'_, '_> {
             Some(Meaning::Float(Math::Sqrt)) | None => {
                 let format = self.layout(operands[0].ty)?.kind;
                 let Kind::Float(format) = format else { return Err(unknown(self)) };
-                self.library_lanes(name, format, &lanes(), site.flags)
+                let results = self.library_lanes(name, format, &lanes(), site.flags)?;
+                // The library knows no integer that fills only a part of its register, and gives only words.
+                let fills =
+                    |ty: Type| matches!(ty.element(self.cx).int_width(self.cx), None | Some(16 | 32 | 64));
+                let has_whole_operands = site.operands.iter().all(|operand| fills(operand.ty));
+                let wanted = self.layout(site.result.ok_or_else(|| unknown(self))?)?;
+                let fits =
+                    results.iter().map(|&lane| self.b.ty(lane).bits()).eq(wanted.lanes.iter().copied());
+                if has_whole_operands && fits { Ok(results) } else { Err(unknown(self)) }
             }
             Some(Meaning::Float(math)) => {
                 let format = self.format(operands[0].ty)?;
