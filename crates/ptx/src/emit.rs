@@ -1,17 +1,21 @@
 //! Reading and writing operands, and the llvm ops that instructions are made of.
 
 use lowtide_ir::number::{IntPredicate, sign_extend};
-use lowtide_ir::{BlockId, Builder, Context, OpDef, Result, Type, ValueId, bail};
+use lowtide_ir::{BlockId, Builder, Context, Name, OpDef, Result, Type, ValueId, bail};
 use lowtide_targets::llvm;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::parse::literal_bits;
 use crate::syntax::{Kind, Operand, RegisterId};
 
+/// How their names start.
+const SPECIAL_REGISTERS: &str = "tid ntid lane warp nwarpid ctaid nctaid smid nsmid gridid cluster nclusterid \
+    is_explicit_cluster clock globaltimer pm envreg reserved_smem total_smem aggr_smem dynamic_smem current_graph";
+
 #[derive(Clone)]
 pub enum Symbol {
-    /// In this address space.
-    Variable(u32),
+    /// Its global, which is in this address space.
+    Variable(Name, u32),
     /// With the types of its parameters and its result.
     Function(Vec<Type>, Option<Type>),
     /// Its address.
@@ -219,13 +223,15 @@ impl Emitter<'_, '_> {
     }
 
     fn named(&mut self, name: &str) -> Result<ValueId> {
-        let space = match self.symbol(name) {
+        let (name, space) = match self.symbol(name) {
             Some(&Symbol::Local(address)) => return Ok(address),
-            Some(&Symbol::Variable(space)) => space,
-            Some(Symbol::Function(..)) => 0,
+            Some(&Symbol::Variable(name, space)) => (name, space),
+            Some(Symbol::Function(..)) => (self.cx.name(name), 0),
             None if name == "WARP_SZ" => return Ok(self.int(Type::I32, 32)),
             None => {
-                let Some(special) = name.strip_prefix('%') else {
+                let is_special =
+                    |name: &&str| SPECIAL_REGISTERS.split(' ').any(|start| name.starts_with(start));
+                let Some(special) = name.strip_prefix('%').filter(is_special) else {
                     bail!(self.b.loc, "'{name}' is not declared in this PTX")
                 };
                 let ty = if matches!(special, "clock64" | "globaltimer" | "gridid") {
@@ -240,7 +246,7 @@ impl Emitter<'_, '_> {
                 return Ok(self.apply(&format!("llvm.nvvm.read.ptx.sreg.{dotted}"), &[], ty));
             }
         };
-        let (name, ty) = (self.cx.name(name), llvm::pointer(self.cx, space));
+        let ty = llvm::pointer(self.cx, space);
         Ok(self.b.op(llvm::AddressOf::def()).set(llvm::AddressOf::SLOT.symbol, name).result(ty))
     }
 

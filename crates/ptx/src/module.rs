@@ -4,7 +4,7 @@ use lowtide_dialects::builtin;
 use lowtide_ir::{Attr, Builder, Context, Loc, Module, Name, Result, Type, ValueId, ensure};
 use lowtide_targets::llvm::{self, Linkage};
 use lowtide_targets::nvvm;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::emit::{Emitter, Symbol};
 use crate::flow;
@@ -84,23 +84,34 @@ pub fn read(cx: &Context, source: Text<'_>, entry: Option<&Entry>) -> Result<Mod
     let (region, block) = b.new_region(&[]);
     b.enter(block);
     let mut symbols = FxHashMap::default();
-    let own = functions.iter().flat_map(|function| &function.body).flat_map(|body| &body.variables);
-    for variable in variables.iter().chain(own.filter(|variable| variable.space == "shared")) {
-        let space = space_named(variable.space).unwrap_or_default();
-        ensure!(
-            symbols.insert(variable.name.into(), Symbol::Variable(space)).is_none(),
-            variable.loc,
-            "this name is taken"
-        );
-        define_variable(&mut b, variable, space);
+    let mut defined = FxHashSet::default();
+    let mut define = |name: &str, loc: Loc| {
+        ensure!(defined.insert(name.to_owned()), loc, "this name is taken");
+        Ok(cx.name(name))
+    };
+    for variable in &variables {
+        let name = define(variable.name, variable.loc)?;
+        symbols.insert(variable.name.into(), define_variable(&mut b, variable, name));
     }
     for function in &functions {
+        if function.body.is_some() {
+            define(function.name, function.loc)?;
+        }
         let parameters = function.parameters.iter().map(|parameter| parameter.0.held_as(cx)).collect();
         let result = function.result.as_ref().map(|result| result.0.held_as(cx));
         symbols.insert(function.name.into(), Symbol::Function(parameters, result));
     }
     for function in &functions {
-        define_function(&mut b, function, &symbols, entry.filter(|entry| entry.name == function.name))?;
+        let mut own = FxHashMap::default();
+        let variables = function.body.iter().flat_map(|body| &body.variables);
+        for variable in variables.filter(|variable| variable.space == "shared") {
+            ensure!(!own.contains_key(variable.name), variable.loc, "this name is taken");
+            // Only this function sees it, so the module may have another of its name.
+            let name = define(variable.name, variable.loc)
+                .or_else(|_| define(&format!("{}.{}", function.name, variable.name), variable.loc))?;
+            own.insert(variable.name.into(), define_variable(&mut b, variable, name));
+        }
+        define_function(&mut b, function, own, &symbols, entry.filter(|entry| entry.name == function.name))?;
     }
     let mut body = lowtide_ir::Body::default();
     let mut b = Builder { loc, ..Builder::new(cx, &mut body) };
@@ -169,8 +180,9 @@ fn function<'t>(parser: &mut Parser<'_, 't>, is_kernel: bool) -> Result<Function
     Ok(Function { name, loc, is_kernel, parameters, result: results.pop(), attributes, body })
 }
 
-fn define_variable(b: &mut Builder<'_>, variable: &Variable<'_>, space: u32) {
+fn define_variable(b: &mut Builder<'_>, variable: &Variable<'_>, name: Name) -> Symbol {
     let cx = b.cx;
+    let space = space_named(variable.space).unwrap_or_default();
     let mut bytes = variable.bytes.clone();
     // The values that are left out are zero.
     let value = (!bytes.is_empty()).then(|| {
@@ -178,15 +190,11 @@ fn define_variable(b: &mut Builder<'_>, variable: &Variable<'_>, space: u32) {
         cx.string(bytes)
     });
     b.loc = variable.loc;
-    let global = llvm::Global::build(
-        b,
-        cx.name(variable.name),
-        llvm::array(cx, variable.size(), Type::I8),
-        Linkage::Internal,
-        space,
-    );
+    let global =
+        llvm::Global::build(b, name, llvm::array(cx, variable.size(), Type::I8), Linkage::Internal, space);
     let alignment = variable.alignment.max((variable.kind.bits / 8).into()) as i64;
     global.set_attr(llvm::Global::SLOT.value, value).set(llvm::Global::SLOT.alignment, alignment).emit();
+    Symbol::Variable(name, space)
 }
 
 /// What a caller passes for a kernel's parameter.
@@ -201,6 +209,7 @@ fn passed_as(cx: &Context, parameter: &Variable<'_>) -> Type {
 fn define_function(
     members: &mut Builder<'_>,
     function: &Function<'_>,
+    mut locals: FxHashMap<String, Symbol>,
     symbols: &FxHashMap<String, Symbol>,
     entry: Option<&Entry>,
 ) -> Result<()> {
@@ -223,7 +232,6 @@ fn define_function(
     let mut b = Builder { loc: function.loc, ..Builder::new(cx, &mut body) };
     let (region, block) = b.new_region(&types);
     b.enter(block);
-    let mut locals = FxHashMap::default();
     for variable in code.variables.iter().filter(|variable| variable.space == "local") {
         b.loc = variable.loc;
         locals.insert(

@@ -39,6 +39,28 @@ fn an_instruction_that_is_not_modelled_is_named_when_it_is_reached() {
 }
 
 #[test]
+fn each_kernel_has_its_own_names() {
+    let kernel = |name: &str, variable: &str| {
+        format!(
+            ".entry {name}(.param .u64 out) {{ .shared .b32 {variable}[64]; .reg .b32 %t, %at; .reg .b64 %out;
+               ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mov.u32 %at, {variable}; mad.lo.u32 %at, %t, 4, %at;
+               st.shared.b32 [%at], 7; mad.wide.u32 %out, %t, 4, %out;
+               ld.shared.b32 %t, [%at]; st.global.b32 [%out], %t; ret; }}"
+        )
+    };
+    let module = |parts: [&str; 2]| run(&format!(".version 8.0\n.target sm_80\n{}", parts.concat()));
+    assert_eq!(module([&kernel("other", "tile"), &kernel("k", "tile")]).unwrap(), [7; 64]);
+    assert_eq!(module([".shared .b8 tile;", &kernel("k", "tile")]).unwrap(), [7; 64]);
+    assert_eq!(module(["", &kernel("k", "k")]).unwrap(), [7; 64]);
+    for earlier in [".global .b32 k;", &kernel("k", "other")] {
+        let error = module([earlier, &kernel("k", "tile")]).unwrap_err().to_string();
+        assert!(error.contains("this name is taken"), "{error}");
+    }
+    let error = module(["", &kernel("k", "tile").replace("%tid.x", "%typo")]).unwrap_err().to_string();
+    assert!(error.contains("'%typo' is not declared"), "{error}");
+}
+
+#[test]
 fn nesting_and_parameters_have_limits() {
     let nested = SUMS.replace("end:", &format!("end: {}{}", "{".repeat(100_000), "}".repeat(100_000)));
     let error = run(&nested).unwrap_err().to_string();
