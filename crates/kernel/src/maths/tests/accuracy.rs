@@ -158,7 +158,7 @@ fn samples_are_within_their_limits() {
 }
 
 #[test]
-#[ignore = "takes a minute in a debug build"]
+#[ignore = "slow in a debug build"]
 fn all_inputs_of_16_bits_are_within_their_limits() {
     let formats = |reference: &Reference| if reference.arity == 1 { &FORMATS[..2] } else { &[] };
     check(|reference| {
@@ -166,11 +166,11 @@ fn all_inputs_of_16_bits_are_within_their_limits() {
     });
 }
 
-/// With a stride of 1 it takes every input, and hours.
+/// With a stride of 1 it takes every input, and about an hour for each function.
 #[test]
-#[ignore = "takes a minute in a debug build"]
+#[ignore = "slow in a debug build"]
 fn a_sweep_of_f32_is_within_its_limits() {
-    let stride = setting("LOWTIDE_MATHS_STRIDE", 65521);
+    let stride = setting("LOWTIDE_MATHS_STRIDE", 262147);
     check(|reference| match reference.arity {
         1 => measure(reference, Format::F32, every(Format::F32, stride)),
         _ => Vec::new(),

@@ -18,8 +18,9 @@ fn special_values(format: Format) -> Vec<f64> {
     let normal = 1 << format.lane().mantissa_bits();
     let [one, infinity] = [1.0, f64::INFINITY].map(|number| encode(format, number));
     let ends = [1, normal - 1, normal, one - 1, one + 1, one - normal - 1, infinity - 1];
-    // The last is the `f64` that is closest to a multiple of π / 2.
-    let numbers = [0.0, 0.5, 1.0, 2.0, 3.0, f64::INFINITY, f64::NAN, 6381956970095103.0 * 2f64.powi(797)];
+    // Of all `f32` and of all `f64`, these are the closest to a multiple of π / 2.
+    let hardest = [16367173.0 * 2f64.powi(72), 6381956970095103.0 * 2f64.powi(797)];
+    let numbers = [0.0, 0.5, 1.0, 2.0, 3.0, f64::INFINITY, f64::NAN, hardest[0], hardest[1]];
     let sizes = ends.into_iter().chain(numbers.map(|number| encode(format, number)));
     sizes.flat_map(|bits| [decode(format, bits), -decode(format, bits)]).collect()
 }
