@@ -44,11 +44,13 @@ impl Writer<'_> {
     /// `next` is the label that follows the region, which needs no branch.
     pub fn region(&mut self, region: RegionId, next: Option<u32>) {
         let body = self.body;
-        for &value in body.region(region) {
+        let insts = body.region(region);
+        for (position, &value) in insts.iter().enumerate() {
             if self.has_lines {
                 self.note_line(value);
             }
             match body.op(value) {
+                Op::If if self.test_at_end(value, insts[position + 1..].first().copied(), next) => break,
                 Op::If => self.branch(value),
                 Op::Loop | Op::Block => {
                     let id = body.scope_of(value);
@@ -107,6 +109,33 @@ impl Writer<'_> {
             copies.push((self.own(receiver), source));
         }
         copies.into_iter().for_each(|(receiver, source)| self.copy(receiver, source));
+    }
+
+    /// Writes an `if` that only breaks, and the `continue` after it, as one branch back. With any copy after its last
+    /// test, ptxas would take the whole loop for that test, and write it twice.
+    fn test_at_end(&mut self, test: Value, following: Option<Value>, next: Option<u32>) -> bool {
+        let body = self.body;
+        let scope = body.scope(body.scope_of(test));
+        let (&[exit], &[stay], Some(latch)) = (body.region(scope.regions[0]), body.region(scope.regions[1]), following) else {
+            return false;
+        };
+        if body.op(exit) != Op::Break || scope.breaks[..] != [stay] || !scope.results.is_empty() || body.op(latch) != Op::Continue {
+            return false;
+        }
+        // The carried values are overwritten either way, so the break must leave their loop.
+        if body.is_inside(body.scope(body.scope_of(exit)).inst, body.scope_of(latch)) {
+            return false;
+        }
+        let stops = self.temporary(lowtide_kernel::Ty::B1);
+        let condition = self.int(body.operands(test)[0]);
+        self.copy(stops, condition);
+        let end = self.prepare_jump(exit);
+        let start = self.prepare_jump(latch);
+        self.branch_if(stops, false, start);
+        if next != Some(end) {
+            self.line(&["bra"], &[Operand::Label(end)]);
+        }
+        true
     }
 
     fn branch(&mut self, value: Value) {

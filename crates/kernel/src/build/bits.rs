@@ -301,6 +301,24 @@ impl Builder {
         self.resize(word, ty, false)
     }
 
+    /// The `or` of two words that only hold whole bytes of others, as one instruction or none.
+    pub(super) fn join_bytes(&mut self, lhs: Value, rhs: Value) -> Option<Value> {
+        let masks = [lhs, rhs].map(|side| self.facts(side).ones);
+        let is_whole = |mask: &u64| (mask & 0x0101_0101) * 0xFF == *mask;
+        if self.ty(lhs) != Ty::B32 || masks[0] & masks[1] != 0 || !masks.iter().all(is_whole) {
+            return None;
+        }
+        let bytes = [0, 1, 2, 3].map(|index| self.byte(if masks[0] >> (8 * index) & 1 != 0 { lhs } else { rhs }, index, FOLD_DEPTH));
+        let (first, _) = bytes.into_iter().flatten().next()?;
+        if bytes.iter().zip(0..).all(|(byte, index)| byte.is_none_or(|byte| byte == (first, index))) {
+            return Some(self.int_by(And, first, masks[0] | masks[1]));
+        }
+        let zero = self.word(0);
+        let bytes = bytes.map(|byte| byte.unwrap_or((zero, 0)));
+        // With a side among its sources, a permute would save nothing.
+        bytes.iter().all(|byte| byte.0 != lhs && byte.0 != rhs).then(|| self.from_bytes(&bytes))?
+    }
+
     /// A word that starts with these bytes, if they come from no more than two.
     fn from_bytes(&mut self, bytes: &[(Value, u8)]) -> Option<Value> {
         let first = bytes[0].0;

@@ -197,19 +197,23 @@ impl Builder {
         let ty = self.ty(lhs);
         let [a, b] = [lhs, rhs].map(|operand| self.facts(operand).range);
         let is_ordered = matches!(operation, MinS | MaxS) || a.is_natural() && b.is_natural();
-        let negated =
-            |value| self.made_by(value, Op::Int(Sub)).filter(|args| self.constant(args[0]) == Some(0));
+        let negated = |b: &Self, value| b.made_by(value, Op::Int(Sub)).filter(|args| b.constant(args[0]) == Some(0));
         Some(match operation {
             Sub | Xor if lhs == rhs => self.bits(ty, 0),
             And | Or | MinS | MinU | MaxS | MaxU if lhs == rhs => lhs,
             MinS | MinU | MaxS | MaxU if is_ordered && (a.high <= b.low || b.high <= a.low) => {
                 if (a.high <= b.low) == matches!(operation, MinS | MinU) { lhs } else { rhs }
             }
+            Or if let Some(word) = self.join_bytes(lhs, rhs) => word,
+            Or => {
+                let [(source, first), (other, second)] = [self.with_constant(lhs, Op::Int(And))?, self.with_constant(rhs, Op::Int(And))?];
+                (source == other).then(|| self.int_by(And, source, first | second))?
+            }
             Sub => match self.made_by(lhs, Op::Int(Add))? {
                 [same, other, _] | [other, same, _] if same == rhs => other,
                 _ => return None,
             },
-            Add => match (negated(lhs), negated(rhs)) {
+            Add => match (negated(self, lhs), negated(self, rhs)) {
                 (_, Some(args)) => self.int(Sub, lhs, args[1]),
                 (Some(args), _) => self.int(Sub, rhs, args[1]),
                 _ => return None,

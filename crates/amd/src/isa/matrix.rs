@@ -1,0 +1,58 @@
+//! Matrix multiplies.
+
+rows! {
+    table 4;
+    V_MFMA_F32_32X32X1_2B_F32 "v_mfma_f32_32x32x1_2b_f32", Mfma "x=xxx", [64, NO, NO];
+    V_MFMA_F32_16X16X1_4B_F32 "v_mfma_f32_16x16x1_4b_f32", Mfma "x=xxx", [65, NO, NO];
+    V_MFMA_F32_4X4X1_16B_F32 "v_mfma_f32_4x4x1_16b_f32", Mfma "x=xxx", [66, NO, NO];
+    V_MFMA_F32_32X32X4_2B_F16 "v_mfma_f32_32x32x4_2b_f16", Mfma "x=xxx", [72, NO, NO];
+    V_MFMA_F32_16X16X4_4B_F16 "v_mfma_f32_16x16x4_4b_f16", Mfma "x=xxx", [73, NO, NO];
+    V_MFMA_F32_4X4X4_16B_F16 "v_mfma_f32_4x4x4_16b_f16", Mfma "x=xxx", [74, NO, NO];
+    V_MFMA_F32_32X32X4_2B_BF16 "v_mfma_f32_32x32x4_2b_bf16", Mfma "x=xxx", [93, NO, NO];
+    V_MFMA_F32_16X16X4_4B_BF16 "v_mfma_f32_16x16x4_4b_bf16", Mfma "x=xxx", [94, NO, NO];
+    V_MFMA_F32_4X4X4_16B_BF16 "v_mfma_f32_4x4x4_16b_bf16", Mfma "x=xxx", [95, NO, NO];
+    V_MFMA_I32_32X32X4_2B_I8 "v_mfma_i32_32x32x4_2b_i8", Mfma "x=xxx", [80, NO, NO];
+    V_MFMA_I32_16X16X4_4B_I8 "v_mfma_i32_16x16x4_4b_i8", Mfma "x=xxx", [81, NO, NO];
+    V_MFMA_I32_4X4X4_16B_I8 "v_mfma_i32_4x4x4_16b_i8", Mfma "x=xxx", [82, NO, NO];
+    V_MFMA_F32_32X32X2_F32 "v_mfma_f32_32x32x2_f32", Mfma "x=xxx", [68, NO, NO];
+    V_MFMA_F32_16X16X4_F32 "v_mfma_f32_16x16x4_f32", Mfma "x=xxx", [69, NO, NO];
+    V_MFMA_F32_16X16X8_XF32 "v_mfma_f32_16x16x8_xf32", Mfma "x=xxx", [62, NO, NO], GFX942;
+    V_MFMA_F32_32X32X4_XF32 "v_mfma_f32_32x32x4_xf32", Mfma "x=xxx", [63, NO, NO], GFX942;
+    V_MFMA_F64_16X16X4_F64 "v_mfma_f64_16x16x4_f64", Mfma "x=xxx", [110, NO, NO];
+    V_MFMA_F64_4X4X4_4B_F64 "v_mfma_f64_4x4x4_4b_f64", Mfma "x=xxx", [111, NO, NO];
+    V_MFMA_F32_32X32X8_F16 "v_mfma_f32_32x32x8_f16", Mfma "x=xxx", [76, NO, NO];
+    V_MFMA_F32_16X16X16_F16 "v_mfma_f32_16x16x16_f16", Mfma "x=xxx", [77, NO, NO];
+    V_MFMA_F32_32X32X16_F16 "v_mfma_f32_32x32x16_f16", Mfma "x=xxx", [85, NO, NO], GFX950;
+    V_MFMA_F32_16X16X32_F16 "v_mfma_f32_16x16x32_f16", Mfma "x=xxx", [84, NO, NO], GFX950;
+    V_MFMA_F32_32X32X8_BF16 "v_mfma_f32_32x32x8_bf16", Mfma "x=xxx", [96, NO, NO];
+    V_MFMA_F32_16X16X16_BF16 "v_mfma_f32_16x16x16_bf16", Mfma "x=xxx", [97, NO, NO];
+    V_MFMA_F32_32X32X16_BF16 "v_mfma_f32_32x32x16_bf16", Mfma "x=xxx", [55, NO, NO], GFX950;
+    V_MFMA_F32_16X16X32_BF16 "v_mfma_f32_16x16x32_bf16", Mfma "x=xxx", [53, NO, NO], GFX950;
+    V_MFMA_I32_32X32X16_I8 "v_mfma_i32_32x32x16_i8", Mfma "x=xxx", [86, NO, NO];
+    V_MFMA_I32_16X16X32_I8 "v_mfma_i32_16x16x32_i8", Mfma "x=xxx", [87, NO, NO];
+    V_MFMA_I32_32X32X32_I8 "v_mfma_i32_32x32x32_i8", Mfma "x=xxx", [56, NO, NO], GFX950;
+    V_MFMA_I32_16X16X64_I8 "v_mfma_i32_16x16x64_i8", Mfma "x=xxx", [54, NO, NO], GFX950;
+    V_MFMA_F32_32X32X16_FP8_FP8 "v_mfma_f32_32x32x16_fp8_fp8", Mfma "x=xxx", [119, NO, NO];
+    V_MFMA_F32_16X16X32_FP8_FP8 "v_mfma_f32_16x16x32_fp8_fp8", Mfma "x=xxx", [115, NO, NO];
+    V_MFMA_F32_32X32X16_FP8_BF8 "v_mfma_f32_32x32x16_fp8_bf8", Mfma "x=xxx", [118, NO, NO];
+    V_MFMA_F32_16X16X32_FP8_BF8 "v_mfma_f32_16x16x32_fp8_bf8", Mfma "x=xxx", [114, NO, NO];
+    V_MFMA_F32_32X32X16_BF8_FP8 "v_mfma_f32_32x32x16_bf8_fp8", Mfma "x=xxx", [117, NO, NO];
+    V_MFMA_F32_16X16X32_BF8_FP8 "v_mfma_f32_16x16x32_bf8_fp8", Mfma "x=xxx", [113, NO, NO];
+    V_MFMA_F32_32X32X16_BF8_BF8 "v_mfma_f32_32x32x16_bf8_bf8", Mfma "x=xxx", [116, NO, NO];
+    V_MFMA_F32_16X16X32_BF8_BF8 "v_mfma_f32_16x16x32_bf8_bf8", Mfma "x=xxx", [112, NO, NO];
+    V_MFMA_F32_16X16X128_F8F6F4 "v_mfma_f32_16x16x128_f8f6f4", Mfma "x=xxx", [45, NO, NO], GFX950;
+    V_MFMA_SCALE_F32_16X16X128_F8F6F4 "v_mfma_scale_f32_16x16x128_f8f6f4", Mfma "x=xxxvv", [45, NO, NO], GFX950;
+    V_MFMA_F32_32X32X64_F8F6F4 "v_mfma_f32_32x32x64_f8f6f4", Mfma "x=xxx", [46, NO, NO], GFX950;
+    V_MFMA_SCALE_F32_32X32X64_F8F6F4 "v_mfma_scale_f32_32x32x64_f8f6f4", Mfma "x=xxxvv", [46, NO, NO], GFX950;
+    V_WMMA_F32_16X16X16_F16 "v_wmma_f32_16x16x16_f16", Wmma "x=xxx", [NO, 64, 64], EARLY;
+    V_WMMA_F32_16X16X16_BF16 "v_wmma_f32_16x16x16_bf16", Wmma "x=xxx", [NO, 65, 65], EARLY;
+    V_WMMA_F16_16X16X16_F16 "v_wmma_f16_16x16x16_f16", Wmma "x=xxx", [NO, 66, 66], EARLY;
+    V_WMMA_BF16_16X16X16_BF16 "v_wmma_bf16_16x16x16_bf16", Wmma "x=xxx", [NO, 67, 67], EARLY;
+    V_WMMA_I32_16X16X16_IU8 "v_wmma_i32_16x16x16_iu8", Wmma "x=xxx", [NO, 68, 68], EARLY;
+    V_WMMA_I32_16X16X16_IU4 "v_wmma_i32_16x16x16_iu4", Wmma "x=xxx", [NO, 69, 69], EARLY;
+    V_WMMA_I32_16X16X32_IU4 "v_wmma_i32_16x16x32_iu4", Wmma "x=xxx", [NO, NO, 74], EARLY;
+    V_WMMA_F32_16X16X16_FP8_FP8 "v_wmma_f32_16x16x16_fp8_fp8", Wmma "x=xxx", [NO, NO, 70], EARLY;
+    V_WMMA_F32_16X16X16_FP8_BF8 "v_wmma_f32_16x16x16_fp8_bf8", Wmma "x=xxx", [NO, NO, 71], EARLY;
+    V_WMMA_F32_16X16X16_BF8_FP8 "v_wmma_f32_16x16x16_bf8_fp8", Wmma "x=xxx", [NO, NO, 72], EARLY;
+    V_WMMA_F32_16X16X16_BF8_BF8 "v_wmma_f32_16x16x16_bf8_bf8", Wmma "x=xxx", [NO, NO, 73], EARLY;
+}
