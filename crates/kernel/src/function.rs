@@ -76,8 +76,9 @@ pub struct Callee {
     pub effect: Effect,
     /// Each operand that is constant, for an intrinsic that [has options](Machine::has_options).
     pub constants: Vec<Option<u64>>,
-    /// The op's alias scopes, and those that it does not alias. AMD's waits for loads to LDS depend on them.
-    pub alias_scopes: [Option<lowtide_ir::Attr>; 2],
+    /// A bit for each of the op's alias scopes, and for each that it does not alias, as in [`crate::Access::avoids`].
+    pub scopes: u8,
+    pub avoids: u8,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Debug)]

@@ -280,6 +280,9 @@ pub struct Access {
     pub reach: Reach,
     /// The kinds of memory that it orders, as in [`Space::memories`].
     pub orders: u8,
+    /// A bit for each of the kernel's first eight alias scopes that it does not alias. On AMD, an access of LDS need not
+    /// wait for a copy in those.
+    pub avoids: u8,
 }
 
 impl Access {
@@ -296,6 +299,7 @@ impl Access {
             ordering: Ordering::NotAtomic,
             reach: Reach::System,
             orders: Space::Generic.memories(),
+            avoids: 0,
         }
     }
 

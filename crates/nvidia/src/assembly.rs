@@ -195,6 +195,11 @@ impl Writer<'_> {
         let body = self.body;
         let results: SmallVec<[Value; 8]> = body.results(call).collect();
         let operands = body.operands(call);
+        for hole in &form.holes {
+            if let Class::Tied(output) = hole.class {
+                self.reuse(operands[hole.words.start], results[form.holes[output].words.start]);
+            }
+        }
         let mut filled = SmallVec::<[Operand<'static>; 16]>::new();
         let has_wide = form.holes.iter().any(|hole| hole.class == Class::Wide);
         if has_wide {

@@ -2,10 +2,13 @@
 
 use cranelift_entity::EntityRef;
 use lowtide_kernel::{Op, RegionId, ScopeId, Unroll, Value};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::memory::unit_name;
 use crate::writer::{Operand, Register, Writer};
+
+type Copies = SmallVec<[(Register, Operand<'static>); 8]>;
 
 fn start_of(scope: ScopeId) -> u32 {
     2 * scope.index() as u32
@@ -89,26 +92,36 @@ impl Writer<'_> {
         if is_break { end_of(id) } else { start_of(id) }
     }
 
-    /// Copies all the values at once. One that is also overwritten is saved first.
-    fn pass(&mut self, values: &[Value], receivers: &[Value]) {
+    fn copies(&mut self, values: &[Value], receivers: &[Value]) -> Copies {
         let body = self.body;
-        let is_overwritten = |value: Value| {
-            matches!(body.op(value), Op::Carried) && receivers.get(body.number(value)) == Some(&value)
-        };
-        let mut copies = SmallVec::<[(Register, Operand<'static>); 8]>::new();
-        for (&value, &receiver) in values.iter().zip(receivers) {
-            if value == receiver || matches!(body.op(value), Op::Undefined(_)) {
-                continue;
+        let pairs = values.iter().zip(receivers).filter(|pair| !matches!(body.op(*pair.0), Op::Undefined(_)));
+        let copies = pairs.map(|(&value, &receiver)| (self.own(receiver), self.int(value)));
+        copies.filter(|copy| !matches!(copy.1, Operand::Register(source) if source == copy.0)).collect()
+    }
+
+    /// Has copies read from elsewhere what `others` would overwrite.
+    fn protect(&mut self, copies: &mut Copies, others: &FxHashSet<Register>) {
+        for (_, source) in copies {
+            if let Operand::Register(register) = *source
+                && others.contains(&register)
+            {
+                let saved = self.temporary(register.0);
+                self.copy(saved, *source);
+                *source = saved.into();
             }
-            let mut source = self.int(value);
-            if is_overwritten(value) {
-                let saved = self.temporary(body.ty(value));
-                self.copy(saved, source);
-                source = saved.into();
-            }
-            copies.push((self.own(receiver), source));
         }
+    }
+
+    /// Makes all the copies at once.
+    fn make(&mut self, mut copies: Copies) {
+        let written = copies.iter().map(|copy| copy.0).collect();
+        self.protect(&mut copies, &written);
         copies.into_iter().for_each(|(receiver, source)| self.copy(receiver, source));
+    }
+
+    fn pass(&mut self, values: &[Value], receivers: &[Value]) {
+        let copies = self.copies(values, receivers);
+        self.make(copies);
     }
 
     /// Writes an `if` that only breaks, and the `continue` after it, as one branch back. With any copy after its last
@@ -129,9 +142,14 @@ impl Writer<'_> {
         let stops = self.temporary(lowtide_kernel::Ty::B1);
         let condition = self.int(body.operands(test)[0]);
         self.copy(stops, condition);
-        let end = self.prepare_jump(exit);
-        let start = self.prepare_jump(latch);
-        self.branch_if(stops, false, start);
+        let [left, repeated] = [exit, latch].map(|jump| body.scope_of(jump));
+        let carried = self.copies(body.operands(latch), &body.scope(repeated).carried);
+        let mut results = self.copies(body.operands(exit), &body.scope(left).results);
+        self.protect(&mut results, &carried.iter().map(|copy| copy.0).collect());
+        self.make(carried);
+        self.branch_if(stops, false, start_of(repeated));
+        self.make(results);
+        let end = end_of(left);
         if next != Some(end) {
             self.line(&["bra"], &[Operand::Label(end)]);
         }

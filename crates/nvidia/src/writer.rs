@@ -11,7 +11,7 @@ use lowtide_kernel::{Body, Format, Function, Op, Ty, Value};
 pub const REGISTERS: [(&str, &str); 5] =
     [("", ""), ("%p", ".pred"), ("%rs", ".b16"), ("%r", ".b32"), ("%rd", ".b64")];
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Register(pub Ty, u32);
 
 #[derive(Clone, Copy)]
@@ -42,6 +42,7 @@ pub struct Writer<'f> {
     pub text: String,
     /// Each value's register, or 0 until it has one.
     registers: Vec<u32>,
+    use_counts: std::cell::OnceCell<Vec<u32>>,
     pub register_counts: [u32; 5],
     /// The first are two for each scope.
     pub label_count: u32,
@@ -77,6 +78,7 @@ impl<'f> Writer<'f> {
             name,
             text: String::with_capacity(32 * body.value_count()),
             registers: vec![0; body.value_count()],
+            use_counts: Default::default(),
             register_counts: [0; 5],
             label_count: 2 * body.scope_count() as u32,
             flushes: false,
@@ -102,6 +104,17 @@ impl<'f> Writer<'f> {
             self.registers[value.index()] = self.temporary(ty).1;
         }
         Register(ty, self.registers[value.index()])
+    }
+
+    /// Gives a result the register of an operand that nothing else needs. A copy of an accumulator between two
+    /// asynchronous multiplies would make ptxas wait for the first.
+    pub fn reuse(&mut self, operand: Value, result: Value) {
+        let body = self.body;
+        let is_last_use = self.use_counts.get_or_init(|| body.use_counts())[operand.index()] == 1;
+        let is_alike = body.ty(operand) == body.ty(result) && body.home(operand) == body.home(result);
+        if is_last_use && is_alike && !matches!(body.op(operand), Op::Constant(_) | Op::Undefined(_)) {
+            self.registers[result.index()] = self.own(operand).1;
+        }
     }
 
     /// A register that holds a value. A constant is first moved into one.
@@ -211,6 +224,7 @@ impl<'f> Writer<'f> {
     /// Zero-extends or cuts.
     pub fn resize(&mut self, to: Register, from: Register) {
         match (to.0, from.0) {
+            _ if to == from => {}
             _ if to.0 == from.0 => self.copy(to, from.into()),
             (_, Ty::B1) => self.line(
                 &["selp", typed('b', to.0)],

@@ -71,6 +71,15 @@ impl Builder {
         self.split_within(value, SPLIT_DEPTH)
     }
 
+    /// An address as a base plus a constant, which the instruction that takes it may have room for.
+    pub(super) fn with_constant_last(&mut self, address: Value) -> Value {
+        if self.op(address) != Op::Offset {
+            return address;
+        }
+        let (base, constant) = self.split(address);
+        self.offset_by(base, constant)
+    }
+
     fn split_within(&mut self, value: Value, depth: u32) -> (Value, i64) {
         if let Some(constant) = self.signed_constant(value) {
             return (self.bits(self.ty(value), 0), constant);

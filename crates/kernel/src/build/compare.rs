@@ -49,7 +49,7 @@ impl Builder {
             _ if lhs == rhs => Some(predicate.holds(1, 0, 0)),
             (_, Some(bits)) if matches!(predicate, Eq | Ne) && bits & !a.ones != 0 => Some(predicate == Ne),
             (_, Some(0)) if matches!(predicate, Ult | Uge) => Some(predicate == Uge),
-            _ => a.range.decide(predicate, b.range),
+            _ => self.range_here(lhs).decide(predicate, b.range),
         };
         if let Some(outcome) = outcome {
             return self.bool(outcome);

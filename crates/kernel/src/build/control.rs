@@ -1,7 +1,7 @@
 //! Opening and closing scopes, and the jumps out of them.
 
 use cranelift_entity::EntityRef;
-use lowtide_ir::number::IntOp;
+use lowtide_ir::number::{IntOp, Interval};
 
 use super::{Builder, may_fault};
 use crate::body::Region;
@@ -21,6 +21,8 @@ pub(super) struct Frame {
     pub may_write: u8,
     /// The conditions that hold only inside it.
     decided: Values,
+    /// The values that have tighter bounds inside it, with those that they had before.
+    bounded: Vec<(Value, Option<Interval>)>,
     /// The outermost frame that a jump from inside its scope leaves.
     furthest: usize,
 }
@@ -31,7 +33,7 @@ impl Frame {
             region: Body::ENTRY,
             is_loop_start: false,
             may_write: 0,
-            decided: Values::new(),
+            decided: Values::new(), bounded: Vec::new(),
             furthest: usize::MAX,
         }
     }
@@ -59,10 +61,31 @@ impl Builder {
     }
 
     fn learn(&mut self, condition: Value, holds: bool) {
-        if self.decide(condition).is_none() {
-            self.decided.insert(condition, holds);
-            self.frames.last_mut().expect("the entry is open").decided.push(condition);
+        if self.decide(condition).is_some() {
+            return;
         }
+        let depth = self.nesting();
+        self.decided.insert(condition, holds);
+        self.frames[depth].decided.push(condition);
+        let [lhs, rhs, _] = self.inst(condition).args;
+        if let Op::Compare(predicate) = self.op(condition) {
+            let predicate = if holds { predicate } else { super::inverse(predicate) };
+            let range = self.range_here(lhs).given(predicate, self.facts(rhs).range);
+            self.frames[depth].bounded.push((lhs, self.bounds.insert(lhs, range)));
+        }
+    }
+
+    /// A value's interval at the current place. Nothing may be built from it, since what is built may be hoisted.
+    pub(super) fn range_here(&self, value: Value) -> Interval {
+        let own = self.facts(value).range;
+        if self.bounds.is_empty() {
+            return own;
+        }
+        let moved = || {
+            let [start, distance, _] = self.made_by(value, Op::Int(IntOp::Add))?;
+            self.bounds.get(&start)?.apply(IntOp::Add, self.facts(distance).range, self.ty(value).bits())
+        };
+        self.bounds.get(&value).copied().or_else(moved).unwrap_or(own)
     }
 
     fn current_scope(&self) -> ScopeId {
@@ -84,6 +107,12 @@ impl Builder {
         let frame = self.frames.pop().expect("a scope is open");
         self.depths[frame.region.index()] = None;
         frame.decided.iter().for_each(|condition| _ = self.decided.remove(condition));
+        for &(value, before) in frame.bounded.iter().rev() {
+            _ = match before {
+                Some(range) => self.bounds.insert(value, range),
+                None => self.bounds.remove(&value),
+            };
+        }
         frame
     }
 
@@ -339,20 +368,25 @@ impl Builder {
         if self.is_visible(first) && defined.clone().all(|&source| source == first) {
             return first;
         }
-        // Addresses of one space stay in it, so that what is accessed through the result is too.
-        if let Op::ToGeneric(space) = self.op(first)
-            && sources.iter().all(|&source| self.op(source) == Op::ToGeneric(space))
-        {
-            let inner: Values = sources.iter().map(|&source| self.operands(source)[0]).collect();
-            for (jump, &address) in self.scope(scope).breaks.clone().into_iter().zip(&inner) {
-                self.body.pooled_operands_mut(jump)[position] = address;
+        // Addresses of one space stay in it, so that what is accessed through the result is too. Words stay words.
+        let op = self.op(first);
+        let is_widened = |&source: &Value| matches!(self.op(source), Op::Extend { .. } | Op::Constant(_));
+        let inner: Values = match op {
+            Op::ToGeneric(_) if sources.iter().all(|&source| self.op(source) == op) => {
+                sources.iter().map(|&source| self.operands(source)[0]).collect()
             }
-            let ty = self.ty(inner[0]);
-            self.body.info[result.index()].ty = ty;
-            self.body.facts[result.index()] = Facts::any(ty);
-            return self.to_generic(space, result);
+            _ if ty == Ty::B64 && facts.fits_i32() && sources.iter().all(is_widened) => {
+                sources.iter().map(|&source| self.low(source)).collect()
+            }
+            _ => return result,
+        };
+        for (jump, &value) in self.scope(scope).breaks.clone().into_iter().zip(&inner) {
+            self.body.pooled_operands_mut(jump)[position] = value;
         }
-        result
+        let ty = self.ty(inner[0]);
+        self.body.info[result.index()].ty = ty;
+        self.body.facts[result.index()] = inner.iter().fold(self.facts(inner[0]), |facts, &value| facts.union(self.facts(value)));
+        if let Op::ToGeneric(space) = op { self.to_generic(space, result) } else { self.extend(result, true) }
     }
 
     pub fn not(&mut self, value: Value) -> Value {

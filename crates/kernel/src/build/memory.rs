@@ -145,6 +145,7 @@ impl Builder {
 
     /// `number` is the callee's among the function's.
     pub fn call(&mut self, number: usize, callee: &Callee, operands: &[Value]) -> Values {
+        let operands = &operands.iter().map(|&operand| self.with_constant_last(operand)).collect::<Values>();
         let mut depth = self.nesting();
         match callee.effect {
             Effect::None => {

@@ -22,7 +22,7 @@ pub use control::Label;
 use cranelift_entity::EntityRef;
 pub(crate) use floats::has_float;
 use hashbrown::HashTable;
-use lowtide_ir::number::IntOp;
+use lowtide_ir::number::{IntOp, Interval};
 use lowtide_targets::chips::Chip;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -43,6 +43,8 @@ pub struct Builder {
     depths: Vec<Option<u32>>,
     /// The conditions that the way here has decided.
     decided: FxHashMap<Value, bool>,
+    /// What they say of the values that they compare.
+    bounds: FxHashMap<Value, Interval>,
     /// Carried values that turned out never to change, with what they start as.
     unchanged: FxHashMap<Value, Value>,
     splits: FxHashMap<Value, (Value, i64)>,
@@ -75,6 +77,7 @@ impl Builder {
             loops: Vec::new(),
             depths: vec![Some(0)],
             decided: FxHashMap::default(),
+            bounds: FxHashMap::default(),
             unchanged: FxHashMap::default(),
             splits: FxHashMap::default(),
             memory: memory::Memory::default(),

@@ -8,15 +8,16 @@ use lowtide_targets::llvm::{self, AtomicOp, Ordering};
 use super::State;
 use super::integers::Int;
 use super::types::Kind;
-use crate::{Access, Builder, Format, Math, Op, Space, Ty, Value, Values};
+use crate::{Access, Builder, Format, Math, Op, Reach, Space, Ty, Value, Values};
 
-/// Whether one instruction does it. `is_coarse` promises AMD memory that its float instructions work on.
+/// Whether one instruction does it. Over PCIe and in the host's memory, AMD has only integer sums and exchanges, so
+/// the rest need `is_near`.
 fn has_atomic(
     chip: &Chip,
     operation: AtomicOp,
     format: Option<Format>,
     access: &Access,
-    is_coarse: bool,
+    is_near: bool,
 ) -> bool {
     use {AtomicOp::*, Format::*};
     let is_word = access.unit == 4;
@@ -25,7 +26,8 @@ fn has_atomic(
     match (operation, format, chip.vendor) {
         (FAdd, Some(BF16 | BF16x2), Vendor::Nvidia) => chip.has(Features::SM_90),
         (FAdd, _, Vendor::Nvidia) => true,
-        (FAdd, Some(F32), Vendor::Amd) => in_shared || is_cdna || chip.has(Features::GFX12) || is_coarse,
+        (_, _, Vendor::Amd) if !in_shared && !is_near && !matches!(operation, Xchg | Add | Sub) => false,
+        (FAdd, Some(F32), Vendor::Amd) => true,
         (FAdd, Some(F64), Vendor::Amd) => is_cdna,
         (FAdd, Some(F16x2 | BF16x2), Vendor::Amd) => is_cdna || chip.has(Features::GFX12),
         (FMin | FMax, Some(F32 | F64), Vendor::Amd) => in_shared,
@@ -109,7 +111,9 @@ impl State<'_, '_> {
         let unit = access.unit.max(4);
         let access =
             Access { unit, alignment: unit, offset: if bits < 32 { 0 } else { access.offset }, ..access };
-        let look = Access { ordering: Ordering::Monotonic, ..access };
+        // A stale value only costs a turn, so AMD's first look may come from its caches.
+        let reach = if b.chip.vendor == Vendor::Amd { Reach::Thread } else { access.reach };
+        let look = Access { ordering: Ordering::Monotonic, reach, ..access };
         let first = match *address {
             [address] => b.load(address, look),
             _ => self.access_buffer(Op::Load, &address, &[], look),
@@ -181,6 +185,11 @@ impl State<'_, '_> {
         }
         let is_unsafe = self.function.op.attr("rocdl.unsafe_fp_atomics") == Some(Attr::TRUE);
         let is_coarse = is_unsafe || op.attr("rocdl.no_fine_grained_memory").is_some();
+        let is_local = access.reach < Reach::System || op.attr("rocdl.no_remote_memory").is_some();
+        let is_float = matches!(layout.kind, Kind::Float(_));
+        let takes_fine_grains = !is_float || self.b.chip.has(Features::GFX942) || self.b.chip.has(Features::GFX12);
+        // A buffer's instructions are what its fat pointer asks for.
+        let is_near = is_coarse || is_local && takes_fine_grains || address.len() > 1 && !is_float;
         // Each lane, or each pair of 16-bit floats, is atomic by itself.
         let (format, step) = match layout.kind {
             Kind::Float(format) if layout.count % 2 == 0 && format.paired().is_some() => (format.paired(), 2),
@@ -210,7 +219,7 @@ impl State<'_, '_> {
             };
             let old = match self.private_update(&address, access, &change) {
                 Some(old) => old,
-                None if has_atomic(self.b.chip, operation, format, &access, is_coarse) => {
+                None if has_atomic(self.b.chip, operation, format, &access, is_near) => {
                     self.update(Op::Atomic(operation, format), &address, &[value], access)
                 }
                 None => self.exchange_loop(&address, access, &change),

@@ -257,8 +257,7 @@ impl<'a> State<'a, '_> {
         words: &[Value],
     ) -> Result<Values> {
         let (parameters, result) = signature;
-        let alias_scopes =
-            [self.current.attr_of::<llvm::AliasScopes>(), self.current.attr_of::<llvm::NoAliasScopes>()];
+        let (scopes, avoids) = self.alias_scopes();
         let has_options = kind == CalleeKind::Intrinsic && self.importer.machine.has_options(&self.cx[name]);
         let options = if has_options { words } else { &[] };
         let key = Callee {
@@ -269,7 +268,8 @@ impl<'a> State<'a, '_> {
             result,
             result_words: SmallVec::new(),
             effect: Effect::Writes,
-            alias_scopes,
+            scopes,
+            avoids,
         };
         let (number, behaviour) = match self.callee_numbers.get(&key) {
             Some(&known) => known,

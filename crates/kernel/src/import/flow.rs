@@ -127,33 +127,24 @@ impl<'a> State<'a, '_> {
         node.block.arguments().types().chain(escaping).collect()
     }
 
-    /// Jumps pass words, so that a vector of narrow lanes does not take a register for each.
+    /// Jumps pass words, so that narrow lanes do not take a register each.
     fn packed(&mut self, values: impl Iterator<Item = ValueId>) -> Result<Values> {
         let mut words = Values::new();
         for value in values {
             let lanes = self.get_by_id(value);
-            match self.is_packed(self.type_of(value))? {
-                true => words.extend(self.to_words(self.type_of(value), &lanes)?),
-                false => words.extend(lanes),
-            }
+            let layout = self.layout(self.type_of(value))?;
+            words.extend(self.b.repack(&layout.pieces(&lanes), layout.passed_widths()));
         }
         Ok(words)
     }
 
-    fn is_packed(&mut self, ty: lowtide_ir::Type) -> Result<bool> {
-        let layout = self.layout(ty)?;
-        Ok(layout.lanes.len() > 1
-            && layout.lanes.iter().any(|bits| (2..32).contains(bits))
-            && !layout.lanes.contains(&1))
-    }
-
-    fn unpacked_as(&mut self, types: &[lowtide_ir::Type], mut words: &[Value]) -> Result<Values> {
+    fn unpacked_as(&mut self, types: &[lowtide_ir::Type], words: &[Value]) -> Result<Values> {
+        let mut words = words.iter().copied();
         let mut lanes = Values::new();
         for &ty in types {
-            let is_packed = self.is_packed(ty)?;
-            let count = if is_packed { self.words_of(ty)?.len() } else { self.layout(ty)?.lanes.len() };
-            let own = words.split_off(..count).unwrap_or_default();
-            lanes.extend(if is_packed { self.from_words(ty, own)? } else { own.into() });
+            let layout = self.layout(ty)?;
+            let pieces: Vec<_> = layout.passed_widths().zip(&mut words).map(|(bits, word)| (word, bits)).collect();
+            lanes.extend(self.b.repack(&pieces, layout.lanes.iter().copied()));
         }
         Ok(lanes)
     }

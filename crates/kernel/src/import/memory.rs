@@ -123,11 +123,31 @@ impl State<'_, '_> {
         Ok(())
     }
 
+    /// The current op's own alias scopes, or none if one has no bit, and those that it avoids.
+    pub fn alias_scopes(&mut self) -> (u8, u8) {
+        let op = self.current;
+        let mut bits = |list: Option<lowtide_ir::Attr>| {
+            let scopes = list.and_then(|list| list.as_array(op.cx)).unwrap_or_default();
+            let bit = |scope| {
+                let known = self.scopes.iter().position(|known| known == scope);
+                self.scopes.extend((known.is_none() && self.scopes.len() < 8).then_some(*scope));
+                self.scopes.iter().position(|known| known == scope).map(|position| 1u8 << position)
+            };
+            scopes.iter().map(bit).collect::<SmallVec<[_; 4]>>()
+        };
+        let own: Option<u8> = bits(op.attr_of::<llvm::AliasScopes>()).into_iter().try_fold(0, |all, bit| Some(all | bit?));
+        let avoided = bits(op.attr_of::<llvm::NoAliasScopes>()).into_iter().flatten().fold(0, |all, bit| all | bit);
+        (own.unwrap_or(0), avoided)
+    }
+
     /// An access through a pointer of this type. AMD's fat pointers lead to global memory.
-    pub fn access(&self, pointer: Type, ordering: Ordering, scope: Option<Name>) -> Result<Access> {
+    pub fn access(&mut self, pointer: Type, ordering: Ordering, scope: Option<Name>) -> Result<Access> {
         let is_fat = self.b.chip.vendor == Vendor::Amd
             && llvm::address_space(self.cx, pointer) == Some(FAT_BUFFER_SPACE);
         let mut access = Access::new(if is_fat { Space::Global } else { self.space(pointer)? }, 1);
+        if self.b.chip.vendor == Vendor::Amd {
+            access.avoids = self.alias_scopes().1;
+        }
         access.ordering = if ordering == Ordering::Unordered { Ordering::Monotonic } else { ordering };
         if let Some(written) = scope.map(|scope| &self.cx[scope]) {
             let stem =

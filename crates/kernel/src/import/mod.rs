@@ -55,6 +55,8 @@ struct State<'a, 'i> {
     patches: Vec<values::Patch>,
     symbol_numbers: FxHashMap<Name, usize>,
     callee_numbers: FxHashMap<Callee, (usize, Behaviour)>,
+    /// The alias scopes that have a bit.
+    scopes: Vec<lowtide_ir::Attr>,
     has_read_only_parameters: bool,
     ops: usize,
     failure: Option<Diagnostic>,
@@ -98,6 +100,7 @@ impl<'a> Importer<'a> {
             patches: Vec::new(),
             symbol_numbers: FxHashMap::default(),
             callee_numbers: FxHashMap::default(),
+            scopes: Vec::new(),
             has_read_only_parameters: false,
             ops: 0,
             failure: None,

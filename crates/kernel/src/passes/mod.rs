@@ -6,10 +6,12 @@ mod loops;
 mod merge;
 mod promote;
 mod rewriter;
+mod sink;
 
 pub use dead_code::remove_dead_code;
 pub(crate) use merge::widest_access;
 pub use rewriter::{Pass, Rewriter};
+pub use sink::sink;
 
 use crate::Function;
 
@@ -17,12 +19,13 @@ use crate::Function;
 type Step = (&'static str, fn(&mut Function<'_>) -> bool);
 
 /// A loop's counter may be on the stack, and an array there is indexed by constants only once its loops are unrolled.
-const STEPS: [Step; 5] = [
+const STEPS: [Step; 6] = [
     ("promote", promote::promote_slots),
     ("unroll", loops::unroll),
     ("promote-unrolled", promote::promote_slots),
     ("loops", loops::simplify),
     ("merge", merge::merge_accesses),
+    ("sink", sink),
 ];
 
 /// `observe` sees the function after each pass that changed it. At level 0 only the stack's slots are promoted.
