@@ -1,0 +1,69 @@
+//! Internal to lowtide: the back end for AMD's CDNA 3 and 4 and RDNA 3 and 4.
+//!
+//! [`compile`] takes a kernel from the kernel IR to machine code, by a fixed list of steps. [`object`] and [`listing`]
+//! write a module's kernels out.
+
+mod abi;
+mod allocate;
+mod copies;
+mod descriptor;
+mod divergence;
+mod dual;
+mod hazards;
+pub mod isa;
+mod kernel;
+mod lines;
+mod listing;
+mod machine;
+mod metadata;
+mod object;
+mod pairs;
+mod prepare;
+mod schedule;
+mod select;
+mod tidy;
+mod variables;
+mod waits;
+
+pub use abi::Target;
+pub use kernel::Kernel;
+pub use listing::listing;
+use lowtide_ir::Result;
+use lowtide_kernel::{Function, Importer, refusal};
+pub use object::object;
+pub use variables::{Variable, variables};
+
+/// `function` must have been imported for `target`, and optimised.
+pub fn compile<'a>(
+    mut function: Function<'a>,
+    target: &Target,
+    importer: &Importer<'a>,
+    has_lines: bool,
+) -> Result<Kernel<'a>> {
+    let frame = prepare::prepare(&mut function, target, importer);
+    let limits = abi::Limits::of(function.op, target);
+    let attempt = |uses_accumulators| {
+        let mut code = select::select(&function, target, &frame, uses_accumulators);
+        tidy::remove_dead_code(&mut code);
+        pairs::pair_floats(&mut code);
+        schedule::schedule(&mut code, &limits);
+        code
+    };
+    let mut code = attempt(false);
+    // Only a kernel that overflows the vector registers puts its matrices' sums in the accumulators.
+    if !allocate::allocate(&mut code, &limits, false) {
+        code = attempt(limits.registers > isa::VECTORS && code.has_matrices);
+        if !allocate::allocate(&mut code, &limits, true) {
+            return Err(refusal(
+                function.op,
+                "one of its instructions needs more registers than a thread has",
+            ));
+        }
+    }
+    copies::lower(&mut code);
+    tidy::simplify(&mut code);
+    dual::pair(&mut code);
+    waits::insert(&mut code);
+    hazards::pad(&mut code);
+    Kernel::new(function, code, frame, has_lines)
+}

@@ -11,7 +11,7 @@ mod compile;
 mod error;
 mod launch_sizes;
 mod libraries;
-mod link;
+pub mod link;
 #[allow(unsafe_code)]
 mod llvm;
 mod options;

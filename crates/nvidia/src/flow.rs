@@ -129,10 +129,16 @@ impl Writer<'_> {
     fn test_at_end(&mut self, test: Value, following: Option<Value>, next: Option<u32>) -> bool {
         let body = self.body;
         let scope = body.scope(body.scope_of(test));
-        let (&[exit], &[stay], Some(latch)) = (body.region(scope.regions[0]), body.region(scope.regions[1]), following) else {
+        let (&[exit], &[stay], Some(latch)) =
+            (body.region(scope.regions[0]), body.region(scope.regions[1]), following)
+        else {
             return false;
         };
-        if body.op(exit) != Op::Break || scope.breaks[..] != [stay] || !scope.results.is_empty() || body.op(latch) != Op::Continue {
+        if body.op(exit) != Op::Break
+            || scope.breaks[..] != [stay]
+            || !scope.results.is_empty()
+            || body.op(latch) != Op::Continue
+        {
             return false;
         }
         // The carried values are overwritten either way, so the break must leave their loop.

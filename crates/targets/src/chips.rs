@@ -221,8 +221,8 @@ impl Chip {
 /// The settings of an AMD GPU that code is compiled for. Code for neither setting runs under both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Modes {
-    sramecc: Option<bool>,
-    xnack: Option<bool>,
+    pub sramecc: Option<bool>,
+    pub xnack: Option<bool>,
 }
 
 impl Modes {

@@ -19,14 +19,7 @@ type Publics<'a> = FxHashMap<&'a [u8], usize>;
 pub fn image<'a>(objects: &[&'a [u8]]) -> Result<Image<'a>> {
     let files =
         objects.iter().map(|&bytes| Ok(ElfFile64::<LE>::parse(bytes)?)).collect::<Result<Vec<_>>>()?;
-    let sections = [".rodata", ".text", ".data", ".bss"].map(|name| Section::named(name.as_bytes())).into();
-    let mut image = Image {
-        header: common_header(&files)?,
-        note: metadata::merged_note(&files)?,
-        sections,
-        symbols: Vec::new(),
-        relocations: Vec::new(),
-    };
+    let mut image = Image::blank(common_header(&files)?, metadata::merged_note(&files)?);
     let mut publics = Publics::default();
     let mut inputs = Vec::new();
     for file in files {
@@ -51,12 +44,6 @@ fn common_header(files: &[ElfFile64<LE>]) -> Result<FileHeader> {
         return Err(Error::Link("the objects are for different chips or ABI versions".into()));
     }
     Ok(FileHeader { e_type: elf::ET_DYN, ..first })
-}
-
-impl<'a> Section<'a> {
-    fn named(name: &'a [u8]) -> Self {
-        Self { name, bytes: Vec::new(), size: 0, alignment: 1, address: 0 }
-    }
 }
 
 impl Input<'_> {
@@ -90,15 +77,13 @@ impl<'a> Image<'a> {
                     continue;
                 }
             };
-            let (section, alignment) = (&mut self.sections[index], header.sh_addralign(LE).max(1));
-            let offset = section.size.next_multiple_of(alignment);
-            section.alignment = section.alignment.max(alignment);
-            section.size = offset + header.sh_size(LE);
-            if index != BSS {
-                section.bytes.resize(offset as usize, 0);
-                section.bytes.extend(header.data(LE, file.data())?);
-            }
-            starts.push(Some(Place { section: Some(index), offset }));
+            let bytes = header.data(LE, file.data())?;
+            starts.push(Some(self.append_to(
+                index,
+                bytes,
+                header.sh_size(LE),
+                header.sh_addralign(LE).max(1),
+            )));
         }
         Ok(starts)
     }

@@ -18,11 +18,15 @@ pub fn merged_note(files: &[ElfFile64<LE>]) -> Result<Vec<u8>> {
         [only] => only.to_vec(),
         _ => merge(&documents).ok_or(Error::Link("an object's metadata is malformed".into()))?,
     };
+    Ok(note(&document))
+}
+
+pub fn note(document: &[u8]) -> Vec<u8> {
     let mut note = [OWNER_LENGTH, document.len() as u32, NT_AMDGPU_METADATA].map(u32::to_le_bytes).concat();
     note.extend(OWNER);
     note.extend(document);
     note.resize(note.len().next_multiple_of(4), 0);
-    Ok(note)
+    note
 }
 
 /// An object's metadata, in MessagePack.

@@ -1,11 +1,13 @@
 //! Links AMD objects into a code object, the shared library that the HSA runtime loads.
 
+mod build;
 mod gather;
 mod metadata;
 mod relocate;
 mod write;
 
 use crate::{Error, Result};
+pub use build::{Binding, Part, RelocationKind};
 use object::elf;
 
 /// Joins objects that [`Backend::compile`](crate::Backend::compile) made with the same options.
@@ -21,7 +23,7 @@ impl From<object::Error> for Error {
 }
 
 /// The objects' contents, joined but not yet given addresses.
-struct Image<'a> {
+pub struct Image<'a> {
     header: object::write::elf::FileHeader,
     note: Vec<u8>,
     /// [`RODATA`], [`TEXT`], [`DATA`] and [`BSS`], then any debug sections.
@@ -46,7 +48,7 @@ struct Section<'a> {
 
 /// An offset in one of the image's sections, or a plain number.
 #[derive(Clone, Copy)]
-struct Place {
+pub struct Place {
     section: Option<usize>,
     offset: u64,
 }
@@ -67,7 +69,19 @@ struct Relocation {
     target: Place,
 }
 
+impl<'a> Section<'a> {
+    fn named(name: &'a [u8]) -> Self {
+        Self { name, bytes: Vec::new(), size: 0, alignment: 1, address: 0 }
+    }
+}
+
 impl Image<'_> {
+    fn blank(header: object::write::elf::FileHeader, note: Vec<u8>) -> Self {
+        let sections =
+            [".rodata", ".text", ".data", ".bss"].map(|name| Section::named(name.as_bytes())).into();
+        Self { header, note, sections, symbols: Vec::new(), relocations: Vec::new() }
+    }
+
     fn address(&self, place: Place) -> u64 {
         place.section.map_or(0, |section| self.sections[section].address).wrapping_add(place.offset)
     }

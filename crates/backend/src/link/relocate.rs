@@ -7,12 +7,12 @@ use object::write::elf::Rel;
 
 const ABS32_LO: u32 = 1;
 const ABS32_HI: u32 = 2;
-const ABS64: u32 = 3;
+pub const ABS64: u32 = 3;
 const REL32: u32 = 4;
-const REL64: u32 = 5;
+pub const REL64: u32 = 5;
 const ABS32: u32 = 6;
-const REL32_LO: u32 = 10;
-const REL32_HI: u32 = 11;
+pub const REL32_LO: u32 = 10;
+pub const REL32_HI: u32 = 11;
 const RELATIVE64: u32 = 13;
 
 impl Relocation {

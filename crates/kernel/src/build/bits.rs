@@ -308,7 +308,9 @@ impl Builder {
         if self.ty(lhs) != Ty::B32 || masks[0] & masks[1] != 0 || !masks.iter().all(is_whole) {
             return None;
         }
-        let bytes = [0, 1, 2, 3].map(|index| self.byte(if masks[0] >> (8 * index) & 1 != 0 { lhs } else { rhs }, index, FOLD_DEPTH));
+        let bytes = [0, 1, 2, 3].map(|index| {
+            self.byte(if masks[0] >> (8 * index) & 1 != 0 { lhs } else { rhs }, index, FOLD_DEPTH)
+        });
         let (first, _) = bytes.into_iter().flatten().next()?;
         if bytes.iter().zip(0..).all(|(byte, index)| byte.is_none_or(|byte| byte == (first, index))) {
             return Some(self.int_by(And, first, masks[0] | masks[1]));

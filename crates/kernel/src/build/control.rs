@@ -33,7 +33,8 @@ impl Frame {
             region: Body::ENTRY,
             is_loop_start: false,
             may_write: 0,
-            decided: Values::new(), bounded: Vec::new(),
+            decided: Values::new(),
+            bounded: Vec::new(),
             furthest: usize::MAX,
         }
     }
@@ -385,7 +386,8 @@ impl Builder {
         }
         let ty = self.ty(inner[0]);
         self.body.info[result.index()].ty = ty;
-        self.body.facts[result.index()] = inner.iter().fold(self.facts(inner[0]), |facts, &value| facts.union(self.facts(value)));
+        self.body.facts[result.index()] =
+            inner.iter().fold(self.facts(inner[0]), |facts, &value| facts.union(self.facts(value)));
         if let Op::ToGeneric(space) = op { self.to_generic(space, result) } else { self.extend(result, true) }
     }
 

@@ -197,7 +197,8 @@ impl Builder {
         let ty = self.ty(lhs);
         let [a, b] = [lhs, rhs].map(|operand| self.facts(operand).range);
         let is_ordered = matches!(operation, MinS | MaxS) || a.is_natural() && b.is_natural();
-        let negated = |b: &Self, value| b.made_by(value, Op::Int(Sub)).filter(|args| b.constant(args[0]) == Some(0));
+        let negated =
+            |b: &Self, value| b.made_by(value, Op::Int(Sub)).filter(|args| b.constant(args[0]) == Some(0));
         Some(match operation {
             Sub | Xor if lhs == rhs => self.bits(ty, 0),
             And | Or | MinS | MinU | MaxS | MaxU if lhs == rhs => lhs,
@@ -206,7 +207,8 @@ impl Builder {
             }
             Or if let Some(word) = self.join_bytes(lhs, rhs) => word,
             Or => {
-                let [(source, first), (other, second)] = [self.with_constant(lhs, Op::Int(And))?, self.with_constant(rhs, Op::Int(And))?];
+                let [(source, first), (other, second)] =
+                    [self.with_constant(lhs, Op::Int(And))?, self.with_constant(rhs, Op::Int(And))?];
                 (source == other).then(|| self.int_by(And, source, first | second))?
             }
             Sub => match self.made_by(lhs, Op::Int(Add))? {

@@ -187,7 +187,8 @@ impl State<'_, '_> {
         let is_coarse = is_unsafe || op.attr("rocdl.no_fine_grained_memory").is_some();
         let is_local = access.reach < Reach::System || op.attr("rocdl.no_remote_memory").is_some();
         let is_float = matches!(layout.kind, Kind::Float(_));
-        let takes_fine_grains = !is_float || self.b.chip.has(Features::GFX942) || self.b.chip.has(Features::GFX12);
+        let takes_fine_grains =
+            !is_float || self.b.chip.has(Features::GFX942) || self.b.chip.has(Features::GFX12);
         // A buffer's instructions are what its fat pointer asks for.
         let is_near = is_coarse || is_local && takes_fine_grains || address.len() > 1 && !is_float;
         // Each lane, or each pair of 16-bit floats, is atomic by itself.

@@ -143,7 +143,8 @@ impl<'a> State<'a, '_> {
         let mut lanes = Values::new();
         for &ty in types {
             let layout = self.layout(ty)?;
-            let pieces: Vec<_> = layout.passed_widths().zip(&mut words).map(|(bits, word)| (word, bits)).collect();
+            let pieces: Vec<_> =
+                layout.passed_widths().zip(&mut words).map(|(bits, word)| (word, bits)).collect();
             lanes.extend(self.b.repack(&pieces, layout.lanes.iter().copied()));
         }
         Ok(lanes)

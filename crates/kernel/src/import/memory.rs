@@ -128,15 +128,17 @@ impl State<'_, '_> {
         let op = self.current;
         let mut bits = |list: Option<lowtide_ir::Attr>| {
             let scopes = list.and_then(|list| list.as_array(op.cx)).unwrap_or_default();
-            let bit = |scope| {
+            let bit = |scope: &lowtide_ir::Attr| {
                 let known = self.scopes.iter().position(|known| known == scope);
                 self.scopes.extend((known.is_none() && self.scopes.len() < 8).then_some(*scope));
                 self.scopes.iter().position(|known| known == scope).map(|position| 1u8 << position)
             };
             scopes.iter().map(bit).collect::<SmallVec<[_; 4]>>()
         };
-        let own: Option<u8> = bits(op.attr_of::<llvm::AliasScopes>()).into_iter().try_fold(0, |all, bit| Some(all | bit?));
-        let avoided = bits(op.attr_of::<llvm::NoAliasScopes>()).into_iter().flatten().fold(0, |all, bit| all | bit);
+        let own: Option<u8> =
+            bits(op.attr_of::<llvm::AliasScopes>()).into_iter().try_fold(0, |all, bit| Some(all | bit?));
+        let avoided =
+            bits(op.attr_of::<llvm::NoAliasScopes>()).into_iter().flatten().fold(0, |all, bit| all | bit);
         (own.unwrap_or(0), avoided)
     }
 

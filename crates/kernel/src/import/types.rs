@@ -44,7 +44,8 @@ impl Layout {
     /// The lanes' bits, with each run of narrow ones gathered into words.
     pub fn passed_widths(&self) -> impl Iterator<Item = u32> {
         let runs = self.lanes.chunk_by(|first, second| first == second && matches!(first, 4 | 8 | 16));
-        runs.flat_map(|run| run.chunks(if run.len() > 1 { 32 / run[0] as usize } else { 1 })).map(|word| word.iter().sum())
+        runs.flat_map(|run| run.chunks(if run.len() > 1 { 32 / run[0] as usize } else { 1 }))
+            .map(|word| word.iter().sum())
     }
 
     pub fn pieces(&self, values: &[Value]) -> SmallVec<[Piece; 8]> {

@@ -90,11 +90,16 @@ fn by_squaring<'b>(x: Real<'b>, power: Int<'b>) -> Real<'b> {
     let [product, ..] = x.site.repeat(first, |[product, square, bits]| {
         let (product, square, bits) = (wide.with(product), wide.with(square), x.site.int(bits));
         let rest = bits.shift_unsigned(1);
-        (rest.is(IntPredicate::Ne, 0), [product.unless(bits.is_odd(), product * square).value, (square * square).value, rest.value])
+        (
+            rest.is(IntPredicate::Ne, 0),
+            [product.unless(bits.is_odd(), product * square).value, (square * square).value, rest.value],
+        )
     });
     let product = wide.with(product);
     let estimate = product.unary(Math::Rcp);
     let reciprocal = (-product).fma(estimate, 1.0).fma(estimate, estimate);
     // Refining the reciprocal of zero or of infinity gives NaN.
-    product.unless(power.is(IntPredicate::Slt, 0), reciprocal.unless(reciprocal.is_nan(), estimate)).to(x.format)
+    product
+        .unless(power.is(IntPredicate::Slt, 0), reciprocal.unless(reciprocal.is_nan(), estimate))
+        .to(x.format)
 }

@@ -149,7 +149,8 @@ impl Merger<'_> {
                 let is_wide = members.iter().all(|member| body.access(member.1).unit == 8);
                 access.unit = if is_wide { 8 } else { best.1.min(4) as u8 };
                 access.count = best.1 as u8 / access.unit;
-                access.avoids = members.iter().fold(u8::MAX, |all, member| all & body.access(member.1).avoids);
+                access.avoids =
+                    members.iter().fold(u8::MAX, |all, member| all & body.access(member.1).avoids);
                 let leader =
                     if body.op(first) == Op::Load { members.iter().min() } else { members.iter().max() };
                 members

@@ -30,7 +30,8 @@ pub fn sink(function: &mut Function<'_>) -> bool {
     if body.scope_count() == 0 {
         return false;
     }
-    let mut sinker = Sinker { function, entries: vec![Entry::default(); body.value_count()], order: Vec::new() };
+    let mut sinker =
+        Sinker { function, entries: vec![Entry::default(); body.value_count()], order: Vec::new() };
     sinker.number(Body::ENTRY);
     // Each instruction that moves, with the one that it goes before. Later ones come first.
     let mut moves = Vec::new();
@@ -60,15 +61,23 @@ impl Sinker<'_> {
             if op.opens_scope() {
                 body.scope(body.scope_of(value)).regions.iter().for_each(|&inner| self.number(inner));
             }
-            let is_pure = op.arity().is_some() || op == Op::Call && self.function.callees[body.number(value)].effect == Effect::None;
+            let is_pure = op.arity().is_some()
+                || op == Op::Call && self.function.callees[body.number(value)].effect == Effect::None;
             let is_cheap = is_pure && body.operands(value).iter().all(|&operand| self.is_cheap(operand));
-            self.entries[value.index()] = Entry { start, end: self.order.len() as u32 - 1, scopes_before, is_cheap, ..Entry::default() };
+            self.entries[value.index()] = Entry {
+                start,
+                end: self.order.len() as u32 - 1,
+                scopes_before,
+                is_cheap,
+                ..Entry::default()
+            };
             scopes_before += u32::from(op.opens_scope());
         }
     }
 
     fn is_cheap(&self, value: Value) -> bool {
-        matches!(self.function.body.op(value), Op::Constant(_) | Op::Undefined(_)) || self.entries[value.index()].is_cheap
+        matches!(self.function.body.op(value), Op::Constant(_) | Op::Undefined(_))
+            || self.entries[value.index()].is_cheap
     }
 
     /// The instruction that one should go before, if it should move.
@@ -83,13 +92,16 @@ impl Sinker<'_> {
         let mut anchor = holding(body.home(value));
         let passes_scopes = self.entries[anchor.index()].scopes_before > own.scopes_before;
         // Two operands would stay live in place of one result.
-        if passes_scopes && body.operands(value).iter().filter(|&&operand| !self.is_cheap(operand)).count() > 1 {
+        if passes_scopes
+            && body.operands(value).iter().filter(|&&operand| !self.is_cheap(operand)).count() > 1
+        {
             return None;
         }
         while body.op(anchor) == Op::If {
             let holds_all = |&&arm: &&RegionId| {
                 let insts = body.region(arm);
-                self.entries[insts[0].index()].start <= first && own.last_use <= self.entries[insts[insts.len() - 1].index()].end
+                self.entries[insts[0].index()].start <= first
+                    && own.last_use <= self.entries[insts[insts.len() - 1].index()].end
             };
             let Some(&arm) = body.scope(body.scope_of(anchor)).regions.iter().find(holds_all) else { break };
             // What a break passes may as well be ready, or the arm would be there only for that.
