@@ -70,7 +70,7 @@ pub fn lower(code: &mut Code) {
             let inst = block.insts[position];
             let new = match inst.op {
                 DEFINE | SCHEDULE_BARRIER | SCHEDULE_GROUP => continue,
-                COPY | PASS if inst.operand(0) == inst.operand(1) => continue,
+                COPY | PASS if [inst.operand(0), Operand::None].contains(&inst.operand(1)) => continue,
                 COPY | PASS => moved(inst.operand(0), inst.operand(1)).at(inst.place),
                 _ => shortened(inst),
             };

@@ -5,6 +5,7 @@
 
 mod abi;
 mod allocate;
+mod check;
 mod copies;
 mod descriptor;
 mod divergence;
@@ -42,28 +43,30 @@ pub fn compile<'a>(
 ) -> Result<Kernel<'a>> {
     let frame = prepare::prepare(&mut function, target, importer);
     let limits = abi::Limits::of(function.op, target);
-    let attempt = |uses_accumulators| {
+    let attempt = |uses_accumulators, may_spill| {
         let mut code = select::select(&function, target, &frame, uses_accumulators);
         tidy::remove_dead_code(&mut code);
         pairs::pair_floats(&mut code);
         schedule::schedule(&mut code, &limits);
-        code
-    };
-    let mut code = attempt(false);
-    // Only a kernel that overflows the vector registers puts its matrices' sums in the accumulators.
-    if !allocate::allocate(&mut code, &limits, false) {
-        code = attempt(limits.registers > isa::VECTORS && code.has_matrices);
-        if !allocate::allocate(&mut code, &limits, true) {
-            return Err(refusal(
-                function.op,
-                "one of its instructions needs more registers than a thread has",
-            ));
+        let original = cfg!(debug_assertions).then(|| check::Original::keep(&mut code));
+        if !allocate::allocate(&mut code, &limits, may_spill) {
+            return None;
         }
-    }
+        assert_eq!(original.map_or(Ok(()), |original| original.check(&mut code)), Ok(()));
+        Some(code)
+    };
+    // Only a kernel that overflows the vector registers puts its matrices' sums in the accumulators.
+    let has_accumulators = limits.registers > isa::VECTORS;
+    let code = attempt(false, !has_accumulators).or_else(|| attempt(has_accumulators, true));
+    let mut code = code.ok_or_else(|| {
+        refusal(function.op, "one of its instructions needs more registers than a thread has")
+    })?;
     copies::lower(&mut code);
     tidy::simplify(&mut code);
     dual::pair(&mut code);
     waits::insert(&mut code);
     hazards::pad(&mut code);
+    debug_assert_eq!(check::check_waits(&code), Ok(()));
+    debug_assert!(hazards::are_padded(&code));
     Kernel::new(function, code, frame, has_lines)
 }

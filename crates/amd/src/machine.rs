@@ -150,7 +150,10 @@ bitflags::bitflags! {
         const INVARIANT = 1 << 3;
         /// It is the first half of a dual instruction.
         const DUAL = 1 << 4;
+        /// Its result may not share a register with an operand.
         const EARLY = 1 << 5;
+        /// It moves a value to or from where it is spilled.
+        const SPILL = 1 << 6;
     }
 }
 
@@ -280,7 +283,6 @@ pub struct Code {
     pub blocks: Vec<Block>,
     pub virtuals: Vec<Virtual>,
     pub inputs: Inputs,
-    pub has_matrices: bool,
     pub scratch_bytes: u32,
     /// How many scalar and how many vector registers were spilled.
     pub spills: [u32; 2],

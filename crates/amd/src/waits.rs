@@ -21,10 +21,10 @@ const SCOPES: u16 = KINDS + 4;
 const NO_SCOPE: u16 = SCOPES + 8;
 
 /// The counters. RDNA 3 has one for LDS and scalar loads, and CDNA also one for loads and stores.
-const LOAD: usize = 0;
-const LDS: usize = 1;
+pub const LOAD: usize = 0;
+pub const LDS: usize = 1;
 const STORE: usize = 2;
-const SCALAR: usize = 3;
+pub const SCALAR: usize = 3;
 
 /// What each counter must fall to.
 type Counts = [u32; 4];
@@ -55,7 +55,7 @@ pub fn combined(family: Family, [memory, others]: [u32; 2]) -> u32 {
 }
 
 /// What one of the kernel's own waits asks for.
-fn counts_of(inst: &Inst, family: Family) -> Counts {
+pub fn counts_of(inst: &Inst, family: Family) -> Counts {
     let Operand::Literal(bits) = inst.operand(0) else { return NO_WAIT };
     let mut counts = NO_WAIT;
     match (inst.op, family) {

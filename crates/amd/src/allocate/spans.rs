@@ -52,6 +52,7 @@ pub fn of(code: &Code, bank: Bank) -> Vec<Spans> {
     code.blocks.iter().for_each(|block| starts.push(starts[starts.len() - 1] + block.insts.len() as u32 + 1));
     let mut loops: Vec<(u32, u32)> = Vec::new();
     let mut values = MIXED;
+    let mut arriving = rustc_hash::FxHashMap::default();
     for (number, block) in code.blocks.iter().enumerate() {
         let (block_start, block_end) = (starts[number], starts[number + 1]);
         while loops.pop_if(|own| own.1 <= block_start).is_some() {}
@@ -67,6 +68,22 @@ pub fn of(code: &Code, bank: Bank) -> Vec<Spans> {
                 open[unit].iter_mut().for_each(|span| reach(span, position));
                 copied =
                     open[unit].map(|span| span.value).filter(|_| [isa::COPY, isa::PASS].contains(&inst.op));
+            }
+            // A load's unused words are taken until it has arrived, or their next user would wait for it.
+            for &input in inst.inputs().iter().filter(is_ours) {
+                if let Some(load) = arriving.remove(&code.virtual_of(input).map_or(0, |own| own.first_unit)) {
+                    open[code.units(load)]
+                        .iter_mut()
+                        .flatten()
+                        .for_each(|span| span.end = span.end.max(position));
+                }
+            }
+            if inst.row().has(isa::Flags::LOADS) || inst.row().encoding == isa::Encoding::Smem {
+                arriving.extend(
+                    code.virtual_of(inst.operand(0))
+                        .filter(|own| own.words > 1)
+                        .map(|own| (own.first_unit, inst.operand(0))),
+                );
             }
             for &result in inst.results().iter().filter(is_ours) {
                 let is_variable = code.virtual_of(result).is_some_and(|own| own.is_variable);

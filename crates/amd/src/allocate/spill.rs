@@ -169,7 +169,8 @@ impl Spiller {
                     if offset >= limit {
                         out.push(
                             Inst::new(isa::COPY, &[address, Operand::Literal(offset - offset % limit)])
-                                .at(place),
+                                .at(place)
+                                .marked(Marks::SPILL),
                         );
                     }
                     let access = match is_load {
@@ -179,7 +180,7 @@ impl Spiller {
                     access.with(Modifiers { offset: (offset % limit) as i32, ..Modifiers::default() })
                 }
             };
-            out.push(inst.at(place));
+            out.push(inst.at(place).marked(Marks::SPILL));
         }
     }
 }

@@ -94,6 +94,7 @@ fn after_vector(first: &Inst, second: &Inst) -> u32 {
 fn distance(first: &Inst, second: &Inst, is_gfx950: bool) -> u32 {
     let row = first.row();
     match first.op {
+        _ if second.op == S_NOP => 0,
         _ if row.is_matrix() => after_matrix(first, second, is_gfx950),
         _ if row.is_vector_alu() => after_vector(first, second),
         _ if row.is_vector_memory() => {
@@ -158,7 +159,12 @@ impl<'c> Tracker<'c> for State<'c> {
         (0..needed)
             .step_by(LONGEST_NOP as usize)
             .for_each(|done| add(Inst::immediate(S_NOP, (needed - done).min(LONGEST_NOP) - 1)));
-        self.recent.advance(needed + 1, reach);
+        let pause = if let (S_NOP, Operand::Literal(count)) = (inst.op, inst.operand(0)) {
+            count % LONGEST_NOP
+        } else {
+            0
+        };
+        self.recent.advance(needed + 1 + pause, reach);
         self.recent.0.extend((reach(inst) > 0).then_some((inst, 0)));
     }
 

@@ -60,11 +60,14 @@ fn find<'c, T: Tracker<'c>>(code: &'c Code) -> Vec<Vec<(usize, Inst)>> {
     added
 }
 
+fn missing(code: &Code) -> Vec<Vec<(usize, Inst)>> {
+    if code.family == Family::Cdna { find::<cdna::State<'_>>(code) } else { find::<rdna::State<'_>>(code) }
+}
+
 pub fn pad(code: &mut Code) {
-    let added = if code.family == Family::Cdna {
-        find::<cdna::State<'_>>(code)
-    } else {
-        find::<rdna::State<'_>>(code)
-    };
-    code.insert(added);
+    code.insert(missing(code));
+}
+
+pub fn are_padded(code: &Code) -> bool {
+    missing(code).iter().all(Vec::is_empty)
 }

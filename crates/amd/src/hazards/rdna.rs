@@ -23,6 +23,12 @@ pub struct State<'c> {
 }
 
 const VCC_BITS: u128 = 3 << VCC;
+/// Each field with the set of registers that it is for, and its part of that set.
+const SCALAR_FIELDS: [(u32, usize, u128); 3] = [
+    (SCALAR_WRITES, 1, u128::MAX),
+    (VECTOR_WRITES_OF_VCC, 2, VCC_BITS),
+    (VECTOR_WRITES_OF_SCALARS, 2, !VCC_BITS),
+];
 
 fn scalars(operands: &[Operand]) -> u128 {
     operands
@@ -33,42 +39,52 @@ fn scalars(operands: &[Operand]) -> u128 {
 }
 
 impl State<'_> {
-    /// The waits that RDNA 4 needs before an instruction reads a scalar register.
-    fn rewritten_scalars(&mut self, issue: &[Inst]) -> u32 {
+    /// The fields that it must wait on.
+    fn needs(&self, issue: &[Inst]) -> u32 {
+        let row = issue[0].row();
+        let read = issue
+            .iter()
+            .filter(|_| row.is_vector_alu() || row.is_scalar_alu())
+            .fold(0, |all, inst| all | scalars(inst.inputs()));
+        let is_read = |first: &Inst| issue.iter().any(|inst| meets(first.results(), inst.inputs()));
+        let is_early = row.is_vector_alu()
+            && self.recent.0.iter().any(|&(first, _)| !first.row().is_matrix() && is_read(first));
+        let late = SCALAR_FIELDS.into_iter().filter(|&(_, set, bits)| self.scalars[set] & bits & read != 0);
+        late.fold(VECTOR_RESULTS * u32::from(is_early), |all, row| all | row.0)
+    }
+
+    fn wait(&mut self, fields: u32) {
+        SCALAR_FIELDS
+            .into_iter()
+            .filter(|row| row.0 & !fields == 0)
+            .for_each(|(_, set, bits)| self.scalars[set] &= !bits);
+        self.recent.0.retain(|own| own.0.row().is_matrix() || VECTOR_RESULTS & !fields != 0);
+    }
+
+    fn note_scalars(&mut self, issue: &[Inst]) {
         let is_vector = issue[0].row().is_vector_alu();
-        let read = issue.iter().fold(0, |all, inst| all | scalars(inst.inputs()));
-        let [tracked, by_scalar, by_vector] = &mut self.scalars;
-        let rows = [
-            (SCALAR_WRITES, *by_scalar),
-            (VECTOR_WRITES_OF_VCC, *by_vector & VCC_BITS),
-            (VECTOR_WRITES_OF_SCALARS, *by_vector & !VCC_BITS),
-        ];
-        let waits = rows.into_iter().filter(|row| row.1 & read != 0).fold(0, |all, row| all | row.0);
-        for (field, written) in rows.into_iter().filter(|row| row.0 & waits != 0) {
-            *(if field == SCALAR_WRITES { &mut *by_scalar } else { &mut *by_vector }) &= !written;
-        }
-        if is_vector {
-            let even = (read | read >> 1) & (u128::MAX / 3);
-            *tracked |= even | even << 1;
-        }
-        *(if is_vector { by_vector } else { by_scalar }) |= scalars(issue[0].results()) & *tracked;
-        waits
+        let read = issue.iter().filter(|_| is_vector).fold(0, |all, inst| all | scalars(inst.inputs()));
+        let even = (read | read >> 1) & (u128::MAX / 3);
+        self.scalars[0] |= even | even << 1;
+        self.scalars[1 + usize::from(is_vector)] |= scalars(issue[0].results()) & self.scalars[0];
     }
 }
 
 impl<'c> Tracker<'c> for State<'c> {
     fn step(&mut self, code: &Code, issue: &'c [Inst], add: &mut impl FnMut(Inst)) {
         let row = issue[0].row();
-        let mut waits = 0;
+        let fields = self.needs(issue);
+        if fields != 0 {
+            add(Inst::immediate(S_WAITCNT_DEPCTR, 0xFFFF & !fields));
+            self.wait(fields);
+        }
+        if let (S_WAITCNT_DEPCTR, Operand::Literal(bits)) = (issue[0].op, issue[0].operand(0)) {
+            self.wait(!bits);
+        }
         if code.family == Family::Rdna4 && (row.is_vector_alu() || row.is_scalar_alu()) {
-            waits = self.rewritten_scalars(issue);
+            self.note_scalars(issue);
         }
         if row.is_vector_alu() {
-            let is_read = |first: &Inst| issue.iter().any(|inst| meets(first.results(), inst.inputs()));
-            if self.recent.0.iter().any(|&(first, _)| !first.row().is_matrix() && is_read(first)) {
-                waits |= VECTOR_RESULTS;
-                self.recent.0.retain(|own| own.0.row().is_matrix());
-            }
             if row.is_matrix()
                 && self.recent.0.iter().any(|&(first, _)| {
                     first.row().is_matrix() && meets(first.results(), &issue[0].sources()[..2])
@@ -81,9 +97,6 @@ impl<'c> Tracker<'c> for State<'c> {
                 (row.is_matrix() || row.has(Flags::TRANS) && code.family == Family::Rdna3)
                     .then_some((&issue[0], 0)),
             );
-        }
-        if waits != 0 {
-            add(Inst::immediate(S_WAITCNT_DEPCTR, 0xFFFF & !waits));
         }
     }
 

@@ -12,11 +12,15 @@ pub fn expand(r: &mut Rewriter<'_>, value: Value) -> Value {
     let new = match r.old.op(value) {
         Op::Int(DivU) => quotient(b, x[0], x[1]),
         Op::Int(_) => {
-            let ty = b.ty(x[0]);
-            let signs = [x[0], x[1]].map(|side| b.int_by(ShrS, side, (ty.bits() - 1).into()));
+            let is_narrow = x.iter().all(|&side| b.facts(side).fits_i32());
+            let (ty, wide) = (if is_narrow { Ty::B32 } else { b.ty(x[0]) }, b.ty(x[0]));
+            let x = [x[0], x[1]].map(|side| b.resize(side, ty, true));
+            let signs = x.map(|side| b.int_by(ShrS, side, (ty.bits() - 1).into()));
             let [lhs, rhs] = [0, 1].map(|side| negated_if(b, x[side], signs[side]));
             let size = quotient(b, lhs, rhs);
             let sign = b.int(Xor, signs[0], signs[1]);
+            let [size, sign] =
+                [(size, false), (sign, true)].map(|(value, is_signed)| b.resize(value, wide, is_signed));
             negated_if(b, size, sign)
         }
         Op::MulHigh { is_signed } => high_product(b, x[0], x[1], is_signed),

@@ -205,11 +205,10 @@ impl Selector<'_> {
             self.masks(OR, &[home, home, active]);
         }
         for (home, words) in copied {
-            let copies = words
-                .into_iter()
-                .zip(0..)
-                .filter_map(|(word, index)| Self::copy(PASS, home.word(index), word));
-            copies.for_each(|copy| self.emit(copy));
+            for (word, index) in words.into_iter().zip(0..) {
+                let undefined = Inst::new(PASS, &[home.word(index), Operand::None]);
+                self.emit(Self::copy(PASS, home.word(index), word).unwrap_or(undefined));
+            }
         }
     }
 

@@ -63,8 +63,19 @@ impl Selector<'_> {
             self.entry.block_ids[axis] = Some(self.given(Bank::Scalar, register, 1)[0]);
         }
         self.entry.thread_ids = Some(self.given(Bank::Vector, isa::VECTOR, 1)[0]);
+        if self.family == Family::Rdna4 {
+            self.read_block_ids(inputs.block_ids[2]);
+        }
         self.code.inputs = inputs;
         self.load_arguments(arguments);
+    }
+
+    /// RDNA 4 has them in the trap handler's registers.
+    fn read_block_ids(&mut self, has_z: bool) {
+        let [x, both] = [9, 7].map(|number| self.special(isa::TTMP + number, 1)[0]);
+        self.emit(Inst::new(isa::SCHEDULE_BARRIER, &[]));
+        let y = if has_z { self.salu(isa::S_AND_B32, sources![both, 0xFFFF])[0] } else { both };
+        self.entry.block_ids = [x, y, self.salu(isa::S_LSHR_B32, sources![both, 16])[0]].map(Some);
     }
 
     fn argument_offset(&self, value: Value) -> u32 {
@@ -125,7 +136,9 @@ impl Selector<'_> {
         let base = self.tuple(base, Bank::Scalar);
         let result = self.new_register(Bank::Scalar, words);
         let load = Inst::new(isa::S_LOAD_DWORD.plus(words.ilog2() as usize), &[result, base]);
-        self.emit(load.with(Modifiers { offset, ..Modifiers::default() }).marked(Marks::INVARIANT));
+        self.emit(
+            load.with(Modifiers { offset, ..Modifiers::default() }).marked(Marks::INVARIANT | Marks::EARLY),
+        );
         words_of(result)
     }
 
@@ -153,20 +166,7 @@ impl Selector<'_> {
                     _ => self.valu(isa::V_BFE_U32, sources![ids, ID_BITS * axis, ID_BITS]),
                 }
             }
-            Input::BlockId(axis) => match (self.entry.block_ids[axis], axis) {
-                (Some(id), _) => [id][..].into(),
-                (None, 0) => self.special(isa::TTMP + 9, 1),
-                (None, _) => {
-                    let both = self.special(isa::TTMP + 7, 1);
-                    match axis {
-                        1 if self.code.inputs.block_ids[2] => {
-                            self.salu(isa::S_AND_B32, sources![&both, 0xFFFF])
-                        }
-                        1 => both,
-                        _ => self.salu(isa::S_LSHR_B32, sources![&both, 16]),
-                    }
-                }
-            },
+            Input::BlockId(axis) => self.entry.block_ids[axis].into_iter().collect(),
         }
     }
 

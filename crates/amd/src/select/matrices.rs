@@ -67,7 +67,6 @@ fn multiply(
     scales: &[Operand],
     modifiers: Modifiers,
 ) -> Words {
-    s.code.has_matrices = true;
     let bank = if s.uses_accumulators { Bank::Accumulator } else { Bank::Vector };
     let [a, b] = [a, b].map(|factor| s.tuple(factor, Bank::Vector));
     let is_zero = c.iter().all(|&word| constant_of(&[word]) == Some(0));

@@ -59,7 +59,6 @@ pub fn select(function: &Function<'_>, target: &Target, frame: &Frame, uses_accu
         blocks: vec![Block::default()],
         virtuals: Vec::with_capacity(body.value_count()),
         inputs: Inputs::default(),
-        has_matrices: false,
         scratch_bytes: frame.stack_bytes,
         spills: [0; 2],
     };

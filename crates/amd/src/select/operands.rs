@@ -248,7 +248,12 @@ impl Selector<'_> {
             op = reversed;
             sources.swap(0, 1);
         }
-        for (position, source) in sources.iter().enumerate() {
+        for (position, source) in sources.iter_mut().enumerate() {
+            // The literal of an `f64` takes no sign from the instruction.
+            if let (b'F', Word::Constant(high)) = (op.row().sources()[position], source.words[1]) {
+                let high = (high & !(u32::from(source.abs) << 31)) ^ u32::from(source.neg) << 31;
+                *source = Source::from(&[source.words[0], Word::Constant(high)][..]);
+            }
             modifiers.neg |= u8::from(source.neg) << position;
             modifiers.abs |= u8::from(source.abs) << position;
         }

@@ -39,6 +39,13 @@ impl Builder {
             return self.bits(ty, 0);
         }
         let operation = if is_signed { DivS } else { DivU };
+        // Only the least word divided by -1 does not fit a word.
+        let may_overflow = a.range.low == i32::MIN.into() && (b.range.low..=b.range.high).contains(&-1);
+        if ty == Ty::B64 && is_signed && a.fits_i32() && b.fits_i32() && !may_overflow {
+            let [lhs, rhs] = [lhs, rhs].map(|operand| self.low(operand));
+            let quotient = self.divide(DivS, lhs, rhs);
+            return self.extend(quotient, true);
+        }
         let is_narrow = ty == Ty::B64 && is_natural && a.fits_i32() && b.fits_i32();
         let quotient = match divisor.filter(|_| !is_narrow) {
             Some(divisor) if is_signed => self.signed_quotient(lhs, sign_extend(divisor, ty.bits())),

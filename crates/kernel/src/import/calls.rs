@@ -123,7 +123,14 @@ impl<'a> State<'a, '_> {
         let lanes = self.external(&site)?;
         let (Some(returned), true) = (call.result, op.results().len() == 1) else { return Ok(lanes) };
         let wanted = op.results().at(0).ty();
-        if let Some(range) = op.prop_of::<legacy::AnyRange>().filter(|_| lanes.len() == 1) {
+        let on_result = || {
+            llvm::ConstantRange::of(
+                op.cx,
+                lowtide_dialects::function::result_attrs(op, 0)?.get(op.cx, "llvm.range")?,
+            )
+        };
+        if let Some(range) = op.prop_of::<legacy::AnyRange>().or_else(on_result).filter(|_| lanes.len() == 1)
+        {
             let bounds = range.lower().as_int(self.cx).zip(range.upper().as_int(self.cx));
             let range = bounds.filter(|(low, end)| low < end).map(|(low, end)| Interval::new(low, end - 1));
             let value = self.b.assume(lanes[0], Facts::new(self.b.ty(lanes[0]), range, u64::MAX));

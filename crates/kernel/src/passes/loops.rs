@@ -29,6 +29,8 @@ struct Weight {
 
 struct Unroller {
     weights: Vec<Weight>,
+    /// For each value, whether it is a constant in each turn of the loops around it.
+    is_counted: Vec<bool>,
     fuel: usize,
 }
 
@@ -37,7 +39,11 @@ pub fn unroll(function: &mut Function<'_>) -> bool {
     if !has_loops(body) {
         return false;
     }
-    let mut unroller = Unroller { weights: vec![Weight::default(); body.scope_count()], fuel: 0 };
+    let mut unroller = Unroller {
+        weights: vec![Weight::default(); body.scope_count()],
+        is_counted: vec![false; body.value_count()],
+        fuel: 0,
+    };
     let mut is_worthwhile = false;
     unroller.weigh(body, Body::ENTRY, &mut is_worthwhile);
     if is_worthwhile {
@@ -60,12 +66,30 @@ impl Unroller {
         (budget / size.max(1)).max(1) + 1
     }
 
+    /// Marks the carried values that start as a constant and step by one, if the loop's length is known.
+    fn find_counters(&mut self, body: &Body, scope: ScopeId) {
+        if induction::turns(body, scope, BUDGET, &mut |value| body.constant(value)).is_none() {
+            return;
+        }
+        for &carried in &body.scope(scope).carried {
+            let is_step = |source| {
+                body.with_constant(source, Op::Int(lowtide_ir::number::IntOp::Add))
+                    .is_some_and(|step| step.0 == carried)
+            };
+            self.is_counted[carried.index()] =
+                body.sources(carried).all(|source| body.constant(source).is_some() || is_step(source));
+        }
+    }
+
     fn weigh(&mut self, body: &Body, region: RegionId, is_worthwhile: &mut bool) -> Weight {
         let mut total = Weight::default();
         for &value in body.region(region) {
             let own = match body.op(value) {
                 op if op.opens_scope() => {
                     let scope = body.scope_of(value);
+                    if op == Op::Loop {
+                        self.find_counters(body, scope);
+                    }
                     let mut inner = Weight::default();
                     for &region in &body.scope(scope).regions {
                         inner.add(self.weigh(body, region, is_worthwhile));
@@ -76,7 +100,7 @@ impl Unroller {
                         .then(|| induction::turns(body, scope, most, &mut |value| body.constant(value)));
                     *is_worthwhile |= turns.flatten().is_some();
                     Weight {
-                        size: inner.size * turns.flatten().map_or(1, |turns| (turns - 1).max(1)),
+                        size: inner.size.max(1) * turns.flatten().map_or(1, |turns| (turns - 1).max(1)),
                         ..inner
                     }
                 }
@@ -85,6 +109,16 @@ impl Unroller {
                     let is_indexed =
                         body.op(address) != Op::Slot && body.access(value).space == Space::Private;
                     Weight { size: 1, indexes_stack: is_indexed }
+                }
+                // What follows from a counter alone is folded away, and so is a choice by it.
+                Op::Select if self.is_counted[body.operands(value)[0].index()] => Weight::default(),
+                op if op.arity().is_some_and(|arity| arity > 0)
+                    && body.operands(value).iter().all(|&operand| {
+                        self.is_counted[operand.index()] || body.constant(operand).is_some()
+                    }) =>
+                {
+                    self.is_counted[value.index()] = true;
+                    Weight::default()
                 }
                 Op::Low | Op::High | Op::Pack | Op::Extend { .. } | Op::Break | Op::Continue => {
                     Weight::default()
