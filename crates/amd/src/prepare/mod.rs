@@ -116,6 +116,7 @@ pub fn prepare(function: &mut Function<'_>, target: &Target, importer: &Importer
             result: Some(Type::I32),
             result_words,
             effect,
+            constants: Vec::new(),
             scopes: 0,
             avoids: 0,
         });

@@ -217,6 +217,12 @@ pub fn resolve(target: &Target, kernel: Op<'_>, callee: &Callee) -> Option<Intri
     let found = match callee.kind {
         CalleeKind::Assembly { .. } => assembly::resolve(&request),
         CalleeKind::External => launch(name, &request),
+        CalleeKind::Intrinsic if name == "llvm.debugtrap" => {
+            Some(Intrinsic::new(Effect::Writes, Spread::Same, S_TRAP, |s, _| {
+                s.emit(Inst::immediate(S_TRAP, 3));
+                Words::new()
+            }))
+        }
         CalleeKind::Intrinsic if name == "llvm.trap" => {
             Some(Intrinsic::new(Effect::Writes, Spread::Same, S_TRAP, trap))
         }

@@ -238,6 +238,7 @@ impl Builder {
                 }
                 self.gather(bytes, ty)
             }
+            _ if let Some(whole) = self.source_of(parts) => self.narrow(whole, width),
             _ => {
                 let mut whole = self.word(0);
                 let mut start = 0;
@@ -250,6 +251,22 @@ impl Builder {
                 self.resize(whole, ty, false)
             }
         }
+    }
+
+    /// The word that pieces were cut from, if each is back in its place.
+    fn source_of(&self, parts: &[Piece]) -> Option<Value> {
+        let mut start = 0;
+        let mut words = parts.iter().map(|&(value, bits)| {
+            let unmasked = self
+                .with_constant(value, Op::Int(And))
+                .filter(|own| own.1 == (1 << bits) - 1)
+                .map_or(value, |own| own.0);
+            let (word, shift) = self.with_constant(unmasked, Op::Int(ShrU)).unwrap_or((unmasked, 0));
+            start += u64::from(bits);
+            (shift + u64::from(bits) == start && self.ty(word) == Ty::B32).then_some(word)
+        });
+        let first = words.next()??;
+        words.all(|word| word == Some(first)).then_some(first)
     }
 
     /// The word that a byte of a value of 16 or 32 bits was first in.
@@ -294,8 +311,8 @@ impl Builder {
         {
             return if start == 0 { self.low(first) } else { self.high(first) };
         }
-        let word = self.from_bytes(&bytes[..count]).unwrap_or_else(|| {
-            let halves = [&bytes[..2], &bytes[2..]].map(|half| self.from_bytes(half).unwrap_or(zero));
+        let word = self.pick_bytes(&bytes[..count]).unwrap_or_else(|| {
+            let halves = [&bytes[..2], &bytes[2..]].map(|half| self.pick_bytes(half).unwrap_or(zero));
             self.permute(halves[0], halves[1], 0x5410)
         });
         self.resize(word, ty, false)
@@ -318,11 +335,11 @@ impl Builder {
         let zero = self.word(0);
         let bytes = bytes.map(|byte| byte.unwrap_or((zero, 0)));
         // With a side among its sources, a permute would save nothing.
-        bytes.iter().all(|byte| byte.0 != lhs && byte.0 != rhs).then(|| self.from_bytes(&bytes))?
+        bytes.iter().all(|byte| byte.0 != lhs && byte.0 != rhs).then(|| self.pick_bytes(&bytes))?
     }
 
     /// A word that starts with these bytes, if they come from no more than two.
-    fn from_bytes(&mut self, bytes: &[(Value, u8)]) -> Option<Value> {
+    fn pick_bytes(&mut self, bytes: &[(Value, u8)]) -> Option<Value> {
         let first = bytes[0].0;
         let second = bytes.iter().map(|byte| byte.0).find(|&word| word != first).unwrap_or(first);
         let mut selector = 0x3210 & (0xFFFF_u32 << (4 * bytes.len())) as u16;

@@ -82,24 +82,3 @@ pub fn powi<'b>(x: Real<'b>, power: Int<'b>) -> Real<'b> {
     let size = magnitude(x, y).unless(y.high.is(Oeq, 0.0), 1.0);
     size.unless(power.is_odd(), size.copysign(x))
 }
-
-/// Most powers are small, so a loop over their bits is quick. An `f64` has the digits and the range for all its steps.
-fn by_squaring<'b>(x: Real<'b>, power: Int<'b>) -> Real<'b> {
-    let wide = x.to(Format::F64);
-    let first = [wide.like(1.0).value, wide.value, power.max(-power).value];
-    let [product, ..] = x.site.repeat(first, |[product, square, bits]| {
-        let (product, square, bits) = (wide.with(product), wide.with(square), x.site.int(bits));
-        let rest = bits.shift_unsigned(1);
-        (
-            rest.is(IntPredicate::Ne, 0),
-            [product.unless(bits.is_odd(), product * square).value, (square * square).value, rest.value],
-        )
-    });
-    let product = wide.with(product);
-    let estimate = product.unary(Math::Rcp);
-    let reciprocal = (-product).fma(estimate, 1.0).fma(estimate, estimate);
-    // Refining the reciprocal of zero or of infinity gives NaN.
-    product
-        .unless(power.is(IntPredicate::Slt, 0), reciprocal.unless(reciprocal.is_nan(), estimate))
-        .to(x.format)
-}
