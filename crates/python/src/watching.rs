@@ -1,5 +1,6 @@
 //! A run on a thread of its own, so that the calling thread can watch for Ctrl-C.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,10 +10,13 @@ use lowtide::RunOptions;
 use lowtide::internal::{Stream, Watcher};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 use crate::profile::Profile;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+/// Enough that the library need not switch to a stack of its own.
+const STACK_BYTES: usize = 64 << 20;
 
 /// Whether to check at all, the names of the checks to skip, the step limit and the profile.
 #[derive(FromPyObject)]
@@ -57,10 +61,11 @@ impl Caller {
 
     /// Python runs signal handlers only on its main thread, and only when asked. `work` has ended when this returns.
     pub fn interruptibly<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+        let helper = helper().map_err(std::io::Error::other)?;
         py.detach(|| {
             let (sender, receiver) = mpsc::channel();
-            std::thread::scope(|scope| {
-                std::thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(work()))?;
+            helper.in_place_scope(|scope| {
+                scope.spawn(move |_| _ = sender.send(work()));
                 loop {
                     match receiver.recv_timeout(BETWEEN_LOOKS) {
                         Ok(outcome) => return Ok(outcome),
@@ -72,4 +77,20 @@ impl Caller {
             })
         })
     }
+}
+
+/// The thread that works for this one. Starting it, with its deep stack, takes longer than a small launch does.
+fn helper() -> Result<Arc<ThreadPool>, ThreadPoolBuildError> {
+    thread_local! {
+        static HELPER: RefCell<Option<(u32, Arc<ThreadPool>)>> = const { RefCell::new(None) };
+    }
+    HELPER.with_borrow_mut(|known| match known {
+        Some((process, helper)) if *process == std::process::id() => Ok(helper.clone()),
+        _ => {
+            let helper = Arc::new(ThreadPoolBuilder::new().num_threads(1).stack_size(STACK_BYTES).build()?);
+            // A forked child does not have its parent's, so it cannot stop that either.
+            std::mem::forget(known.replace((std::process::id(), helper.clone())));
+            Ok(helper)
+        }
+    })
 }
