@@ -106,7 +106,7 @@ def test_an_error_has_a_kind():
     script = f"""
 import lowtide
 try:
-    lowtide.compile({IDLE!r}, target="sm_90")
+    lowtide.compile({IDLE!r}, target="sm_90", backend="llvm")
 except lowtide.Error as error:
     print(error.kind())
 """
