@@ -6,6 +6,7 @@
 mod abi;
 mod allocate;
 mod check;
+mod combine;
 mod copies;
 mod descriptor;
 mod divergence;
@@ -18,7 +19,6 @@ mod listing;
 mod machine;
 mod metadata;
 mod object;
-mod pairs;
 mod prepare;
 mod schedule;
 mod select;
@@ -46,7 +46,7 @@ pub fn compile<'a>(
     let attempt = |uses_accumulators, may_spill| {
         let mut code = select::select(&function, target, &frame, uses_accumulators);
         tidy::remove_dead_code(&mut code);
-        pairs::pair_floats(&mut code);
+        combine::combine(&mut code);
         schedule::schedule(&mut code, &limits);
         let original = cfg!(debug_assertions).then(|| check::Original::keep(&mut code));
         if !allocate::allocate(&mut code, &limits, may_spill) {

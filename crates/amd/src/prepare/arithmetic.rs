@@ -16,7 +16,7 @@ pub fn expand(r: &mut Rewriter<'_>, value: Value) -> Value {
             let (ty, wide) = (if is_narrow { Ty::B32 } else { b.ty(x[0]) }, b.ty(x[0]));
             let x = [x[0], x[1]].map(|side| b.resize(side, ty, true));
             let signs = x.map(|side| b.int_by(ShrS, side, (ty.bits() - 1).into()));
-            let [lhs, rhs] = [0, 1].map(|side| negated_if(b, x[side], signs[side]));
+            let [lhs, rhs] = x.map(|side| magnitude(b, side));
             let size = quotient(b, lhs, rhs);
             let sign = b.int(Xor, signs[0], signs[1]);
             let [size, sign] =
@@ -58,8 +58,44 @@ fn quotient(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
     b.branch(is_small, short, |b| [long_quotient(b, dividend, divisor)][..].into())[0]
 }
 
-/// One step of Newton's method in integers leaves the quotient at most 2 short.
+/// `dividend - dividend / divisor * divisor` of words, which is how the builder writes a remainder.
+pub fn remainder(r: &mut Rewriter<'_>, value: Value) -> Option<Value> {
+    let old = r.old;
+    let [dividend, taken, _] = old.made_by(value, Op::Int(Sub)).filter(|_| old.ty(value) == Ty::B32)?;
+    let [lhs, rhs, _] = old.made_by(taken, Op::Int(Mul))?;
+    let (quotient, divisor) = [(lhs, rhs), (rhs, lhs)].into_iter().find(|&(quotient, divisor)| {
+        matches!(old.op(quotient), Op::Int(DivS | DivU)) && old.operands(quotient) == [dividend, divisor]
+    })?;
+    let [dividend, divisor] = [dividend, divisor].map(|side| r.get(side));
+    let (b, is_signed) = (&mut r.b, old.op(quotient) == Op::Int(DivS));
+    let [size, divisor] = [dividend, divisor].map(|side| if is_signed { magnitude(b, side) } else { side });
+    // A difference that wraps round is larger than what it was taken from.
+    let rest = (0..2).fold(estimate(b, size, divisor)[1], |rest, _| {
+        let less = b.int(Sub, rest, divisor);
+        b.int(MinU, rest, less)
+    });
+    let sign = if is_signed { b.int_by(ShrS, dividend, 31) } else { b.word(0) };
+    let rest = negated_if(b, rest, sign);
+    Some(b.assume(rest, old.facts(value)))
+}
+
+fn magnitude(b: &mut Builder, value: Value) -> Value {
+    if b.ty(value) == Ty::B64 {
+        let sign = b.int_by(ShrS, value, 63);
+        return negated_if(b, value, sign);
+    }
+    let negated = b.int_by(Mul, value, u64::MAX);
+    b.int(MaxS, value, negated)
+}
+
 fn word_quotient(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
+    let rough = estimate(b, dividend, divisor);
+    let once = corrected(b, rough, divisor);
+    corrected(b, once, divisor)[0]
+}
+
+/// A quotient and its remainder. One step of Newton's method in integers leaves the quotient at most 2 short.
+fn estimate(b: &mut Builder, dividend: Value, divisor: Value) -> [Value; 2] {
     let real = b.convert(divisor, Number::U32, Number::F32);
     let estimate = b.float(Math::Rcp, Format::F32, &[real]);
     let scale = b.real(Format::F32, BELOW_WORD);
@@ -71,9 +107,7 @@ fn word_quotient(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
     let reciprocal = b.int(Add, first, step);
     let quotient = b.mul_high(dividend, reciprocal, false);
     let taken = b.int(Mul, quotient, divisor);
-    let rest = b.int(Sub, dividend, taken);
-    let once = corrected(b, [quotient, rest], divisor);
-    corrected(b, once, divisor)[0]
+    [quotient, b.int(Sub, dividend, taken)]
 }
 
 /// Each estimate in `f64` is too small by less than one part in 2^47, so two leave the quotient at most 1 short.

@@ -154,6 +154,7 @@ impl Pass for Preparer<'_> {
             Op::Symbol(Space::Shared) => r.b.word(self.frame.symbol_offsets[old.number(value)]),
             Op::Slot => r.b.word(self.frame.slot_offsets[old.number(value)]),
             Op::Int(IntOp::DivS | IntOp::DivU) | Op::Float(Math::Sqrt, ..) => arithmetic::expand(r, value),
+            Op::Int(IntOp::Sub) if let Some(rest) = arithmetic::remainder(r, value) => rest,
             Op::MulHigh { .. } if old.ty(value) == Ty::B64 => arithmetic::expand(r, value),
             Op::Load | Op::Store | Op::Atomic(..) | Op::CompareExchange => {
                 let mut operands = r.operands(value);

@@ -136,10 +136,10 @@ impl Selector<'_> {
         operand
     }
 
-    /// An accumulator and a scalar have no instruction between them, and a literal cannot go to an accumulator.
+    /// An accumulator reaches a scalar, and a constant an accumulator, by way of a vector register.
     pub(super) fn reachable(&mut self, word: Word, bank: Bank) -> Word {
         let is_far = match word {
-            Word::Constant(bits) => bank == Bank::Accumulator && inline_code(b'a', bits.into()).is_none(),
+            Word::Constant(_) => bank == Bank::Accumulator,
             _ => (self.bank(word), bank) == (Some(Bank::Accumulator), Bank::Scalar),
         };
         if is_far { words_of(self.tuple(&[word], Bank::Vector))[0] } else { word }

@@ -5,6 +5,9 @@ use lowtide_ir::number::{IntOp, IntOp::*, sign_extend};
 use super::Builder;
 use crate::{Bits, Facts, Op, Promises, Ty, Value};
 
+/// How many instructions are looked through for terms that a mask removes.
+const NEEDED_DEPTH: u32 = 4;
+
 impl Builder {
     pub fn int(&mut self, operation: IntOp, lhs: Value, rhs: Value) -> Value {
         self.int_with(operation, lhs, rhs, Promises::empty())
@@ -168,8 +171,13 @@ impl Builder {
                 let masked = self.int_by(And, low, by);
                 self.extend(masked, false)
             }
+            // What is added above the bits that go can be added afterwards, where neighbours share the rest.
+            (ShrU, Some((Add, first))) if first % (1 << by) == 0 && self.is_exact_sum(lhs) => {
+                let shifted = self.int_by(ShrU, source, by);
+                self.int_by(Add, shifted, first >> by)
+            }
             (And, _) => {
-                let needed = self.only_needed(lhs, by);
+                let needed = self.without_idle_terms(lhs, by, NEEDED_DEPTH);
                 (needed != lhs).then(|| self.int_by(And, needed, by))?
             }
             (MinS | MaxS | MinU | MaxU, _) => {
@@ -178,6 +186,22 @@ impl Builder {
             }
             _ => return None,
         })
+    }
+
+    /// Whether both terms and their sum are natural numbers.
+    fn is_exact_sum(&self, sum: Value) -> bool {
+        let [lhs, rhs, _] = self.inst(sum).args;
+        [lhs, rhs, sum].iter().all(|&value| self.facts(value).range.is_natural())
+    }
+
+    /// As [`Self::only_needed`], but also inside the two sides of an `xor`, as a swizzle has them.
+    fn without_idle_terms(&mut self, mut value: Value, mask: u64, depth: u32) -> Value {
+        for _ in 0..depth {
+            value = self.only_needed(value, mask);
+        }
+        let Some([lhs, rhs, _]) = self.made_by(value, Op::Int(Xor)).filter(|_| depth > 1) else { return value };
+        let sides = [lhs, rhs].map(|side| self.without_idle_terms(side, mask, depth - 1));
+        if sides == [lhs, rhs] { value } else { self.int(Xor, sides[0], sides[1]) }
     }
 
     /// A simpler value that agrees with this one in the bits of `mask`.

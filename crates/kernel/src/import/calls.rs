@@ -302,6 +302,12 @@ impl<'a> State<'a, '_> {
             return Err(self.refuse("an operand that is part of the instruction is not a constant"));
         }
         let mut results = self.b.call(number, &self.function.callees[number], &words);
+        // Another lane's value is within the same bounds.
+        if let ([result], [operand]) = (&mut results[..], &words[..])
+            && self.cx[name].starts_with(b"llvm.amdgcn.readfirstlane")
+        {
+            *result = self.b.assume(*result, self.b.facts(*operand));
+        }
         if let ([result], Some(range)) = (&mut results[..], behaviour.range) {
             *result = self.b.assume(*result, Facts::new(self.b.ty(*result), Some(range), u64::MAX));
         }

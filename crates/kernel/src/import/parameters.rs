@@ -74,6 +74,8 @@ impl State<'_, '_> {
         let is_kernel = self.function.is_kernel;
         let mut uses = None;
         let mut lanes = Values::new();
+        // Where the first so many parameters end.
+        let (mut counted, mut end) = (0, 0u64);
         for (position, argument) in function.body().arguments().iter().enumerate() {
             let attr = |name: &str| argument_attrs(*function, position)?.get(cx, name);
             let alignment = attr("llvm.align").and_then(|bytes| bytes.as_int(cx)).unwrap_or(1) as u64;
@@ -114,11 +116,19 @@ impl State<'_, '_> {
                 };
                 (0..chunk.count).map(element).collect()
             };
+            // AMD's arguments are one aligned block, so a packed one may well be aligned all the same.
+            let is_in_block = is_kernel && self.b.chip.vendor == Vendor::Amd;
             let natural = self.alignment_of(argument.ty());
+            let own = self.function.parameters[position];
+            let before = self.function.parameters[counted..position].iter();
+            end = before.fold(end, |end, earlier| end.next_multiple_of(earlier.alignment.into()) + u64::from(earlier.bytes));
+            counted = position;
+            let start = end.next_multiple_of(own.alignment.into());
+            let low_bits = |offset: u64| if is_in_block { start + offset } else { natural | offset };
             lanes.extend(self.read(
                 argument.ty(),
                 0,
-                &|offset| 1 << (natural | offset as u64 | 8).trailing_zeros(),
+                &|offset| 1 << (low_bits(offset as u64) | 8).trailing_zeros(),
                 &mut fetch,
             )?);
         }

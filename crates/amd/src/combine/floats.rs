@@ -204,12 +204,9 @@ pub fn pair_floats(code: &mut Code) {
         return;
     }
     let mut definitions = vec![0; code.unit_count()];
-    let mut destinations = vec![Operand::None; definitions.len()];
+    let destinations = super::Uses::new(code).destinations;
     for (inst, number) in code.insts().zip(0..).filter(|pair| pair.0.op != PASS) {
         inst.results().iter().for_each(|&result| definitions[code.units(result)].fill(number));
-        if inst.op == COPY && code.virtual_of(inst.operand(0)).is_some_and(|own| own.words > 1) {
-            destinations[code.units(inst.operand(1))].fill(inst.operand(0));
-        }
     }
     let mut blocks = std::mem::take(&mut code.blocks);
     let mut pairer =
