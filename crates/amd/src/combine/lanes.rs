@@ -31,23 +31,40 @@ pub fn fold_moves(code: &mut Code, uses: &Uses, run: &[Inst], out: &mut Vec<Inst
         let result = inst.operand(0);
         match (inst.op, inst.operand(1)) {
             (COPY, Operand::Literal(bits)) => _ = constants.insert(result, bits),
-            (V_MOV_B32, _) if inst.modifiers.is_dpp && uses.counts[code.units(result).start] == 1 + u32::from(inst.marks.contains(Marks::UPDATES)) => _ = moves.insert(result, inst),
+            (V_MOV_B32, _)
+                if inst.modifiers.is_dpp
+                    && uses.counts[code.units(result).start]
+                        == 1 + u32::from(inst.marks.contains(Marks::UPDATES)) =>
+            {
+                _ = moves.insert(result, inst)
+            }
             _ => {}
         }
         let row = inst.row();
-        let takes_dpp = row.has(Flags::COMMUTES) && row.has_short_form(code.family) && inst.modifiers == Modifiers::default() && inst.marks.is_empty();
+        let takes_dpp = row.has(Flags::COMMUTES)
+            && row.has_short_form(code.family)
+            && inst.modifiers == Modifiers::default()
+            && inst.marks.is_empty();
         let folded = [(1, 2), (2, 1)].into_iter().filter(|_| takes_dpp).find_map(|(own, other)| {
             let (moved, other): (&Inst, _) = (*moves.get(&inst.operand(own))?, inst.operand(other));
             code.virtual_of(other).filter(|own| own.bank == Bank::Vector)?;
             let (control, old) = (moved.modifiers.offset as u32, constants.get(&moved.operand(0)).copied());
-            let is_whole = !moved.marks.contains(Marks::UPDATES) || old == Some(0) && control & ALL_ROWS_AND_BANKS == ALL_ROWS_AND_BANKS;
-            let modifiers = Modifiers { offset: (control | (GIVES_ZERO * u32::from(is_whole))) as i32, ..moved.modifiers };
-            let folded = Inst::new(inst.op, &[result, moved.operand(1), other]).with(modifiers).at(inst.place);
+            let is_whole = !moved.marks.contains(Marks::UPDATES)
+                || old == Some(0) && control & ALL_ROWS_AND_BANKS == ALL_ROWS_AND_BANKS;
+            let modifiers = Modifiers {
+                offset: (control | (GIVES_ZERO * u32::from(is_whole))) as i32,
+                ..moved.modifiers
+            };
+            let folded =
+                Inst::new(inst.op, &[result, moved.operand(1), other]).with(modifiers).at(inst.place);
             (is_whole || IDENTITIES.contains(&(inst.op, old?))).then_some((folded, is_whole))
         });
         match folded {
             // The lanes that are not written keep the other operand, as they would with the identity.
-            Some((folded, false)) => out.extend([Inst::new(COPY, &[result, folded.operand(2)]).at(inst.place), folded.marked(Marks::UPDATES)]),
+            Some((folded, false)) => out.extend([
+                Inst::new(COPY, &[result, folded.operand(2)]).at(inst.place),
+                folded.marked(Marks::UPDATES),
+            ]),
             _ => out.push(folded.map_or(*inst, |folded| folded.0)),
         }
     }

@@ -16,7 +16,8 @@ struct Uses {
 
 impl Uses {
     fn new(code: &Code) -> Self {
-        let mut uses = Self { counts: vec![0; code.unit_count()], destinations: vec![Operand::None; code.unit_count()] };
+        let mut uses =
+            Self { counts: vec![0; code.unit_count()], destinations: vec![Operand::None; code.unit_count()] };
         for inst in code.insts() {
             inst.inputs().iter().flat_map(|&input| code.units(input)).for_each(|unit| uses.counts[unit] += 1);
             if inst.op == COPY && code.virtual_of(inst.operand(0)).is_some_and(|own| own.words > 1) {
@@ -36,7 +37,8 @@ fn rewrite_runs(code: &mut Code, mut rewrite: impl FnMut(&mut Code, &[Inst], &mu
     for block in 0..code.blocks.len() {
         let old = std::mem::take(&mut code.blocks[block].insts);
         let mut new = Vec::with_capacity(old.len());
-        old.split_inclusive(|inst| inst.writes_exec() || inst.op == S_SETREG_B32).for_each(|run| rewrite(code, run, &mut new));
+        old.split_inclusive(|inst| inst.writes_exec() || inst.op == S_SETREG_B32)
+            .for_each(|run| rewrite(code, run, &mut new));
         code.blocks[block].insts = new;
     }
 }

@@ -73,7 +73,10 @@ impl Preparer<'_> {
         let innermost = self.loops.len();
         let is_first = |term: &Term| if has_scalar_base { !term.diverges } else { term.depth < innermost };
         let (mut first, mut second): (Terms, Terms) = terms.iter().copied().partition(|term| is_first(term));
-        if terms.len() < 3 || first.is_empty() || second.is_empty() {
+        if terms.len() < 3 && terms.iter().all(|term| term.scale == 1)
+            || first.is_empty()
+            || second.is_empty()
+        {
             return r.get(address);
         }
         let [base, offset] = [&mut first, &mut second].map(|terms| {

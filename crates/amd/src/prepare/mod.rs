@@ -91,6 +91,10 @@ struct Preparer<'p> {
     /// The callee that reads the first active lane.
     first_lane: usize,
     has_whole_blocks: bool,
+    /// For each callee, whether it is that one by another name.
+    reads_first_lane: Vec<bool>,
+    /// What it has given for each value, since the active lanes last changed.
+    first_lanes: rustc_hash::FxHashMap<Value, Value>,
 }
 
 pub fn prepare(function: &mut Function<'_>, target: &Target, importer: &Importer<'_>) -> Frame {
@@ -133,6 +137,14 @@ pub fn prepare(function: &mut Function<'_>, target: &Target, importer: &Importer
         loops: Vec::new(),
         first_hidden,
         first_lane: function.callees.len() - 4,
+        reads_first_lane: function
+            .callees
+            .iter()
+            .map(|callee| {
+                cx[callee.name].starts_with(b"llvm.amdgcn.readfirstlane") && callee.result_words.len() == 1
+            })
+            .collect(),
+        first_lanes: Default::default(),
         has_whole_blocks: crate::abi::has_whole_blocks(function.op),
     };
     function.body = Rewriter::new(function).run(&mut preparer);
@@ -150,6 +162,9 @@ pub fn prepare(function: &mut Function<'_>, target: &Target, importer: &Importer
 impl Pass for Preparer<'_> {
     fn rewrite(&mut self, r: &mut Rewriter<'_>, value: Value) {
         let old = r.old;
+        if old.op(value).opens_scope() || old.op(value).ends_region() {
+            self.first_lanes = Default::default();
+        }
         let new = match old.op(value) {
             Op::Symbol(Space::Shared) => r.b.word(self.frame.symbol_offsets[old.number(value)]),
             Op::Slot => r.b.word(self.frame.slot_offsets[old.number(value)]),
@@ -189,17 +204,25 @@ impl Preparer<'_> {
             let answer = r.b.assume(answer, r.old.facts(value));
             return r.set(value, answer);
         }
+        if let ([operand], true) = (&operands[..], self.reads_first_lane[r.old.number(value)]) {
+            let known = self.first_lanes.get(operand).copied();
+            known.into_iter().for_each(|known| r.set(value, known));
+            if known.is_none() {
+                r.copy_with(value, &operands);
+                self.first_lanes.insert(*operand, r.get(value));
+            }
+            return;
+        }
         let Some(buffer) = intrinsic.buffer else { return r.copy_with(value, &operands) };
         let old = r.old.operands(value);
+        operands[buffer.offset] = self.address(r, old[buffer.offset], Space::Global);
         if let Some(skip) = buffer.skip.filter(|&skip| self.divergence.diverges(old[skip])) {
             operands[buffer.offset] = r.b.int(IntOp::Add, operands[buffer.offset], operands[skip]);
             operands[skip] = r.b.word(0);
         }
-        // The range check sees the whole sum, so a constant may move to the instruction only if nothing wraps.
+        // These chips add the instruction's constant in 32 bits too, so it may go there whatever wraps.
         let (rest, constant) = r.b.split(operands[buffer.offset]);
-        if constant > 0 && r.b.facts(rest).range.is_natural() {
-            operands[buffer.offset] = r.b.int_by(IntOp::Add, rest, constant as u64);
-        }
+        operands[buffer.offset] = r.b.int_by(IntOp::Add, rest, constant as u64);
         let descriptor = buffer.descriptor..buffer.descriptor + 4;
         if !old[descriptor.clone()].iter().any(|&word| self.divergence.diverges(word)) {
             return r.copy_with(value, &operands);

@@ -28,8 +28,12 @@ impl Sinker {
         let weight = |operand: Operand| {
             code.virtual_of(operand).map_or(0, |own| if own.bank == Bank::Scalar { 1 } else { 2 })
         };
-        let is_new = |unit: &usize| self.seen[*unit] != self.run && self.last_uses[*unit] < self.position;
         let each = |inst: &Inst| {
+            let written = code.units(inst.operand(0));
+            let is_new = |unit: &usize| {
+                self.seen[*unit] != self.run && self.last_uses[*unit] < self.position
+                    || written.contains(unit) && !inst.results().is_empty()
+            };
             let born: i32 = inst
                 .inputs()
                 .iter()

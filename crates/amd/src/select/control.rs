@@ -331,7 +331,8 @@ impl Selector<'_> {
         let bare = [1, 0].into_iter().find(|&arm| scope.breaks.contains(&body.region(scope.regions[arm])[0]));
         // Many constants are better set only where that arm is taken.
         let passed = |arm: usize| body.operands(body.region(scope.regions[arm])[0]).iter();
-        let bare = bare.filter(|&arm| passed(arm).filter(|&&value| body.constant(value).is_some()).count() <= 3);
+        let bare =
+            bare.filter(|&arm| passed(arm).filter(|&&value| body.constant(value).is_some()).count() <= 3);
         let first = usize::from(bare == Some(0));
         let skip = if bare.is_some() { end } else { middle };
         if let Some(bare) = bare {

@@ -500,7 +500,9 @@ impl Selector<'_> {
     fn extend(&mut self, input: Value, is_signed: bool, is_scalar: bool) -> Words {
         let word = self.word(input);
         let body = self.body;
-        let is_loaded = !is_scalar && (body.op(input) == Op::Load || body.op(input) == Op::Call && self.intrinsics[body.number(input)].buffer.is_some());
+        let is_loaded = !is_scalar
+            && (body.op(input) == Op::Load
+                || body.op(input) == Op::Call && self.intrinsics[body.number(input)].buffer.is_some());
         match (body.ty(input), is_signed) {
             (Ty::B32, true) => [word, self.word_op(ShrS, word, Word::Constant(31), is_scalar)][..].into(),
             (Ty::B32, false) => [word, ZERO][..].into(),

@@ -357,7 +357,12 @@ fn memory(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
     let spread = if inputs == 0 { Spread::AsOperands } else { Spread::EachLane };
     let select: Select =
         |s, site| site.buffer.map(|buffer| s.access_buffer(site, buffer)).unwrap_or_default();
-    let found = Intrinsic { buffer, writes_global: inputs > 0, range: (bytes == 1).then(|| Interval::new(0, 255)), ..Intrinsic::new(effect, spread, op, select) };
+    let found = Intrinsic {
+        buffer,
+        writes_global: inputs > 0,
+        range: (bytes == 1).then(|| Interval::new(0, 255)),
+        ..Intrinsic::new(effect, spread, op, select)
+    };
     (count == descriptor + 7).then(|| found.ending_in(1, request))
 }
 

@@ -266,9 +266,8 @@ impl Selector<'_> {
     fn buffer_offset(&mut self, offset: Value, has_room: bool) -> (Operand, i32) {
         let body = self.body;
         let sum = body.with_constant(offset, Op::Int(IntOp::Add)).or(body.with_constant(offset, Op::Offset));
-        let is_exact =
-            |&(rest, constant): &(Value, u64)| constant < 1 << 31 && body.facts(rest).range.is_natural();
-        let (word, constant) = match (body.constant(offset), sum.filter(is_exact)) {
+        let is_forward = |&(_, constant): &(Value, u64)| constant < 1 << 31;
+        let (word, constant) = match (body.constant(offset), sum.filter(is_forward)) {
             (Some(constant), _) if has_room && constant < 1 << 31 => (ZERO, constant),
             (_, Some((rest, constant))) if has_room => (self.word(rest), constant),
             _ => (self.word(offset), 0),
@@ -365,8 +364,17 @@ impl Selector<'_> {
                 )
             }
         };
-        let start = self.scalar(&[self.word(site.operands[target])], &mut None);
-        self.emit(Inst::new(S_MOV_B32, &[Operand::register(M0, 1), start]).marked(Marks::GLUED));
+        let start = site.operands[target];
+        let sum = self
+            .body
+            .with_constant(start, Op::Offset)
+            .or(self.body.with_constant(start, Op::Int(IntOp::Add)));
+        match sum {
+            Some((base, constant)) => self.salu(S_ADD_U32, sources![self.word(base), constant as u32]),
+            None => self.salu(S_MOV_B32, sources![self.word(start)]),
+        };
+        self.last().operands_mut()[0] = Operand::register(M0, 1);
+        self.glue();
         self.emit(Inst::new(op, &operands).with(Modifiers {
             offset,
             policy,

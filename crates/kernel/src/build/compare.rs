@@ -120,6 +120,11 @@ impl Builder {
     }
 
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        for (arm, own, other) in [(1, if_true, if_false), (0, if_false, if_true)] {
+            if self.given_by_arm(own, condition, arm) == Some(other) {
+                return own;
+            }
+        }
         if let Some(holds) = self.decide(condition) {
             return if holds { if_true } else { if_false };
         }
@@ -188,6 +193,17 @@ impl Builder {
         let first = self.int(IntOp::And, condition, if_true);
         let second = self.int(IntOp::And, opposite, if_false);
         self.int(IntOp::Or, first, second)
+    }
+
+    /// What a result of an `if` on this condition is, when one arm is taken.
+    fn given_by_arm(&self, result: Value, condition: Value, arm: usize) -> Option<Value> {
+        let scope = self.body.scope(
+            Some(result).filter(|&own| self.op(own) == Op::Result).map(|own| self.body.scope_of(own))?,
+        );
+        let is_plain = self.op(scope.inst) == Op::If
+            && self.operands(scope.inst) == [condition]
+            && scope.breaks.iter().map(|&jump| self.body.home(jump)).eq(scope.regions.iter().copied());
+        self.body.sources(result).nth(arm).filter(|_| is_plain)
     }
 }
 

@@ -199,7 +199,9 @@ impl Builder {
         for _ in 0..depth {
             value = self.only_needed(value, mask);
         }
-        let Some([lhs, rhs, _]) = self.made_by(value, Op::Int(Xor)).filter(|_| depth > 1) else { return value };
+        let Some([lhs, rhs, _]) = self.made_by(value, Op::Int(Xor)).filter(|_| depth > 1) else {
+            return value;
+        };
         let sides = [lhs, rhs].map(|side| self.without_idle_terms(side, mask, depth - 1));
         if sides == [lhs, rhs] { value } else { self.int(Xor, sides[0], sides[1]) }
     }

@@ -34,6 +34,8 @@ pub struct Builder {
     pub chip: &'static Chip,
     /// The place that new instructions get.
     pub place: u32,
+    /// Whether the kernel lets `f32` denormals be zeros, which spares its maths some steps.
+    pub flushes: bool,
     numbered: HashTable<Value>,
     /// The open regions, from the entry inwards.
     frames: Vec<control::Frame>,
@@ -72,6 +74,7 @@ impl Builder {
             body,
             chip,
             place: 0,
+            flushes: false,
             numbered: HashTable::with_capacity(size),
             frames: vec![control::Frame::entry()],
             loops: Vec::new(),

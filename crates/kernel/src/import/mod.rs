@@ -85,10 +85,14 @@ impl<'a> Importer<'a> {
             callees: Vec::new(),
             places: vec![op.loc()],
         };
+        let mut b = Builder::new(chip, op.weight());
+        let denormals = op.denormal_fp_math_f32().or(op.denormal_fp_math());
+        b.flushes = denormals
+            .is_some_and(|mode| op.cx[mode].split(|&byte| byte == b',').all(|part| part == b"preserve-sign"));
         let mut state = State {
             cx: op.cx,
             importer: self,
-            b: Builder::new(chip, op.weight()),
+            b,
             function,
             current: *op,
             frame: flow::Frame::new(op, Rc::new(shape::Shape::new(op)?), None),

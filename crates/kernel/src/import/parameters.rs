@@ -121,7 +121,9 @@ impl State<'_, '_> {
             let natural = self.alignment_of(argument.ty());
             let own = self.function.parameters[position];
             let before = self.function.parameters[counted..position].iter();
-            end = before.fold(end, |end, earlier| end.next_multiple_of(earlier.alignment.into()) + u64::from(earlier.bytes));
+            end = before.fold(end, |end, earlier| {
+                end.next_multiple_of(earlier.alignment.into()) + u64::from(earlier.bytes)
+            });
             counted = position;
             let start = end.next_multiple_of(own.alignment.into());
             let low_bits = |offset: u64| if is_in_block { start + offset } else { natural | offset };

@@ -5,7 +5,7 @@ use lowtide_ir::number::FloatPredicate::*;
 use super::coefficients::*;
 use super::real::{Int, Numbers, Real, two_to};
 use super::wide::Wide;
-use crate::{Format, Math};
+use crate::Math;
 
 /// `exp(x) = 2^power (1 + head + tail)`, where the head is exact and the tail is small beside it.
 pub struct Exponential<'b> {
@@ -83,7 +83,7 @@ pub fn exp2(x: Real<'_>) -> Real<'_> {
     if x.is_double() {
         return in_base(x, &LN_2);
     }
-    let is_tiny = if x.site.given == Format::F16 { x.site.bool(false) } else { x.is(Olt, -126.0) };
+    let is_tiny = if x.site.is_normal { x.site.bool(false) } else { x.is(Olt, -126.0) };
     let estimate = x.unless(is_tiny, x + 64.0).unary(Math::Exp2);
     estimate.unless(is_tiny, estimate * two_to(-64))
 }

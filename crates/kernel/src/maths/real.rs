@@ -18,12 +18,15 @@ pub struct Site<'b> {
     /// The caller allows an approximate function.
     pub is_rough: bool,
     pub is_amd: bool,
+    /// No argument or result is a denormal `f32`.
+    pub is_normal: bool,
 }
 
 impl<'b> Site<'b> {
     pub fn new(builder: &'b mut Builder, given: Format, is_rough: bool) -> Self {
         let is_amd = builder.chip.vendor == Vendor::Amd;
-        Self { builder: RefCell::new(builder), given, is_rough, is_amd }
+        let is_normal = given == Format::F16 || builder.flushes;
+        Self { builder: RefCell::new(builder), given, is_rough, is_amd, is_normal }
     }
 
     pub fn build<T>(&self, build: impl FnOnce(&mut Builder) -> T) -> T {
