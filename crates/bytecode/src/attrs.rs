@@ -1,6 +1,6 @@
 //! The builtin dialect's encoding of attributes and locations. It gives each the form that the parser does.
 
-use lowtide_ir::number::{Int, sign_extend};
+use lowtide_ir::number::{Int, little_endian, sign_extend};
 use lowtide_ir::{
     Attr, AttrData, Dense, FilePosition, Loc, Location, Name, NamedAttr, Result, SymbolPath, Type, TypeData,
     bail, element_count, ensure, limits,
@@ -160,7 +160,7 @@ impl Tables<'_> {
         ensure!(bytes.len() == count * size, at, "an array<> has the wrong number of bytes");
         let is_float = element.is_float(cx);
         let value = |bytes: &[u8]| {
-            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let bits = little_endian(bytes);
             if is_float { bits as i64 } else { sign_extend(bits, width) }
         };
         Ok(AttrData::DenseArray(element, bytes.chunks(size).map(value).collect()))

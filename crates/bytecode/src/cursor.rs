@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use lowtide_ir::number::little_endian;
 use lowtide_ir::{Diagnostic, Loc, Result, ensure};
 
 /// Reads one stretch of the file.
@@ -65,8 +66,7 @@ impl<'c> Cursor<'c> {
             return Ok(u64::from(first >> 1));
         }
         let more = first.trailing_zeros();
-        let high =
-            self.take(more.into())?.rest.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
+        let high = little_endian(self.take(more.into())?.rest);
         Ok(if first == 0 { high } else { (high << 8 | u64::from(first)) >> (more + 1) })
     }
 

@@ -2,7 +2,7 @@
 
 pub use lowtide_backend::{Backend, Cache, exit_if_llvm_crashes};
 pub use lowtide_device::{Driver, Gpu};
-pub use lowtide_ir::number::{FloatFormat, Scalar, sign_extend};
+pub use lowtide_ir::number::{FloatFormat, Scalar, little_endian, sign_extend};
 pub use lowtide_passes::{OptionKind, Pass, Passes, Pipeline};
 pub use lowtide_syntax::{PrintOptions, nearest};
 pub use lowtide_targets::chips::Chip;

@@ -62,14 +62,9 @@ fn may_agree(a: i64, b: i64) -> bool {
     a == b || a == DYNAMIC || b == DYNAMIC
 }
 
-/// The types of the first operand and the first result.
-fn ends(op: Op<'_>) -> (Type, Type) {
-    (op.operands().at(0).ty(), op.results().at(0).ty())
-}
-
 /// Checks that the source and the result agree in `what`.
 fn keeps(op: Op<'_>, what: &str, agree: impl Fn(Type, Type) -> bool) -> Result<()> {
-    let (from, to) = ends(op);
+    let (from, to) = op.cast_types();
     ensure!(
         agree(from, to),
         op,
@@ -89,7 +84,7 @@ fn keeps_space(op: Op<'_>) -> Result<()> {
 }
 
 fn has_identity_layouts(op: Op<'_>) -> Result<()> {
-    for ty in <[Type; 2]>::from(ends(op)) {
+    for ty in <[Type; 2]>::from(op.cast_types()) {
         let is_identity = ty.as_memref(op.cx).is_none_or(|memref| memref.has_identity_layout(op.cx));
         ensure!(is_identity, op, "needs the identity layout, unlike '{}'", ty.show(op.cx));
     }
@@ -102,13 +97,13 @@ fn has_result_type(op: Op<'_>, wanted: Type, agrees: bool) -> Result<()> {
         op,
         "must have the result type '{}', not '{}'",
         wanted.show(op.cx),
-        ends(op).1.show(op.cx)
+        op.cast_types().1.show(op.cx)
     );
     Ok(())
 }
 
 /// The `fold` of a view that changes nothing if it keeps the type.
 fn fold_same_type(op: Op<'_>) -> Option<Folded> {
-    let (from, to) = ends(op);
+    let (from, to) = op.cast_types();
     (from == to).then(|| op.operands().at(0).into())
 }

@@ -7,8 +7,8 @@ use lowtide_ir::{Attr, Context, DYNAMIC, Dims, Op, Result, Type};
 use smallvec::SmallVec;
 
 use super::{
-    ends, fold_same_type, has_identity_layouts, has_result_type, keeps_element, may_agree,
-    strides_and_offset, times,
+    fold_same_type, has_identity_layouts, has_result_type, keeps_element, may_agree, strides_and_offset,
+    times,
 };
 use crate::mixed::{self, MixedList};
 
@@ -108,7 +108,7 @@ fn verify_groups(op: Op<'_>, reassociation: &[Attr], collapsed: &[i64], expanded
 
 /// Checks the result against the source with the new sizes, and the strides that `strides` works out.
 fn verify_layout(op: Op<'_>, strides: impl FnOnce(&[i64]) -> Result<Dims>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, ends(op));
+    let (cx, (from, to)) = (op.cx, op.cast_types());
     let has_layout = from.as_memref(cx).is_some_and(|memref| !memref.has_identity_layout(cx));
     let layout = match strides_and_offset(cx, from).filter(|_| has_layout) {
         Some((old, offset)) => Some(cx.strided(&strides(&old)?, offset)),

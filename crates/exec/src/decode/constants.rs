@@ -1,6 +1,6 @@
 //! The bits that an attribute stands for, in registers or in the memory of a global.
 
-use lowtide_ir::number::{Int, truncate};
+use lowtide_ir::number::{Int, little_endian, truncate};
 use lowtide_ir::{Attr, AttrData, Result, Type};
 use lowtide_targets::llvm;
 
@@ -61,7 +61,7 @@ impl Decoder<'_, '_, '_> {
         }
         value.push_le_bytes(bits, &mut bytes);
         for (word, _) in bytes.chunks(8).zip(words(bits.into())) {
-            emit(word.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+            emit(little_endian(word));
         }
         Ok(())
     }

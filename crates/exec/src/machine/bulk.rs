@@ -1,5 +1,7 @@
 //! What library functions do to memory, one lane at a time.
 
+use lowtide_ir::number::little_endian;
+
 use super::Step;
 use crate::checks::races::Changes;
 use crate::checks::shadow::{Kind, Run};
@@ -52,9 +54,8 @@ impl<'s> Step<'s, '_> {
             to.allocation.bytes.read(start + offset, 1) != element[offset % element.len()].into()
         });
         let grain = 1 << (element.len() | 4).trailing_zeros();
-        let value = |bytes: &[u8]| bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
         for (at, part) in (start..start + bytes as usize).step_by(grain).zip(element.chunks(grain).cycle()) {
-            to.allocation.bytes.write(at, grain, value(part));
+            to.allocation.bytes.write(at, grain, little_endian(part));
         }
         to.allocation.set_written(start..start + bytes as usize, true);
     }

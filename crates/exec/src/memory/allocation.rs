@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lowtide_ir::Loc;
+use lowtide_ir::number::little_endian;
 use rangemap::RangeMap;
 
 use super::bytes::Bytes;
@@ -137,7 +138,7 @@ impl Allocation {
 
     pub fn copy_in(&self, bytes: &[u8]) {
         for (chunk, at) in bytes.chunks(4).zip((0..).step_by(4)) {
-            let word = chunk.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+            let word = little_endian(chunk);
             self.bytes.write(at, chunk.len(), word);
         }
     }

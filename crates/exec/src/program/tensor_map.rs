@@ -2,6 +2,8 @@
 
 use std::array::from_fn;
 
+use lowtide_ir::number::little_endian;
+
 pub const MOST_RANK: usize = 5;
 pub const MAP_BYTES: usize = 128;
 /// No chip has this much shared memory.
@@ -80,9 +82,7 @@ pub struct TensorMap {
 
 impl TensorMap {
     pub fn from_bytes(bytes: &[u8; MAP_BYTES]) -> Self {
-        let field = |offset: usize, size: usize| {
-            bytes[offset..][..size].iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
-        };
+        let field = |offset: usize, size: usize| little_endian(&bytes[offset..][..size]);
         let array = |offset: usize| from_fn(|dimension| field(offset + 4 * dimension, 4));
         let corners = from_fn(|side| from_fn(|axis| field(CORNERS + 6 * side + 2 * axis, 2) as i16));
         Self {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use num_bigint::{BigInt, Sign};
 
-use super::{Bits, sign_extend, truncate};
+use super::{Bits, little_endian, sign_extend, truncate};
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum Int {
@@ -35,8 +35,7 @@ impl Int {
         if bytes.len() > 8 {
             return BigInt::from_signed_bytes_le(bytes).into();
         }
-        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        Self::Small(sign_extend(bits, bytes.len() as u32 * 8))
+        Self::Small(sign_extend(little_endian(bytes), bytes.len() as u32 * 8))
     }
 
     pub fn to_big(&self) -> BigInt {

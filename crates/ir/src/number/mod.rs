@@ -12,3 +12,9 @@ pub use scalar::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate, Scalar, s
 
 /// The bits of a number, zero-extended.
 pub type Bits = u128;
+
+/// The number in up to 8 bytes, of which the least significant is first.
+#[inline]
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}

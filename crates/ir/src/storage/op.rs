@@ -10,7 +10,7 @@ use crate::def::SymbolName;
 use crate::def::{Arity, Layout, PropType, UNREGISTERED};
 use crate::{
     Attr, Block, Body, Context, Diagnostic, Effect, Loc, Name, NamedAttr, OpDef, OpId, Region, Slot, Traits,
-    Values, View,
+    Type, Values, View,
 };
 
 #[derive(Clone, Copy)]
@@ -95,6 +95,11 @@ impl<'a> Op<'a> {
     #[inline]
     pub fn results(self) -> Values<'a> {
         self.body.values(self.cx, self.body.results(self.id))
+    }
+
+    /// The types of the first operand and the first result.
+    pub fn cast_types(self) -> (Type, Type) {
+        (self.operands().at(0).ty(), self.results().at(0).ty())
     }
 
     /// The sizes of the operand groups, if the op stores them.

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::passing::Staged;
-use super::record::little_endian;
+use lowtide_ir::number::little_endian;
+
+use super::staging::Staged;
 
 /// Buffers that share memory keep their place within so many bytes, so that a wide access is as aligned as it was.
 const KEPT_ALIGNMENT: u64 = 16;

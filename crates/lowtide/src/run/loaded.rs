@@ -3,15 +3,15 @@
 use lowtide_dialects::function::argument_attrs;
 use lowtide_exec::tensor_map::TensorMap;
 use lowtide_exec::{Borrowed, Loaded, Loan};
-use lowtide_ir::number::truncate;
+use lowtide_ir::number::{little_endian, truncate};
 use lowtide_ir::{Context, Op};
 use lowtide_lower::DeviceOptions;
 use lowtide_targets::chips::Chip;
 
 use super::addresses::ADDRESS_BYTES;
 use super::parameter::{self, Parameter, Wanted};
-use super::passing::{Word, number_bits};
-use super::record::{Record, little_endian};
+use super::record::Record;
+use super::word::{Word, number_bits};
 use super::{Argument, Kernel, Launch, Printed, RunOptions, kernel_in, lower, ptx, reported};
 use crate::{Compiler, Error, Result, Source, input};
 

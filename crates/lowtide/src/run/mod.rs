@@ -14,8 +14,10 @@ mod passing;
 mod ptx;
 mod record;
 mod reports;
+mod staging;
 mod tensor_map;
 mod transfer;
+mod word;
 
 use std::sync::{Mutex, PoisonError};
 

@@ -1,9 +1,8 @@
 //! Elements such as `i4` and `i24`, which have fewer bits than an array gives them.
 
-use lowtide_ir::number::{sign_extend, truncate};
+use lowtide_ir::number::{little_endian, sign_extend, truncate};
 
 use super::parameter::Item;
-use super::record::little_endian;
 use super::{Buffer, NumberKind};
 
 #[derive(Clone, Copy)]

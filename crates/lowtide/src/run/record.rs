@@ -1,13 +1,13 @@
 //! Structs, arrays and vectors that a kernel takes by value.
 
-use lowtide_ir::number::truncate;
+use lowtide_ir::number::{little_endian, truncate};
 use lowtide_ir::{Context, Type};
 use lowtide_targets::DataLayout;
 use lowtide_targets::chips::Vendor;
 use lowtide_targets::llvm;
 
 use super::parameter::Item;
-use super::passing::Word;
+use super::word::Word;
 
 /// More than any chip takes as arguments.
 const LARGEST_RECORD: u64 = 1 << 16;
@@ -112,8 +112,4 @@ impl Record {
         let fields = self.fields.iter().map(word).collect();
         Ok(Word::Record { bytes: bytes.into(), alignment: self.alignment, fields })
     }
-}
-
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }

@@ -3,13 +3,15 @@
 use lowtide_device::Parameter;
 use lowtide_exec::Executor;
 use lowtide_exec::tensor_map::TensorMap;
+use lowtide_ir::number::little_endian;
 use lowtide_ir::{Result, bail};
 
 use super::Argument;
 use super::addresses::{ADDRESS_BYTES, Place};
 use super::layout::for_each_run;
-use super::passing::{Passed, Staged, Word};
-use super::record::little_endian;
+use super::passing::Passed;
+use super::staging::Staged;
+use super::word::Word;
 
 impl Passed {
     /// What a word points to, if it is an address.

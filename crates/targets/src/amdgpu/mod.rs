@@ -16,9 +16,10 @@ pub use dot::*;
 pub use global::*;
 pub use lds_barriers::*;
 use lowtide_dialects::gpu;
+use lowtide_dialects::memref::one_index_per_dimension;
 use lowtide_ir::def::*;
 use lowtide_ir::number::FloatFormat;
-use lowtide_ir::{Attr, Context, Op, Result, Type, Value, Values};
+use lowtide_ir::{Attr, Context, Op, Result, Type, Value};
 use lowtide_syntax::Dialect;
 pub use matrix::*;
 pub use packed::*;
@@ -87,12 +88,6 @@ fn space_of(memref: Value<'_>) -> Option<u32> {
             .map(AddressSpace::number)
             .or_else(|| space.as_int(cx)?.try_into().ok()),
     }
-}
-
-fn one_index_per_dimension(op: Op<'_>, memref: Value<'_>, indices: Values<'_>) -> Result<()> {
-    let rank = memref.ty().rank(op.cx);
-    ensure!(indices.len() == rank, op, "has {} indices for a memref of rank {rank}", indices.len());
-    Ok(())
 }
 
 /// Later releases give some properties an enum of the rocdl dialect, which is read as its number.

@@ -3,7 +3,7 @@
 use lowtide_dialects::fold;
 use lowtide_ir::def::*;
 use lowtide_ir::number::{CastOp, FloatOp, FloatPredicate, IntOp, IntPredicate};
-use lowtide_ir::{ByteSlice, Op, Result, Slot, Traits, Type};
+use lowtide_ir::{ByteSlice, Op, Result, Slot, Traits};
 use lowtide_syntax::{Hook, OpState, Parser, Printer};
 
 use super::*;
@@ -206,12 +206,8 @@ fn print_predicate<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     write!(p, " \"{}{}\"", underscore(predicate), predicate.word());
 }
 
-fn ends(op: Op<'_>) -> (Type, Type) {
-    (op.operands().at(0).ty(), op.results().at(0).ty())
-}
-
 fn widens(op: Op<'_>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, ends(op));
+    let (cx, (from, to)) = (op.cx, op.cast_types());
     let is_wider = to.element(cx).int_width(cx) > from.element(cx).int_width(cx);
     let same_lanes = from.shape(cx) == to.shape(cx);
     ensure!(
@@ -225,7 +221,7 @@ fn widens(op: Op<'_>) -> Result<()> {
 }
 
 fn keeps_pointers(op: Op<'_>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, ends(op));
+    let (cx, (from, to)) = (op.cx, op.cast_types());
     let spaces = [from, to].map(|ty| address_space(cx, ty.element(cx)));
     ensure!(spaces[0].is_some() == spaces[1].is_some(), op, "can only cast pointers to and from pointers");
     ensure!(spaces[0] == spaces[1], op, "cannot change an address space; use 'llvm.addrspacecast'");

@@ -296,7 +296,7 @@ pub fn conversion_instruction(op: Op<'_>) -> Result<String> {
     without_later_modes(op)?;
     let cx = op.cx;
     let small = small_format(op).map_or("s2f6".into(), ptx_name) + "x2";
-    let (from, to) = (op.operands().at(0).ty(), op.results().at(0).ty());
+    let (from, to) = op.cast_types();
     let widens = to.element(cx) == Type::BF16;
     let is_scaled = op.operands().types().skip(1).any(|ty| ty == Type::I16);
     let modifiers = [

@@ -1,6 +1,6 @@
 //! An array that the command holds: what is in it, in a line, and how it differs from another.
 
-use lowtide::internal::{Element, FloatFormat, NumberKind, shortest_general, sign_extend};
+use lowtide::internal::{Element, FloatFormat, NumberKind, little_endian, shortest_general, sign_extend};
 
 const SHOWN: usize = 8;
 
@@ -66,7 +66,7 @@ impl Array {
     fn values(&self) -> impl Iterator<Item = Value> + Clone {
         let format = self.float_format();
         self.bytes.chunks(self.part_bytes()).map(move |bytes| {
-            let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let bits = little_endian(bytes);
             match (format, self.element.kind) {
                 (Some(format), _) => Value::Float(format.decode(bits.into())),
                 (_, NumberKind::Signed) => Value::Int(sign_extend(bits, 8 * bytes.len() as u32).into()),

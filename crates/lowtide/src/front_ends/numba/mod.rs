@@ -1,121 +1,18 @@
 //! Before its own passes, numba reduces an array as a tensor: `bufferization.to_tensor`, then `linalg.reduce` into
 //! a `tensor.splat`, then `tensor.extract`. Those become loops over the memref, which allocate nothing.
 
+mod dialects;
+
+pub use dialects::DIALECTS;
+use dialects::bufferization::{ToBuffer, ToTensor};
+use dialects::tensor::{Dim, Extract, Splat};
+use dialects::{Reduce, Yield};
 use lowtide_dialects::{arith, memref, scf};
-use lowtide_ir::def::*;
 use lowtide_ir::{
     Body, Builder, Context, Mapping, Module, Op, OpId, Result, Slot, Traits, Type, ValueId, bail,
     check_structure, ensure,
 };
-use lowtide_syntax::{Dialect, OpState, Parser};
 use rustc_hash::FxHashMap;
-
-use super::only_read;
-use bufferization::{ToBuffer, ToTensor};
-use tensor::{Dim, Extract, Splat};
-
-pub static DIALECTS: [Dialect; 3] = [
-    Dialect { name: "bufferization", is_partial: true, ops: &[bufferization::OPS], ..Dialect::EMPTY },
-    Dialect { name: "tensor", is_partial: true, ops: &[tensor::OPS], ..Dialect::EMPTY },
-    Dialect {
-        name: "linalg",
-        is_partial: true,
-        ops: &[OPS],
-        hooks: &[&[only_read("linalg_reduce", parse_reduce)]],
-        ..Dialect::EMPTY
-    },
-];
-
-mod bufferization {
-    use lowtide_ir::def::*;
-
-    ops! {
-        ToTensor = "bufferization.to_tensor" {
-            operands { buffer: One(MEMREF) }
-            props { restrict: Flag(Unit), writable: Flag(Unit) }
-            results { result: One(ANY) }
-            syntax: "{buffer}{if restrict} restrict{end}{if writable} writable{end}{attrs} : {type buffer} to {type result}",
-        }
-
-        ToBuffer = "bufferization.to_buffer" {
-            operands { tensor: One(ANY) }
-            props { read_only: Flag(Unit) }
-            results { result: One(MEMREF) }
-            syntax: "{tensor}{if read_only} read_only{end}{attrs} : {type tensor} to {type result}",
-        }
-    }
-}
-
-mod tensor {
-    use lowtide_ir::def::*;
-
-    ops! {
-        Splat = "tensor.splat" {
-            operands { value: One(ElementOf(result)), sizes: Many(INDEX) }
-            results { result: One(ANY) }
-            syntax: "{value}{if sizes}[{sizes}]{end}{attrs} : {type result}",
-        }
-
-        Extract = "tensor.extract" {
-            operands { tensor: One(ANY), indices: Many(INDEX) }
-            results { result: One(ElementOf(tensor)) }
-            syntax: "{tensor}[{indices}]{attrs} : {type tensor}",
-        }
-
-        Dim = "tensor.dim" {
-            operands { tensor: One(ANY), index: One(INDEX) }
-            results { result: One(INDEX) }
-            syntax: "{attrs} {tensor}, {index} : {type tensor}",
-        }
-    }
-}
-
-ops! {
-    /// It combines with its region, or else with the op that `short` names.
-    Reduce = "linalg.reduce" {
-        operands { tensors: Many(ANY) }
-        props { dimensions: One(I64Array), short: Maybe(Str), short_attrs: Maybe(Dict) }
-        results { values: Many(ANY) }
-        regions { combiner: One(AT_MOST_ONE_BLOCK) }
-        syntax: "{@linalg_reduce tensors values}",
-    }
-
-    Yield = "linalg.yield" {
-        operands { values: Many(ANY) }
-        syntax: "{attrs}{if values} {values} : {type values}{end}",
-        traits: Traits::TERMINATOR,
-    }
-}
-
-/// `{ arith.addf } ins(%a : T) outs(%b : U) dimensions = [0]`, or the same with a region last in place of the braces.
-fn parse_reduce<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> Result<()> {
-    let cx = p.cx;
-    let is_short = p.eat(b'{');
-    if is_short {
-        op.set_attr(Reduce::SLOT.short, Some(cx.string(p.keyword()?)));
-        op.set_attr(Reduce::SLOT.short_attrs, (p.peek() == b'{').then(|| p.dict()).transpose()?);
-        p.expect(b'}')?;
-    }
-    for keyword in ["ins", "outs"] {
-        p.expect_keyword(keyword)?;
-        let (operands, types) =
-            p.between(b'(', b')', |p| Ok((p.operands()?, p.expect(b':').and_then(|()| p.types())?)))?;
-        op.add_operands(slots[0], &operands);
-        op.add_types(slots[0], &types);
-        if keyword == "outs" {
-            op.add_types(slots[1], &types.into_iter().filter(|ty| !ty.is_memref(cx)).collect::<Vec<_>>());
-        }
-    }
-    p.expect_keyword("dimensions").and_then(|()| p.expect(b'='))?;
-    let dimensions: Vec<i64> = p.collect(b'[', b']', Parser::integer::<i64>)?;
-    op.set_attr(Reduce::SLOT.dimensions, Some(cx.dense_array(Type::I64, &dimensions)));
-    p.attr_dict(op)?;
-    if !is_short {
-        let arguments: Vec<_> = p.collect(b'(', b')', |p| p.argument(false))?;
-        p.region(op, &arguments)?;
-    }
-    Ok(())
-}
 
 /// What stands for a tensor.
 #[derive(Clone, Copy)]
@@ -244,7 +141,8 @@ fn reduce(
 
 fn combine(b: &mut Builder<'_>, id: OpId, element: ValueId, sum: ValueId) -> Result<ValueId> {
     let cx = b.cx;
-    let (types, op) = ([element, sum].map(|value| b.type_of(value)), Reduce(b.body.op(cx, id)));
+    let types = [element, sum].map(|value| b.type_of(value));
+    let Some(op) = b.body.op(cx, id).to::<Reduce>() else { unreachable!("the caller has matched on it") };
     if let Some(name) = op.short() {
         let is_binary = |def: &&lowtide_ir::OpDef| {
             def.operands.len() == 2 && !def.is_segmented() && def.regions.is_empty()
@@ -257,7 +155,7 @@ fn combine(b: &mut Builder<'_>, id: OpId, element: ValueId, sum: ValueId) -> Res
         let new = attrs
             .iter()
             .filter_map(|&(label, value)| Some((def.prop_index(&cx[label])?, value)))
-            .fold(new, |new, (index, value)| new.set_attr(lowtide_ir::Slot::Prop(index as u8), Some(value)))
+            .fold(new, |new, (index, value)| new.set_attr(Slot::Prop(index as u8), Some(value)))
             .finish(&types[1..]);
         check_structure(b.body.op(cx, new)).and_then(|()| lowtide_ir::verify(b.body.op(cx, new)))?;
         return Ok(b.body.results(new)[0]);
