@@ -19,6 +19,10 @@ fn is_double(inst: &Inst) -> bool {
     [V_MFMA_F64_16X16X4_F64, V_MFMA_F64_4X4X4_4B_F64].contains(&inst.op)
 }
 
+fn is_dot(inst: &Inst) -> bool {
+    inst.row().encoding == Encoding::Packed && inst.row().name(Family::Cdna).starts_with("v_dot")
+}
+
 /// How many passes, of four cycles each, a matrix multiply takes.
 fn passes(inst: &Inst, is_gfx950: bool) -> u32 {
     let name = inst.row().name(Family::Cdna);
@@ -96,6 +100,10 @@ fn distance(first: &Inst, second: &Inst, is_gfx950: bool) -> u32 {
     match first.op {
         _ if second.op == S_NOP => 0,
         _ if row.is_matrix() => after_matrix(first, second, is_gfx950),
+        _ if is_dot(first) && first.op == second.op && !meets(first.results(), &second.sources()[..2]) => {
+            after_vector(first, second)
+        }
+        _ if is_dot(first) && meets(first.results(), second.operands()) => 3,
         _ if row.is_vector_alu() => after_vector(first, second),
         _ if row.is_vector_memory() => {
             2 * u32::from(second.row().is_vector_alu() && meets(&[first.operand(2)], second.results()))
@@ -110,6 +118,7 @@ fn reach(inst: &Inst) -> u32 {
     let row = inst.row();
     match inst.op {
         _ if row.is_matrix() => 20,
+        _ if is_dot(inst) => 3,
         _ if row.is_vector_alu() => {
             if inst.results().iter().all(|result| result.is_vector()) {
                 2
