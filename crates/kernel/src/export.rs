@@ -18,12 +18,17 @@ use crate::{
 struct Exporter<'e> {
     function: &'e Function<'e>,
     b: Builder<'e>,
+    output: LlvmRegion,
     layout: DataLayout,
     values: Vec<Option<ValueId>>,
     /// For each scope, where a `continue` goes and where a `break` does.
     blocks: Vec<[Option<BlockId>; 2]>,
     /// The address of each parameter's bytes.
     parameters: Vec<ValueId>,
+    /// On AMD, one allocation for all the slots. An address there has 32 bits, too few for the executor's own.
+    frame: Option<ValueId>,
+    /// Where each slot starts in it.
+    starts: Vec<u32>,
 }
 
 /// A new body for the kernel's `llvm.func`, and its one region.
@@ -37,12 +42,18 @@ pub fn export(function: &Function<'_>) -> (lowtide_ir::Body, LlvmRegion) {
     let mut exporter = Exporter {
         function,
         b,
+        output: region,
         layout: DataLayout::parse(function.chip.vendor.data_layout())
             .expect("a vendor's layout is well formed"),
         values: vec![None; function.body.value_count()],
         blocks: vec![[None; 2]; function.body.scope_count()],
         parameters: Vec::new(),
+        frame: None,
+        starts: Vec::new(),
     };
+    if function.chip.vendor == Vendor::Amd {
+        exporter.make_frame();
+    }
     for (argument, parameter) in
         exporter.b.body.arguments(entry).to_vec().into_iter().zip(&function.parameters)
     {
@@ -103,10 +114,21 @@ impl Exporter<'_> {
         let (def, next) = match (llvm::is_pointer(cx, from), llvm::is_pointer(cx, to)) {
             _ if from == to => return value,
             (true, true) => (llvm::AddrSpaceCast::def(), to),
+            (true, _) if let Some(frame) = self.frame.filter(|_| from == self.pointer(Space::Private)) => {
+                let ends = [value, frame].map(|end| {
+                    let generic = self.cast(end, self.pointer(Space::Generic));
+                    self.cast(generic, Type::I64)
+                });
+                let offset = self.op(&llvm::SUB, &ends, Type::I64);
+                return self.cast(offset, to);
+            }
             (true, _) => (&llvm::PTRTOINT, cx.int_type(bits(from))),
             _ if !from.is_int(cx) => (&llvm::BITCAST, cx.int_type(bits(from))),
             _ if bits(from) != bits(to) => {
                 (if bits(from) < bits(to) { &llvm::ZEXT } else { &llvm::TRUNC }, cx.int_type(bits(to)))
+            }
+            (_, true) if let Some(frame) = self.frame.filter(|_| to == self.pointer(Space::Private)) => {
+                return self.moved(frame, value);
             }
             (_, true) => (&llvm::INTTOPTR, to),
             _ => (&llvm::BITCAST, to),
@@ -136,6 +158,17 @@ impl Exporter<'_> {
         llvm::Alloca::build(&mut self.b, ty, one, space, Some(alignment))
     }
 
+    fn make_frame(&mut self) {
+        let mut end = 0u32;
+        for slot in &self.function.slots {
+            self.starts.push(end.next_multiple_of(slot.alignment));
+            end = end.next_multiple_of(slot.alignment) + slot.bytes;
+        }
+        let alignment = self.function.slots.iter().map(|slot| slot.alignment).max();
+        let bytes = llvm::array(self.b.cx, end.into(), Type::I8);
+        self.frame = alignment.map(|alignment| self.slot(bytes, alignment.into()));
+    }
+
     fn on_stack(&mut self, value: ValueId) -> ValueId {
         let address = self.slot(self.b.type_of(value), 16);
         llvm::Store::build(&mut self.b, value, address, Default::default());
@@ -144,6 +177,10 @@ impl Exporter<'_> {
 
     fn advanced(&mut self, address: ValueId, bytes: i64) -> ValueId {
         let bytes = self.int(Type::I64, bytes);
+        self.moved(address, bytes)
+    }
+
+    fn moved(&mut self, address: ValueId, bytes: ValueId) -> ValueId {
         llvm::GetElementPtr::build(
             &mut self.b,
             Type::I8,
@@ -160,6 +197,11 @@ impl Exporter<'_> {
             self.values[value.index()] = Some(argument);
         }
         block
+    }
+
+    fn enter(&mut self, block: BlockId) {
+        self.b.body.append_block(self.output, block);
+        self.b.enter(block);
     }
 
     fn jump(&mut self, block: Option<BlockId>, values: &[Value]) {
@@ -202,10 +244,10 @@ impl Exporter<'_> {
             self.jump(Some(starts[0]), body.operands(inst));
         }
         for (&region, start) in scope.regions.iter().zip(starts) {
-            self.b.enter(start);
+            self.enter(start);
             self.region(region);
         }
-        end.into_iter().for_each(|end| self.b.enter(end));
+        end.into_iter().for_each(|end| self.enter(end));
     }
 
     fn leaf(&mut self, value: Value) -> ValueId {
@@ -224,6 +266,7 @@ impl Exporter<'_> {
                 )
             }
             Op::Parameter => self.parameters[number],
+            Op::Slot if self.frame.is_some() => self.int(Type::I32, self.starts[number].into()),
             Op::Slot => self.slot(
                 llvm::array(cx, function.slots[number].bytes.into(), Type::I8),
                 function.slots[number].alignment.into(),

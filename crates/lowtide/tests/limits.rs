@@ -7,6 +7,7 @@ use common::{LOWTIDE, run};
 const OPT: &str = "opt --mlir-print-debuginfo";
 const IMPORT: &str = "translate --import-llvm";
 const LOWER: &str = "compile --target sm_90 --emit llvm-ir -o -";
+const NATIVE: &str = "compile --target sm_90 --backend native -o -";
 const RUN: &str = "run --kernel k --arg=zeros:1xf32 --arg=1.5 --arg=true";
 
 /// `input` is taken at the first size, and gives `wanted` at the second.
@@ -158,4 +159,35 @@ fn the_memory_of_a_run() {
     let error = |lanes| run(LOWTIDE, &RUN.split(' ').collect::<Vec<_>>(), &recursion(lanes)).unwrap_err();
     assert!(error(1).contains("calls past the limit of 10000 deep"));
     assert!(error(4000).contains("holds more numbers than the limit"));
+}
+
+#[test]
+fn nesting_for_the_native_generator() {
+    let test = "%v = llvm.load volatile %p : !llvm.ptr -> i1\nscf.if %v {\n";
+    let nested = |depth| {
+        kernel(&(lines(depth, |level, _| test.replace("%v", &format!("%v{level}"))) + &"}\n".repeat(depth)))
+    };
+    check(NATIVE, [400, 401], "more than 400 branches, loops and calls", nested);
+}
+
+/// Each function calls the one before twice.
+#[test]
+fn instructions_for_the_native_generator() {
+    check(NATIVE, [2, 15], "more than 4194304 instructions", |depth| {
+        let function =
+            |number, ops: &str| format!("llvm.func @f{number}(%p: !llvm.ptr) {{\n{ops}llvm.return }}\n");
+        let call = |number| format!("llvm.call @f{number}(%p) : (!llvm.ptr) -> ()\n");
+        let first = function(0, "%v = llvm.load volatile %p : !llvm.ptr -> vector<1024xi32>\n");
+        let others = lines(depth, |before, number| function(number, &call(before).repeat(2)));
+        kernel(&call(depth)).replacen('{', &format!("{{ {first}{others}"), 1)
+    });
+}
+
+#[test]
+fn stack_for_the_native_generator() {
+    check(NATIVE, [1 << 24, (1 << 24) + 1], "more than 16777216 bytes of stack", |bytes| {
+        kernel(&format!(
+            "%n = llvm.mlir.constant({bytes} : i32) : i32\n%s = llvm.alloca %n x i8 : (i32) -> !llvm.ptr"
+        ))
+    });
 }

@@ -169,6 +169,11 @@ impl Builder {
         if bits == ty.bits() { value } else { self.int_by(And, value, (1 << bits) - 1) }
     }
 
+    /// A piece as a jump may pass it. An undefined one would arrive as a whole register of anything.
+    pub(crate) fn zeros_above(&mut self, (value, bits): Piece) -> Value {
+        if bits < self.ty(value).bits() { self.defined(value) } else { value }
+    }
+
     /// `bits` bits of a piece, from bit `start` on.
     pub fn field(&mut self, (value, width): Piece, start: u32, bits: u32) -> Value {
         let ty = self.ty(value);

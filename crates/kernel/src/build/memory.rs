@@ -146,7 +146,7 @@ impl Builder {
     /// `number` is the callee's among the function's.
     pub fn call(&mut self, number: usize, callee: &Callee, operands: &[Value]) -> Values {
         let operands = &operands.iter().map(|&operand| self.with_constant_last(operand)).collect::<Values>();
-        let mut depth = self.nesting();
+        let depth = self.nesting();
         match callee.effect {
             Effect::None => {
                 let key = (number, Values::from_slice(operands));
@@ -161,9 +161,8 @@ impl Builder {
             Effect::Reads => {}
             Effect::Stays | Effect::Writes => {
                 // It may end the thread, so what follows is not certain to run.
-                self.frames[depth].is_loop_start = false;
+                self.loops.iter().for_each(|&around| self.frames[around].is_loop_start = false);
                 self.note_write(if callee.effect == Effect::Writes { Space::Generic.memories() } else { 0 });
-                depth = self.nesting();
             }
         }
         let call = self.ordered(Op::Call, operands, number, &callee.result_words, depth);

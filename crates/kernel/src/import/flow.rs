@@ -133,7 +133,8 @@ impl<'a> State<'a, '_> {
         for value in values {
             let lanes = self.get_by_id(value);
             let layout = self.layout(self.type_of(value))?;
-            words.extend(self.b.repack(&layout.pieces(&lanes), layout.passed_widths()));
+            let packed = self.b.repack(&layout.pieces(&lanes), layout.passed_widths());
+            words.extend(packed.into_iter().zip(layout.passed_widths()).map(|word| self.b.zeros_above(word)));
         }
         Ok(words)
     }
@@ -290,7 +291,12 @@ impl<'a> State<'a, '_> {
         let value = op.to::<llvm::Return>().ok_or_else(|| self.refuse("there is no code for it"))?.value();
         let lanes = value.map(|value| self.get(value)).unwrap_or_default();
         match (self.frame.exit, value) {
-            (Some(label), _) => self.b.break_to(label, &lanes),
+            (Some(label), _) => {
+                let layout = value.map(|value| self.layout(value.ty())).transpose()?;
+                let pieces = layout.map(|layout| layout.pieces(&lanes)).unwrap_or_default();
+                let lanes: Values = pieces.into_iter().map(|lane| self.b.zeros_above(lane)).collect();
+                self.b.break_to(label, &lanes)
+            }
             (None, Some(value)) => self.return_value(value.ty(), &lanes)?,
             (None, None) => self.b.return_with(&[]),
         }

@@ -31,8 +31,9 @@ pub fn promote_slots(function: &mut Function<'_>) -> bool {
         let mut rewriter = Rewriter::new(function);
         for cells in promoter.slots.iter().flatten() {
             for pair in cells.bounds.windows(2) {
-                let start = rewriter.b.undefined(Ty::holding(8 * (pair[1] - pair[0])));
-                rewriter.variables.push(start);
+                let bits = 8 * (pair[1] - pair[0]).min(8);
+                let start = rewriter.b.undefined(Ty::holding(bits));
+                rewriter.variables.push(rewriter.b.zeros_above((start, bits)));
             }
         }
         promoter.find_assigned(&function.body, Body::ENTRY, &mut rewriter.assigned);
@@ -135,6 +136,6 @@ impl Pass for Promoter {
         let pieces: Vec<Piece> =
             stored[1..].iter().map(|&element| (r.b.narrow(element, bits), bits)).collect();
         let values = r.b.repack(&pieces, cells.iter().map(|cell| cell.1));
-        cells.iter().zip(values).for_each(|(cell, value)| r.variables[cell.0] = value);
+        cells.iter().zip(values).for_each(|(cell, value)| r.variables[cell.0] = r.b.zeros_above((value, cell.1)));
     }
 }

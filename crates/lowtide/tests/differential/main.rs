@@ -1,6 +1,8 @@
 //! Random kernels must give the same numbers by every route. `LOWTIDE_SEEDS=0..5000` tries more of them.
 
+mod flow;
 mod generate;
+mod native;
 mod templates;
 
 #[path = "../common/mod.rs"]
@@ -9,7 +11,7 @@ mod common;
 use std::ops::Range;
 
 use generate::{Body, THREADS, body, body_for_upstream};
-use lowtide::{Argument, Buffer, CompileOptions, Emit, Launch, OptOptions, RunOptions, Source};
+use lowtide::{Argument, Backend, Buffer, CompileOptions, Emit, Launch, OptOptions, RunOptions, Source};
 
 const PARAMETERS: &str = "%table: memref<?xi64>, %out: memref<?x?xi64>";
 
@@ -176,7 +178,8 @@ fn llvm_accepts_and_compiles_every_kernel() {
     for seed in seeds(12) {
         let source = saved("compiled", seed, &kernel(&body(seed)));
         let chip = ["gfx942", "sm_90", "gfx1100", "sm_70", "gfx950", "gfx1201"][seed as usize % 6];
-        let code = lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap()));
+        let code =
+            lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap()).backend(Backend::Llvm));
         let code = code.unwrap_or_else(|error| panic!("seed {seed}, {chip}: {error}"));
         assert_eq!(code.kernels()[0].name(), "k");
     }
@@ -184,10 +187,12 @@ fn llvm_accepts_and_compiles_every_kernel() {
 
 #[test]
 #[ignore = "needs libdevice"]
-fn the_generated_ptx_computes_the_same() {
+fn llvms_ptx_computes_the_same() {
     for (seed, body) in seeds(12).map(|seed| (seed, body(seed))) {
         let source = saved("generated", seed, &kernel(&body));
-        let ptx = lowtide::compile(&source, &CompileOptions::new("sm_90".parse().unwrap())).unwrap();
+        let ptx =
+            lowtide::compile(&source, &CompileOptions::new("sm_90".parse().unwrap()).backend(Backend::Llvm))
+                .unwrap();
         let ptx = Source::from_bytes("generated.ptx", ptx.into_bytes()).unwrap();
         let options = RunOptions::new().target("sm_90".parse().unwrap()).ptx(ptx);
         let found = run_with(&source, &options, &body, false);

@@ -1,0 +1,81 @@
+//! The native generator's optimiser must change no value in any pass, and nor must its PTX.
+
+use lowtide::{Backend, CompileOptions, Emit, Launch, RunOptions, Source};
+
+use crate::{assert_same, body, flow, kernel, run, run_with, saved, seeds};
+
+/// They differ in the instructions that they have. Each seed takes one, and only NVIDIA's give PTX.
+const CHIPS: [&str; 6] = ["sm_90", "gfx942", "sm_70", "sm_80", "gfx1201", "sm_90"];
+/// The import, and at most six passes.
+const STAGES: u8 = 7;
+/// The most seeds in a run that checks each pass.
+const MOST_THOROUGH: usize = 24;
+
+fn compiled(seed: u64, source: &Source, chip: &str, emit: Emit) -> Source {
+    let options = CompileOptions::new(chip.parse().unwrap()).backend(Backend::Native).emit(emit);
+    let code =
+        lowtide::compile(source, &options).unwrap_or_else(|error| panic!("seed {seed}, {chip}: {error}"));
+    Source::from_bytes(format!("{emit:?}"), code.into_bytes()).unwrap()
+}
+
+/// Calls `check` with the name, the source and the options of each route.
+fn for_each_route(seed: u64, source: &Source, chip: &str, check: impl Fn(&str, &Source, &RunOptions)) {
+    let options = RunOptions::new().target(chip.parse().unwrap());
+    let mut before = String::new();
+    // A wrong value seldom goes away again, so a long run checks only what the last pass gives.
+    let first = match chip.starts_with("sm") {
+        _ if seeds(0).count() <= MOST_THOROUGH => 0,
+        true => STAGES,
+        false => STAGES - 1,
+    };
+    for passes in first..STAGES {
+        let exported = compiled(seed, source, chip, Emit::Exported(passes));
+        if exported.text() == before {
+            break;
+        }
+        check(&format!("{chip} after {passes} passes"), &exported, &options);
+        before = exported.text().into();
+    }
+    if chip.starts_with("sm") {
+        check(&format!("PTX for {chip}"), source, &options.ptx(compiled(seed, source, chip, Emit::Assembly)));
+    }
+}
+
+#[test]
+fn arithmetic_keeps_its_values() {
+    for (seed, body) in seeds(6).map(|seed| (seed, body(seed))) {
+        let source = saved("arithmetic", seed, &kernel(&body));
+        let chip = CHIPS[seed as usize % CHIPS.len()];
+        let wanted = run(&source, chip, &body, false);
+        for_each_route(seed, &source, chip, |route, code, options| {
+            let is_lowered = !route.starts_with("PTX");
+            assert_same(seed, route, &body, &run_with(code, options, &body, is_lowered), &wanted)
+        });
+    }
+}
+
+#[test]
+fn branches_loops_memory_shuffles_and_atomics_keep_their_values() {
+    for (seed, kernel) in seeds(12).map(|seed| (seed, flow::kernel(seed))) {
+        let source = saved("flow", seed, &kernel.text);
+        let chip = CHIPS[seed as usize % CHIPS.len()];
+        let run = |route: &str, source: &Source, options: &RunOptions| {
+            let mut table = kernel.table;
+            let mut out = vec![0i64; (flow::THREADS + 1) * flow::ROW];
+            let launch = Launch::new("k").block([flow::THREADS as u32, 1, 1]);
+            lowtide::run(source, &launch, &mut [table[..].as_mut().into(), out[..].as_mut().into()], options)
+                .unwrap_or_else(|error| panic!("seed {seed}, {route}: {error}"));
+            out
+        };
+        let wanted = run("the source", &source, &RunOptions::new().target(chip.parse().unwrap()));
+        for_each_route(seed, &source, chip, |route, code, options| {
+            for (at, (found, &wanted)) in run(route, code, options).into_iter().zip(&wanted).enumerate() {
+                let (thread, slot) = (at / flow::ROW, at % flow::ROW);
+                assert!(
+                    found == wanted,
+                    "seed {seed}, {route}: thread {thread} has {found:#x} and not {wanted:#x} at {slot}"
+                );
+            }
+        });
+    }
+}
