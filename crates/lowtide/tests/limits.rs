@@ -163,9 +163,14 @@ fn the_memory_of_a_run() {
 
 #[test]
 fn nesting_for_the_native_generator() {
+    let store = "llvm.store %x, %p : f32, !llvm.ptr\n";
     let test = "%v = llvm.load volatile %p : !llvm.ptr -> i1\nscf.if %v {\n";
     let nested = |depth| {
-        kernel(&(lines(depth, |level, _| test.replace("%v", &format!("%v{level}"))) + &"}\n".repeat(depth)))
+        kernel(
+            &(lines(depth, |level, _| test.replace("%v", &format!("%v{level}")))
+                + store
+                + &"}\n".repeat(depth)),
+        )
     };
     check(NATIVE, [400, 401], "more than 400 branches, loops and calls", nested);
 }
@@ -187,7 +192,7 @@ fn instructions_for_the_native_generator() {
 fn stack_for_the_native_generator() {
     check(NATIVE, [1 << 24, (1 << 24) + 1], "more than 16777216 bytes of stack", |bytes| {
         kernel(&format!(
-            "%n = llvm.mlir.constant({bytes} : i32) : i32\n%s = llvm.alloca %n x i8 : (i32) -> !llvm.ptr"
+            "%n = llvm.mlir.constant({bytes} : i32) : i32\n%s = llvm.alloca %n x i8 : (i32) -> !llvm.ptr\nllvm.store %s, %p : !llvm.ptr, !llvm.ptr"
         ))
     });
 }

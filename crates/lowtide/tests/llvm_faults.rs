@@ -1,6 +1,6 @@
 //! What LLVM 22 gets wrong is never handed to it.
 
-use lowtide::{Argument, CompileOptions, Emit, Launch, RunOptions, Source};
+use lowtide::{Argument, Backend, CompileOptions, Emit, Launch, RunOptions, Source};
 
 fn kernel(parameters: &str, body: &str) -> Source {
     let text = format!("gpu.module @m {{ gpu.func @k({parameters}) kernel {{\n{body}\ngpu.return\n}} }}");
@@ -8,7 +8,8 @@ fn kernel(parameters: &str, body: &str) -> Source {
 }
 
 fn compile(source: &Source, chip: &str, emit: Emit) -> lowtide::Result<String> {
-    let options = CompileOptions::new(chip.parse().unwrap()).emit(emit).bare_pointers(true);
+    let options =
+        CompileOptions::new(chip.parse().unwrap()).backend(Backend::Llvm).emit(emit).bare_pointers(true);
     Ok(String::from_utf8(lowtide::compile(source, &options)?.into_bytes()).unwrap())
 }
 

@@ -140,17 +140,19 @@ fn whatever_affects_the_output_is_in_the_key() {
     let folder = Folder::new();
     folder.write("b.mlir", KERNEL);
     for flags in ["", " -O1", " --block 64", " --bare-pointers", " --emit llvm-opt", " --module m"] {
-        assert!(folder.loads_llvm(&format!("a.mlir --target sm_90{flags}"), &[]), "{flags}");
+        assert!(folder.loads_llvm(&format!("a.mlir --backend llvm --target sm_90{flags}"), &[]), "{flags}");
     }
-    assert!(folder.loads_llvm("a.mlir --target sm_80", &[]));
-    assert!(folder.loads_llvm("b.mlir --target sm_90", &[]));
+    assert!(folder.loads_llvm("a.mlir --backend llvm --target sm_80", &[]));
+    assert!(folder.loads_llvm("b.mlir --backend llvm --target sm_90", &[]));
     folder.write("b.mlir", KERNEL.replace("64", "32"));
-    assert!(folder.loads_llvm("b.mlir --target sm_90", &[]));
+    assert!(folder.loads_llvm("b.mlir --backend llvm --target sm_90", &[]));
 
     let llvm = folder.path("libLLVM.so");
     std::os::unix::fs::symlink(lowtide_backend::Backend::llvm().unwrap().0, &llvm).unwrap();
-    assert!(folder.loads_llvm("a.mlir --target sm_90", &[("LOWTIDE_LLVM", &llvm)]));
-    assert!(!folder.loads_llvm("a.mlir --target sm_90 --threads 1 -o elsewhere", &[]));
+    assert!(folder.loads_llvm("a.mlir --backend llvm --target sm_90", &[("LOWTIDE_LLVM", &llvm)]));
+    assert!(!folder.loads_llvm("a.mlir --backend llvm --target sm_90 --threads 1 -o elsewhere", &[]));
+    assert!(!folder.loads_llvm("a.mlir --target sm_90 -o native", &[]));
+    assert!(folder.read("native") != folder.read("elsewhere"));
 }
 
 #[test]
@@ -168,8 +170,9 @@ fn a_device_library_is_in_the_key_of_code_that_calls_it() {
         );
         File::open(folder.path("libdevice.10.bc")).unwrap().set_modified(SystemTime::now()).unwrap();
 
-        let loads_llvm =
-            |name| folder.loads_llvm(&format!("{name}.mlir --target sm_90 --device-libs ."), &[]);
+        let loads_llvm = |name| {
+            folder.loads_llvm(&format!("{name}.mlir --backend llvm --target sm_90 --device-libs ."), &[])
+        };
         assert_eq!(["calls", "calls", "a"].map(loads_llvm), [true, false, first]);
         assert!(String::from_utf8(folder.read("calls.ptx")).unwrap().contains(bits));
     }

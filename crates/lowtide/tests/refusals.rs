@@ -63,6 +63,10 @@ const WHEN_COMPILED: &[Case] = &[
     (BOTH, r#"llvm.inline_asm has_side_effects "", "n" %n : (i32) -> ()"#, "expects an integer constant"),
     (AMD, r#"llvm.inline_asm has_side_effects "frob v0", "" : () -> ()"#, "invalid instruction"),
     (BOTH, r#"llvm.fence syncscope("galaxy") seq_cst"#, r#"has the scope "galaxy""#),
+];
+
+/// The native generator compiles these.
+const ONLY_BY_LLVM: &[Case] = &[
     (BOTH, r#"{passthrough = ["noinline", "alwaysinline"]}"#, "are incompatible"),
     (
         NVIDIA,
@@ -129,6 +133,12 @@ fn a_failure_of_llvm_is_put_at_its_op() {
         let (text, line) = module(part);
         for command in chips.iter().flat_map(|chip| compiling(chip)) {
             assert_refused(&command, &text, line, wanted);
+        }
+    }
+    for &(chips, part, wanted) in ONLY_BY_LLVM {
+        let (text, line) = module(part);
+        for command in chips.iter().flat_map(|chip| compiling(chip)) {
+            assert_refused(&command.replace("--target", "--backend llvm --target"), &text, line, wanted);
         }
     }
     let (sine, line) =

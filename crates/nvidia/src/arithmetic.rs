@@ -1,6 +1,6 @@
 //! The instructions that have no effect.
 
-use lowtide_ir::number::{IntOp, IntPredicate};
+use lowtide_ir::number::{IntOp, IntPredicate, Interval};
 use lowtide_kernel::{Bits, Format, Math, Number, Op, Rounding, Ty, Value};
 use lowtide_targets::chips::Features;
 
@@ -115,6 +115,7 @@ impl Writer<'_> {
                 self.line(&["mov", typed('b', whole.0)], &[Operand::Group(&halves), whole.into()]);
             }
             Op::Pack => self.pack(value, [first, second]),
+            Op::Extend { is_signed } if self.extended_product(value, is_signed) => {}
             Op::Extend { is_signed } => {
                 self.ints(&["cvt", typed(sign(is_signed), ty), typed(sign(is_signed), body.ty(first))], value)
             }
@@ -216,6 +217,22 @@ impl Writer<'_> {
             None => return false,
         };
         let operands = [self.own(value).into(), self.int(body.operands(lhs)[0]), factor];
+        self.line(&["mul.wide", typed(sign(is_signed), Ty::B32)], &operands);
+        true
+    }
+
+    /// Writes the extension of a word's multiple as a wide product, if that is the same. ptxas adds a base to one for free.
+    fn extended_product(&mut self, value: Value, is_signed: bool) -> bool {
+        let body = self.body;
+        let product = body.operands(value)[0];
+        let shifted = body.with_constant(product, Op::Int(IntOp::Shl)).filter(|shift| shift.1 < 31);
+        let Some((word, distance)) = shifted.filter(|_| body.ty(value) == Ty::B64) else { return false };
+        let factor = Interval::new(1 << distance, 1 << distance);
+        let range = body.facts(word).range.apply(IntOp::Mul, factor, 32);
+        if !range.is_some_and(|range| is_signed || range.is_natural()) {
+            return false;
+        }
+        let operands = [self.own(value).into(), self.int(word), Operand::Int(factor.low)];
         self.line(&["mul.wide", typed(sign(is_signed), Ty::B32)], &operands);
         true
     }

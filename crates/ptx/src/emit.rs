@@ -205,6 +205,16 @@ impl Emitter<'_, '_> {
                 let vector = self.vector_of(element, &lanes);
                 self.convert(vector, ty, false)
             }
+            // An address in a word wraps round, so its base may be below zero.
+            Operand::Sum(base, offset)
+                if let Operand::Register(register) = **base
+                    && let Some(word) =
+                        self.values[register].filter(|&value| self.ty(value) == Type::I32)
+                    && llvm::address_space(cx, ty).is_some() =>
+            {
+                let sum = self.by(&llvm::ADD, word, *offset as i64);
+                self.convert(sum, ty, false)
+            }
             Operand::Sum(base, offset) if llvm::address_space(cx, ty).is_some() => {
                 let base = self.read(base, ty)?;
                 let offset = [llvm::GepIndex::Dynamic(self.int(Type::I64, *offset as i64))];

@@ -136,6 +136,9 @@ impl Pass for Promoter {
         let pieces: Vec<Piece> =
             stored[1..].iter().map(|&element| (r.b.narrow(element, bits), bits)).collect();
         let values = r.b.repack(&pieces, cells.iter().map(|cell| cell.1));
-        cells.iter().zip(values).for_each(|(cell, value)| r.variables[cell.0] = r.b.zeros_above((value, cell.1)));
+        cells
+            .iter()
+            .zip(values)
+            .for_each(|(cell, value)| r.variables[cell.0] = r.b.zeros_above((value, cell.1)));
     }
 }

@@ -79,3 +79,21 @@ fn branches_loops_memory_shuffles_and_atomics_keep_their_values() {
         });
     }
 }
+
+/// Its register would have anything above the byte, which would spoil the byte that is put there.
+#[test]
+fn no_jump_passes_an_undefined_byte() {
+    let text = "gpu.module @m { gpu.func @k(%p: !llvm.ptr, %c: i1) kernel {
+          %nothing = llvm.mlir.undef : i8
+          cf.cond_br %c, ^load, ^store(%nothing : i8)
+        ^load:
+          %loaded = llvm.load %p : !llvm.ptr -> i8
+          cf.br ^store(%loaded : i8)
+        ^store(%byte: i8):
+          %word = llvm.zext %byte : i8 to i32
+          llvm.store %word, %p : i32, !llvm.ptr
+          gpu.return
+        } }";
+    let ir = compiled(0, &Source::new("byte", text), "sm_90", Emit::KernelIr);
+    assert!(ir.text().contains("break") && !ir.text().contains("undefined"), "{}", ir.text());
+}

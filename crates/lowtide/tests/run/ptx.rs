@@ -39,6 +39,16 @@ fn an_instruction_that_is_not_modelled_is_named_when_it_is_reached() {
 }
 
 #[test]
+fn an_address_of_32_bits_wraps_round() {
+    let text = ".version 8.0\n.target sm_70
+        .entry k(.param .u64 out) { .shared .b32 tile[64]; .reg .b32 %t, %at; .reg .b64 %out;
+          ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mov.u32 %at, tile; mad.lo.u32 %at, %t, 4, %at;
+          st.shared.b32 [%at], 7; mad.wide.u32 %out, %t, 4, %out; sub.u32 %at, %at, 4096;
+          ld.shared.b32 %t, [%at+4096]; st.global.b32 [%out], %t; ret; }";
+    assert_eq!(run(text).unwrap(), [7; 64]);
+}
+
+#[test]
 fn each_kernel_has_its_own_names() {
     let kernel = |name: &str, variable: &str| {
         format!(

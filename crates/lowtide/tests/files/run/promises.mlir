@@ -61,7 +61,8 @@ gpu.module @nvidia {
 
   gpu.func @unmodelled() kernel {
     gpu.printf "so far so good\n"
-    nvvm.cluster.arrive
+    %image = llvm.mlir.constant(0 : i64) : i64
+    llvm.call_intrinsic "llvm.nvvm.txq.width"(%image) : (i64) -> i32
     gpu.return
   }
 }
