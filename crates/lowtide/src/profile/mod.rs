@@ -21,7 +21,7 @@ use crate::run::quoted_file;
 /// [are given it](crate::RunOptions::profile), and its clones share those sums. It displays as a table.
 ///
 /// ```
-/// use lowtide::{Argument, Launch, Profile, RunOptions, Source};
+/// use lowtide::{Buffer, Launch, Profile, RunOptions, Source};
 ///
 /// let source = Source::new(
 ///     "column.mlir",
@@ -36,7 +36,7 @@ use crate::run::quoted_file;
 /// let mut out = [0f32; 32 * 32];
 /// let profile = Profile::new();
 /// let options = RunOptions::new().target("sm_90".parse()?).profile(&profile);
-/// let mut arguments = [Argument::from(&mut out[..]), 5.into(), 1.5.into()];
+/// let mut arguments = [Buffer::new(&mut out).shape(&[32, 32]).into(), 5.into(), 1.5.into()];
 /// lowtide::run(&source, &Launch::new("fill").block([32, 1, 1]), &mut arguments, &options)?;
 ///
 /// let worst = &profile.lines()[0];
