@@ -9,7 +9,7 @@ use lowtide_ir::{Result, Type, ValueId};
 use lowtide_targets::rocdl;
 
 use super::wave::{lane_id, permute};
-use crate::gpu::reductions::{combine, distances};
+use crate::gpu::reductions::{combine, distances, has_all_lanes};
 use crate::gpu::shuffles::by_words;
 use crate::{Lowering, Outputs};
 
@@ -21,7 +21,7 @@ const ROW_SHIFT_LEFT: i64 = 0x100;
 pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let lanes = out.exact_wave_size().map_or(0, i64::from);
     let (ty, size, stride) = (op.value().ty(), op.cluster_size().unwrap_or(lanes), op.cluster_stride());
-    let fits = op.uniform() && size > 1 && stride > 0 && size * stride <= lanes;
+    let fits = has_all_lanes(op, out) && size > 1 && stride > 0 && size * stride <= lanes;
     let Some(identity) = fits.then(|| identity(out, op.reduction(), ty)).flatten() else {
         return crate::gpu::subgroup_reduce(op, out);
     };

@@ -7,12 +7,14 @@ use lowtide_dialects::memref;
 use lowtide_ir::{Op, Traits, Value};
 
 use super::Lowering;
+use crate::gpu::convergence::Convergence;
 
 #[derive(Default)]
 pub(super) struct Uses {
     used: OnceCell<Vec<bool>>,
     forwarded: OnceCell<Vec<bool>>,
     only_viewed: OnceCell<Vec<bool>>,
+    convergence: OnceCell<Convergence>,
 }
 
 fn all_ops(member: Value<'_>) -> impl Iterator<Item = Op<'_>> {
@@ -27,6 +29,12 @@ impl Lowering<'_> {
             used
         };
         self.uses.used.get_or_init(find)[old.id.index()]
+    }
+
+    /// Whether all the lanes of a wave are certain to compute a value together.
+    pub fn is_converged(&self, old: Value<'_>) -> bool {
+        self.owner.nested().is_some_and(|body| std::ptr::eq(body, old.body))
+            && self.uses.convergence.get_or_init(|| Convergence::of(self.owner)).is_converged(old)
     }
 
     /// Whether nothing but `memref.view` uses a memref.

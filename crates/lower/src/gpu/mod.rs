@@ -1,5 +1,6 @@
 //! Rules for the gpu ops of device code, which both vendors share.
 
+pub mod convergence;
 mod functions;
 pub mod printf;
 mod queries;

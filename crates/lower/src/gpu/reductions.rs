@@ -164,6 +164,10 @@ fn apply_region(
     })
 }
 
+pub fn has_all_lanes(op: gpu::SubgroupReduce<'_>, out: &Lowering<'_>) -> bool {
+    op.uniform() || out.is_converged(op.result())
+}
+
 pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let lanes = i64::from(out.most_lanes());
     let (size, stride) = (op.cluster_size().unwrap_or(lanes), op.cluster_stride());
@@ -172,7 +176,7 @@ pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> R
     }
     let combine: &Combine<'_> =
         &|out, lhs, rhs| Ok(combine(out, op.reduction(), op.value().ty().element(op.cx), lhs, rhs));
-    let reduce = if op.uniform() { reduce_whole_wave } else { reduce_active_lanes };
+    let reduce = if has_all_lanes(op, out) { reduce_whole_wave } else { reduce_active_lanes };
     let value = out.value(op.value());
     Ok([reduce(out, value, &distances(size, stride), combine)?][..].into())
 }

@@ -8,6 +8,7 @@ use lowtide_targets::llvm;
 use lowtide_targets::nvvm::{self, ReduxKind, ShuffleKind};
 
 use crate::gpu::read_register;
+use crate::gpu::reductions::has_all_lanes;
 use crate::gpu::shuffles::{segment_bits, takes_part};
 use crate::target::{Shuffle, Shuffled};
 use crate::{Lowering, Outputs};
@@ -125,7 +126,7 @@ pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> R
     let fits = out.options.has_redux && op.value().ty() == Type::I32 && op.cluster_size().is_none();
     let Some(kind) = kind.filter(|_| fits) else { return crate::gpu::subgroup_reduce(op, out) };
     let (value, members) =
-        (out.value(op.value()), if op.uniform() { out.i32(-1) } else { active_lanes(out) });
+        (out.value(op.value()), if has_all_lanes(op, out) { out.i32(-1) } else { active_lanes(out) });
     Ok([out
         .op(nvvm::Redux::def())
         .operands(&[value, members])
