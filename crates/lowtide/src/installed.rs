@@ -10,8 +10,6 @@ use crate::{CompileOptions, Compiler, Source};
 pub struct Dependency {
     pub name: &'static str,
     pub purpose: &'static str,
-    /// Most kernels need none of the others.
-    pub is_essential: bool,
     /// Its file and version.
     pub found: Result<String, Missing>,
 }
@@ -26,10 +24,9 @@ pub fn dependencies(compiler: &Compiler) -> [Dependency; 7] {
     let backend = compiler.backend();
     let library = |library| file(backend.library(library), library.install_command(), library.variable());
     let ptxas = file(backend.ptxas_stamp().as_ref().map(|stamp| stamp.path()), INSTALL_CUDA, "CUDA_PATH");
-    let optional = |name, purpose, found| Dependency { name, purpose, is_essential: false, found };
-    let purpose = "compile and report; opt, translate and run work without it";
+    let optional = |name, purpose, found| Dependency { name, purpose, found };
     [
-        Dependency { name: "LLVM 22+", purpose, is_essential: true, found: llvm() },
+        optional("LLVM 22+", "AMD's default generator, and what native code does not cover", llvm()),
         optional("ocml", "library maths on AMD", library(Library::Ocml)),
         optional("ockl", "printf on AMD", library(Library::Ockl)),
         optional("libdevice", "library maths on NVIDIA", library(Library::Libdevice)),
@@ -55,9 +52,8 @@ fn llvm() -> Result<String, Missing> {
     })?;
     let source = Source::new("doctor", "gpu.module @m { gpu.func @idle() kernel { gpu.return } }");
     for chip in ["gfx942", "sm_90"] {
-        let code = chip
-            .parse()
-            .and_then(|chip| Compiler::new().cache_size(0).compile(&source, &CompileOptions::new(chip)));
+        let options = chip.parse().map(|chip| CompileOptions::new(chip).backend(crate::Backend::Llvm));
+        let code = options.and_then(|options| Compiler::new().cache_size(0).compile(&source, &options));
         code.map_err(|error| missing(format!("{} cannot compile for {chip}: {error}", path.display())))?;
     }
     Ok(format!("{} ({major}.{minor}.{patch})", path.display()))

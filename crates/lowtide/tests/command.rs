@@ -43,7 +43,7 @@ fn doctor_says_where_things_are_or_how_to_get_them() {
     assert!(text.contains(&format!("found    ocml         {}\n", ocml.display())), "{text}");
 
     let (status, text) = lowtide(&["doctor"], &[("LOWTIDE_LLVM", ocml.to_str().unwrap())]);
-    assert!(status == Some(1) && text.contains("fix: conda install -c conda-forge libllvm22\n"), "{text}");
+    assert!(status == Some(0) && text.contains("fix: conda install -c conda-forge libllvm22\n"), "{text}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use lowtide::internal::{Dependency, Missing, dependencies};
-use lowtide::{Compiler, Error, Result};
+use lowtide::{Compiler, Result};
 
 use super::files;
 
@@ -16,10 +16,8 @@ pub struct Flags {
 
 pub fn run(flags: Flags) -> Result<()> {
     let rows = dependencies(&flags.device_libs.iter().fold(Compiler::new(), Compiler::device_libs));
-    let is_usable = rows.iter().all(|row| row.found.is_ok() || !row.is_essential);
-    let outcome = if is_usable { Ok(()) } else { Err(Error::reported()) };
     let mut text = format!("lowtide {}\n", env!("CARGO_PKG_VERSION"));
-    for Dependency { name, purpose, found, .. } in rows {
+    for Dependency { name, purpose, found } in rows {
         match found {
             Ok(found) => text += &format!("found    {name:<12} {found}\n"),
             Err(Missing { reason, remedies }) => {
@@ -30,5 +28,5 @@ pub fn run(flags: Flags) -> Result<()> {
             }
         }
     }
-    files::write(Path::new("-"), text.as_bytes()).and(outcome)
+    files::write(Path::new("-"), text.as_bytes())
 }
