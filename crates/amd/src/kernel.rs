@@ -34,6 +34,7 @@ pub struct Kernel<'a> {
 
 impl<'a> Kernel<'a> {
     pub(crate) fn new(function: Function<'a>, mut code: Code, frame: Frame, has_lines: bool) -> Result<Self> {
+        crate::relays::insert(&mut code);
         let family = code.family;
         let inputs = code.inputs;
         let mut registers = [
@@ -96,8 +97,8 @@ impl<'a> Kernel<'a> {
         }
         for (offset, target) in branches {
             let words = i16::try_from((starts[target] as isize - offset as isize) / 4 - 1);
-            let words = words
-                .map_err(|_| refusal(function.op, "one of its branches spans more than 128 KiB of code"))?;
+            let words =
+                words.map_err(|_| refusal(function.op, "too many of its branches span more than 128 KiB"))?;
             bytes[offset..offset + 2].copy_from_slice(&words.to_le_bytes());
         }
         Ok(Self { function, code, frame, bytes, references, lines, registers, uses_vcc })

@@ -20,6 +20,7 @@ mod machine;
 mod metadata;
 mod object;
 mod prepare;
+mod relays;
 mod schedule;
 mod select;
 mod tidy;

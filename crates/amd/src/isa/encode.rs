@@ -185,7 +185,7 @@ pub fn encode(insts: &[Inst], family: Family, distance: i16, put: &mut impl FnMu
             let (factors, scales) = inst.sources().split_at(3);
             if !scales.is_empty() {
                 put(0x1A7 << 23 | LOAD_SCALES << 16 | u32::from(op_sel) << 11);
-                put(u32::from(op_sel_hi) << 27 | 0x80 << 18 | f.sources(scales));
+                put(u32::from(op_sel_hi) << 27 | f.sources(scales));
             }
             let broadcast = u32::from(policy) | u32::from(!scales.is_empty()) << 3;
             put(0x1A7 << 23 | code << 16 | is_accumulator(inst.operand(0)) << 15 | broadcast << 8 | result);

@@ -34,6 +34,8 @@ mod matrix;
 mod memory;
 mod print;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 mod pseudo {
@@ -223,6 +225,11 @@ impl Row {
 
     pub fn is_matrix(&self) -> bool {
         matches!(self.encoding, Encoding::Mfma | Encoding::Wmma)
+    }
+
+    /// Whether it converts to one byte of its result, which the upper two bits of `op_sel` choose.
+    pub fn writes_byte(&self) -> bool {
+        self.has(Flags::PARTIAL) && ["fp4", "_sr_"].iter().any(|part| self.names[0].contains(part))
     }
 
     /// Whether it has a form of one word. RDNA's for 16 bits reaches only half of the registers, so it is not used.

@@ -173,7 +173,8 @@ fn wait(bits: u32, family: Family) -> String {
         .filter(|count| count.1 < count.2)
         .map(|count| format!("{}({})", count.0, count.1))
         .collect();
-    if waited.is_empty() { format!("{bits:#x}") } else { waited.join(" ") }
+    let has_reserved_bits = bits & if family == Family::Cdna { 0x3080 } else { 8 } != 0;
+    if waited.is_empty() || has_reserved_bits { format!("{bits:#x}") } else { waited.join(" ") }
 }
 
 fn arithmetic(inst: &Inst, family: Family, names: &dyn Names) -> String {
@@ -203,9 +204,12 @@ fn arithmetic(inst: &Inst, family: Family, names: &dyn Names) -> String {
         Encoding::Valu if [V_CVT_F32_FP8, V_CVT_F32_BF8].contains(&inst.op) && op_sel != 0 => {
             format!(" byte_sel:{}", op_sel >> 1 | (op_sel & 1) << 1)
         }
+        Encoding::Valu if family == Family::Rdna4 && row.writes_byte() => {
+            format!(" byte_sel:{}", op_sel >> 2)
+        }
         Encoding::Valu if row.has(Flags::LANES) => bit_list("op_sel", op_sel, 2, 0),
         // The result's bit follows those of the operands.
-        Encoding::Valu if op_sel & 4 == 0 && !row.name(family).contains("pk_fp4") => {
+        Encoding::Valu if op_sel & 4 == 0 && !row.writes_byte() => {
             bit_list("op_sel", op_sel & 3 | op_sel >> 3 << count, count + 1, 0)
         }
         Encoding::Valu => bit_list("op_sel", op_sel, 4, 0),
@@ -234,6 +238,7 @@ fn arithmetic(inst: &Inst, family: Family, names: &dyn Names) -> String {
                 .map(|(name, bits, default)| bit_list(name, bits, count, default))
                 .concat()
         }
+        Encoding::Packed => bit_list("neg_lo", neg, count, 0),
         _ => String::new(),
     };
     text + if clamp { " clamp" } else { "" }

@@ -8,7 +8,7 @@ use lowtide_targets::spaces::FAT_BUFFER_SPACE;
 
 use super::memory::{atomic_row, size_row};
 use super::operands::{Source, Word, Words, sources};
-use super::{Selector, assembly, lanes, matrices, small_floats};
+use super::{Selector, assembly, dots, lanes, matrices, small_floats};
 use crate::abi::Target;
 use crate::isa::{Family, Opcode, *};
 use crate::machine::{Bank, Inst, Modifiers, Operand};
@@ -228,8 +228,16 @@ pub fn resolve(target: &Target, kernel: Op<'_>, callee: &Callee) -> Option<Intri
         }
         CalleeKind::Intrinsic => {
             let name = name.strip_prefix("llvm.amdgcn.")?;
-            let tables =
-                [launch, memory, control, lanes::resolve, matrices::resolve, small_floats::resolve, plain];
+            let tables = [
+                launch,
+                memory,
+                control,
+                lanes::resolve,
+                matrices::resolve,
+                small_floats::resolve,
+                dots::resolve,
+                plain,
+            ];
             tables.into_iter().find_map(|table| table(name, &request))
         }
     };

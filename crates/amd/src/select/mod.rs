@@ -5,6 +5,7 @@
 
 mod assembly;
 mod control;
+mod dots;
 mod entry;
 mod floats;
 mod integers;

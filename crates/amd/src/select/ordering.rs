@@ -105,6 +105,8 @@ impl Selector<'_> {
         match self.family {
             _ if !self.orders_global(access, reach) => {}
             Rdna3 => {
+                // A load that is under way could otherwise fill the cache afterwards.
+                self.wait(Kinds::LOADS);
                 let caches = [BUFFER_GL1_INV, BUFFER_GL0_INV];
                 caches
                     .into_iter()

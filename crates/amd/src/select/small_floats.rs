@@ -34,7 +34,7 @@ fn narrow(s: &mut Selector<'_>, site: &Site<'_>) -> Words {
     let last = site.operands.len() - 1;
     let (old, inputs) = if is_scaled(site) { (0, 1..last) } else { (last - 1, 0..last - 1) };
     let part = site.immediate(s, last) as u8;
-    let is_byte = site.op.row().name(s.family).contains("pk_fp4");
+    let is_byte = site.op.row().writes_byte();
     let sources: Vec<Source> = inputs.map(|position| site.word(s, position).into()).collect();
     s.valu_with(
         site.op,
