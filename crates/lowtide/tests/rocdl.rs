@@ -5,6 +5,7 @@ mod common;
 use std::fmt::Write as _;
 
 use common::*;
+use lowtide::{Backend, CompileOptions, Source};
 use lowtide_ir::OpDef;
 use lowtide_ir::def::{Arity, Presence};
 use lowtide_syntax::Registry;
@@ -119,22 +120,104 @@ fn sample(def: &OpDef) -> String {
     text + &format!("llvm.return{returned}\n}}\n")
 }
 
+fn ops_of(chip: &Chip) -> Vec<&'static OpDef> {
+    let suits = |def: &&OpDef| {
+        let needs = match def.name {
+            name if name.contains("wmma") => Features::GFX12,
+            name if name.ends_with("fadd") => Features::BUFFER_ADD_F32,
+            name if name.ends_with("fmax") => Features::GFX10,
+            _ => Features::AMD,
+        };
+        chip.has(needs | def.row::<Intrinsic>().map(|row| row.needs).unwrap_or_default())
+    };
+    ops().into_iter().filter(suits).collect()
+}
+
+/// A kernel that loads a sample's arguments, calls it, and stores its result.
+fn kernel(def: &OpDef) -> String {
+    let function = sample(def);
+    let (name, rest) = function["llvm.func ".len()..].split_once('(').unwrap();
+    let (arguments, result) = rest.lines().next().unwrap().trim_end_matches(" {").split_once(')').unwrap();
+    let arguments: Vec<_> = arguments.split(", ").filter_map(|argument| argument.split_once(": ")).collect();
+    let mut text = format!("llvm.func {name}_kernel(%p: !llvm.ptr<1>) attributes {{rocdl.kernel}} {{\n");
+    for (argument, ty) in &arguments {
+        writeln!(text, "{argument} = llvm.load volatile %p : !llvm.ptr<1> -> {ty}").unwrap();
+    }
+    let (values, types): (Vec<_>, Vec<_>) = arguments.into_iter().unzip();
+    let call = format!("llvm.call {name}({}) : ({})", values.join(", "), types.join(", "));
+    text += &match result.strip_prefix(" -> ") {
+        Some(ty) => format!("%result = {call}{result}\nllvm.store %result, %p : {ty}, !llvm.ptr<1>"),
+        None => format!("{call} -> ()"),
+    };
+    format!("{}{text}\nllvm.return\n}}\n", function.replacen("llvm.func", "llvm.func internal", 1))
+}
+
+/// What the names have of the ops that the native generator leaves to LLVM.
+const LEFT_TO_LLVM: &[&str] = &[
+    "smfmac",
+    "swmmac",
+    ".fp6",
+    ".bf6",
+    "scalef32.f16",
+    "sr.pk.fp4",
+    "fdot2.f16",
+    "fdot2.bf16",
+    "global.load.tr",
+    "16.var",
+    "s.buffer.load",
+    "atomic.fmax",
+    "barrier.leave",
+    "isfirst",
+    "get.barrier.state",
+    "expcnt",
+];
+const NATIVE_CHIPS: [&str; 4] = ["gfx942", "gfx950", "gfx1100", "gfx1201"];
+
+fn is_left_to_llvm(def: &OpDef) -> bool {
+    LEFT_TO_LLVM.iter().any(|part| def.name.contains(part))
+}
+
+#[test]
+fn the_native_generator_compiles_each_op_or_refuses_it_where_it_stands() {
+    let mut faults = Vec::new();
+    for name in NATIVE_CHIPS {
+        let options = CompileOptions::new(name.parse().unwrap()).backend(Backend::Native);
+        for def in ops_of(Chip::named(name).unwrap()) {
+            let source = Source::new("k.mlir", format!("gpu.module @m {{\n{}}}", kernel(def)));
+            let outcome = lowtide::compile(&source, &options);
+            let line =
+                outcome.as_ref().err().map(|error| error.diagnostics()[0].location().map(|at| at.line()));
+            if line != is_left_to_llvm(def).then_some(Some(5)) {
+                faults.push(format!(
+                    "{name}, {}: {:?}",
+                    def.name,
+                    outcome.err().map(|error| error.to_string())
+                ));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+#[ignore = "needs llvm-mc"]
+fn the_native_assembly_of_each_op_gives_the_same_object() {
+    for name in NATIVE_CHIPS {
+        let covered = ops_of(Chip::named(name).unwrap()).into_iter().filter(|def| !is_left_to_llvm(def));
+        assert_assembled_alike(
+            &format!("gpu.module @m {{\n{}}}", covered.map(kernel).collect::<String>()),
+            name,
+        );
+    }
+}
+
 #[test]
 fn each_chip_compiles_the_ops_that_its_features_allow() {
     let mut compiled = std::collections::HashSet::new();
     for name in ["gfx900", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
     {
         let chip = Chip::named(name).unwrap();
-        let suits = |def: &&OpDef| {
-            let needs = match def.name {
-                name if name.contains("wmma") => Features::GFX12,
-                name if name.ends_with("fadd") => Features::BUFFER_ADD_F32,
-                name if name.ends_with("fmax") => Features::GFX10,
-                _ => Features::AMD,
-            };
-            chip.has(needs | def.row::<Intrinsic>().map(|row| row.needs).unwrap_or_default())
-        };
-        let allowed: Vec<_> = ops().into_iter().filter(suits).collect();
+        let allowed = ops_of(chip);
         let module =
             format!("gpu.module @all {{\n{}}}", allowed.iter().map(|def| sample(def)).collect::<String>());
         let assembly = run(LOWTIDE, &["compile", "--target", name, "--emit", "asm", "-o", "-"], &module);

@@ -78,3 +78,48 @@ pub fn visit(page: &str, script: &str) -> serde_json::Value {
     serde_json::from_slice(&serde_json::from_str::<Vec<u8>>(bytes.split_once("]</body>").unwrap().0).unwrap())
         .unwrap()
 }
+
+/// What one of LLVM's tools prints for a binary file.
+#[track_caller]
+pub fn inspect(program: &str, arguments: &[&str], file: &[u8]) -> Vec<u8> {
+    let mut saved = tempfile::NamedTempFile::new().unwrap();
+    saved.write_all(file).unwrap();
+    let output = Command::new(program).arg(saved.path()).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+/// The fields of an AMD object's descriptors, and then the lines of its metadata.
+pub fn amd_interface(object: &[u8]) -> Vec<String> {
+    let text = |program, arguments| String::from_utf8(inspect(program, arguments, object)).unwrap();
+    let descriptors = text("llvm-objdump", &["-D", "-j", ".rodata"]);
+    let notes = text("llvm-readelf", &["--notes"]);
+    let fields = descriptors.lines().filter(|line| line.contains(".amdhsa_"));
+    fields
+        .chain(notes.lines().skip_while(|line| !line.contains("---")))
+        .map(|line| line.trim().into())
+        .collect()
+}
+
+/// LLVM's assembler makes the same of the native assembly for an AMD chip as lowtide does itself.
+pub fn assert_assembled_alike(module: &str, chip: &str) {
+    use lowtide::{Backend, CompileOptions, Emit, Source};
+    let [object, assembly] = [Emit::Loadable, Emit::Assembly].map(|emit| {
+        let options = CompileOptions::new(chip.parse().unwrap()).backend(Backend::Native).emit(emit);
+        lowtide::compile(&Source::new("k.mlir", module), &options).unwrap().into_bytes()
+    });
+    let flags = ["-triple=amdgcn-amd-amdhsa", "-mcpu", chip, "-filetype=obj", "-o", "-"];
+    let assembled = inspect("llvm-mc", &flags, &assembly);
+    let [ours, theirs] = [&object, &assembled]
+        .map(|file| inspect("llvm-objcopy", &["-O", "binary", "-j", ".text", "-"], file));
+    assert_eq!(ours.len(), theirs.len(), "{chip}");
+    // The assembler leaves the distances to symbols for a linker.
+    let differing: Vec<_> =
+        ours.chunks(4).zip(theirs.chunks(4)).filter(|(ours, theirs)| ours != theirs).collect();
+    let references = String::from_utf8(assembly).unwrap().matches("@rel32").count();
+    assert!(
+        differing.len() <= references && differing.iter().all(|pair| pair.1 == [0; 4]),
+        "{chip}: {differing:02x?}"
+    );
+    assert_same_lines(&amd_interface(&object).join("\n"), &amd_interface(&assembled).join("\n"));
+}
