@@ -381,39 +381,50 @@ fn control(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
             .then(|| Intrinsic::new(Effect::Writes, Spread::Same, op, select).ending_in(count, request))
     };
     let staying = |found: Option<Intrinsic>| found.map(|found| Intrinsic { effect: Effect::Stays, ..found });
-    fn done(_: ()) -> Words {
-        Words::new()
-    }
     if let Some(&(_, op)) = IMMEDIATES.iter().find(|row| row.0 == name) {
         return with(1, op, |s, site| {
-            done(s.emit(Inst::immediate(site.op, site.immediate(s, 0) as u32 & 0xFFFF)))
+            s.emit(Inst::immediate(site.op, site.immediate(s, 0) as u32 & 0xFFFF));
+            Words::new()
         });
     }
     match name {
-        "s.barrier" => with(0, COPY, |s, _| done(s.whole_barrier())),
+        "s.barrier" => with(0, COPY, |s, _| {
+            s.whole_barrier();
+            Words::new()
+        }),
         "s.barrier.signal" => with(1, S_BARRIER_SIGNAL, |s, site| {
-            done(s.barrier(site.op, Some(Operand::constant(site.immediate(s, 0) as u32))))
+            s.barrier(site.op, Some(Operand::constant(site.immediate(s, 0) as u32)));
+            Words::new()
         }),
         "s.barrier.wait" => with(1, S_BARRIER_WAIT, |s, site| {
-            done(s.barrier(site.op, Some(Operand::Literal(site.immediate(s, 0) as u32 & 0xFFFF))))
+            s.barrier(site.op, Some(Operand::Literal(site.immediate(s, 0) as u32 & 0xFFFF)));
+            Words::new()
         }),
-        "wave.barrier" => with(0, WAIT, |s, _| done(s.wait(crate::waits::Kinds::empty()))),
+        "wave.barrier" => with(0, WAIT, |s, _| {
+            s.wait(crate::waits::Kinds::empty());
+            Words::new()
+        }),
         // A barrier that lets some kinds of instruction cross is as well served if none does.
-        "sched.barrier" => staying(with(1, COPY, |s, _| done(s.emit(Inst::new(SCHEDULE_BARRIER, &[]))))),
+        "sched.barrier" => staying(with(1, COPY, |s, _| {
+            s.emit(Inst::new(SCHEDULE_BARRIER, &[]));
+            Words::new()
+        })),
         "sched.group.barrier" => staying(with(3, COPY, |s, site| {
-            done(s.emit(Inst::new(
+            s.emit(Inst::new(
                 SCHEDULE_GROUP,
                 &[0, 1].map(|position| Operand::Literal(site.immediate(s, position) as u32)),
-            )))
+            ));
+            Words::new()
         })),
         "iglp.opt" => staying(with(1, COPY, |_, _| Words::new())),
         "s.setreg" => {
             let select: Select = |s, site| {
                 let value = s.tuple(&[site.word(s, 1)], Bank::Scalar);
-                done(s.emit(Inst::new(
+                s.emit(Inst::new(
                     S_SETREG_B32,
                     &[Operand::Literal(site.immediate(s, 0) as u32 & 0xFFFF), value],
-                )))
+                ));
+                Words::new()
             };
             with(2, S_SETREG_B32, select).map(|found| Intrinsic { immediates: 1, ..found })
         }
