@@ -125,7 +125,7 @@ impl Selector<'_> {
             let bits = 8 * u32::from(self.function.arguments[self.body.number(value)].bytes);
             let mut words: Words =
                 (offset / 4..).take(bits.div_ceil(32) as usize).map(|word| loaded[&word]).collect();
-            if bits == 8 || offset % 4 != 0 {
+            if bits == 8 || !offset.is_multiple_of(4) {
                 words = self.salu(isa::S_BFE_U32, sources![words[0], bits << 16 | (8 * (offset % 4))]);
             }
             self.set(value, &words);
