@@ -112,6 +112,13 @@ impl State {
         }
     }
 
+    fn require_all(&self, registers: std::ops::RangeTo<usize>, counts: &mut Counts, family: Family) {
+        let targets = self.pending.iter().map(|own| own.target);
+        targets
+            .filter(|target| registers.contains(&target.registers().start))
+            .for_each(|target| self.require(target, counts, family));
+    }
+
     fn needs(&self, inst: &Inst, counts: &mut Counts, family: Family) {
         inst.operands().iter().for_each(|&operand| self.require(operand, counts, family));
         let row = inst.row();
@@ -204,6 +211,10 @@ pub fn insert(code: &mut Code) {
         added.clear();
         for (position, issue) in issues(insts) {
             let mut counts = NO_WAIT;
+            // Each arm that follows would otherwise wait for a scalar load again, and so for its own accesses of LDS.
+            if issue[0].target().is_some() {
+                state.require_all(..VCC.into(), &mut counts, family);
+            }
             issue
                 .iter()
                 .filter(|_| !state.pending.is_empty())
@@ -218,8 +229,7 @@ pub fn insert(code: &mut Code) {
             && insts.last().is_none_or(|last| last.target().is_none())
         {
             let mut counts = NO_WAIT;
-            let registers = state.pending.iter().filter(|own| own.target.registers().start < REGISTERS);
-            registers.for_each(|own| state.require(own.target, &mut counts, family));
+            state.require_all(..REGISTERS, &mut counts, family);
             added.extend(
                 waits(counts, family)
                     .map(|wait| (insts.len(), wait.at(insts.last().map_or(0, |last| last.place)))),

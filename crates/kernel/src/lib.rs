@@ -26,6 +26,6 @@ pub use function::{Argument, Behaviour, Callee, CalleeKind, Effect, Function, Ma
 pub use import::{Importer, refusal, word_widths};
 pub use maths::{TABLES, Table};
 pub use ops::{Access, Bits, Format, Math, Number, Op, Reach, Rounding, Space, Ty};
-pub use passes::{Pass, Rewriter, optimise, remove_dead_code, sink};
+pub use passes::{Pass, Rewriter, optimise, reduce_strength, remove_dead_code, sink};
 pub use print::print;
 pub use validate::validate;

@@ -1,6 +1,6 @@
 //! Division, square roots and the upper half of a long product, from the instructions that there are.
 
-use lowtide_ir::number::{FloatPredicate, IntOp::*, IntPredicate::*};
+use lowtide_ir::number::{FloatPredicate, IntOp::*, IntPredicate, IntPredicate::*};
 use lowtide_kernel::{Builder, Format, Math, Number, Op, Rewriter, Ty, Value};
 
 /// Just below 2^32, so that an estimate of a reciprocal is never too large.
@@ -77,6 +77,19 @@ pub fn remainder(r: &mut Rewriter<'_>, value: Value) -> Option<Value> {
     let sign = if is_signed { b.int_by(ShrS, dividend, 31) } else { b.word(0) };
     let rest = negated_if(b, rest, sign);
     Some(b.assume(rest, old.facts(value)))
+}
+
+/// Compares a sum that cannot carry with a constant, without making the sum.
+pub fn comparison(r: &mut Rewriter<'_>, value: Value, predicate: IntPredicate) -> Option<Value> {
+    let old = r.old;
+    let [sum, limit, _] = old.inst(value).args;
+    let (term, added) = old.with_constant(sum, Op::Int(Add)).or(old.with_constant(sum, Op::Int(Or)))?;
+    let limit = old
+        .constant(limit)
+        .filter(|&limit| limit < 1 << 31 && old.facts(term).ones & added == 0)?
+        .checked_sub(added)?;
+    let term = r.get(term);
+    Some(r.b.compare_with(predicate, term, limit))
 }
 
 fn magnitude(b: &mut Builder, value: Value) -> Value {

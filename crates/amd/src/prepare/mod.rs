@@ -99,6 +99,7 @@ struct Preparer<'p> {
 
 pub fn prepare(function: &mut Function<'_>, target: &Target, importer: &Importer<'_>) -> Frame {
     let cx = function.op.cx;
+    lowtide_kernel::reduce_strength(function);
     let frame = Frame::new(function, importer);
     let first_hidden = function.arguments.len();
     for (start, bytes) in LAUNCH_FIELDS {
@@ -170,6 +171,9 @@ impl Pass for Preparer<'_> {
             Op::Slot => r.b.word(self.frame.slot_offsets[old.number(value)]),
             Op::Int(IntOp::DivS | IntOp::DivU) | Op::Float(Math::Sqrt, ..) => arithmetic::expand(r, value),
             Op::Int(IntOp::Sub) if let Some(rest) = arithmetic::remainder(r, value) => rest,
+            Op::Compare(predicate) if let Some(outcome) = arithmetic::comparison(r, value, predicate) => {
+                outcome
+            }
             Op::MulHigh { .. } if old.ty(value) == Ty::B64 => arithmetic::expand(r, value),
             Op::Load | Op::Store | Op::Atomic(..) | Op::CompareExchange => {
                 let mut operands = r.operands(value);

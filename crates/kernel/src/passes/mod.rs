@@ -7,11 +7,13 @@ mod merge;
 mod promote;
 mod rewriter;
 mod sink;
+mod strength;
 
 pub use dead_code::remove_dead_code;
 pub(crate) use merge::widest_access;
 pub use rewriter::{Pass, Rewriter};
 pub use sink::sink;
+pub use strength::reduce_strength;
 
 use crate::Function;
 

@@ -13,6 +13,8 @@ struct Entry {
     end: u32,
     /// How many scopes its region has before it.
     scopes_before: u32,
+    /// How many instructions before it may write memory or order it.
+    writes_before: u32,
     first_use: Option<u32>,
     last_use: u32,
     /// It follows from the kernel's arguments and the thread's ids alone, which stay live or are cheap to read again.
@@ -23,6 +25,7 @@ struct Sinker<'f> {
     function: &'f Function<'f>,
     entries: Vec<Entry>,
     order: Vec<Value>,
+    writes: u32,
 }
 
 pub fn sink(function: &mut Function<'_>) -> bool {
@@ -30,8 +33,12 @@ pub fn sink(function: &mut Function<'_>) -> bool {
     if body.scope_count() == 0 {
         return false;
     }
-    let mut sinker =
-        Sinker { function, entries: vec![Entry::default(); body.value_count()], order: Vec::new() };
+    let mut sinker = Sinker {
+        function,
+        entries: vec![Entry::default(); body.value_count()],
+        order: Vec::new(),
+        writes: 0,
+    };
     sinker.number(Body::ENTRY);
     // Each instruction that moves, with the one that it goes before. Later ones come first.
     let mut moves = Vec::new();
@@ -50,6 +57,10 @@ pub fn sink(function: &mut Function<'_>) -> bool {
     !moves.is_empty()
 }
 
+fn is_plain_load(body: &Body, value: Value) -> bool {
+    body.op(value) == Op::Load && body.access(value).is_plain()
+}
+
 impl Sinker<'_> {
     fn number(&mut self, region: RegionId) {
         let body = &self.function.body;
@@ -58,6 +69,11 @@ impl Sinker<'_> {
             let start = self.order.len() as u32;
             self.order.push(value);
             let op = body.op(value);
+            let writes_before = self.writes;
+            self.writes += u32::from(match op {
+                Op::Call => self.function.callees[body.number(value)].effect > Effect::Reads,
+                _ => op.has_access() && !is_plain_load(body, value),
+            });
             if op.opens_scope() {
                 body.scope(body.scope_of(value)).regions.iter().for_each(|&inner| self.number(inner));
             }
@@ -68,6 +84,7 @@ impl Sinker<'_> {
                 start,
                 end: self.order.len() as u32 - 1,
                 scopes_before,
+                writes_before,
                 is_cheap,
                 ..Entry::default()
             };
@@ -84,7 +101,9 @@ impl Sinker<'_> {
     fn anchor(&self, value: Value) -> Option<Value> {
         let body = &self.function.body;
         let own = self.entries[value.index()];
-        let first = own.first_use.filter(|_| body.op(value).arity().is_some_and(|count| count > 0))?;
+        let is_load = is_plain_load(body, value) && body.results(value).eq([value]);
+        let first =
+            own.first_use.filter(|_| is_load || body.op(value).arity().is_some_and(|count| count > 0))?;
         let holding = |region: RegionId| {
             let insts = body.region(region);
             insts[insts.partition_point(|inst| self.entries[inst.index()].end < first)]
@@ -110,7 +129,10 @@ impl Sinker<'_> {
             }
             anchor = holding(arm);
         }
-        (passes_scopes || body.home(anchor) != body.home(value)).then_some(anchor)
+        // A load moves only into the next branch, where fewer lanes may need it.
+        let is_held =
+            is_load && (passes_scopes || self.entries[anchor.index()].writes_before != own.writes_before);
+        (!is_held && (passes_scopes || body.home(anchor) != body.home(value))).then_some(anchor)
     }
 }
 
