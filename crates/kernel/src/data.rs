@@ -132,7 +132,7 @@ impl Writer<'_> {
 
     fn clear(&mut self, at: u64, ty: Type) -> Option<()> {
         let bytes = self.layout.size(self.cx, ty)? as usize;
-        if at % 8 != 0 {
+        if !at.is_multiple_of(8) {
             return self.number(at, ty, &AttrData::Int(ty, 0.into()));
         }
         self.data.bytes.iter_mut().skip(at as usize / 8).take(bytes).for_each(|byte| *byte = 0);
@@ -158,7 +158,7 @@ impl Writer<'_> {
 
     fn pointer(&mut self, at: u64, ty: Type, symbol: Name, addend: i64) -> Option<()> {
         let is_generic = llvm::address_space(self.cx, ty).is_none_or(|space| space == spaces::GENERIC_SPACE);
-        (self.layout.bits(self.cx, ty) == Some(64) && at % 64 == 0).then_some(())?;
+        (self.layout.bits(self.cx, ty) == Some(64) && at.is_multiple_of(64)).then_some(())?;
         self.bytes(at / 8, 8)?;
         self.data.pointers.push(Pointer { offset: at / 8, symbol, addend, is_generic });
         Some(())

@@ -232,7 +232,7 @@ impl Builder {
         match op {
             Op::Block if falls_out => return self.dissolve(scope, 0),
             Op::If if falls_out && breaks.len() == 2 && self.is_cheap(scope) => {
-                return Some(self.to_selects(scope));
+                return Some(self.replace_by_selects(scope));
             }
             Op::If if falls_out && breaks.len() == 1 => {
                 self.learn(self.operands(inst)[0], self.home(breaks[0]) == regions[0]);
@@ -319,7 +319,7 @@ impl Builder {
             .is_some()
     }
 
-    fn to_selects(&mut self, scope: ScopeId) -> Values {
+    fn replace_by_selects(&mut self, scope: ScopeId) -> Values {
         let condition = self.operands(self.scope(scope).inst)[0];
         // An arm's promises need not hold where it would not have run.
         for arm in 0..2 {

@@ -53,10 +53,10 @@ impl Builder {
             (BF16, _) | (F16, BF16) => through(self, F32),
             (F16, _) if is_amd && to != F32 => through(self, F32),
             (F32, BF16) if !self.chip.has(Features::SM_80) && !self.chip.has(Features::GFX950) => {
-                self.to_bf16(value)
+                self.round_to_bf16(value)
             }
             (F64, BF16 | F16) if is_nearest && (is_amd || to == BF16 && !self.chip.has(Features::SM_90)) => {
-                let odd = self.to_odd_f32(value);
+                let odd = self.round_to_odd_f32(value);
                 self.convert(odd, F32, to)
             }
             // An integer that an f32 cannot hold is far past the largest f16.
@@ -131,7 +131,7 @@ impl Builder {
         (!format.is_pair()).then(|| self.float(math, narrow, &operands))
     }
 
-    fn to_bf16(&mut self, value: Value) -> Value {
+    fn round_to_bf16(&mut self, value: Value) -> Value {
         let kept = self.int_by(ShrU, value, 16);
         let is_odd = self.int_by(And, kept, 1);
         let tied = self.int(Add, value, is_odd);
@@ -143,7 +143,7 @@ impl Builder {
     }
 
     /// An inexact result has its last bit set, so that a second rounding cannot take it for a tie.
-    fn to_odd_f32(&mut self, value: Value) -> Value {
+    fn round_to_odd_f32(&mut self, value: Value) -> Value {
         let near = self.convert(value, F64, F32);
         let back = self.convert(near, F32, F64);
         let is_inexact = self.float_compare(FloatPredicate::One, Format::F64, back, value);

@@ -160,13 +160,13 @@ impl State<'_, '_> {
             && ty.is_vector(self.cx)
         {
             // Narrow lanes are chosen a word at a time.
-            let [if_true, if_false] = [self.to_words(ty, &if_true)?, self.to_words(ty, &if_false)?];
+            let [if_true, if_false] = [self.pack_words(ty, &if_true)?, self.pack_words(ty, &if_false)?];
             let words: Values = if_true
                 .into_iter()
                 .zip(if_false)
                 .map(|arms| self.b.select(condition, arms.0, arms.1))
                 .collect();
-            return self.from_words(ty, &words);
+            return self.unpack_words(ty, &words);
         }
         let stride = (if_true.len() / conditions.len()).max(1);
         Ok((0..if_true.len())

@@ -215,7 +215,7 @@ impl<'a> State<'a, '_> {
         }
         let mut words = Values::new();
         for operand in &site.operands {
-            let lanes = self.to_words(operand.ty, &operand.lanes)?;
+            let lanes = self.pack_words(operand.ty, &operand.lanes)?;
             match llvm::is_pointer(self.cx, operand.ty) {
                 true => words.push(self.b.to_generic(self.space(operand.ty)?, lanes[0])),
                 false => words.extend(lanes),
@@ -229,7 +229,7 @@ impl<'a> State<'a, '_> {
                     .map(|&word| self.b.ty(word))
                     .eq(wanted.iter().map(|&bits| Ty::holding(bits)));
                 if fits {
-                    self.from_words(ty, &words)
+                    self.unpack_words(ty, &words)
                 } else {
                     Err(self.refuse(format_args!("'{name}' has another result")))
                 }
@@ -249,11 +249,11 @@ impl<'a> State<'a, '_> {
     ) -> Result<Values> {
         let mut words = Values::new();
         for operand in operands {
-            words.extend(self.to_words(operand.ty, &operand.lanes)?);
+            words.extend(self.pack_words(operand.ty, &operand.lanes)?);
         }
         let parameters = operands.iter().map(|operand| operand.ty).collect();
         let words = self.call_words(kind, name, (parameters, result), &words)?;
-        result.map_or(Ok(words.clone()), |ty| self.from_words(ty, &words))
+        result.map_or(Ok(words.clone()), |ty| self.unpack_words(ty, &words))
     }
 
     pub fn call_words(

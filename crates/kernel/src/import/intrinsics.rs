@@ -553,13 +553,13 @@ fn masked(s: &mut State<'_, '_>, site: &Site<'_>, positions: [usize; 3], is_dens
             _ => s.store_to((ty, own), &address, alignment, access).map(|()| own.into())?,
         };
         if let Some(label) = label {
-            let [taken, kept] = [s.to_words(ty, &lanes)?, Values::new()];
+            let [taken, kept] = [s.pack_words(ty, &lanes)?, Values::new()];
             s.b.break_to(label, if is_load { &taken } else { &kept });
             s.b.otherwise();
-            let passed = if is_load { s.to_words(ty, own)? } else { kept };
+            let passed = if is_load { s.pack_words(ty, own)? } else { kept };
             s.b.break_to(label, &passed);
             let words = s.b.end().unwrap_or_default();
-            lanes = if is_load { s.from_words(ty, &words)? } else { lanes };
+            lanes = if is_load { s.unpack_words(ty, &words)? } else { lanes };
         }
         results.extend(lanes);
         let address_ty = s.b.ty(address[0]);

@@ -115,8 +115,8 @@ impl<'a> Shape<'a> {
             if pending.is_empty() {
                 continue;
             }
-            let hints = pending.iter().filter_map(|&latch| unroll_hint(self.nodes[latch].block.last()?));
-            self.nodes[header].unroll = hints.last().unwrap_or_default();
+            let mut hints = pending.iter().filter_map(|&latch| unroll_hint(self.nodes[latch].block.last()?));
+            self.nodes[header].unroll = hints.next_back().unwrap_or_default();
             self.nodes[header].is_header = true;
             self.nodes[header].in_loop = Some(header);
             while let Some(mut member) = pending.pop() {

@@ -171,7 +171,7 @@ impl State<'_, '_> {
     }
 
     /// A value's lanes as a callee's words.
-    pub fn to_words(&mut self, ty: Type, lanes: &[Value]) -> Result<Values> {
+    pub fn pack_words(&mut self, ty: Type, lanes: &[Value]) -> Result<Values> {
         let layout = self.layout(ty)?;
         if layout.lanes.len() == 1 {
             return Ok(lanes.into());
@@ -180,7 +180,7 @@ impl State<'_, '_> {
         Ok(self.b.repack(&layout.pieces(lanes), widths))
     }
 
-    pub fn from_words(&mut self, ty: Type, words: &[Value]) -> Result<Values> {
+    pub fn unpack_words(&mut self, ty: Type, words: &[Value]) -> Result<Values> {
         let layout = self.layout(ty)?;
         let widths = if layout.lanes.len() == 1 { layout.lanes.clone() } else { self.words_of(ty)? };
         // Nothing is promised of the bits above a narrow word.
