@@ -150,6 +150,11 @@ fn export(cx: &Context, module: &mut Module, settings: &Settings, passes: u8) ->
         optimise(&mut function, settings.level, &mut |_, function| {
             stages.push(lowtide_kernel::export(function))
         });
+        // AMD's back end goes on with this pass.
+        if amd.is_some() {
+            lowtide_kernel::reduce_strength(&mut function);
+            stages.push(lowtide_kernel::export(&function));
+        }
         stages.truncate(usize::from(passes) + 1);
         bodies.extend(stages.pop().map(|stage| (function.op.id, stage)));
     }

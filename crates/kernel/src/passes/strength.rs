@@ -111,10 +111,10 @@ impl Reducer {
         let earlier = [(base, factor), (factor, base)]
             .into_iter()
             .take(1 + usize::from(constant == 0))
-            .find_map(|key| self.latest.get(&key));
-        match earlier.filter(|earlier| earlier.2 == home && r.b.constant(factor).is_none()) {
-            Some(&(before, product, _)) => {
-                let step = r.b.int_by(Mul, factor, constant.wrapping_sub(before) as u64);
+            .find_map(|key| Some((key.1, *self.latest.get(&key)?)));
+        match earlier.filter(|&(shared, earlier)| earlier.2 == home && r.b.constant(shared).is_none()) {
+            Some((shared, (before, product, _))) => {
+                let step = r.b.int_by(Mul, shared, constant.wrapping_sub(before) as u64);
                 let sum = r.b.int(Add, product, step);
                 r.set(value, sum);
             }

@@ -6,8 +6,8 @@ use crate::{assert_same, body, flow, kernel, run, run_with, saved, seeds};
 
 /// They differ in the instructions that they have. Each seed takes one, and only NVIDIA's give PTX.
 const CHIPS: [&str; 6] = ["sm_90", "gfx942", "sm_70", "sm_80", "gfx1201", "sm_90"];
-/// The import, and at most six passes.
-const STAGES: u8 = 7;
+/// The import, and at most seven passes.
+const STAGES: u8 = 8;
 /// The most seeds in a run that checks each pass.
 const MOST_THOROUGH: usize = 24;
 
@@ -96,4 +96,32 @@ fn no_jump_passes_an_undefined_byte() {
         } }";
     let ir = compiled(0, &Source::new("byte", text), "sm_90", Emit::KernelIr);
     assert!(ir.text().contains("break") && !ir.text().contains("undefined"), "{}", ir.text());
+}
+
+#[test]
+fn a_product_follows_its_neighbour_on_either_side() {
+    for (stepped, other) in [("%x", "%y"), ("%y", "%x")] {
+        let text = format!(
+            "gpu.module @m {{ gpu.func @k(%x: i64, %y: i64, %out: !llvm.ptr) kernel {{
+               %one = llvm.mlir.constant(1 : i64) : i64
+               %next = llvm.add {stepped}, %one : i64
+               %first = llvm.mul %next, {other} : i64
+               %second = llvm.mul %x, %y : i64
+               llvm.store volatile %first, %out : i64, !llvm.ptr
+               llvm.store volatile %second, %out : i64, !llvm.ptr
+               gpu.return
+             }} }}"
+        );
+        let exported = compiled(0, &Source::new("products", text), "gfx942", Emit::Exported(STAGES));
+        let mut out = [0i64];
+        let options = RunOptions::new().target("gfx942".parse().unwrap());
+        lowtide::run(
+            &exported,
+            &Launch::new("k"),
+            &mut [5.into(), 7.into(), out[..].as_mut().into()],
+            &options,
+        )
+        .unwrap();
+        assert_eq!(out, [35]);
+    }
 }
