@@ -109,7 +109,7 @@ impl Builder {
 fn reciprocals_divide_every_byte() {
     for divisor in (3..128u64).filter(|divisor| !divisor.is_power_of_two()) {
         let (factor, shift) = reciprocal(divisor, 8, 8);
-        assert!((0..256).all(|n| n * factor >> (8 + shift) == n / u128::from(divisor)), "{divisor}");
+        assert!((0..256).all(|n| (n * factor) >> (8 + shift) == n / u128::from(divisor)), "{divisor}");
         let (factor, shift) = reciprocal(divisor, 8, 7);
         let quotient = |n: i64| ((n * factor as i64) >> (8 + shift)) + i64::from(n < 0);
         assert!(factor < 256 && (-128..128).all(|n| quotient(n) == n / divisor as i64), "{divisor}");
