@@ -65,10 +65,20 @@ fn binaries(input: &Path) {
         ("A kernel of 5,000 ops", module(&blocked_product(0, 118))),
     ] {
         fs::write(input, source).unwrap();
-        for (chip, format) in [("gfx942", "bin"), ("sm_90", "isa")] {
+        for (chip, format, backend) in [
+            ("gfx942", "bin", "native"),
+            ("gfx942", "bin", "llvm"),
+            ("sm_90", "isa", "native"),
+            ("sm_90", "isa", "llvm"),
+        ] {
             let theirs = || run(&["mlir-opt", &to_binary(chip, format)], input);
-            let ours = || run(&[LOWTIDE, "compile", "--cache-size=0", "--target", chip, "-o-"], input);
-            race(&format!("{name} for {chip}"), ROUNDS, theirs, ours);
+            let ours = || {
+                run(
+                    &[LOWTIDE, "compile", "--cache-size=0", "--target", chip, "--backend", backend, "-o-"],
+                    input,
+                )
+            };
+            race(&format!("{name}, {chip}, {backend}"), ROUNDS, theirs, ours);
         }
     }
 }
@@ -92,19 +102,24 @@ fn summary(ratios: &[f64]) -> String {
 }
 
 fn code(input: &Path) {
-    for chip in ["gfx942", "gfx1100", "sm_90"] {
+    for (chip, backend) in
+        ["gfx942", "gfx1100", "sm_90"].into_iter().flat_map(|chip| [(chip, "native"), (chip, "llvm")])
+    {
         let (mut lengths, mut registers) = (Vec::new(), Vec::new());
         for kernel in [small(0), tiled_product(0), rows(0), filter(0, 9), blocked_product(0, 11)] {
             fs::write(input, module(&kernel)).unwrap();
             let theirs = printed(&["mlir-opt", &to_binary(chip, "isa")], input);
             let theirs = theirs.replace("\\0A", "\n").replace("\\09", "\t");
-            let ours = printed(&[LOWTIDE, "compile", "--target", chip, "--emit=asm", "-o-"], input);
+            let ours = printed(
+                &[LOWTIDE, "compile", "--target", chip, "--backend", backend, "--emit=asm", "-o-"],
+                input,
+            );
             lengths.push(instructions(&ours) / instructions(&theirs));
             registers.extend(vector_registers(&ours).zip(vector_registers(&theirs)).map(|(a, b)| a / b));
         }
-        println!("Instructions for {chip}, over upstream's: {}", summary(&lengths));
+        println!("Instructions for {chip}, {backend}, over upstream's: {}", summary(&lengths));
         if !registers.is_empty() {
-            println!("Vector registers for {chip}, over upstream's: {}", summary(&registers));
+            println!("Vector registers for {chip}, {backend}, over upstream's: {}", summary(&registers));
         }
     }
 }
