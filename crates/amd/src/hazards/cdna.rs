@@ -105,10 +105,13 @@ fn distance(first: &Inst, second: &Inst, is_gfx950: bool) -> u32 {
         }
         _ if is_dot(first) && meets(first.results(), second.operands()) => 3,
         _ if row.is_vector_alu() => after_vector(first, second),
-        _ if row.is_vector_memory() => {
+        // LLVM counts a load as it does any other write of what DPP reads.
+        _ if second.modifiers.is_dpp && meets(first.results(), second.operands()) => 2,
+        _ if row.is_vector_memory() && first.operand(2).count() > 2 => {
             2 * u32::from(second.row().is_vector_alu() && meets(&[first.operand(2)], second.results()))
         }
         S_SETREG_B32 => 2,
+        _ if row.is_vector_memory() || row.is_lds() => 0,
         _ => u32::from(second.copies_to_lds() || second.op == S_SENDMSG),
     }
 }
@@ -126,6 +129,7 @@ fn reach(inst: &Inst) -> u32 {
                 5
             }
         }
+        _ if inst.results().iter().any(|result| result.is_vector()) => 2,
         // A store reads its data late if that is wider than two words.
         _ if row.is_vector_memory() => 2 * u32::from(inst.operand(2).count() > 2),
         S_SETREG_B32 => 2,

@@ -216,6 +216,14 @@ pub fn resolve(target: &Target, kernel: Op<'_>, callee: &Callee) -> Option<Intri
     let name = cx[callee.name].to_str().ok()?;
     let found = match callee.kind {
         CalleeKind::Assembly { .. } => assembly::resolve(&request),
+        // Only ockl can send the host a message, so a failed assertion just traps.
+        CalleeKind::External
+            if ["__ockl_fprintf_stderr_begin", "__ockl_fprintf_append_string_n"].contains(&name) =>
+        {
+            let silent =
+                Intrinsic::new(Effect::None, Spread::Same, COPY, |_, _| [Word::Constant(0); 2][..].into());
+            (callee.result_words[..] == [Ty::B64]).then_some(silent)
+        }
         CalleeKind::External => launch(name, &request),
         CalleeKind::Intrinsic if name == "llvm.debugtrap" => {
             Some(Intrinsic::new(Effect::Writes, Spread::Same, S_TRAP, |s, _| {

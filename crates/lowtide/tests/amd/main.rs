@@ -208,3 +208,11 @@ fn a_reduction_is_short_only_where_all_lanes_are_active() {
         assert_eq!(plain == promised, is_short, "{chip}: {before}");
     }
 }
+
+#[test]
+fn a_failed_assertion_traps() {
+    let text = r#"gpu.module @m { gpu.func @k(%holds: i1) kernel { cf.assert %holds, "no" gpu.return } }"#;
+    let options = options("gfx942", Backend::Native).emit(lowtide::Emit::Assembly);
+    let code = lowtide::compile(&Source::new("k.mlir", text), &options).unwrap();
+    assert!(String::from_utf8_lossy(code.bytes()).contains("s_trap"));
+}
