@@ -242,5 +242,14 @@ pub fn insert(code: &mut Code) {
         exit.pending.iter().fold(false, |is_news, &own| entry.add(own, true) | is_news)
     });
     code.insert(added);
-    code.blocks.iter_mut().for_each(|block| block.insts.retain(|inst| inst.op != WAIT));
+    // Front ends set every bit that is not of the counter they mean, the reserved ones too.
+    let fields = combined(family, [u32::MAX; 2]);
+    for block in &mut code.blocks {
+        block.insts.retain(|inst| inst.op != WAIT);
+        for inst in block.insts.iter_mut().filter(|inst| inst.op == S_WAITCNT) {
+            if let [Operand::Literal(bits)] = inst.operands_mut() {
+                *bits &= fields;
+            }
+        }
+    }
 }

@@ -13,7 +13,7 @@ pub fn functions(ptx: &str) -> HashMap<String, Vec<String>> {
     let function = regex(r"(?s)^\s+(\w+)\(.*?\n\{\n(.*;)");
     let register = regex(r"%(?:(?:p|rs|r|rd|rq|wide)\d+|answer|byte|low|vote|clc_\w+|e2m1x2_\w+)\b|\btmp\w*");
     let passes_on = regex(
-        r"^(mov|cvta|cvt\.[us]\d+\.[us]\d+|and|or|shl|shr|bfe|bfi|setp|selp|add\.s)|^prmt\.b32 .*, \w+$",
+        r"^(mov|cvta|cvt\.[us]\d+\.[us]\d+|and|or|shl|shr|bfe|bfi|setp|selp|add\.s)|^(prmt\.b32|mul\.wide\.[us]32) .*, \w+$",
     );
     let access = regex(r"^(ld\.param|st\.global)\S*?(\d+) .*\[(?:\w+_(\d+)|%\w+)\+?(\d*)\]");
     let comment = regex("//.*");
