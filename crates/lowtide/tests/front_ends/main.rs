@@ -65,7 +65,7 @@ fn what_clang_emits_compiles_with_its_lines_and_runs() {
             let source = Source::from_bytes("<stdin>", output.stdout).unwrap();
             let assembly =
                 succeed(LOWTIDE, &["compile", "--target", chip, "--emit", "asm", "-o", "-"], source.text());
-            assert!(assembly.contains("kernel.cu") && assembly.contains("\t.loc\t"));
+            assert!(assembly.contains("kernel.cu") && assembly.split_whitespace().any(|word| word == ".loc"));
             let code = lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap())).unwrap();
             assert_eq!(code.kernels()[0].report().unwrap().max_threads, 128);
 
