@@ -52,7 +52,8 @@ impl Occupancy {
     /// Two ranges meet only if one holds the other's start, so the nodes above the end are not needed.
     #[inline]
     fn visit(leaves: usize, start: u32, end: u32, mut visit: impl FnMut(usize, bool)) {
-        let (mut low, mut high) = (leaves + start as usize, leaves + end as usize);
+        let mut low = leaves + start as usize;
+        let mut high = leaves + end as usize;
         let mut above = low;
         while low < high {
             if low & 1 == 1 {

@@ -54,7 +54,8 @@ pub fn of(code: &Code, bank: Bank) -> Vec<Spans> {
     let mut values = MIXED;
     let mut arriving = rustc_hash::FxHashMap::default();
     for (number, block) in code.blocks.iter().enumerate() {
-        let (block_start, block_end) = (starts[number], starts[number + 1]);
+        let block_start = starts[number];
+        let block_end = starts[number + 1];
         while loops.pop_if(|own| own.1 <= block_start).is_some() {}
         loops.extend(block.loop_end.map(|last| (block_start, starts[last + 1])));
         for (inst, position) in block.insts.iter().zip(block_start + 1..) {

@@ -143,7 +143,8 @@ impl Spiller {
         out: &mut Vec<Inst>,
     ) {
         for index in 0..register.count() {
-            let (own, word) = (register.word(index), u32::from(first + index));
+            let own = register.word(index);
+            let word = u32::from(first + index);
             let inst = match slot {
                 Slot::Constant(bits) => {
                     Inst::new(isa::COPY, &[own, Operand::Literal((bits >> (32 * word)) as u32)])

@@ -76,7 +76,8 @@ impl Walk<'_> {
 
     /// `report` is given each instruction that does not find its operand.
     fn block(&self, state: &mut State, old: &[Inst], new: &[Inst], report: &mut impl FnMut(&Inst)) {
-        let (mut done, mut base) = (0, 0);
+        let mut done = 0;
+        let mut base = 0;
         for inst in new {
             let [result, first, second] = [0, 1, 2].map(|position| inst.operand(position));
             // A spill leaves out the copies that it makes idle, and those come before what it adds for the next.

@@ -82,7 +82,8 @@ impl Pairer<'_> {
         number: u32,
     ) -> bool {
         let is_pair = |source: usize| {
-            let (word, other) = (words[source], others[source]);
+            let word = words[source];
+            let other = others[source];
             let is_alone = || {
                 (0..3).all(|own| {
                     (words[own] == word) == (others[own] == other)
