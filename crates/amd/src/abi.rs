@@ -1,6 +1,6 @@
 //! What code is made for, and what a kernel's attributes say of its launches.
 
-use lowtide_ir::{BStr, ByteSlice, Op};
+use lowtide_ir::{ByteSlice, Op};
 use lowtide_kernel::{Behaviour, Callee, CalleeKind, Machine};
 use lowtide_targets::chips::{Chip, MOST_THREADS, Modes};
 use lowtide_targets::{DataLayout, llvm};
@@ -16,28 +16,20 @@ pub struct Target {
     pub version: u32,
 }
 
-/// The text of one of LLVM's own attributes.
-fn passed<'a>(kernel: Op<'a>, key: &str) -> Option<&'a BStr> {
-    let cx = kernel.cx;
-    let mut pairs = kernel.to::<llvm::Func>()?.passthrough()?.iter().filter_map(|item| item.as_array(cx));
-    pairs
-        .find(|pair| pair.first().and_then(|own| own.as_str(cx)).is_some_and(|own| own == key))?
-        .get(1)?
-        .as_str(cx)
-}
-
 /// The numbers of an attribute that is one, or a list of them in text.
 fn numbers(kernel: Op<'_>, name: &str, key: &str) -> Vec<u32> {
     let own = kernel.attr(name);
-    let text = own.and_then(|own| own.as_str(kernel.cx)).or_else(|| passed(kernel, key)).unwrap_or_default();
+    let passed = || kernel.to::<llvm::Func>()?.passed(key);
+    let text = own.and_then(|own| own.as_str(kernel.cx)).or_else(passed).unwrap_or_default();
     let listed = text.split_str(",").filter_map(|number| number.trim_ascii().to_str().ok()?.parse().ok());
     own.and_then(|own| own.as_int(kernel.cx)?.try_into().ok()).into_iter().chain(listed).collect()
 }
 
 /// Whether every block of a launch has the same size.
 pub fn has_whole_blocks(kernel: Op<'_>) -> bool {
+    let passed = kernel.to::<llvm::Func>().and_then(|kernel| kernel.passed("uniform-work-group-size"));
     kernel.attr("rocdl.uniform_work_group_size") != Some(lowtide_ir::Attr::FALSE)
-        && passed(kernel, "uniform-work-group-size").is_none_or(|text| text == "true")
+        && passed.is_none_or(|text| text == "true")
 }
 
 impl Target {
@@ -68,16 +60,9 @@ impl Target {
     /// The hardware's modes for denormals, of `f32` and of the other floats: a bit for inputs that are kept, and one
     /// for results.
     pub fn denormal_modes(&self, kernel: Op<'_>) -> [u32; 2] {
-        let function = kernel.to::<llvm::Func>();
-        let general = function.and_then(|own| own.denormal_fp_math());
-        [function.and_then(|own| own.denormal_fp_math_f32()).or(general), general].map(|mode| {
-            let mut kept = mode
-                .iter()
-                .flat_map(|&mode| kernel.cx[mode].split_str(","))
-                .map(|part| u32::from(part != b"preserve-sign"));
-            let results = kept.next().unwrap_or(1);
-            results << 1 | kept.next().unwrap_or(results)
-        })
+        let Some(kernel) = kernel.to::<llvm::Func>() else { return [3; 2] };
+        [kernel.f32_flushing(), kernel.flushing()]
+            .map(|it| u32::from(!it.results) << 1 | u32::from(!it.inputs))
     }
 
     pub fn flushes(&self, kernel: Op<'_>) -> bool {
@@ -108,7 +93,12 @@ impl Machine for Target {
                 format!("there is no instruction for '{}' on {}", &function.cx[callee.name], self.chip.name)
             }
         })?;
-        Ok(Behaviour { effect: found.effect, range: found.range, immediates: found.immediates })
+        Ok(Behaviour {
+            effect: found.effect,
+            range: found.range,
+            immediates: found.immediates,
+            gives_a_lane: found.gives_first_lane,
+        })
     }
 }
 
@@ -121,6 +111,7 @@ impl Limits {
     pub fn of(kernel: Op<'_>, target: &Target) -> Self {
         let unit = target.chip.compute_unit();
         let needed = target.most_threads(kernel).div_ceil(unit.wave_size).div_ceil(unit.simds);
+        // It is a hint. As in LLVM, one that the chip cannot meet costs the kernel no registers.
         let asked = numbers(kernel, "rocdl.waves_per_eu", "amdgpu-waves-per-eu")
             .first()
             .copied()

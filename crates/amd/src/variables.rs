@@ -2,9 +2,12 @@
 
 use bstr::BString;
 use lowtide_ir::{Op, Result};
-use lowtide_kernel::{Data, Importer, Space, TABLES, alignment_of, initial_data, refusal, space_of};
+use lowtide_kernel::{
+    Data, Importer, Space, TABLES, alignment_of, initial_data, public_globals, refusal, space_of,
+};
 use lowtide_targets::chips::Vendor;
-use lowtide_targets::llvm::{self, Linkage};
+use lowtide_targets::llvm::Linkage;
+use lowtide_targets::spaces::WORKGROUP_SPACE;
 use rustc_hash::FxHashSet;
 
 use crate::Kernel;
@@ -37,14 +40,8 @@ impl Kernel<'_> {
 /// Those that are public or used, and those that they point to.
 pub fn variables(module: Op<'_>, importer: &Importer<'_>, kernels: &[Kernel<'_>]) -> Result<Vec<Variable>> {
     let cx = module.cx;
-    let is_public = |global: &llvm::Global<'_>| {
-        let is_defined = global.value().is_some() || !global.initializer().is_empty();
-        is_defined
-            && !global.linkage().is_local()
-            && !cx[global.sym_name()].starts_with(b"llvm.")
-            && global.space() != lowtide_targets::spaces::WORKGROUP_SPACE
-    };
-    let mut pending: Vec<_> = module.children().filter_map(Op::to).filter(is_public).collect();
+    let mut pending: Vec<_> =
+        public_globals(module).filter(|global| global.space() != WORKGROUP_SPACE).collect();
     let mut tables = std::collections::BTreeSet::new();
     for kernel in kernels {
         for reference in &kernel.references {
@@ -57,7 +54,8 @@ pub fn variables(module: Op<'_>, importer: &Importer<'_>, kernels: &[Kernel<'_>]
     let table = |number: u16| {
         let bytes: Vec<_> =
             TABLES[usize::from(number)].words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let (size, data) = (bytes.len() as u64, Data { bytes, pointers: Vec::new() });
+        let size = bytes.len() as u64;
+        let data = Data { bytes, pointers: Vec::new() };
         Variable {
             name: table_name(number),
             size,

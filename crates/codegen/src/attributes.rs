@@ -1,7 +1,7 @@
 //! What a function says in LLVM's own attributes, as one that comes from LLVM IR does.
 
 use lowtide_ir::{Attr, BStr, ByteSlice, Context, Module, Op, Type};
-use lowtide_targets::llvm::{self, CallingConvention};
+use lowtide_targets::llvm::{self, CallingConvention, key_and_value};
 
 /// LLVM's attributes that size a launch, and the dialects' attributes for them.
 const LAUNCH_SIZES: [(&str, &str); 4] = [
@@ -11,30 +11,18 @@ const LAUNCH_SIZES: [(&str, &str); 4] = [
     ("nvvm.reqntid", "nvvm.reqntid"),
 ];
 
-fn key_and_value(cx: &Context, item: Attr) -> Option<(&BStr, &BStr)> {
-    match item.as_array(cx) {
-        Some([key, value]) => key.as_str(cx).zip(value.as_str(cx)),
-        _ => Some((item.as_str(cx)?, "".into())),
-    }
-}
-
-fn passed<'a>(function: llvm::Func<'a>, key: &str) -> Option<&'a BStr> {
-    let mut pairs = function.passthrough()?.iter().filter_map(|&item| key_and_value(function.cx, item));
-    pairs.find(|pair| pair.0 == key).map(|pair| pair.1)
-}
-
 /// Its lists of target features.
 pub fn own_features(function: llvm::Func<'_>) -> impl Iterator<Item = &BStr> {
     let cx = function.cx;
     let listed = function.target_features().into_iter().flat_map(|listed| listed.features());
-    listed.filter_map(move |list| list.as_str(cx)).chain(passed(function, "target-features"))
+    listed.filter_map(move |list| list.as_str(cx)).chain(function.passed("target-features"))
 }
 
 /// The dialects' attributes for what the function says only in LLVM's.
 fn launch_marks(function: llvm::Func<'_>) -> Vec<(&'static str, Attr)> {
     let cx = function.cx;
     let sizes = LAUNCH_SIZES.into_iter().filter_map(|(key, name)| {
-        let text = passed(function, key)?;
+        let text = function.passed(key)?;
         if name.starts_with("rocdl.") {
             return Some((name, cx.string(text)));
         }
@@ -48,7 +36,7 @@ fn launch_marks(function: llvm::Func<'_>) -> Vec<(&'static str, Attr)> {
     // The dialect's kernels have uniform workgroups unless they say otherwise, and LLVM's only if they say so.
     let is_uneven = function.convention() == CallingConvention::AmdKernel
         && function.attr(lowtide_targets::rocdl::KERNEL).is_none()
-        && passed(function, "uniform-work-group-size").is_none();
+        && function.passed("uniform-work-group-size").is_none();
     let uniform = is_uneven.then_some(("rocdl.uniform_work_group_size", Attr::FALSE));
     sizes.chain(required).chain(uniform).filter(|mark| function.attr(mark.0).is_none()).collect()
 }

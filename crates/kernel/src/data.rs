@@ -1,7 +1,7 @@
 //! Constants and the initial values of globals, as bytes.
 
 use lowtide_ir::number::{CastOp, Int};
-use lowtide_ir::{Attr, AttrData, Context, Dense, Name, Result, Type, Value, limits};
+use lowtide_ir::{Attr, AttrData, Context, Dense, Name, Op, Result, Type, Value, limits};
 use lowtide_targets::chips::Vendor;
 use lowtide_targets::llvm::{self, Blank, GepIndex};
 use lowtide_targets::{DataLayout, spaces};
@@ -23,6 +23,14 @@ pub struct Pointer {
     pub symbol: Name,
     pub addend: i64,
     pub is_generic: bool,
+}
+
+/// The variables that the host may ask the driver for, which are kept though no kernel uses them.
+pub fn public_globals(module: Op<'_>) -> impl Iterator<Item = llvm::Global<'_>> {
+    module.children().filter_map(Op::to).filter(|global: &llvm::Global<'_>| {
+        let is_defined = global.value().is_some() || !global.initializer().is_empty();
+        is_defined && !global.linkage().is_local() && !global.cx[global.sym_name()].starts_with(b"llvm.")
+    })
 }
 
 /// A global of the generic space is in global memory.

@@ -100,11 +100,13 @@ pub struct Behaviour {
     pub range: Option<Interval>,
     /// A bit for each word that must be a constant.
     pub immediates: u64,
+    /// Its result is its operand in some lane.
+    pub gives_a_lane: bool,
 }
 
 impl From<Effect> for Behaviour {
     fn from(effect: Effect) -> Self {
-        Self { effect, range: None, immediates: 0 }
+        Self { effect, range: None, immediates: 0, gives_a_lane: false }
     }
 }
 

@@ -19,7 +19,7 @@ mod validate;
 
 pub use body::{Body, Inst, Promises, RegionId, Scope, ScopeId, Unroll, Value, Values};
 pub use build::{Builder, Label, Piece};
-pub use data::{Data, Pointer, alignment_of, initial_data, space_of};
+pub use data::{Data, Pointer, alignment_of, initial_data, public_globals, space_of};
 pub use export::export;
 pub use facts::Facts;
 pub use function::{Argument, Behaviour, Callee, CalleeKind, Effect, Function, Machine, Parameter, Slot};

@@ -103,9 +103,7 @@ pub fn print_function(function: &Function<'_>, has_lines: bool) -> Printed {
     let (cx, body) = (function.op.cx, &function.body);
     let name = function.op.symbol_name().map(|name| cx[name].to_str_lossy()).unwrap_or_default();
     let mut writer = Writer::new(function, &name);
-    let denormals =
-        function.op.to::<llvm::Func>().and_then(|op| op.denormal_fp_math_f32().or(op.denormal_fp_math()));
-    writer.flushes = denormals.is_some_and(|mode| cx[mode].starts_with(b"preserve-sign"));
+    writer.flushes = function.op.to::<llvm::Func>().is_some_and(|op| op.f32_flushing().results);
     writer.has_lines = has_lines;
     writer.reaches_other_blocks = function.callees.iter().any(|callee| cx[callee.name].contains_str("mapa"));
     let mut heading = heading(function, &name);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use lowtide_ir::{Name, Op, Result};
-use lowtide_kernel::{Data, Importer, Space, alignment_of, initial_data, refusal, space_of};
+use lowtide_kernel::{Data, Importer, Space, alignment_of, initial_data, public_globals, refusal, space_of};
 use lowtide_targets::chips::Vendor;
 use lowtide_targets::llvm::{self, Linkage};
 use rustc_hash::FxHashMap;
@@ -16,12 +16,7 @@ pub fn declare_globals(
     importer: &Importer<'_>,
     used: impl Iterator<Item = Name>,
 ) -> Result<String> {
-    let cx = module.cx;
-    let is_public = |global: &llvm::Global<'_>| {
-        let is_defined = global.value().is_some() || !global.initializer().is_empty();
-        is_defined && !global.linkage().is_local() && !cx[global.sym_name()].starts_with(b"llvm.")
-    };
-    let public = module.children().filter_map(Op::to).filter(is_public).map(|global| global.sym_name());
+    let public = public_globals(module).map(|global| global.sym_name());
     let mut text = String::new();
     // False while what a variable points to is being declared.
     let mut is_declared = FxHashMap::default();

@@ -97,12 +97,36 @@ impl<'t> Lexer<'t> {
         is_there
     }
 
+    pub fn skip_statement(&mut self) {
+        while !matches!(self.advance(), Token::Mark(';') | Token::End) {}
+    }
+
+    /// Skips a list in parentheses, if one starts here.
+    pub fn skip_parentheses(&mut self) {
+        let mut depth = usize::from(self.eat('('));
+        while depth > 0 {
+            match self.advance() {
+                Token::Mark('(') => depth += 1,
+                Token::Mark(')') => depth -= 1,
+                Token::End => return,
+                _ => {}
+            }
+        }
+    }
+
     /// For the directives that have no semicolon.
     pub fn skip_line(&mut self, line: u32) {
         while self.line == line && self.token != Token::End {
             self.advance();
         }
     }
+}
+
+/// The names in a text: of instructions, directives, registers and symbols.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut lexer = Lexer::new(text);
+    let tokens = std::iter::from_fn(move || Some(lexer.advance()).filter(|&token| token != Token::End));
+    tokens.filter_map(|token| if let Token::Word(word) = token { Some(word) } else { None })
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! `lex` and `parse` give a function's statements, `flow` puts its registers into SSA form, and the tables in
 //! `instructions` say what each instruction becomes. One that they lack becomes an `llvm.inline_asm` of its name, which
-//! is an error if a run reaches it.
+//! is an error if a run reaches it. `outline` and `version` answer questions of a text without giving ops.
 
 mod emit;
 mod flow;
@@ -10,8 +10,10 @@ mod inline;
 mod instructions;
 mod lex;
 mod module;
+pub mod outline;
 mod parse;
 mod syntax;
+pub mod version;
 
 pub use inline::expand;
 pub use module::{Entry, Text, is_ptx, read, target};

@@ -10,7 +10,7 @@ use crate::emit::{Emitter, Symbol};
 use crate::flow;
 use crate::instructions::space_named;
 use crate::lex::{Lexer, Token};
-use crate::parse::{Home, Parser};
+use crate::parse::{Home, Parser, Signature};
 use crate::syntax::{Body, RegisterId, Variable};
 
 /// PTX, with the name of its file unless it is the context's own source.
@@ -131,53 +131,35 @@ fn files(cx: &Context, text: &str) -> FxHashMap<u64, Name> {
     text.lines().filter_map(file).collect()
 }
 
-fn parameters<'t>(parser: &mut Parser<'_, 't>) -> Result<Vec<(Variable<'t>, RegisterId)>> {
-    let mut parameters = Vec::new();
-    let is_listed = parser.lexer.eat('(');
-    while is_listed && !parser.lexer.eat(')') {
-        if !matches!(parser.lexer.token, Token::Word(".param" | ".reg")) {
-            return Err(parser.expected("'.param'"));
-        }
-        let space = parser.word()?;
-        let like = parser.declaration(&space[1..])?;
-        let variable = parser.declarator(&like)?;
-        let register = parser.declare_variable(&variable);
-        parameters.push((variable, register));
-        parser.lexer.eat(',');
-    }
-    Ok(parameters)
-}
-
 fn function<'t>(parser: &mut Parser<'_, 't>, is_kernel: bool) -> Result<Function<'t>> {
     let cx = parser.cx;
     parser.begin();
-    let mut results = parameters(parser)?;
-    let loc = parser.loc();
+    let mut results = parser.results()?;
+    let Signature { name, loc, parameters, directives } = parser.signature()?;
     ensure!(results.len() < 2, loc, "a function with several results is not supported");
-    let name = parser.word()?;
-    let parameters = parameters(parser)?;
+    let mut declare = |variable| {
+        let register = parser.declare_variable(&variable);
+        (variable, register)
+    };
+    let result = results.pop().map(&mut declare);
+    let parameters = parameters.into_iter().map(declare).collect();
     let mut attributes: Vec<_> = is_kernel.then(|| (cx.name(nvvm::KERNEL), Attr::UNIT)).into_iter().collect();
-    while let Token::Word(directive) = parser.lexer.token {
-        parser.lexer.advance();
-        let mut numbers = Vec::new();
-        while let Token::Number(_) = parser.lexer.token {
-            numbers.push(parser.integer()? as i32 as i64);
-            parser.lexer.eat(',');
-        }
+    for (directive, sizes) in directives {
         let names = [
             (".reqntid", "nvvm.reqntid"),
             (".maxntid", "nvvm.maxntid"),
             (".reqnctapercluster", "nvvm.cluster_dim"),
         ];
+        let sizes: Vec<_> = sizes.into_iter().map(|size| i64::from(size as i32)).collect();
         let named = names.into_iter().find(|row| row.0 == directive);
-        attributes.extend(named.map(|(_, name)| (cx.name(name), cx.dense_array(Type::I32, &numbers))));
+        attributes.extend(named.map(|(_, name)| (cx.name(name), cx.dense_array(Type::I32, &sizes))));
     }
     let body = if parser.lexer.eat(';') {
         None
     } else {
         Some(parser.expect('{').and_then(|()| parser.body(Token::Mark('}')))?)
     };
-    Ok(Function { name, loc, is_kernel, parameters, result: results.pop(), attributes, body })
+    Ok(Function { name, loc, is_kernel, parameters, result, attributes, body })
 }
 
 fn define_variable(b: &mut Builder<'_>, variable: &Variable<'_>, name: Name) -> Symbol {
@@ -192,7 +174,7 @@ fn define_variable(b: &mut Builder<'_>, variable: &Variable<'_>, name: Name) -> 
     b.loc = variable.loc;
     let global =
         llvm::Global::build(b, name, llvm::array(cx, variable.size(), Type::I8), Linkage::Internal, space);
-    let alignment = variable.alignment.max((variable.kind.bits / 8).into()) as i64;
+    let alignment = variable.alignment as i64;
     global.set_attr(llvm::Global::SLOT.value, value).set(llvm::Global::SLOT.alignment, alignment).emit();
     Symbol::Variable(name, space)
 }

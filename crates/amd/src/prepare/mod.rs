@@ -91,8 +91,6 @@ struct Preparer<'p> {
     /// The callee that reads the first active lane.
     first_lane: usize,
     has_whole_blocks: bool,
-    /// For each callee, whether it is that one by another name.
-    reads_first_lane: Vec<bool>,
     /// What it has given for each value, since the active lanes last changed.
     first_lanes: rustc_hash::FxHashMap<Value, Value>,
 }
@@ -138,13 +136,6 @@ pub fn prepare(function: &mut Function<'_>, target: &Target, importer: &Importer
         loops: Vec::new(),
         first_hidden,
         first_lane: function.callees.len() - 4,
-        reads_first_lane: function
-            .callees
-            .iter()
-            .map(|callee| {
-                cx[callee.name].starts_with(b"llvm.amdgcn.readfirstlane") && callee.result_words.len() == 1
-            })
-            .collect(),
         first_lanes: Default::default(),
         has_whole_blocks: crate::abi::has_whole_blocks(function.op),
     };
@@ -208,7 +199,7 @@ impl Preparer<'_> {
             let answer = r.b.assume(answer, r.old.facts(value));
             return r.set(value, answer);
         }
-        if let ([operand], true) = (&operands[..], self.reads_first_lane[r.old.number(value)]) {
+        if let ([operand], true) = (&operands[..], self.intrinsics[r.old.number(value)].gives_first_lane) {
             let known = self.first_lanes.get(operand).copied();
             known.into_iter().for_each(|known| r.set(value, known));
             if known.is_none() {

@@ -3,19 +3,16 @@
 //! Each value is one or two words, and each word is a constant or a register, so taking values apart costs nothing. A
 //! pattern that covers several instructions leaves the inner ones unused, and they are removed afterwards.
 
-mod assembly;
+mod conditions;
 mod control;
-mod dots;
 mod entry;
 mod floats;
 mod integers;
 mod intrinsics;
-mod lanes;
-mod matrices;
+mod long;
 mod memory;
 mod operands;
 mod ordering;
-mod small_floats;
 
 use cranelift_entity::EntityRef;
 pub use intrinsics::{Intrinsic, Query, Spread, intrinsics_of, resolve};

@@ -304,7 +304,7 @@ impl<'a> State<'a, '_> {
         let mut results = self.b.call(number, &self.function.callees[number], &words);
         // Another lane's value is within the same bounds.
         if let ([result], [operand]) = (&mut results[..], &words[..])
-            && self.cx[name].starts_with(b"llvm.amdgcn.readfirstlane")
+            && behaviour.gives_a_lane
         {
             *result = self.b.assume(*result, self.b.facts(*operand));
         }

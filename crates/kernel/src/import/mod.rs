@@ -86,9 +86,7 @@ impl<'a> Importer<'a> {
             places: vec![op.loc()],
         };
         let mut b = Builder::new(chip, op.weight());
-        let denormals = op.denormal_fp_math_f32().or(op.denormal_fp_math());
-        b.flushes = denormals
-            .is_some_and(|mode| op.cx[mode].split(|&byte| byte == b',').all(|part| part == b"preserve-sign"));
+        b.flushes = op.f32_flushing() == llvm::Flushing { results: true, inputs: true };
         let mut state = State {
             cx: op.cx,
             importer: self,

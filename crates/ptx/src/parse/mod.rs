@@ -1,15 +1,17 @@
 //! From tokens to the statements of one function or fragment.
 
+mod declarations;
 mod jump_tables;
 mod operands;
 
+pub use declarations::Signature;
 use lowtide_ir::{Context, Diagnostic, FilePosition, Loc, Location, Name, Result, Type, ensure};
 pub use operands::literal_bits;
 use rustc_hash::FxHashMap;
 
+use crate::DEEPEST;
 use crate::lex::{Lexer, Token};
 use crate::syntax::{Body, Instruction, Kind, Operand, RegisterId, Variable};
-use crate::{DEEPEST, MOST_PARAMETER_BYTES};
 
 /// Where a text is.
 #[derive(Clone, Copy)]
@@ -101,64 +103,6 @@ impl<'c, 't> Parser<'c, 't> {
             Operand::Int(value) => Ok(value),
             _ => Err(self.expected("an integer")),
         }
-    }
-
-    /// What follows the state space of a declaration, up to the name.
-    pub fn declaration(&mut self, space: &'t str) -> Result<Variable<'t>> {
-        let mut kind = None;
-        let mut alignment = 1;
-        let mut is_pointer = false;
-        let mut count = None;
-        while let Token::Word(words) = self.lexer.token
-            && words.starts_with('.')
-        {
-            self.lexer.advance();
-            for word in words.split('.') {
-                match word {
-                    "align" => alignment = self.integer()?,
-                    "ptr" => is_pointer = true,
-                    "v2" | "v4" => count = word[1..].parse().ok(),
-                    _ => kind = kind.or(Kind::named(self.cx, word)),
-                }
-            }
-        }
-        let loc = self.loc();
-        let kind = kind.ok_or_else(|| self.expected("a type"))?;
-        ensure!(alignment.is_power_of_two() && alignment < 1 << 31, loc, "{alignment} is no alignment");
-        Ok(Variable { name: "", loc, space, kind, alignment, count, is_pointer, bytes: Vec::new() })
-    }
-
-    /// The name, the sizes and the values of a variable.
-    pub fn declarator(&mut self, like: &Variable<'t>) -> Result<Variable<'t>> {
-        let mut variable = Variable { loc: self.loc(), name: self.word()?, bytes: Vec::new(), ..*like };
-        while self.lexer.eat('[') {
-            let size = if self.lexer.token == Token::Mark(']') { 0 } else { self.integer()? };
-            variable.count = Some(variable.count.unwrap_or(1).saturating_mul(size));
-            self.expect(']')?;
-        }
-        let has_values = self.lexer.eat('=');
-        while has_values && self.lexer.token != Token::Mark(';') {
-            if !['{', '}', ','].into_iter().any(|mark| self.lexer.eat(mark)) {
-                let bits = literal_bits(&self.literal()?, variable.kind.ty, self.cx);
-                variable.bytes.extend(bits.to_le_bytes().into_iter().take(variable.kind.bits as usize / 8));
-            }
-        }
-        if has_values && variable.count == Some(0) {
-            variable.count = Some(variable.bytes.len() as u64 * 8 / u64::from(variable.kind.bits));
-        }
-        let limit = if variable.space == "param" { MOST_PARAMETER_BYTES } else { 1 << 32 };
-        ensure!(variable.size() <= limit, variable.loc, "this has more than the limit of {limit} bytes");
-        ensure!(
-            variable.space != "param" || variable.size() > 0,
-            variable.loc,
-            "this parameter has no bytes"
-        );
-        ensure!(
-            variable.bytes.len() as u64 <= variable.size(),
-            variable.loc,
-            "this has more values than room"
-        );
-        Ok(variable)
     }
 
     /// Starts a function or a fragment, whose parameters or operands are then declared.
@@ -272,7 +216,7 @@ impl<'c, 't> Parser<'c, 't> {
                         loc: self.loc(),
                         space,
                         kind,
-                        alignment: 1,
+                        alignment: u64::from(kind.bits.div_ceil(8)),
                         count: None,
                         is_pointer: false,
                         bytes: Vec::new(),
@@ -282,7 +226,7 @@ impl<'c, 't> Parser<'c, 't> {
                 self.declarators(&like)?;
             }
             // Pragmas, and the prototypes of indirect calls.
-            _ => while !matches!(self.lexer.advance(), Token::Mark(';') | Token::End) {},
+            _ => self.lexer.skip_statement(),
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ pub mod intr;
 mod later;
 mod memory;
 mod metadata;
+mod passed;
 mod shared;
 mod type_syntax;
 mod types;
@@ -38,6 +39,7 @@ pub use later::*;
 use lowtide_syntax::{AttrSyntax, Dialect};
 pub use memory::*;
 pub use metadata::*;
+pub use passed::*;
 pub use shared::*;
 pub use types::*;
 

@@ -3,11 +3,11 @@
 use lowtide_ir::{ByteSlice, Context};
 use lowtide_kernel::{Callee, CalleeKind, Effect};
 
-use super::Selector;
-use super::intrinsics::{Intrinsic, Request, Select, Site, Spread};
-use super::operands::{Source, Words, words_of};
+use super::{Intrinsic, Request, Select, Site, Spread};
 use crate::isa::*;
 use crate::machine::{Bank, Inst, Marks};
+use crate::select::Selector;
+use crate::select::operands::{Source, Words, words_of};
 use crate::waits;
 
 struct Statement<'t> {

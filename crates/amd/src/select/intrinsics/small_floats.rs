@@ -3,11 +3,11 @@
 use lowtide_ir::number::IntOp;
 use lowtide_kernel::Effect;
 
-use super::Selector;
-use super::intrinsics::{Intrinsic, Request, Site, Spread};
-use super::operands::{Source, Word, Words, sources, words_of};
+use super::{Intrinsic, Request, Site, Spread};
 use crate::isa::*;
 use crate::machine::Modifiers;
+use crate::select::Selector;
+use crate::select::operands::{Source, Word, Words, sources, words_of};
 
 pub fn resolve(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
     let is_small =

@@ -3,11 +3,11 @@
 use lowtide_ir::number::Interval;
 use lowtide_kernel::{Effect, Ty};
 
-use super::Selector;
-use super::intrinsics::{Intrinsic, Request, Select, Site, Spread, after};
-use super::operands::{Word, Words, ZERO, sources, words_of};
+use super::{Intrinsic, Request, Select, Site, Spread, after};
 use crate::isa::*;
 use crate::machine::{Bank, Inst, Marks, Modifiers};
+use crate::select::Selector;
+use crate::select::operands::{Word, Words, ZERO, sources, words_of};
 
 pub fn resolve(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
     let results = request.callee.result_words.len();
@@ -31,7 +31,8 @@ pub fn resolve(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
         "permlane32.swap" => {
             row(0, 4, 2, Spread::EachLane, V_PERMLANE32_SWAP_B32, swap).filter(|_| results == 2)
         }
-        _ if is("readfirstlane") => row(1, 0, 0, Spread::Same, V_READFIRSTLANE_B32, read_lane),
+        _ if is("readfirstlane") => row(1, 0, 0, Spread::Same, V_READFIRSTLANE_B32, read_lane)
+            .map(|found| Intrinsic { gives_first_lane: results == 1, ..found }),
         _ if is("readlane") => row(1, 1, 0, Spread::Same, V_READLANE_B32, read_lane),
         _ if is("update.dpp") => row(2, 4, 4, Spread::EachLane, V_MOV_B32, dpp),
         _ if is("mov.dpp") => row(1, 4, 4, Spread::EachLane, V_MOV_B32, dpp),

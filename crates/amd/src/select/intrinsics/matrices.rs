@@ -2,11 +2,11 @@
 
 use lowtide_kernel::Effect;
 
-use super::Selector;
-use super::intrinsics::{Intrinsic, Request, Site, Spread};
-use super::operands::{Words, constant_of, words_of};
+use super::{Intrinsic, Request, Site, Spread};
 use crate::isa::*;
 use crate::machine::{Bank, Inst, Marks, Modifiers, Operand};
+use crate::select::Selector;
+use crate::select::operands::{Words, constant_of, words_of};
 
 /// The letters and digits of a name, which an intrinsic and its instruction share. Only the latter counts its blocks.
 fn essence(name: &str) -> String {
@@ -27,7 +27,7 @@ pub fn resolve(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
     let parameters = &request.callee.parameters;
     let is_flag = |position: usize| parameters[position] == lowtide_ir::Type::I1;
     let shape = (0..parameters.len()).filter(|&position| !is_flag(position)).count();
-    let (count, select): (_, super::intrinsics::Select) =
+    let (count, select): (_, super::Select) =
         if is_wmma { (3, wmma) } else { (if op.row().sources().len() > 3 { 9 } else { 6 }, mfma) };
     let mut immediates = 0u64;
     let mut word = 0;
@@ -94,7 +94,7 @@ fn mfma(s: &mut Selector<'_>, site: &Site<'_>) -> Words {
     // The formats are fp8, bf8, fp6, bf6 and fp4, and the narrower ones fill fewer registers.
     let formats = [3, 4].map(|position| number(&x[position]).min(4));
     (0..2).for_each(|side| {
-        x[side].resize([8, 8, 6, 6, 4][usize::from(formats[side])], super::operands::Word::Undefined)
+        x[side].resize([8, 8, 6, 6, 4][usize::from(formats[side])], crate::select::operands::Word::Undefined)
     });
     let mut modifiers = Modifiers { policy: formats[0], offset: formats[1].into(), ..Modifiers::default() };
     // Scales of zero ask for none.

@@ -2,11 +2,11 @@
 
 use lowtide_kernel::{Effect, Ty};
 
-use super::Selector;
-use super::intrinsics::{Intrinsic, Request, Site, Spread};
-use super::operands::{Source, Words, words_of};
+use super::{Intrinsic, Request, Site, Spread};
 use crate::isa::*;
 use crate::machine::Modifiers;
+use crate::select::Selector;
+use crate::select::operands::{Source, Words, words_of};
 
 /// Each with its instructions, of which a chip has one at most.
 const DOTS: [(&str, &[Opcode]); 14] = [
