@@ -60,12 +60,9 @@ pub enum Operand {
     },
 }
 
+/// The number of one of the function's globals.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Symbol {
-    /// Of the function's own.
-    Global(u16),
-    Table(u16),
-}
+pub struct Symbol(pub u32);
 
 impl Operand {
     pub const ZERO: Self = Self::Inline(128);

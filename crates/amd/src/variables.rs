@@ -1,10 +1,8 @@
-//! A module's variables in global memory, and the tables that its maths reads.
+//! A module's variables in global memory.
 
 use bstr::BString;
 use lowtide_ir::{Op, Result};
-use lowtide_kernel::{
-    Data, Importer, Space, TABLES, alignment_of, initial_data, public_globals, refusal, space_of,
-};
+use lowtide_kernel::{Data, Importer, Space, alignment_of, initial_data, public_globals, refusal, space_of};
 use lowtide_targets::chips::Vendor;
 use lowtide_targets::llvm::Linkage;
 use lowtide_targets::spaces::WORKGROUP_SPACE;
@@ -22,18 +20,9 @@ pub struct Variable {
     pub linkage: Linkage,
 }
 
-fn table_name(number: u16) -> BString {
-    format!("lowtide.{}", TABLES[usize::from(number)].name).into()
-}
-
 impl Kernel<'_> {
     pub(crate) fn symbol_name(&self, symbol: Symbol) -> BString {
-        match symbol {
-            Symbol::Global(number) => {
-                self.function.op.cx[self.function.symbols[usize::from(number)].sym_name()].into()
-            }
-            Symbol::Table(number) => table_name(number),
-        }
+        self.function.op.cx[self.function.symbols[symbol.0 as usize].sym_name()].into()
     }
 }
 
@@ -42,30 +31,10 @@ pub fn variables(module: Op<'_>, importer: &Importer<'_>, kernels: &[Kernel<'_>]
     let cx = module.cx;
     let mut pending: Vec<_> =
         public_globals(module).filter(|global| global.space() != WORKGROUP_SPACE).collect();
-    let mut tables = std::collections::BTreeSet::new();
     for kernel in kernels {
-        for reference in &kernel.references {
-            match reference.symbol {
-                Symbol::Global(number) => pending.push(kernel.function.symbols[usize::from(number)]),
-                Symbol::Table(number) => _ = tables.insert(number),
-            }
-        }
+        pending.extend(kernel.references.iter().map(|it| kernel.function.symbols[it.symbol.0 as usize]));
     }
-    let table = |number: u16| {
-        let bytes: Vec<_> =
-            TABLES[usize::from(number)].words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let size = bytes.len() as u64;
-        let data = Data { bytes, pointers: Vec::new() };
-        Variable {
-            name: table_name(number),
-            size,
-            alignment: 16,
-            data,
-            is_constant: true,
-            linkage: Linkage::Internal,
-        }
-    };
-    let mut all: Vec<_> = tables.into_iter().map(table).collect();
+    let mut all = Vec::new();
     let mut seen = FxHashSet::default();
     pending.reverse();
     while let Some(global) = pending.pop() {

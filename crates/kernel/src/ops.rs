@@ -158,6 +158,9 @@ pub enum Math {
     Round,
     /// Times two to the power of a 32-bit integer. Only AMD has it.
     Ldexp,
+    /// The 53 bits of 2 / π that a 32-bit integer numbers, among those that do not make whole turns of an `f64`. From
+    /// 2^945 on they are 2^128 times too large, to keep them from underflow. Only AMD has it.
+    TwoOverPi,
     /// From here on they are the hardware's estimates, which read and give a denormal `f32` as zero. Only the first two
     /// take `f64`, and are then good to 20 bits.
     Rcp,
@@ -171,11 +174,16 @@ pub enum Math {
 }
 
 impl Math {
+    /// How many of its operands are floats. An integer follows them.
+    pub fn floats(self) -> usize {
+        if matches!(self, Self::Ldexp | Self::TwoOverPi) { 1 } else { self.arity() }
+    }
+
     pub fn arity(self) -> usize {
         use Math::*;
         match self {
             Fma => 3,
-            Add | Sub | Mul | Div | CopySign | Min | Max | Minimum | Maximum | Ldexp => 2,
+            Add | Sub | Mul | Div | CopySign | Min | Max | Minimum | Maximum | Ldexp | TwoOverPi => 2,
             Sqrt | Neg | Abs | Round | Rcp | Rsqrt | RoughSqrt | Exp2 | Log2 | Sin | Cos => 1,
         }
     }
@@ -343,7 +351,7 @@ pub enum Op {
     Symbol(Space),
     /// The address of an entry of [`crate::Function::slots`].
     Slot,
-    /// The address, in global memory, of an entry of [`crate::TABLES`].
+    /// The address, in global memory, of an entry of [`crate::TABLES`]. Only NVIDIA's maths reads them.
     Table,
 
     /// Of 32 or 64 bits, or logic on one. A shift's distance has 32 bits, and one of the width or more gives anything.

@@ -84,7 +84,7 @@ impl Validator<'_> {
             Op::Pack => vec![Ty::holding(ty.bits() / 2); 2],
             Op::Extend { .. } => vec![Ty::holding(ty.bits() / 2)],
             Op::Float(math, format, _) if !has_float(self.function.chip, math, format) => return false,
-            Op::Float(Math::Ldexp, format, _) => vec![format.ty(), B32],
+            Op::Float(Math::Ldexp | Math::TwoOverPi, format, _) => vec![format.ty(), B32],
             Op::Float(math, format, _) => vec![format.ty(); math.arity()],
             Op::FloatCompare(_, format) => vec![format.ty(); 2],
             Op::Convert { from, .. } => vec![from.ty()],

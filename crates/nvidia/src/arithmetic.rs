@@ -179,7 +179,7 @@ impl Writer<'_> {
             Math::Log2 => estimate("lg2"),
             Math::Sin => estimate("sin"),
             Math::Cos => estimate("cos"),
-            Math::Ldexp => unreachable!("only AMD has it"),
+            Math::Ldexp | Math::TwoOverPi => unreachable!("only AMD has it"),
         };
         self.floats(&name, format, value, inputs);
     }

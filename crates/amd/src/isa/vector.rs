@@ -127,6 +127,7 @@ rows! {
     V_FMAC_F32 "v_fmac_f32", Valu "v=ff", [315, 299, 299], COMMUTES;
     V_LDEXP_F32 "v_ldexp_f32", Valu "v=fa", [648, 796, 796];
     V_LDEXP_F64 "v_ldexp_f64", Valu "V=Fa", [644, 811, 811];
+    V_TRIG_PREOP_F64 "v_trig_preop_f64", Valu "V=Fa", [658, 815, 815];
     V_MIN3_F32 "v_min3_f32" as "v_min3_f32" "v_min3_num_f32", Valu "v=fff", [464, 537, 553];
     V_MAX3_F32 "v_max3_f32" as "v_max3_f32" "v_max3_num_f32", Valu "v=fff", [467, 540, 554];
     V_MED3_F32 "v_med3_f32" as "v_med3_f32" "v_med3_num_f32", Valu "v=fff", [470, 543, 561];

@@ -181,8 +181,7 @@ impl Selector<'_> {
                     true,
                 );
             }
-            Op::Table => Symbol::Table(number as u16),
-            _ => Symbol::Global(number as u16),
+            _ => Symbol(number as u32),
         };
         let mut here = self.salu(isa::S_GETPC_B64, &[]);
         self.glue();

@@ -9,13 +9,14 @@ use crate::isa::{Family, Opcode, *};
 use crate::machine::{Bank, Inst, Modifiers, Operand};
 
 /// The instructions for `f16`, `f32`, `f64` and a pair of `f16`. One that is never asked for repeats another.
-const ROWS: [(Math, [Opcode; 4]); 13] = [
+const ROWS: [(Math, [Opcode; 4]); 14] = [
     (Math::Add, [V_ADD_F16, V_ADD_F32, V_ADD_F64, V_PK_ADD_F16]),
     (Math::Mul, [V_MUL_F16, V_MUL_F32, V_MUL_F64, V_PK_MUL_F16]),
     (Math::Fma, [V_FMA_F16, V_FMA_F32, V_FMA_F64, V_PK_FMA_F16]),
     (Math::Min, [V_MIN_F16, V_MIN_F32, V_MIN_F64, V_PK_MIN_F16]),
     (Math::Max, [V_MAX_F16, V_MAX_F32, V_MAX_F64, V_PK_MAX_F16]),
     (Math::Ldexp, [V_LDEXP_F32, V_LDEXP_F32, V_LDEXP_F64, V_LDEXP_F32]),
+    (Math::TwoOverPi, [V_TRIG_PREOP_F64; 4]),
     (Math::Rcp, [V_RCP_F16, V_RCP_F32, V_RCP_F64, V_RCP_F16]),
     (Math::Rsqrt, [V_RSQ_F16, V_RSQ_F32, V_RSQ_F64, V_RSQ_F16]),
     (Math::RoughSqrt, [V_SQRT_F32; 4]),
@@ -129,7 +130,7 @@ impl Selector<'_> {
             {
                 return words;
             }
-            Math::Ldexp => {
+            Math::Ldexp | Math::TwoOverPi => {
                 x[1] = self.word(inputs[1]).into();
                 math
             }

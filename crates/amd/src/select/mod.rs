@@ -145,7 +145,7 @@ impl Selector<'_> {
             self.place = self.body.place(value);
             let words = match self.body.op(value) {
                 Op::Argument(_) => continue,
-                Op::Parameter | Op::Symbol(_) | Op::Table => self.address_of(value),
+                Op::Parameter | Op::Symbol(_) => self.address_of(value),
                 Op::ToGeneric(_) | Op::FromGeneric(_) => self.cast_space(value),
                 Op::Float(..) | Op::FloatCompare(..) | Op::Convert { .. } => self.float(value),
                 op if op.arity().is_some() => self.integer(value),

@@ -22,16 +22,6 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.is.fpclass" => |d, call| call.immediates(d, 1).and_then(|[classes]| classify(d, call, classes)),
     "llvm.experimental.constrained.fpext" => resize,
     "llvm.experimental.constrained.fptrunc" => resize,
-    "llvm.amdgcn.sqrt" | "llvm.amdgcn.exp2" | "llvm.amdgcn.tanh" => |d, call| by_c_name(d, call, &call.name["llvm.amdgcn.".len()..]),
-    "llvm.amdgcn.rsq" => |d, call| by_c_name(d, call, "rsqrt"),
-    "llvm.amdgcn.log" => |d, call| by_c_name(d, call, "log2"),
-    "llvm.amdgcn.sin" => |d, call| floats(d, call, |[turns]| libm::sin(turns * std::f64::consts::TAU)),
-    "llvm.amdgcn.cos" => |d, call| floats(d, call, |[turns]| libm::cos(turns * std::f64::consts::TAU)),
-    "llvm.amdgcn.rcp" => |d, call| floats(d, call, |[x]| x.recip()),
-    "llvm.amdgcn.fmed3" => |d, call| floats(d, call, |[a, b, c]| match a.is_nan() || b.is_nan() || c.is_nan() {
-        true => a.min(b).min(c),
-        false => a.min(b).max(a.max(b).min(c)),
-    }),
 ];
 
 const NAN: u64 = 0b11;
@@ -155,7 +145,7 @@ pub fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result
     }
 }
 
-fn floats<const N: usize>(
+pub fn floats<const N: usize>(
     d: &mut Decoder<'_, '_, '_>,
     call: &Call,
     compute: fn([f64; N]) -> f64,
@@ -222,27 +212,29 @@ fn remainder_and_quotient(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Re
     floats(d, call, |[x, y]| libm::remainder(x, y))
 }
 
-fn to_integer(d: &mut Decoder<'_, '_, '_>, call: &Call, round: fn(f64) -> f64) -> Result<Registers> {
+pub fn to_integer(d: &mut Decoder<'_, '_, '_>, call: &Call, round: fn(f64) -> f64) -> Result<Registers> {
     let (format, width) = (d.format(call.argument(d, 0)?.ty)?, d.narrow_bits(call.result)?);
     call.lanewise(d, |d, lanes| {
         d.map(lanes, move |[x]| truncate(round(format.decode(x.into())) as i64 as u64, width))
     })
 }
 
-/// The bits of `classes` are those of `llvm.is.fpclass`.
+/// Its bit among the classes of `llvm.is.fpclass`.
+pub fn class_of(format: FloatFormat, bits: u64) -> u64 {
+    let value = format.decode(bits.into());
+    let mantissa = format.mantissa_bits();
+    let is_normal = truncate(bits, format.width() - 1) >> mantissa != 0;
+    let size = u64::from(value != 0.0) + u64::from(is_normal) + u64::from(value.is_infinite());
+    match (value.is_nan(), value.is_sign_negative()) {
+        (true, _) => bits >> (mantissa - 1) & 1,
+        (_, true) => 5 - size,
+        (_, false) => 6 + size,
+    }
+}
+
 fn classify(d: &mut Decoder<'_, '_, '_>, call: &Call, classes: u64) -> Result<Registers> {
     let format = d.format(call.argument(d, 0)?.ty)?;
-    let class = move |bits: u64| {
-        let (value, mantissa) = (format.decode(bits.into()), format.mantissa_bits());
-        let is_normal = truncate(bits, format.width() - 1) >> mantissa != 0;
-        let size = u64::from(value != 0.0) + u64::from(is_normal) + u64::from(value.is_infinite());
-        match (value.is_nan(), value.is_sign_negative()) {
-            (true, _) => bits >> (mantissa - 1) & 1,
-            (_, true) => 5 - size,
-            (_, false) => 6 + size,
-        }
-    };
-    call.lanewise(d, |d, lanes| d.map(lanes, move |[bits]| classes >> class(bits) & 1))
+    call.lanewise(d, |d, lanes| d.map(lanes, move |[bits]| classes >> class_of(format, bits) & 1))
 }
 
 /// LLVM returns both results. The libraries write the last, or both, through pointers.

@@ -185,9 +185,10 @@ impl Builder {
         }
         // With more than twice the digits, rounding twice gives what rounding once would.
         let wide = if math == Math::Fma { Format::F64 } else { Format::F32 };
-        let floats = if math == Math::Ldexp { 1 } else { x.len() };
         let mut operands = Values::from_slice(x);
-        operands[..floats].iter_mut().for_each(|operand| *operand = self.convert(*operand, format, wide));
+        operands[..math.floats()]
+            .iter_mut()
+            .for_each(|operand| *operand = self.convert(*operand, format, wide));
         let result = self.float_with(math, wide, rounding, &operands, Promises::empty());
         self.convert(result, wide, format)
     }

@@ -105,8 +105,7 @@ impl Exporter<'_> {
     fn math(&mut self, math: Math, format: Format, rounding: Rounding, words: &[ValueId]) -> ValueId {
         let ty = self.float_type(format);
         let mut x = words.to_vec();
-        let floats = if math == Math::Ldexp { 1 } else { x.len() };
-        x[..floats].iter_mut().for_each(|word| *word = self.cast(*word, ty));
+        x[..math.floats()].iter_mut().for_each(|word| *word = self.cast(*word, ty));
         let own = format!("{math:?}").to_lowercase();
         let is_amd = self.function.chip.vendor == Vendor::Amd;
         let operation = [
@@ -131,6 +130,7 @@ impl Exporter<'_> {
             Math::Neg => return self.op(llvm::FNeg::def(), &x, ty),
             Math::Abs => "llvm.fabs".into(),
             Math::Min | Math::Max => format!("llvm.{own}imumnum"),
+            Math::TwoOverPi => "llvm.amdgcn.trig.preop".into(),
             Math::RoughSqrt => "llvm.sqrt".into(),
             Math::Rcp | Math::Sin | Math::Cos if is_amd => format!("llvm.amdgcn.{own}"),
             Math::Rcp => {

@@ -213,6 +213,11 @@ impl<'b> Real<'b> {
         self.apply(Math::Ldexp, &[self.value, power.value])
     }
 
+    /// Only AMD has it.
+    pub fn two_over_pi(self, segment: i64) -> Self {
+        self.apply(Math::TwoOverPi, &[self.value, self.site.word(segment).value])
+    }
+
     pub fn fma(self, factor: impl Operand<Self>, addend: impl Operand<Self>) -> Self {
         self.apply(Math::Fma, &[self.value, factor.beside(self), addend.beside(self)])
     }

@@ -10,7 +10,7 @@ use super::coefficients::{HALF_PI, TWO_OVER_PI};
 use super::parts::SIGN;
 use super::real::{Int, Real, two_to};
 use super::wide::Wide;
-use crate::{Access, Facts, Format, Op, Space, Ty};
+use crate::{Access, Facts, Format, Op, Rounding, Space, Ty};
 
 /// Entry n of each has the bits of 2 / π from its byte n on. The bytes before the point are zeros.
 pub static TABLES: &[Table] = &[
@@ -48,7 +48,7 @@ pub fn quarter_turns(x: Real<'_>) -> (Real<'_>, Int<'_>) {
     let is_huge = x.abs().is(Oge, two_to(x.by_format(16, 40)));
     let [angle, turns] = is_huge.branch(
         || {
-            let (angle, turns) = of_huge(x);
+            let (angle, turns) = if x.site.is_amd { by_segments(x.abs()) } else { by_table(x) };
             let sign = x.top() >> 31;
             // The product is NaN for an infinity.
             [x.fma(0.0, angle.flipped_by(sign)).value, ((turns ^ sign) - sign).value]
@@ -58,8 +58,34 @@ pub fn quarter_turns(x: Real<'_>) -> (Real<'_>, Int<'_>) {
     (x.with(angle), x.site.int(turns))
 }
 
+/// Payne and Hanek's way, in floats. AMD's chips hold the bits of 2 / π, so nothing waits for memory.
+fn by_segments(size: Real<'_>) -> (Real<'_>, Int<'_>) {
+    let given = size.to(Format::F64);
+    let segment = |number| given.two_over_pi(number);
+    let x = size.by_format(given, given.unless(given.is(Oge, two_to(945)), given * two_to(-128)));
+    let half_pi = x.wide_constant(&HALF_PI);
+    let first = Wide::product(x, segment(0));
+    // Without its whole turns. This and the first's low part are each at most 4.
+    let leading = (first.high * 0.25).round(Rounding::Nearest).fma(-4.0, first.high);
+    if !size.is_double() {
+        // With 24 bits in `x`, only the last two steps round.
+        let (whole, turns) = x.fma(segment(1), leading + first.low).nearest_multiple(1.0);
+        let rest = x.fma(segment(2), x.fma(segment(1), (leading - whole) + first.low));
+        return ((rest * half_pi.high).to(size.format), turns);
+    }
+    let [second, third] = [1, 2].map(|number| Wide::product(x, segment(number)));
+    let middle = Wide::sum(first.low, second.high);
+    let total = Wide::sum(leading, middle.high);
+    let (whole, turns) = total.high.nearest_multiple(1.0);
+    // These terms are near 2^-51, and may cancel down to 2^-62.
+    let terms = [total.low, middle.low, second.low, third.high].into_iter();
+    let rest =
+        terms.fold(Wide::from(total.high - whole), |sum, term| Wide::sum(sum.high, term).plus_low(sum.low));
+    ((rest.plus_low(x.fma(segment(3), third.low)) * half_pi).rounded(), turns)
+}
+
 /// Payne and Hanek's way: the significand times only those bits of 2 / π that do not give whole turns.
-fn of_huge(x: Real<'_>) -> (Real<'_>, Int<'_>) {
+fn by_table(x: Real<'_>) -> (Real<'_>, Int<'_>) {
     let site = x.site;
     let unit = x.by_format(4, 8);
     let one = 1 << (x.precision() - 1);

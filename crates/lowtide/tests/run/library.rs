@@ -37,7 +37,7 @@ fn check(function: &str, arguments: &[Value], flag: &str, Value(result, wanted):
         types.push(ty);
         passed.push(flag.into());
     }
-    let is_amd = function.starts_with("__ocml");
+    let is_amd = function.starts_with("__ocml") || function.starts_with("llvm.amdgcn");
     let (convention, chip) = if is_amd { ("amdgpu_kernel", "gfx942") } else { ("ptx_kernel", "sm_90") };
     let text = format!(
         "declare {result} @{function}({})
@@ -167,4 +167,31 @@ fn remquo_gives_the_sign_and_the_low_bits_of_the_quotient() {
     let mut arguments = [Argument::from(-21.5), (&mut remainder[..]).into(), (&mut quotient[..]).into()];
     lowtide::run(&Source::new("k.ll", text), &Launch::new("k"), &mut arguments, &RunOptions::new()).unwrap();
     assert_eq!((remainder, quotient), ([0.5], [-3]));
+}
+
+#[test]
+fn amd_takes_floats_and_words_apart() {
+    let amd = |name: &str, arguments: &[Value], result| {
+        check(&format!("llvm.amdgcn.{name}"), arguments, "", result)
+    };
+    amd("fract.f32", &[single(-1.25)], single(0.75));
+    amd("fract.f32", &[single(-1e-20)], single(1f32.next_down()));
+    amd("frexp.mant.f64", &[double(-12.0)], double(-0.75));
+    amd("frexp.exp.i32.f32", &[single(0.125)], word(-2));
+    amd("frexp.exp.i32.f32", &[single(f32::INFINITY)], word(0));
+    amd("class.f32", &[single(-0.0), word(1 << 5)], Value("i1", 1));
+    amd("ubfe.i32", &[word(0xAB0), word(36), word(8)], word(0xAB));
+    amd("sbfe.i32", &[word(0xAB0), word(4), word(8)], word(-0x55));
+    amd("sbfe.i32", &[word(-1), word(4), word(32)], word(0));
+    amd("mul.i24.i32", &[word(0x1FF_FFFE), word(3)], word(-6));
+    amd("mul.u24.i32", &[word(0x100_0002), word(3)], word(6));
+    // These are what LLVM folds the calls to.
+    for (x, segment, bits) in [
+        (1.0, 0, 0x3FE45F306DC9C882),
+        (1e30, 2, 0x367993C439041FE5),
+        (1e290, 1, 0xBCA93DD63F5F2F8),
+        (1e308, 2, 0x4B2EA6BFB5FB11F),
+    ] {
+        amd("trig.preop.f64", &[double(x), word(segment)], Value("double", bits));
+    }
 }

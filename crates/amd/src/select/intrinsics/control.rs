@@ -1,6 +1,5 @@
 //! The intrinsics for waits, barriers, scheduling and traps.
 
-use lowtide_ir::ByteSlice;
 use lowtide_kernel::Effect;
 
 use super::{Intrinsic, Request, Select, Site, Spread};

@@ -1,6 +1,5 @@
 //! The intrinsics for buffers, and for copies to LDS and transposing reads of it.
 
-use lowtide_ir::ByteSlice;
 use lowtide_ir::number::Interval;
 use lowtide_kernel::{Effect, Format};
 use lowtide_targets::llvm::{self, AtomicOp};

@@ -1,6 +1,5 @@
 //! The intrinsics that are one vector instruction of the same operands.
 
-use lowtide_ir::ByteSlice;
 use lowtide_kernel::{Effect, Ty};
 
 use super::{Intrinsic, Request, Select, Spread, after};
@@ -8,7 +7,7 @@ use crate::isa::Opcode;
 use crate::select::operands::Source;
 
 /// `*` stands for the type at the end of the name.
-const PLAIN: [(&str, &str); 18] = [
+const PLAIN: [(&str, &str); 19] = [
     ("rcp", "v_rcp_*"),
     ("rsq", "v_rsq_*"),
     ("sqrt", "v_sqrt_*"),
@@ -19,6 +18,7 @@ const PLAIN: [(&str, &str); 18] = [
     ("fract", "v_fract_*"),
     ("frexp.mant", "v_frexp_mant_*"),
     ("frexp.exp.i32", "v_frexp_exp_i32_*"),
+    ("trig.preop", "v_trig_preop_*"),
     ("fmed3", "v_med3_*"),
     ("cvt.pkrtz", "v_cvt_pkrtz_f16_f32"),
     ("perm", "v_perm_b32"),

@@ -1,5 +1,6 @@
 //! AMD's intrinsics.
 
+mod arithmetic;
 pub mod assembly;
 pub mod buffers;
 mod lanes;
@@ -9,15 +10,16 @@ mod products;
 mod transposes;
 mod waits;
 
+use super::External;
 use super::calls::Call;
 use super::position::{self, along_axis};
-use super::{External, integers};
 use crate::decode::Decoder;
 use lowtide_ir::Result;
 pub use waits::RULES;
 
 pub static EXTERNALS: &[&[External]] = &[
     WAVES,
+    arithmetic::EXTERNALS,
     buffers::EXTERNALS,
     lanes::EXTERNALS,
     mode::EXTERNALS,
@@ -37,15 +39,4 @@ static WAVES: &[External] = externals![
     "llvm.amdgcn.wavefrontsize" => |d, _| Ok(d.constant(d.loader.settings.chip.wave_size.into())),
     "llvm.amdgcn.s.nop" | "llvm.amdgcn.s.sleep" | "llvm.amdgcn.s.setprio" | "llvm.amdgcn.iglp.opt" | "llvm.amdgcn.sched.*"
         | "llvm.amdgcn.flat.prefetch" | "llvm.amdgcn.global.prefetch" => |_, _| Ok(()),
-    "llvm.amdgcn.perm" => |d, call| integers::bits(d, call, |_, [high, low, selectors]| permuted_bytes(high << 32 | low, selectors)),
 ];
-
-fn permuted_bytes(bytes: u64, selectors: u64) -> u64 {
-    let byte = |selector: u64| match selector {
-        0..8 => bytes >> (8 * selector) & 0xFF,
-        8..12 => (bytes >> (16 * (selector - 8) + 15) & 1) * 0xFF,
-        12 => 0,
-        _ => 0xFF,
-    };
-    (0..4).fold(0, |word, at| word | byte(selectors >> (8 * at) & 0xFF) << (8 * at))
-}

@@ -157,6 +157,22 @@ fn samples_are_within_their_limits() {
     });
 }
 
+/// No `f32` or `f64` is nearer to a multiple of π / 2 than the first of each.
+#[test]
+fn huge_angles_keep_their_digits() {
+    let angles = [
+        (Format::F32, vec![16367173.0 * two_to(72), two_to(16), f32::MAX.into()]),
+        (Format::F64, vec![6381956970095103.0 * two_to(797), two_to(945).next_down(), two_to(945), f64::MAX]),
+    ];
+    check(|reference| {
+        let is_circular = ["sin", "cos", "tan"].contains(&reference.name);
+        let measured = |(format, angles): &(Format, Vec<f64>)| {
+            measure(reference, *format, angles.iter().flat_map(|&angle| [[angle; 4], [-angle; 4]]))
+        };
+        angles.iter().filter(|_| is_circular).flat_map(measured).collect()
+    });
+}
+
 #[test]
 #[ignore = "slow in a debug build"]
 fn all_inputs_of_16_bits_are_within_their_limits() {

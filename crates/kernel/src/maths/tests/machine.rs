@@ -4,6 +4,7 @@ use cranelift_entity::EntityRef;
 use lowtide_ir::number::{FloatOp, IntOp, sign_extend};
 use lowtide_targets::chips::{Chip, Vendor};
 
+use crate::maths::coefficients::TWO_OVER_PI;
 use crate::{
     Bits, Body, Builder, Facts, Format, Math, Number, Op, RegionId, Rounding, TABLES, Ty, Value, Values,
 };
@@ -251,6 +252,13 @@ impl Machine<'_> {
                 assert_eq!(self.program.vendor, Vendor::Amd);
                 each(|i| encode(format, libm::ldexp(x(a[i]), b[i] as i32)))
             }
+            Math::TwoOverPi => each(|i| {
+                let exponent = (a[i] >> 52 & 0x7FF) as usize;
+                let start = 53 * b[i] as usize + exponent.saturating_sub(1077);
+                let bit = |at: usize| u64::from(TWO_OVER_PI[at / 32] >> (31 - at % 32) & 1);
+                let bits = (start..start + 53).fold(0, |bits, at| bits << 1 | bit(at));
+                libm::ldexp(bits as f64, if exponent >= 1968 { 128 } else { 0 } - 53 - start as i32).to_bits()
+            }),
             _ => each(|i| encode(format, self.estimate(math, format, x(a[i])))),
         }
     }
