@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use lowtide_ir::{ByteSlice, Context, Type};
-use lowtide_kernel::{Callee, Ty, Value, word_widths};
+use lowtide_kernel::{Body, Callee, Ty, Value, word_widths};
 use lowtide_targets::chips::Vendor;
 use lowtide_targets::{DataLayout, llvm};
 use smallvec::SmallVec;
@@ -175,6 +175,17 @@ impl Form {
         Ok(Self { text, segments, holes, outputs })
     }
 
+    /// The operands of a call that start in a result's register, each with that result.
+    pub fn ties(&self, body: &Body, call: Value) -> impl Iterator<Item = (Value, Value)> {
+        self.holes.iter().filter_map(move |hole| {
+            let Class::Tied(output) = hole.class else { return None };
+            Some((
+                body.operands(call)[hole.words.start],
+                body.results(call).nth(self.holes[output].words.start)?,
+            ))
+        })
+    }
+
     /// A bit for each operand that must be a constant.
     pub fn immediates(&self) -> u64 {
         let holes = self.holes.iter().filter(|hole| hole.class == Class::Immediate);
@@ -195,11 +206,6 @@ impl Writer<'_> {
         let body = self.body;
         let results: SmallVec<[Value; 8]> = body.results(call).collect();
         let operands = body.operands(call);
-        for hole in &form.holes {
-            if let Class::Tied(output) = hole.class {
-                self.reuse(operands[hole.words.start], results[form.holes[output].words.start]);
-            }
-        }
         let mut filled = SmallVec::<[Operand<'static>; 16]>::new();
         let has_wide = form.holes.iter().any(|hole| hole.class == Class::Wide);
         if has_wide {

@@ -4,10 +4,11 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use lowtide_ir::{BStr, ByteSlice, Context, Op};
-use lowtide_kernel::{Behaviour, Callee, CalleeKind, Effect, Machine, Ty, Value, word_widths};
+use lowtide_kernel::{Behaviour, Body, Callee, CalleeKind, Effect, Machine, Ty, Value, word_widths};
 use lowtide_targets::DataLayout;
 use lowtide_targets::chips::{Chip, Vendor};
 
+use crate::accumulators::{Accumulators, Ties, accumulators};
 use crate::assembly::Form;
 use crate::intrinsics::{self, Spelling};
 use crate::writer::{Operand, Writer, typed};
@@ -94,20 +95,43 @@ pub fn declare_external(text: &mut String, name: &BStr) {
 }
 
 impl Writer<'_> {
-    pub fn call(&mut self, value: Value) {
-        let number = self.body.number(value);
+    fn form(&mut self, call: Value) -> Rc<Form> {
+        let number = self.body.number(call);
         let function = self.function;
-        let callee = &function.callees[number];
-        if callee.kind == CalleeKind::External {
-            return self.call_external(value, callee);
-        }
         let build = || {
-            let (form, _, version) =
-                form_of(function.chip, function.op, callee).expect("the importer has asked");
+            let (form, _, version) = form_of(function.chip, function.op, &function.callees[number])
+                .expect("the importer has asked");
             self.version = self.version.max(version);
             Rc::new(form)
         };
-        let form = self.inline_forms[number].get_or_insert_with(build).clone();
+        self.inline_forms[number].get_or_insert_with(build).clone()
+    }
+
+    /// Gives each accumulator one register, before anything is written.
+    pub fn share_accumulators(&mut self) {
+        let body = self.body;
+        let mut ties = Ties::default();
+        body.walk(Body::ENTRY, &mut |inst| {
+            if body.op(inst) == lowtide_kernel::Op::Call
+                && matches!(self.function.callees[body.number(inst)].kind, CalleeKind::Assembly { .. })
+            {
+                let tied: Vec<_> = self.form(inst).ties(body, inst).collect();
+                ties.extend((!tied.is_empty()).then_some((inst, tied)));
+            }
+        });
+        if !ties.is_empty() {
+            let Accumulators { webs, displacing } = accumulators(body, &ties);
+            webs.iter().for_each(|web| self.share(web));
+            self.displacing = displacing;
+        }
+    }
+
+    pub fn call(&mut self, value: Value) {
+        let callee = &self.function.callees[self.body.number(value)];
+        if callee.kind == CalleeKind::External {
+            return self.call_external(value, callee);
+        }
+        let form = self.form(value);
         self.fill(&form, value);
     }
 

@@ -5,6 +5,7 @@ use lowtide_kernel::{Op, RegionId, ScopeId, Unroll, Value};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use crate::accumulators::receivers;
 use crate::memory::unit_name;
 use crate::writer::{Operand, Register, Writer};
 
@@ -86,10 +87,8 @@ impl Writer<'_> {
     /// Passes a jump's values, and gives its label.
     fn prepare_jump(&mut self, jump: Value) -> u32 {
         let id = self.body.scope_of(jump);
-        let scope = self.body.scope(id);
-        let is_break = self.body.op(jump) == Op::Break;
-        self.pass(self.body.operands(jump), if is_break { &scope.results } else { &scope.carried });
-        if is_break { end_of(id) } else { start_of(id) }
+        self.pass(self.body.operands(jump), receivers(self.body, jump));
+        if self.body.op(jump) == Op::Break { end_of(id) } else { start_of(id) }
     }
 
     fn copies(&mut self, values: &[Value], receivers: &[Value]) -> Copies {
@@ -142,7 +141,9 @@ impl Writer<'_> {
             return false;
         }
         // The carried values are overwritten either way, so the break must leave their loop.
-        if body.is_inside(body.scope(body.scope_of(exit)).inst, body.scope_of(latch)) {
+        if body.is_inside(body.scope(body.scope_of(exit)).inst, body.scope_of(latch))
+            || self.displacing.contains(&latch)
+        {
             return false;
         }
         let stops = self.temporary(lowtide_kernel::Ty::B1);
@@ -167,8 +168,10 @@ impl Writer<'_> {
         let id = body.scope_of(value);
         let arms = &body.scope(id).regions;
         let condition = self.register(body.operands(value)[0]);
-        let only_break =
-            |arm: usize| Some(body.region(arms[arm])[0]).filter(|&first| body.op(first) == Op::Break);
+        let only_break = |arm: usize| {
+            Some(body.region(arms[arm])[0])
+                .filter(|&first| body.op(first) == Op::Break && !self.displacing.contains(&first))
+        };
         // Nothing reads a scope's results before it ends, so a lone break can pass them whether it is taken or not.
         if let Some((arm, jump)) = [0, 1].into_iter().find_map(|arm| Some((arm, only_break(arm)?))) {
             let label = self.prepare_jump(jump);

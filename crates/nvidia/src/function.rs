@@ -122,6 +122,7 @@ pub fn print_function(function: &Function<'_>, has_lines: bool) -> Printed {
         }
         op => writer.reaches_other_blocks |= op.has_access() && body.access(value).space == Space::Cluster,
     });
+    writer.share_accumulators();
     writer.region(Body::ENTRY, None);
     for ((prefix, ty), count) in REGISTERS.into_iter().zip(writer.register_counts).filter(|row| row.1 > 0) {
         let _ = writeln!(heading, "\t.reg {ty} {prefix}<{}>;", count + 1);

@@ -1,7 +1,8 @@
 //! Internal to lowtide: the kernel IR as PTX.
 //!
-//! Each value gets a virtual register of its own. ptxas schedules, allocates and reduces strength.
+//! Each value but an accumulator gets a virtual register of its own. ptxas schedules, allocates and reduces strength.
 
+mod accumulators;
 mod arithmetic;
 mod assembly;
 mod calls;

@@ -6,6 +6,7 @@ use cranelift_entity::EntityRef;
 use lowtide_ir::number::sign_extend;
 use lowtide_ir::{FilePosition, Name};
 use lowtide_kernel::{Body, Format, Function, Op, Ty, Value};
+use rustc_hash::FxHashSet;
 
 /// The prefix and the declared type of the registers of each [`Ty`].
 pub const REGISTERS: [(&str, &str); 5] =
@@ -42,7 +43,8 @@ pub struct Writer<'f> {
     pub text: String,
     /// Each value's register, or 0 until it has one.
     registers: Vec<u32>,
-    use_counts: std::cell::OnceCell<Vec<u32>>,
+    /// As [`crate::accumulators::Accumulators::displacing`].
+    pub displacing: FxHashSet<Value>,
     pub register_counts: [u32; 5],
     /// The first are two for each scope.
     pub label_count: u32,
@@ -78,7 +80,7 @@ impl<'f> Writer<'f> {
             name,
             text: String::with_capacity(32 * body.value_count()),
             registers: vec![0; body.value_count()],
-            use_counts: Default::default(),
+            displacing: Default::default(),
             register_counts: [0; 5],
             label_count: 2 * body.scope_count() as u32,
             flushes: false,
@@ -106,15 +108,9 @@ impl<'f> Writer<'f> {
         Register(ty, self.registers[value.index()])
     }
 
-    /// Gives a result the register of an operand that nothing else needs. A copy of an accumulator between two
-    /// asynchronous multiplies would make ptxas wait for the first.
-    pub fn reuse(&mut self, operand: Value, result: Value) {
-        let body = self.body;
-        let is_last_use = self.use_counts.get_or_init(|| body.use_counts())[operand.index()] == 1;
-        let is_alike = body.ty(operand) == body.ty(result) && body.home(operand) == body.home(result);
-        if is_last_use && is_alike && !matches!(body.op(operand), Op::Constant(_) | Op::Undefined(_)) {
-            self.registers[result.index()] = self.own(operand).1;
-        }
+    pub fn share(&mut self, values: &[Value]) {
+        let register = self.temporary(self.body.ty(values[0]));
+        values.iter().for_each(|value| self.registers[value.index()] = register.1);
     }
 
     /// A register that holds a value. A constant is first moved into one.

@@ -47,7 +47,10 @@ fn gather(
 }
 
 /// The least and the greatest of some lanes' addresses, of which `first` is one, and each bit that any has.
-#[multiversion(targets("x86_64+avx2+fma+bmi2+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma+bmi2"))]
+#[multiversion(targets(
+    "x86_64+avx2+fma+bmi2+popcnt+avx512f+avx512bw+avx512dq+avx512vl",
+    "x86_64+avx2+fma+bmi2+popcnt"
+))]
 fn extremes(file: &RegisterFile, addresses: Register, lanes: Lanes, first: u64) -> [u64; 3] {
     let [mut lowest, mut highest, mut any_bits] = [first; 3];
     for chunk in 0..file.chunks {

@@ -37,7 +37,10 @@ impl Engine for Search<'_> {
 
 /// Runs segments from `at` for as long as the lanes stay together and are the next to go. Gives the segment whose end
 /// is still to be dealt with, unless they stopped at a branch, which adds them to `paths`.
-#[multiversion(targets("x86_64+avx2+fma+bmi2+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma+bmi2"))]
+#[multiversion(targets(
+    "x86_64+avx2+fma+bmi2+popcnt+avx512f+avx512bw+avx512dq+avx512vl",
+    "x86_64+avx2+fma+bmi2+popcnt"
+))]
 pub fn run_together(
     step: &mut Step,
     segments: &[Segment],

@@ -1,6 +1,7 @@
 //! The native generator's optimiser must change no value in any pass, and nor must its PTX.
 
 use lowtide::{Backend, CompileOptions, Emit, Launch, RunOptions, Source};
+use regex_lite::{Captures, Regex};
 
 use crate::{assert_same, body, flow, kernel, run, run_with, saved, seeds};
 
@@ -54,30 +55,79 @@ fn arithmetic_keeps_its_values() {
     }
 }
 
+fn run_flow(kernel: &flow::Kernel, what: &str, source: &Source, options: &RunOptions) -> Vec<i64> {
+    let mut table = kernel.table;
+    let mut out = vec![0i64; (flow::THREADS + 1) * flow::ROW];
+    let launch = Launch::new("k").block([flow::THREADS as u32, 1, 1]);
+    lowtide::run(source, &launch, &mut [table[..].as_mut().into(), out[..].as_mut().into()], options)
+        .unwrap_or_else(|error| panic!("{what}: {error}"));
+    out
+}
+
+fn assert_flows(kernel: &flow::Kernel, what: &str, source: &Source, options: &RunOptions, wanted: &[i64]) {
+    for (at, (found, &wanted)) in run_flow(kernel, what, source, options).into_iter().zip(wanted).enumerate()
+    {
+        let (thread, slot) = (at / flow::ROW, at % flow::ROW);
+        assert!(found == wanted, "{what}: thread {thread} has {found:#x} and not {wanted:#x} at {slot}");
+    }
+}
+
 #[test]
 fn branches_loops_memory_shuffles_and_atomics_keep_their_values() {
     for (seed, kernel) in seeds(12).map(|seed| (seed, flow::kernel(seed))) {
         let source = saved("flow", seed, &kernel.text);
         let chip = CHIPS[seed as usize % CHIPS.len()];
-        let run = |route: &str, source: &Source, options: &RunOptions| {
-            let mut table = kernel.table;
-            let mut out = vec![0i64; (flow::THREADS + 1) * flow::ROW];
-            let launch = Launch::new("k").block([flow::THREADS as u32, 1, 1]);
-            lowtide::run(source, &launch, &mut [table[..].as_mut().into(), out[..].as_mut().into()], options)
-                .unwrap_or_else(|error| panic!("seed {seed}, {route}: {error}"));
-            out
-        };
-        let wanted = run("the source", &source, &RunOptions::new().target(chip.parse().unwrap()));
+        let options = RunOptions::new().target(chip.parse().unwrap());
+        let wanted = run_flow(&kernel, &format!("seed {seed}"), &source, &options);
         for_each_route(seed, &source, chip, |route, code, options| {
-            for (at, (found, &wanted)) in run(route, code, options).into_iter().zip(&wanted).enumerate() {
-                let (thread, slot) = (at / flow::ROW, at % flow::ROW);
-                assert!(
-                    found == wanted,
-                    "seed {seed}, {route}: thread {thread} has {found:#x} and not {wanted:#x} at {slot}"
-                );
-            }
+            assert_flows(&kernel, &format!("seed {seed}, {route}"), code, options, &wanted)
         });
     }
+}
+
+/// The result of such assembly shares its register with the values that it is passed on to.
+#[test]
+fn sums_in_tied_registers_keep_their_values() {
+    let sum = Regex::new(r"(?m)llvm\.(add|sub|xor) (%\w+), (%\w+)[^:\n]*: i(32|64)$").unwrap();
+    let tie = |found: &Captures<'_>| {
+        let (_, [name, lhs, rhs, bits]) = found.extract();
+        let kind = if name == "xor" { 'b' } else { 's' };
+        let class = if bits == "32" { 'r' } else { 'l' };
+        format!(
+            r#"llvm.inline_asm "{name}.{kind}{bits} $0, $0, $2;", "={class},0,{class}" {lhs}, {rhs} : (i{bits}, i{bits}) -> i{bits}"#
+        )
+    };
+    for (seed, kernel) in seeds(12).map(|seed| (seed, flow::kernel(seed))) {
+        let what = format!("seed {seed}");
+        let options = RunOptions::new().target("sm_90".parse().unwrap());
+        let wanted = run_flow(&kernel, &what, &Source::new("plain", &*kernel.text), &options);
+        let source = saved("tied", seed, &sum.replace_all(&kernel.text, tie));
+        assert_ne!(source.text().matches("inline_asm").count(), 0);
+        let code = compiled(seed, &source, "sm_90", Emit::Assembly);
+        assert_flows(&kernel, &what, &source, &options.ptx(code), &wanted);
+    }
+}
+
+/// ptxas would wait for each multiply before it starts the next.
+#[test]
+fn no_copy_reads_an_accumulator_that_a_loop_leaves_in_flight() {
+    let text = r#"gpu.module @m { gpu.func @k(%p: !llvm.ptr, %n: i32) kernel {
+          %zero = arith.constant 0 : i32
+          %one = arith.constant 1 : i32
+          %sum = scf.for %i = %zero to %n step %one iter_args(%before = %zero) -> i32 : i32 {
+            %after = llvm.inline_asm has_side_effects "// multiply $0 $2", "=r,0,r" %before, %i : (i32, i32) -> i32
+            scf.yield %after : i32
+          }
+          %done = llvm.inline_asm has_side_effects "// wait $0", "=r,0" %sum : (i32) -> i32
+          llvm.store %done, %p : i32, !llvm.ptr
+          gpu.return
+        } }"#;
+    let code = compiled(0, &Source::new("k.mlir", text), "sm_90a", Emit::Assembly);
+    let register = |after| code.text().split_once(after).unwrap().1.split_whitespace().next().unwrap();
+    assert_eq!(register("// multiply"), register("// wait"), "{}", code.text());
+    let is_copy =
+        |line: &str| line.starts_with("\tmov") && line.ends_with(&format!(" {};", register("// wait")));
+    assert!(!code.text().lines().any(is_copy), "{}", code.text());
 }
 
 /// Its register would have anything above the byte, which would spoil the byte that is put there.
