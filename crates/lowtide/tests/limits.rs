@@ -135,6 +135,38 @@ fn values() {
 }
 
 #[test]
+fn ptx() {
+    let module = |top: &str, body: &str| {
+        format!(
+            ".version 8.0\n.target sm_90\n{top}\n.entry k() {{ .reg .b32 %r; mov.b32 %r, 0;\n{body}\nend: ret; }}"
+        )
+    };
+    let command = "run --kernel k";
+    check(command, [63, 64], "the limit of 64 deep", |depth| module("", &nest(depth, "{", "", "}")));
+    check(command, [63, 64], "the limit of 64 deep", |depth| {
+        module("", &format!("ret; other {};", nest(depth, "[", "%r", "]")))
+    });
+    check(command, [32_764, 32_765], "the limit of 32764 bytes", |bytes| {
+        module(&format!(".func f(.param .b8 p[{bytes}]);"), "")
+    });
+    check(command, [1 << 20, (1 << 32) + 1], "the limit of 4294967296 bytes", |bytes| {
+        module(&format!(".global .b8 g[{bytes}];"), "")
+    });
+    check(command, [1 << 20, (1 << 28) + 1], "the limit of 268435456 bytes", |bytes| {
+        module(&format!(".global .b8 g[{bytes}] = {{1}};"), "")
+    });
+    check(command, [20, 2100], "the limit of 4194304", |count| {
+        let changes = lines(count, |at, _| format!("@%p bra L{at}; mov.b32 %v{at}, 1; L{at}:"));
+        let uses = lines(count, |at, _| format!("add.s32 %r, %r, %v{at};"));
+        module("", &format!(".reg .b32 %v<{count}>; .reg .pred %p; setp.eq.u32 %p, %r, 1; {changes}{uses}"))
+    });
+    check(command, [4, 257], "the limit of 65536", |uses| {
+        let table = format!("table: .branchtargets {};", ["end"; 256].join(", "));
+        module("", &(table + &"brx.idx %r, table;".repeat(uses)))
+    });
+}
+
+#[test]
 fn the_memory_of_a_run() {
     check(RUN, [1000, 1 << 20], "the limit of 524288 bytes", |length| {
         kernel(&format!(

@@ -3,12 +3,17 @@
 //! A register that one instruction writes, before every read, simply is that value. Any other is an argument of each
 //! block that it is live into.
 
-use lowtide_ir::{BlockId, Result, Types, ValueId};
+use lowtide_ir::{BlockId, Result, Types, ValueId, ensure};
 use lowtide_targets::llvm;
 
 use crate::emit::Emitter;
 use crate::instructions;
 use crate::syntax::{Instruction, RegisterId};
+
+/// The registers that are live into each block, summed over a function. That can grow as the square of the text.
+const MOST_LIVE: usize = 1 << 26;
+/// Those of them that become the blocks' arguments.
+const MOST_LIVE_CHANGING: usize = 1 << 22;
 
 struct Graph {
     /// The first statement of each block. The last block is empty, and is where a fragment ends.
@@ -70,7 +75,7 @@ impl Graph {
         instructions: &[Instruction<'_>],
         given: &[bool],
         kept: &[RegisterId],
-    ) -> Vec<Vec<RegisterId>> {
+    ) -> Result<Vec<Vec<RegisterId>>> {
         let mut predecessors = vec![Vec::new(); self.starts.len()];
         let mut reads = vec![Vec::new(); given.len()];
         let mut writes = vec![Vec::new(); given.len()];
@@ -90,6 +95,8 @@ impl Graph {
         let mut arguments = vec![Vec::new(); self.starts.len()];
         let mut written_by = vec![usize::MAX; self.starts.len()];
         let mut live_for = written_by.clone();
+        let mut live_count = 0;
+        let mut argument_count = 0;
         for (register, mut pending) in
             reads.into_iter().enumerate().filter(|(register, _)| !writes[*register].is_empty())
         {
@@ -101,11 +108,20 @@ impl Graph {
                     pending.extend(predecessors[block].iter().filter(|&&from| written_by[from] != register));
                 }
             }
+            live_count += live.len();
             if writes[register].len() > 1 || given[register] || live_for[0] == register {
+                argument_count += live.len();
                 live.into_iter().for_each(|block| arguments[block].push(register));
             }
+            for (count, limit) in [(live_count, MOST_LIVE), (argument_count, MOST_LIVE_CHANGING)] {
+                ensure!(
+                    count <= limit,
+                    instructions[0].loc,
+                    "the registers that are live into this function's blocks add up to more than the limit of {limit}"
+                );
+            }
         }
-        arguments
+        Ok(arguments)
     }
 }
 
@@ -118,7 +134,7 @@ pub fn emit(out: &mut Emitter<'_, '_>, instructions: &[Instruction<'_>], kept: &
         return instructions.iter().try_for_each(|instruction| emit_guarded(out, instruction));
     }
     let given: Vec<_> = out.values.iter().map(Option::is_some).collect();
-    let arguments = graph.arguments(instructions, &given, kept);
+    let arguments = graph.arguments(instructions, &given, kept)?;
     let block_for = |registers: &Vec<RegisterId>| {
         let types: Types = registers.iter().map(|&register| out.registers[register]).collect();
         out.b.new_block(&types)

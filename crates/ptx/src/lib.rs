@@ -22,5 +22,6 @@ pub use module::{Entry, Text, is_ptx, read, target};
 const DEEPEST: usize = 64;
 /// The most bytes of a parameter, as on the chips.
 const MOST_PARAMETER_BYTES: u64 = 32_764;
+const MOST_VARIABLE_BYTES: u64 = 1 << 32;
 /// The labels of all the `brx.idx` in a text. One table may serve many, so the text's length does not bound this.
 const MOST_TABLE_BRANCHES: usize = 1 << 16;

@@ -15,8 +15,9 @@ import kernels
 import torch
 import triton
 from flydsl.compiler.jit_function import MlirCompiler
-from numba_cuda_mlir import cuda, mlir_lowering, mlir_optimization, types
+from numba_cuda_mlir import cuda, mlir_lowering, mlir_optimization, tools, types
 from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia.compiler import get_ptxas
 
 import lowtide
 
@@ -42,7 +43,10 @@ def triton_kernel(function, kinds, constants):
 
 def numba_kernel(function, arrays):
     def build(chip):
-        cuda.compile(function, types.void(*arrays), device=False, abi="numba", cc=(9, 0), output="cubin")
+        # It would ask the driver.
+        with patch.object(tools, "get_gpu_compute_capability", lambda kind=str: chip if kind is str else (9, 0)):
+            # This also makes the cubin.
+            cuda.compile(function, types.void(*arrays), device=False, abi="numba")
 
     def hand_over(result):
         raise Handover(mlir_lowering.get_mlir_module_str(result.metadata))
@@ -111,7 +115,7 @@ def one_round(build, handover, chip, folder):
 
     def assemble():
         Path(folder, "k.ptx").write_bytes(code.binary)
-        subprocess.run([triton.knobs.nvidia.ptxas.path, f"-arch={chip}", "k.ptx"], cwd=folder, check=True)
+        subprocess.run([get_ptxas(90).path, f"-arch={chip}", "k.ptx"], cwd=folder, check=True)
 
     alone, _ = milliseconds(lambda: build(chip))
     front, text = milliseconds(front_end)

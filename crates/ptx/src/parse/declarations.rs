@@ -1,11 +1,11 @@
 //! The declarations of variables and of functions.
 
-use lowtide_ir::{Loc, Result, ensure};
+use lowtide_ir::{Loc, Result, ensure, limits};
 
 use super::{Parser, literal_bits};
-use crate::MOST_PARAMETER_BYTES;
 use crate::lex::Token;
 use crate::syntax::{Kind, Variable};
+use crate::{MOST_PARAMETER_BYTES, MOST_VARIABLE_BYTES};
 
 /// A function, from its name to its body.
 pub struct Signature<'t> {
@@ -65,7 +65,11 @@ impl<'t> Parser<'_, 't> {
         if has_values && variable.count == Some(0) {
             variable.count = Some(variable.bytes.len() as u64 * 8 / u64::from(variable.kind.bits));
         }
-        let limit = if variable.space == "param" { MOST_PARAMETER_BYTES } else { 1 << 32 };
+        let limit = match variable.space {
+            "param" => MOST_PARAMETER_BYTES,
+            _ if has_values => limits::INITIALIZER_BYTES,
+            _ => MOST_VARIABLE_BYTES,
+        };
         ensure!(variable.size() <= limit, variable.loc, "this has more than the limit of {limit} bytes");
         ensure!(
             variable.space != "param" || variable.size() > 0,
