@@ -4,7 +4,7 @@ use lowtide_backend::Backend;
 use lowtide_ir::{Context, Module, Result};
 use lowtide_targets::chips::Vendor;
 
-use crate::native::Native;
+use crate::native::{Native, amd_target};
 use crate::{Code, Generator, Llvm, Product, Settings, llvm};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,15 @@ pub fn generate(
         _ => choice == Choice::Native,
     };
     if !is_native {
-        return Llvm(backend).generate(cx, module, settings, product);
+        let could_be_native = choice == Choice::Auto
+            && matches!(product, Product::Loadable | Product::Assembly)
+            && amd_target(module.op(cx), settings).is_ok();
+        return Llvm(backend).generate(cx, module, settings, product).map_err(|error| {
+            match error.is_missing_tool() && could_be_native {
+                true => error.note("--backend native has its own maths, and needs no device library"),
+                false => error,
+            }
+        });
     }
     match Native.generate(cx, module, settings, product) {
         Ok(code) if product == Product::Cubin => llvm::assemble(module.op(cx), code, settings, backend),

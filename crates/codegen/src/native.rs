@@ -38,7 +38,7 @@ impl Generator for Native {
 }
 
 /// `None` for NVIDIA. It refuses the chips and the settings that are not covered.
-fn amd_target(module: Op<'_>, settings: &Settings) -> Result<Option<amd::Target>> {
+pub fn amd_target(module: Op<'_>, settings: &Settings) -> Result<Option<amd::Target>> {
     let chip = settings.chip;
     let uncovered = |what: &dyn std::fmt::Display| {
         module.loc().error(format_args!("the native generator does not cover {what}"))

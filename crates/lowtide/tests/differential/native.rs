@@ -67,7 +67,8 @@ fn run_flow(kernel: &flow::Kernel, what: &str, source: &Source, options: &RunOpt
 fn assert_flows(kernel: &flow::Kernel, what: &str, source: &Source, options: &RunOptions, wanted: &[i64]) {
     for (at, (found, &wanted)) in run_flow(kernel, what, source, options).into_iter().zip(wanted).enumerate()
     {
-        let (thread, slot) = (at / flow::ROW, at % flow::ROW);
+        let thread = at / flow::ROW;
+        let slot = at % flow::ROW;
         assert!(found == wanted, "{what}: thread {thread} has {found:#x} and not {wanted:#x} at {slot}");
     }
 }
@@ -128,6 +129,27 @@ fn no_copy_reads_an_accumulator_that_a_loop_leaves_in_flight() {
     let is_copy =
         |line: &str| line.starts_with("\tmov") && line.ends_with(&format!(" {};", register("// wait")));
     assert!(!code.text().lines().any(is_copy), "{}", code.text());
+}
+
+/// The address may be valid only for the threads that go on.
+#[test]
+fn no_load_leaves_its_loop_past_a_call_that_may_end_the_thread() {
+    let text = r#"gpu.module @m { gpu.func @k(%p: !llvm.ptr<1>, %flag: !llvm.ptr<1>) kernel {
+          scf.while : () -> () {
+            llvm.inline_asm has_side_effects "exit;", "" : () -> ()
+            %value = llvm.load %p invariant : !llvm.ptr<1> -> i32
+            %wanted = llvm.load volatile %flag : !llvm.ptr<1> -> i32
+            %differs = arith.cmpi ne, %value, %wanted : i32
+            scf.condition(%differs)
+          } do { scf.yield }
+          gpu.return
+        } }"#;
+    let first_load = |text: &str| {
+        let code = compiled(0, &Source::new("k.mlir", text), "sm_90", Emit::Assembly);
+        code.text().find("ld.global").unwrap().cmp(&code.text().find("$L").unwrap())
+    };
+    assert!(first_load(text).is_gt());
+    assert!(first_load(&text.replace("llvm.inline_asm", "//")).is_lt());
 }
 
 /// Its register would have anything above the byte, which would spoil the byte that is put there.
