@@ -24,7 +24,8 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 }
 
 fn main() -> io::Result<()> {
-    let (crates, mut hasher) = (Path::new("../../crates"), DefaultHasher::new());
+    let crates = Path::new("../../crates");
+    let mut hasher = DefaultHasher::new();
     if crates.join("lowtide/build.rs").is_file() {
         entries(crates)?.iter().try_for_each(|member| hash(&member.join("src"), &mut hasher))?;
     }

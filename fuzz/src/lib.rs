@@ -42,7 +42,8 @@ pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
 
 fn change_line(text: &str, rng: &mut Rng) -> Option<String> {
     let mut lines: Vec<_> = text.split_inclusive('\n').collect();
-    let (from, to) = (rng.choice(0..lines.len())?, rng.choice(0..lines.len())?);
+    let from = rng.choice(0..lines.len())?;
+    let to = rng.choice(0..lines.len())?;
     match rng.u8(..3) {
         0 => drop(lines.remove(from)),
         1 => lines.swap(from, to),
@@ -62,7 +63,8 @@ fn change_word(text: &str, rng: &mut Rng) -> Option<String> {
         Class::Listed(list) => pool = list.split(' ').collect(),
         _ => {}
     }
-    let (old, new) = (&text[place.clone()], rng.choice(pool)?);
+    let old = &text[place.clone()];
+    let new = rng.choice(pool)?;
     let line =
         text[..place.start].rfind('\n').unwrap_or(0)..place.end + text[place.end..].find('\n').unwrap_or(0);
     let reach = rng.choice([place.clone(), line, 0..text.len()])?;
@@ -77,7 +79,9 @@ fn change_word(text: &str, rng: &mut Rng) -> Option<String> {
 
 /// A shape such as `4x8xf32` is cut into its sizes and its element type.
 fn words(text: &str) -> Vec<(Range<usize>, Class)> {
-    let (bytes, mut start, mut words) = (text.as_bytes(), 0, Vec::new());
+    let bytes = text.as_bytes();
+    let mut start = 0;
+    let mut words = Vec::new();
     let lists = if text.contains("define ") { [LLVM_TYPES, TYPES] } else { [TYPES, LLVM_TYPES] };
     while let Some(&first) = bytes.get(start) {
         let is_number = first.is_ascii_digit() || first == b'?';

@@ -21,7 +21,8 @@ pub struct Field {
 }
 
 pub fn fields(kernel: &Kernel<'_>, target: &Target) -> Vec<Field> {
-    let (family, inputs) = (target.family, kernel.code.inputs);
+    let family = target.family;
+    let inputs = kernel.code.inputs;
     let plain = |name, value: u32, word, shift: u32| Field { name, value, word, bits: value << shift };
     let blocks = |count: u32, size: u32| count.max(1).div_ceil(size) - 1;
     let scalar_blocks = if family == Family::Cdna { blocks(kernel.scalar_count(), 8) } else { 0 };

@@ -34,7 +34,8 @@ fn fits(first: &Inst, second: &Inst) -> bool {
             || !other.is_vector()
             || one.registers().start % banks != other.registers().start % banks
     };
-    let (own, other) = (ports(first), ports(second));
+    let own = ports(first);
+    let other = ports(second);
     let mut scalars = smallvec::SmallVec::<[Operand; 6]>::new();
     for &source in first.sources().iter().chain(second.sources()) {
         scalars.extend(

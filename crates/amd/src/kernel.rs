@@ -44,10 +44,14 @@ impl<'a> Kernel<'a> {
             1,
             0,
         ];
-        let (mut bytes, mut references, mut lines) =
-            (Vec::new(), Vec::new(), Vec::<(u32, FilePosition)>::new());
-        let (mut starts, mut branches) = (Vec::new(), Vec::new());
-        let (mut uses_vcc, mut counter_read, mut place) = (false, 0, u32::MAX);
+        let mut bytes = Vec::new();
+        let mut references = Vec::new();
+        let mut lines = Vec::<(u32, FilePosition)>::new();
+        let mut starts = Vec::new();
+        let mut branches = Vec::new();
+        let mut uses_vcc = false;
+        let mut counter_read = 0;
+        let mut place = u32::MAX;
         for block in &mut code.blocks {
             starts.push(bytes.len());
             let mut distances = Vec::new();

@@ -44,7 +44,8 @@ fn code(
     kernel: &Kernel<'_>,
     files: &mut Vec<lowtide_ir::Name>,
 ) -> std::fmt::Result {
-    let (name, family) = (symbol(kernel.name()), kernel.code.family);
+    let name = symbol(kernel.name());
+    let family = kernel.code.family;
     writeln!(
         text,
         "\t.text\n\t.protected\t{name}\n\t.globl\t{name}\n\t.p2align\t{}\n\t.type\t{name},@function\n{name}:",

@@ -91,7 +91,8 @@ impl Operand {
     }
 
     pub fn overlaps(self, other: Self) -> bool {
-        let (own, other) = (self.registers(), other.registers());
+        let own = self.registers();
+        let other = other.registers();
         own.start < other.end && other.start < own.end
     }
 

@@ -68,7 +68,8 @@ fn arguments(kernel: &Kernel<'_>) -> Vec<Value> {
 }
 
 fn entry(kernel: &Kernel<'_>, target: &Target) -> Value {
-    let (op, code) = (kernel.function.op, &kernel.code);
+    let op = kernel.function.op;
+    let code = &kernel.code;
     let name = kernel.name().to_str_lossy();
     let alignments = kernel.function.parameters.iter().map(|parameter| parameter.alignment);
     let mut entries = vec![

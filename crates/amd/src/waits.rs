@@ -169,7 +169,8 @@ impl State {
     }
 
     fn issue(&mut self, inst: &Inst, family: Family) {
-        let (row, result) = (inst.row(), inst.operand(0));
+        let row = inst.row();
+        let result = inst.operand(0);
         let stores = if family == Cdna { LOAD } else { STORE };
         let is_flat = row.encoding == Encoding::Flat;
         if row.encoding == Encoding::Smem || inst.op == S_SENDMSG_RTN_B32 {
@@ -207,7 +208,8 @@ pub fn insert(code: &mut Code) {
     let mut added = vec![Vec::new(); code.blocks.len()];
     let step = |block: usize, entry: &State| {
         let mut state = entry.clone();
-        let (insts, added) = (&code.blocks[block].insts, &mut added[block]);
+        let insts = &code.blocks[block].insts;
+        let added = &mut added[block];
         added.clear();
         for (position, issue) in issues(insts) {
             let mut counts = NO_WAIT;

@@ -86,7 +86,8 @@ impl<'a> Cache<'a> {
     /// Whatever is wrong with an entry, it is a miss.
     pub fn get(&self, key: Key) -> Option<Vec<u8>> {
         let file = File::open(self.place(key).1).ok()?;
-        let (mut checksum, mut value) = ([0; 32], Vec::new());
+        let mut checksum = [0; 32];
+        let mut value = Vec::new();
         (&file).read_exact(&mut checksum).ok()?;
         value.reserve(file.metadata().ok()?.len().min(self.shard_bytes).min(Self::DEFAULT_BYTES) as usize);
         (&file).take(self.shard_bytes).read_to_end(&mut value).ok()?;
@@ -97,7 +98,8 @@ impl<'a> Cache<'a> {
 
     /// A value too large for its shard is not stored.
     pub fn put(&self, key: Key, value: &[u8]) -> io::Result<()> {
-        let ((shard, entry), checksum) = (self.place(key), key.checksum(value));
+        let (shard, entry) = self.place(key);
+        let checksum = key.checksum(value);
         if space((checksum.len() + value.len()) as u64) > self.shard_bytes {
             return Ok(());
         }

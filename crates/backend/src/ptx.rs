@@ -113,7 +113,8 @@ fn usage(log: &str) -> Vec<(String, Usage)> {
 /// The first CUDA release whose ptxas reads a version of PTX.
 fn release_for(version: &str) -> Option<String> {
     let (major, minor) = version.split_once('.')?;
-    let (major, minor): (u32, u32) = (major.parse().ok()?, minor.parse().ok()?);
+    let major: u32 = major.parse().ok()?;
+    let minor: u32 = minor.parse().ok()?;
     Some(match (major, minor) {
         (0..=6, _) => "11.0".into(),
         // PTX 8.5 served two releases, and 12.7 was never published.

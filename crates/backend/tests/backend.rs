@@ -186,7 +186,8 @@ fn a_library_in_a_given_folder_is_linked_with_its_control_constants() {
     let unoptimised = Options { level: 0, ..amd("generic") };
     let bitcode =
         compile(library, &Options { allow_undefined: true, ..unoptimised }, Output::Bitcode).unwrap();
-    let (backend, path) = (Backend::new(vec![folder.path().into()]), folder.path().join("ocml.bc"));
+    let backend = Backend::new(vec![folder.path().into()]);
+    let path = folder.path().join("ocml.bc");
     let caller = calling("amdgpu_kernel", "i32", "__ocml_version", "i32 %x");
 
     std::fs::write(&path, bitcode).unwrap();

@@ -46,7 +46,8 @@ pub fn settle(cx: &Context, module: &mut Module, chip: &Chip, asked: Option<u32>
         fields[lowtide_ir::Slot::from(ModuleFlag::SLOT.value).index()] =
             Some(cx.int(Type::I32, i64::from(version)));
         let raised = |&old| if old == flag.attr() { cx.dialect_attr(ModuleFlag::DEF, &fields) } else { old };
-        let (list, flags) = (list.id, cx.array(&list.flags().iter().map(raised).collect::<Vec<_>>()));
+        let flags = cx.array(&list.flags().iter().map(raised).collect::<Vec<_>>());
+        let list = list.id;
         module
             .body
             .nested_mut(module.root)

@@ -44,7 +44,8 @@ fn launch_marks(function: llvm::Func<'_>) -> Vec<(&'static str, Attr)> {
 /// An earlier optimiser found that the function needs none of these inputs. That may not hold for this chip, or once
 /// we have lowered its ops, and LLVM finds it out again.
 fn without_inferences(function: llvm::Func<'_>) -> Option<Attr> {
-    let (cx, items) = (function.cx, function.passthrough()?);
+    let cx = function.cx;
+    let items = function.passthrough()?;
     let is_inferred =
         |&item: &Attr| key_and_value(cx, item).is_some_and(|pair| pair.0.starts_with(b"amdgpu-no-"));
     let kept: Vec<_> = items.iter().copied().filter(|item| !is_inferred(item)).collect();
@@ -53,7 +54,8 @@ fn without_inferences(function: llvm::Func<'_>) -> Option<Attr> {
 
 /// Beside the name of a chip, clang lists the instructions that it has. The target decides those.
 fn without_instruction_sets(function: llvm::Func<'_>) -> Option<Attr> {
-    let (cx, features) = (function.cx, function.target_features()?.features());
+    let cx = function.cx;
+    let features = function.target_features()?.features();
     function.target_cpu()?;
     let is_instruction_set = |name: &BStr| {
         let starts = ["+atomic-", "+dpp", "+gws", "+s-mem", "+sm_"];

@@ -42,7 +42,8 @@ pub fn check(program: &Program<'_>, chip: &Chip, features: &str) -> Result<()> {
 }
 
 fn check_kernel(program: &Program<'_>, kernel: usize, chip: &Chip) -> Result<()> {
-    let (at, mut bytes) = (program.members[kernel].op.loc(), 0u64);
+    let at = program.members[kernel].op.loc();
+    let mut bytes = 0u64;
     for member in program.closure([kernel]) {
         let op = program.members[member].op;
         ensure!(

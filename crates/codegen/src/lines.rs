@@ -19,7 +19,8 @@ pub fn add_line_tables(cx: &Context, module: &mut Module) {
     let file = DiFile::build(cx)
         .set_attr(DiFile::SLOT.name, text("source"))
         .set_attr(DiFile::SLOT.directory, text(""));
-    let (file, slot) = (Some(file.finish()), DiCompileUnit::SLOT);
+    let file = Some(file.finish());
+    let slot = DiCompileUnit::SLOT;
     let unit = DiCompileUnit::build(cx)
         .set_attr(slot.id, id(0))
         .set_attr(slot.language, Some(cx.int(Type::I32, DW_LANG_C)))

@@ -65,7 +65,8 @@ fn suits_amd(name: &[u8]) -> bool {
 }
 
 pub fn respell(cx: &Context, module: &mut Module, chip: &Chip) -> Result<()> {
-    let (symbols, mut renames) = (SymbolTable::new(module.op(cx)), FxHashMap::default());
+    let symbols = SymbolTable::new(module.op(cx));
+    let mut renames = FxHashMap::default();
     // A module with no kernel is a library, whose functions are found by their names.
     let has_kernel = module.op(cx).children().any(is_kernel);
     for (position, op) in module.op(cx).children().enumerate() {

@@ -32,9 +32,11 @@ impl<'a> Program<'a> {
     pub fn new(module: Op<'a>) -> Self {
         let names =
             module.children().enumerate().filter_map(|(position, op)| Some((op.symbol_name()?, position)));
-        let (positions, mut features): (FxHashMap<_, _>, _) = (names.collect(), Features::empty());
+        let positions: FxHashMap<_, _> = names.collect();
+        let mut features = Features::empty();
         let survey = |member: Op<'a>| {
-            let (mut ops, mut uses) = (0, Vec::new());
+            let mut ops = 0;
+            let mut uses = Vec::new();
             member.walk(&mut |op| {
                 ops += 1;
                 features |= lowtide_targets::features_needed(op);
@@ -53,7 +55,8 @@ impl<'a> Program<'a> {
     /// These members and all that they use, in the order of the module.
     pub fn closure(&self, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut found: Vec<_> = roots.into_iter().collect();
-        let (mut seen, mut done): (FxHashSet<_>, _) = (found.iter().copied().collect(), 0);
+        let mut seen: FxHashSet<_> = found.iter().copied().collect();
+        let mut done = 0;
         while let Some(&member) = found.get(done) {
             found.extend(self.members[member].uses.iter().filter(|&&used| seen.insert(used)));
             done += 1;
@@ -73,7 +76,8 @@ impl<'a> Program<'a> {
     }
 
     pub fn first_use(&self, symbol: &str) -> Option<Op<'a>> {
-        let (name, mut first) = (self.module.cx.name(symbol), None);
+        let name = self.module.cx.name(symbol);
+        let mut first = None;
         self.module.walk(&mut |op| {
             first = first.or(op.symbol_uses().iter().any(|path| path[0] == name).then_some(op))
         });
@@ -88,7 +92,8 @@ impl<'a> Program<'a> {
         if count < 2 || self.has_debug_info || !self.members.iter().all(|member| may_be_repeated(member.op)) {
             return vec![None];
         }
-        let (mut roots, mut before) = (vec![Vec::new(); count], 0);
+        let mut roots = vec![Vec::new(); count];
+        let mut before = 0;
         for kernel in kernels {
             roots[before * count / total].push(kernel);
             before += self.members[kernel].ops;

@@ -27,7 +27,8 @@ pub fn drop_void_results(cx: &Context, module: &mut Module) {
 }
 
 pub fn check(module: Op<'_>, chip: &Chip) -> Result<()> {
-    let (cx, mut sound) = (module.cx, FxHashSet::default());
+    let cx = module.cx;
+    let mut sound = FxHashSet::default();
     let mut check_type = |op: Op<'_>, ty: Type| match sound.insert(ty).then(|| scalars(cx, ty)) {
         Some(Err(reason)) => Err(blame(op, reason)),
         _ => Ok(()),

@@ -51,7 +51,9 @@ impl Gpu {
     }
 
     fn new(api: Api) -> Result<Self> {
-        let (mut count, mut device, mut name) = (0, 0, [0; 256]);
+        let mut count = 0;
+        let mut device = 0;
+        let mut name = [0; 256];
         // SAFETY: each pointer is to a local that is as large as the call writes.
         let chip = unsafe {
             let started = call!(api, api.common.init, 0);
@@ -68,7 +70,8 @@ impl Gpu {
             call!(api, api.common.device_name, name.as_mut_ptr(), name.len() as c_int, device)?;
             match &api.vendor {
                 Vendor::Cuda(cuda) => {
-                    let (mut major, mut minor) = (0, 0);
+                    let mut major = 0;
+                    let mut minor = 0;
                     call!(api, cuda.attribute, &mut major, COMPUTE_CAPABILITY[0], device)?;
                     call!(api, cuda.attribute, &mut minor, COMPUTE_CAPABILITY[1], device)?;
                     format!("sm_{major}{minor}")
@@ -124,7 +127,8 @@ impl Gpu {
         kernel: &KernelInfo,
         buffers: &mut [Buffer],
     ) -> Result<Duration> {
-        let (api, common) = (&self.api, &self.api.common);
+        let api = &self.api;
+        let common = &self.api.common;
         let name = CString::new(launch.kernel).map_err(|error| Error::Code(error.to_string()))?;
         // PTX must end in a zero byte, and HIP may read the image until the module is unloaded.
         let image = [launch.code, &[0]].concat();
@@ -136,7 +140,8 @@ impl Gpu {
             let mut function = null_mut();
             call!(api, common.kernel, &mut function, module, name.as_ptr())?;
 
-            let (mut addresses, mut allocations) = (Vec::new(), Vec::new());
+            let mut addresses = Vec::new();
+            let mut allocations = Vec::new();
             for buffer in &*buffers {
                 let mut address: Address = 0;
                 // CUDA refuses to allocate nothing.
@@ -165,11 +170,13 @@ impl Gpu {
     }
 
     fn load(&self, image: &[u8]) -> Result<Handle> {
-        let (mut module, mut log) = (null_mut(), vec![0u8; 16 << 10]);
+        let mut module = null_mut();
+        let mut log = vec![0u8; 16 << 10];
         let mut options = JIT_ERROR_LOG_BUFFER_AND_SIZE;
         let mut values = [log.as_mut_ptr().cast::<c_void>(), without_provenance_mut(log.len())];
         let count = if self.api.driver == Driver::Cuda { 2 } else { 0 };
-        let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+        let options = options.as_mut_ptr();
+        let values = values.as_mut_ptr();
         // SAFETY: the image is whole, since it has been read, and the log is as long as its option says.
         match unsafe {
             call!(self.api, self.api.common.load, &mut module, image.as_ptr(), count, options, values)
@@ -189,7 +196,9 @@ impl Gpu {
         mut packed: Vec<u8>,
     ) -> Result<()> {
         let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared, .. } = *launch;
-        let (api, base, mut size) = (&self.api, packed.as_mut_ptr().cast::<c_void>(), packed.len());
+        let api = &self.api;
+        let base = packed.as_mut_ptr().cast::<c_void>();
+        let mut size = packed.len();
         let mut each: Vec<_> = kernel.arguments.iter().map(|it| base.wrapping_byte_add(it.offset)).collect();
         let [pointer, length, end] = HIP_MARKERS.map(without_provenance_mut);
         let mut block = [pointer, base, length, (&raw mut size).cast(), end];
@@ -248,8 +257,11 @@ impl Gpu {
 
     /// Waits for what `enqueue` starts, and returns how long the GPU took.
     fn timed(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let (api, common) = (&self.api, &self.api.common);
-        let (mut before, mut after, mut milliseconds) = (null_mut(), null_mut(), 0.0);
+        let api = &self.api;
+        let common = &self.api.common;
+        let mut before = null_mut();
+        let mut after = null_mut();
+        let mut milliseconds = 0.0;
         // SAFETY: the events are used only between their creation and their destruction.
         unsafe {
             call!(api, common.create_event, &mut before, 0)?;

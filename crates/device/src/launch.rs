@@ -39,7 +39,8 @@ macro_rules! require {
 impl Launch<'_> {
     /// Finds the kernel. A driver would read wrong arguments without a word, so they are compared here.
     pub(crate) fn check(&self, driver: Driver, chip: &str, buffers: &[Buffer]) -> Result<KernelInfo> {
-        let (mut all, name) = (kernels(self.code)?, self.kernel);
+        let mut all = kernels(self.code)?;
+        let name = self.kernel;
         let Some(position) = all.iter().position(|kernel| kernel.name == name) else {
             let names: Vec<_> = all.iter().map(|kernel| kernel.name.as_str()).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
@@ -55,7 +56,8 @@ impl Launch<'_> {
         require!(fits, "the code is for {}, but the GPU is {chip}", kernel.chip);
         self.check_sizes(driver, &kernel)?;
 
-        let (wanted, given) = (kernel.arguments.len(), self.parameters.len());
+        let wanted = kernel.arguments.len();
+        let given = self.parameters.len();
         require!(
             wanted == given,
             "the compiled '{name}' takes {wanted} arguments, but the launch has {given}"

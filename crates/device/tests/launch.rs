@@ -91,7 +91,9 @@ fn run<'a>(
     code: &'a [u8],
     change: impl FnOnce(Launch<'a>) -> Launch<'a>,
 ) -> Result<[u8; 6], String> {
-    let (mut input, mut descriptor, mut output) = ([1, 2, 3, 4], [0; 16], [0; 6]);
+    let mut input = [1, 2, 3, 4];
+    let mut descriptor = [0; 16];
+    let mut output = [0; 6];
     let mut buffers = [&mut input[..], &mut descriptor, &mut output, &mut []]
         .map(|bytes| Buffer { bytes, addresses: vec![] });
     buffers[1].addresses.push((8, 0));
@@ -132,7 +134,8 @@ fn a_failed_call_is_named_and_leaves_nothing_held() {
         "hipSetDevice hipModuleLoadDataEx hipMalloc hipModuleLaunchKernel hipDeviceSynchronize hipMemcpyDtoH",
     ];
     for (driver, calls) in BOTH.into_iter().zip(calls) {
-        let (mock, code) = (Mock::new(), add(driver));
+        let mock = Mock::new();
+        let code = add(driver);
         let gpu = mock.open(driver).unwrap();
         for call in calls.split(' ') {
             mock.fail(call, 700);
@@ -170,7 +173,8 @@ fn the_error_says_whether_the_driver_or_the_gpu_is_missing() {
 #[test]
 fn a_launch_that_does_not_fit_the_code_is_refused() {
     for (driver, other) in [(Driver::Cuda, Driver::Hip), (Driver::Hip, Driver::Cuda)] {
-        let (gpu, code) = (Mock::new().open(driver).unwrap(), add(driver));
+        let gpu = Mock::new().open(driver).unwrap();
+        let code = add(driver);
         let with = |parameters: &[Parameter]| run(&gpu, &code, |it| Launch { parameters, ..it }).unwrap_err();
         for (error, expected) in [
             (with(&[]), "the compiled 'add' takes 3 arguments, but the launch has 0"),

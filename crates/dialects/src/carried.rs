@@ -26,7 +26,8 @@ pub fn parse<'c>(
     if !p.eat_keyword(keyword) {
         return Ok(Vec::new());
     }
-    let (names, types) = (parse_assignments(p, op, inits)?, p.arrow_types()?);
+    let names = parse_assignments(p, op, inits)?;
+    let types = p.arrow_types()?;
     ensure!(names.len() == types.len(), op, "carries {} values, but has {} types", names.len(), types.len());
     op.add_types(inits, &types);
     op.set_result_types(&types);

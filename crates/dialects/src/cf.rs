@@ -79,14 +79,16 @@ pub fn cond_branch(
 }
 
 fn parse_cases<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (cx, slot) = (p.cx, Switch::SLOT);
+    let cx = p.cx;
+    let slot = Switch::SLOT;
     let ty = op.types(slot.flag)[0];
     let width = ty.int_width(cx).filter(|&width| width <= lowtide_ir::limits::COMPILED_INTEGER_BITS);
     ensure!(width.is_some(), op, "cannot switch on '{}'", ty.show(cx));
     p.expect_keyword("default")?;
     p.expect(b':')?;
     p.successor(op, slot.default_operands)?;
-    let (mut values, mut sizes) = (Vec::new(), Dims::new());
+    let mut values = Vec::new();
+    let mut sizes = Dims::new();
     while p.eat(b',') {
         values.push(cx.int(ty, p.wide_integer()?));
         p.expect(b':')?;
@@ -123,7 +125,8 @@ fn print_cases<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 /// Checks that a branch has a weight for each successor, if it has any.
 pub fn verify_weights(op: Op<'_>, weights: Option<&[i64]>) -> Result<()> {
     let Some(weights) = weights.filter(|weights| !weights.is_empty()) else { return Ok(()) };
-    let (found, wanted) = (weights.len(), op.successors().len());
+    let found = weights.len();
+    let wanted = op.successors().len();
     ensure!(found == wanted, op, "has {found} branch weights for {wanted} successors");
     ensure!(weights.iter().any(|&weight| weight != 0), op, "needs a branch weight that is not zero");
     Ok(())
@@ -131,7 +134,8 @@ pub fn verify_weights(op: Op<'_>, weights: Option<&[i64]>) -> Result<()> {
 
 /// Checks that a switch has a value of its flag's type for each successor after the default.
 pub fn verify_cases(op: Op<'_>, flag: Type, values: Option<Attr>) -> Result<()> {
-    let (cx, wanted) = (op.cx, op.successors().len() - 1);
+    let cx = op.cx;
+    let wanted = op.successors().len() - 1;
     let values = values.and_then(|values| values.as_dense(cx));
     let found = values.map_or(0, |values| values.count(cx));
     ensure!(found == wanted, op, "has {found} case values for {wanted} case destinations");

@@ -57,7 +57,8 @@ pub fn index_width(module: Op<'_>) -> Option<u32> {
 
 /// `key`, a separator, and `value`.
 fn parse_pair(p: &mut Parser<'_>, separator: u8) -> Result<Attr> {
-    let (cx, loc) = (p.cx, p.loc());
+    let cx = p.cx;
+    let loc = p.loc();
     let key = if p.peek() == b'"' { cx.string(p.string()?) } else { cx.type_attr(p.ty()?) };
     ensure!(key.as_str(cx).is_none_or(|key| !key.is_empty()), loc, "empty string as DLTI key is not allowed");
     p.expect(separator)?;
@@ -74,7 +75,9 @@ fn print_entry(p: &mut Printer<'_>, attr: Attr) {
 }
 
 fn parse_entries(p: &mut Parser<'_>, def: &'static AttrDef) -> Result<Attr> {
-    let (cx, loc, mut seen) = (p.cx, p.loc(), FxHashSet::default());
+    let cx = p.cx;
+    let loc = p.loc();
+    let mut seen = FxHashSet::default();
     let items: Vec<Attr> = p.collect(b'<', b'>', |p| {
         let is_pair = p.peek() == b'"' || p.at_type();
         ensure!(is_pair || matches!(p.peek(), b'#' | b'<'), p, "expected a type or a string as a key");
@@ -100,7 +103,8 @@ fn print_entries(p: &mut Printer<'_>, attr: Attr) {
 }
 
 fn parse_system(p: &mut Parser<'_>) -> Result<Attr> {
-    let (loc, system) = (p.loc(), parse_entries(p, System::DEF)?);
+    let loc = p.loc();
+    let system = parse_entries(p, System::DEF)?;
     let all_devices = entries(p.cx, system).all(|entry| Device::of(p.cx, entry.value()).is_some());
     ensure!(all_devices, loc, "each value of a #dlti.target_system_spec must be a #dlti.target_device_spec");
     Ok(system)

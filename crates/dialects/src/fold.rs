@@ -74,8 +74,10 @@ pub fn int_binary(op: Op<'_>) -> Option<Folded> {
 /// What `lhs operation rhs` comes to, if no op is needed for it.
 pub fn int_operation(operation: IntOp, lhs: Value<'_>, rhs: Value<'_>) -> Option<Folded> {
     use IntOp::*;
-    let (cx, ty) = (lhs.cx, lhs.ty());
-    let (left, right) = (lhs.constant(), rhs.constant());
+    let cx = lhs.cx;
+    let ty = lhs.ty();
+    let left = lhs.constant();
+    let right = rhs.constant();
     if left.is_none() && right.is_none() && lhs != rhs {
         return None;
     }
@@ -103,8 +105,11 @@ pub fn int_operation(operation: IntOp, lhs: Value<'_>, rhs: Value<'_>) -> Option
 }
 
 pub fn float_binary(op: Op<'_>) -> Option<Folded> {
-    let (cx, lhs, rhs) = (op.cx, op.operands().at(0), op.operands().at(1));
-    let (right, format) = (rhs.constant()?, lhs.ty().element(cx).float_format(cx)?);
+    let cx = op.cx;
+    let lhs = op.operands().at(0);
+    let rhs = op.operands().at(1);
+    let right = rhs.constant()?;
+    let format = lhs.ty().element(cx).float_format(cx)?;
     let operation = *op.def().row::<FloatOp>()?;
     if let Some(left) = lhs.constant() {
         let apply = |[a, b]: [u64; 2]| {
@@ -127,8 +132,10 @@ pub fn cast_operation(operation: CastOp, input: Value<'_>, ty: Type) -> Option<F
     if input.ty() == ty {
         return Some(input.into());
     }
-    let (cx, constant) = (input.cx, input.constant()?);
-    let (from, to) = (input.ty().element(cx), ty.element(cx));
+    let cx = input.cx;
+    let constant = input.constant()?;
+    let from = input.ty().element(cx);
+    let to = ty.element(cx);
     let same_lanes = input.ty().ranked_shape(cx) == ty.ranked_shape(cx);
     let apply = |[bits]: [u64; 1]| {
         let result = operation.apply(cx, from, to, bits).filter(|_| same_lanes)?;
@@ -151,7 +158,8 @@ pub fn int_comparison(predicate: IntPredicate, lhs: Value<'_>, rhs: Value<'_>) -
         let truth = Attr::from_bool(predicate.holds(1, 0, 0));
         return Some(cx.splat(lhs.ty().with_element(cx, Type::I1), truth).into());
     }
-    let (constants, element) = ([lhs.constant()?, rhs.constant()?], lhs.ty().element(cx));
+    let constants = [lhs.constant()?, rhs.constant()?];
+    let element = lhs.ty().element(cx);
     let width = element.bit_width(cx)?;
     let holds =
         |[a, b]: [u64; 2]| at_width(element, width, a, b, |w, a, b| Some(predicate.holds(w, a, b).into()));
@@ -159,7 +167,8 @@ pub fn int_comparison(predicate: IntPredicate, lhs: Value<'_>, rhs: Value<'_>) -
 }
 
 pub fn float_comparison(predicate: FloatPredicate, lhs: Value<'_>, rhs: Value<'_>) -> Option<Folded> {
-    let (cx, constants) = (lhs.cx, [lhs.constant()?, rhs.constant()?]);
+    let cx = lhs.cx;
+    let constants = [lhs.constant()?, rhs.constant()?];
     let format = lhs.ty().element(cx).float_format(cx)?;
     let holds =
         |[a, b]: [u64; 2]| Some(predicate.holds(format.decode(a.into()), format.decode(b.into())).into());

@@ -98,7 +98,8 @@ fn parse_func<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Resul
     let written = |op: &OpState<'_>| {
         [op.prop(Func::SLOT.sym_name), op.prop(Func::SLOT.sym_visibility), op.prop(Func::SLOT.function_type)]
     };
-    let (loc, before) = (p.loc(), written(op));
+    let loc = p.loc();
+    let before = written(op);
     p.keyword_attr_dict(op)?;
     ensure!(
         written(op) == before,
@@ -117,7 +118,8 @@ fn print_func<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn parse_callee_type<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> Result<()> {
-    let (loc, ty) = (p.loc(), p.ty()?);
+    let loc = p.loc();
+    let ty = p.ty()?;
     let Some(signature) = ty.as_function(p.cx) else { bail!(loc, "expected a function type") };
     op.add_types(slots[0], &[ty]);
     op.add_types(slots[1], &signature.inputs);

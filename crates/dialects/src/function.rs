@@ -21,7 +21,8 @@ pub fn parse_signature<'c>(
     op: &mut OpState<'c>,
     allow_variadic: bool,
 ) -> Result<ParsedSignature<'c>> {
-    let (mut signature, mut dicts) = (ParsedSignature::default(), Vec::new());
+    let mut signature = ParsedSignature::default();
+    let mut dicts = Vec::new();
     p.list(b'(', b')', |p| {
         ensure!(!signature.is_variadic, p, "'...' must come last");
         if allow_variadic && p.eat_str("...") {
@@ -71,7 +72,8 @@ pub fn parse_body<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, arguments: &[Arg
     if p.peek() != b'{' {
         return Ok(());
     }
-    let (loc, mark) = (p.loc(), p.mark());
+    let loc = p.loc();
+    let mark = p.mark();
     ensure!(!(p.eat(b'{') && p.eat(b'}') && arguments.is_empty()), loc, "a function's body cannot be empty");
     p.rewind(mark);
     p.region(op, arguments)
@@ -149,7 +151,8 @@ pub fn verify_function(op: Op<'_>, inputs: &[Type], results: &[Type], extra: usi
         }
     }
     let Some(entry) = op.region(0).entry() else { return Ok(()) };
-    let (arguments, wanted) = (entry.arguments(), inputs.len() + extra);
+    let arguments = entry.arguments();
+    let wanted = inputs.len() + extra;
     ensure!(arguments.len() == wanted, op, "needs {wanted} arguments on its entry block");
     types_match(op, "entry block argument", arguments.slice(..inputs.len()), inputs)
 }

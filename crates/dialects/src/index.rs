@@ -108,7 +108,8 @@ ops! {
 }
 
 fn has_one_index(op: Cast<'_>) -> Result<()> {
-    let (from, to) = (op.input().ty(), op.result().ty());
+    let from = op.input().ty();
+    let to = op.result().ty();
     ensure!((from == Type::INDEX) != (to == Type::INDEX), op, "casts to or from an index");
     Ok(())
 }

@@ -274,7 +274,9 @@ fn has_exponent_for_each_lane(op: FPowI<'_>) -> lowtide_ir::Result<()> {
 
 /// A result that is not a number is left to the device, which chooses its bits.
 fn fold_floats<const N: usize>(op: Op<'_>) -> Option<Folded> {
-    let (cx, ty, function) = (op.cx, op.results().at(0).ty(), *op.def().row::<Function>()?);
+    let cx = op.cx;
+    let ty = op.results().at(0).ty();
+    let function = *op.def().row::<Function>()?;
     let mut constants = [op.operands().at(0).constant()?; N];
     constants[N - 1] = op.operands().at(N - 1).constant()?;
     let format = ty.element(cx).float_format(cx)?;
@@ -299,14 +301,16 @@ fn fold_class(op: Classify<'_>) -> Option<Folded> {
 }
 
 fn fold_integer(op: IntUnary<'_>) -> Option<Folded> {
-    let (constant, ty) = (op.operand().constant()?, op.result().ty());
+    let constant = op.operand().constant()?;
+    let ty = op.result().ty();
     let width = ty.element(op.cx).int_width(op.cx)?;
     let apply = |[bits]: [u64; 1]| Some(op.row().apply_to_integer(width, bits));
     fold::lanes(op.cx, ty, [constant], apply).map(Folded::Constant)
 }
 
 fn fold_power(op: IPowI<'_>) -> Option<Folded> {
-    let (constants, ty) = ([op.lhs().constant()?, op.rhs().constant()?], op.result().ty());
+    let constants = [op.lhs().constant()?, op.rhs().constant()?];
+    let ty = op.result().ty();
     let width = ty.element(op.cx).bit_width(op.cx)?;
     let apply = |[base, exponent]: [u64; 2]| {
         Some(truncate(base.wrapping_pow(sign_extend(exponent, width).try_into().ok()?), width))

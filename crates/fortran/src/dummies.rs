@@ -11,7 +11,8 @@ use crate::{layout, names};
 const DESCRIPTOR_VERSION: i32 = 20240719;
 
 pub fn of(kernel: Op<'_>, index: usize) -> Option<Dummy> {
-    let (cx, ty) = (kernel.cx, *signature_of(kernel)?.inputs.get(index)?);
+    let cx = kernel.cx;
+    let ty = *signature_of(kernel)?.inputs.get(index)?;
     let held = types::pointee(cx, ty);
     let (sizes, element) = types::sizes_and_element(cx, types::referent(cx, ty));
     let (passing, unknown) = match held {
@@ -24,7 +25,8 @@ pub fn of(kernel: Op<'_>, index: usize) -> Option<Dummy> {
     let extents: Vec<_> =
         sizes.iter().map(|&size| if size == DYNAMIC { unknown.into() } else { size.to_string() }).collect();
     let extents = if sizes.is_empty() { String::new() } else { format!("({})", extents.join(", ")) };
-    let (stored, element_bytes) = (layout::storage_type(cx, element)?, layout::measure(cx, element)?.0);
+    let stored = layout::storage_type(cx, element)?;
+    let element_bytes = layout::measure(cx, element)?.0;
     Some(Dummy {
         text: format!("{} :: {}{extents}", spelling(cx, element, element_bytes), name.unwrap_or_default()),
         number: if types::is_logical(cx, element) { stored } else { element },
@@ -47,8 +49,8 @@ fn spelling(cx: &Context, ty: Type, bytes: u64) -> String {
 
 /// The descriptor of a contiguous array. Its type code stays 0, since device code never reads it.
 fn describe(element_bytes: i64, extents: &[i64]) -> Vec<u8> {
-    let (mut words, mut byte_stride) =
-        (vec![0, element_bytes, i64::from(DESCRIPTOR_VERSION) | (extents.len() as i64) << 32], element_bytes);
+    let mut words = vec![0, element_bytes, i64::from(DESCRIPTOR_VERSION) | (extents.len() as i64) << 32];
+    let mut byte_stride = element_bytes;
     for &extent in extents {
         words.extend([1, extent, byte_stride]);
         byte_stride = byte_stride.saturating_mul(extent);

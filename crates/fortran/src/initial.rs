@@ -15,7 +15,8 @@ static LAYOUT: LazyLock<DataLayout> = LazyLock::new(|| {
 });
 
 fn zeroes(at: Op<'_>, ty: Type) -> Result<Vec<u8>> {
-    let (size, limit) = (layout::measure(at.cx, ty).map(|measure| measure.0), limits::INITIALIZER_BYTES);
+    let size = layout::measure(at.cx, ty).map(|measure| measure.0);
+    let limit = limits::INITIALIZER_BYTES;
     let Some(size) = size.filter(|&size| size <= limit) else {
         bail!(at, "needs an initial value of a known size, within the limit of {limit} bytes")
     };
@@ -39,7 +40,8 @@ pub fn of_global(global: fir::Global<'_>) -> Result<Option<Vec<u8>>> {
 
 /// What default initialisation gives a derived type. `host` has its `fir.type_info`.
 pub fn of_record(at: Op<'_>, ty: Type, host: &SymbolTable<'_>) -> Result<Vec<u8>> {
-    let (cx, mut bytes) = (at.cx, zeroes(at, ty)?);
+    let cx = at.cx;
+    let mut bytes = zeroes(at, ty)?;
     let Some(record) = Record::of(cx, types::sizes_and_element(cx, ty).1) else { return Ok(bytes) };
     let info = record.name.as_name(cx).and_then(|name| host.get(name));
     let listed: Vec<fir::Component<'_>> =
@@ -98,7 +100,8 @@ fn write_attr(cx: &Context, value: lowtide_ir::Attr, bytes: &mut [u8]) -> Option
 }
 
 fn write_value(mut value: Value<'_>, bytes: &mut [u8], depth: u32) -> Option<()> {
-    let (cx, mut changes) = (value.cx, Vec::new());
+    let cx = value.cx;
+    let mut changes = Vec::new();
     while let Some(change) = value.defining_op().filter(|op| op.is::<fir::Insert>() || op.is::<fir::Fill>()) {
         changes.push(change);
         value = change.operands().at(0);
@@ -120,7 +123,8 @@ fn write_value(mut value: Value<'_>, bytes: &mut [u8], depth: u32) -> Option<()>
         )?,
     }
     for change in changes.into_iter().rev() {
-        let (whole, member) = (change.operands().at(0).ty(), change.operands().at(1));
+        let whole = change.operands().at(0).ty();
+        let member = change.operands().at(1);
         if let Some(insert) = change.to::<fir::Insert>() {
             let (position, _) = layout::locate(cx, whole, insert.position())?;
             write_value(member, part(cx, bytes, whole, &position)?, depth + 1)?;

@@ -64,7 +64,8 @@ pub fn storage_type(cx: &Context, ty: Type) -> Option<Type> {
 /// `CFI_cdesc_t`. That of a derived type ends with the address of its type table and a length parameter.
 fn descriptor_type(cx: &Context, ty: Type) -> Option<Type> {
     let described = types::boxed(cx, ty).filter(|&described| !types::has_assumed_rank(cx, described))?;
-    let ((sizes, element), pointer) = (types::sizes_and_element(cx, described), llvm::pointer(cx, 0));
+    let (sizes, element) = types::sizes_and_element(cx, described);
+    let pointer = llvm::pointer(cx, 0);
     let mut fields = vec![pointer, Type::I64, Type::I32, Type::I8, Type::I8, Type::I8, Type::I8];
     fields.push(llvm::array(cx, 3 * sizes.len() as u64, Type::I64));
     if Record::of(cx, element).is_some() || element == Type::NONE {

@@ -271,7 +271,8 @@ impl AffineMap {
     /// The strides and the offset that the map describes as a memref layout.
     pub(crate) fn as_strides(&self) -> Option<(Dims, i64)> {
         let [address] = &self.results[..] else { return None };
-        let (mut strides, mut offset): (Dims, _) = (smallvec![0; self.dims as usize], 0);
+        let mut strides: Dims = smallvec![0; self.dims as usize];
+        let mut offset = 0;
         address.add_to_strides(1, &mut strides, &mut offset)?;
         Some((strides, offset))
     }

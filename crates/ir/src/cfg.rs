@@ -7,7 +7,8 @@ use crate::{Block, Region};
 
 /// The blocks that can be reached, each after all that dominate it.
 pub fn reverse_postorder(region: Region<'_>) -> Vec<Block<'_>> {
-    let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut order = Vec::new();
+    let mut seen = FxHashSet::default();
     let mut stack: Vec<_> = region.entry().map(|entry| (entry, entry.successors())).into_iter().collect();
     seen.extend(region.entry().map(|entry| entry.id));
     while let Some((block, successors)) = stack.last_mut() {

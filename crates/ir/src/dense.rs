@@ -122,8 +122,8 @@ impl Attr {
                 cx.resource(key)?.get(4..).filter(|data| data.len() == length)?.to_vec()
             }
             AttrData::Sparse { indices, values, .. } if length as u64 <= limits::INITIALIZER_BYTES => {
-                let (mut bytes, indices) =
-                    (vec![0; length], indices.as_dense(cx)?.ints(cx).collect::<Vec<_>>());
+                let mut bytes = vec![0; length];
+                let indices = indices.as_dense(cx)?.ints(cx).collect::<Vec<_>>();
                 for (place, element) in
                     indices.chunks(ty.rank(cx).max(1)).zip(values.as_dense(cx)?.bytes().chunks(size).cycle())
                 {

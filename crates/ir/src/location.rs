@@ -82,7 +82,9 @@ impl Loc {
     /// The file, line and column that its written location names. Of inlined calls it is the innermost in the file of
     /// the outermost, since the others are likely to be in the front end's own library.
     pub fn origin(self, cx: &Context) -> Option<(String, u32, u32)> {
-        let (mut frames, mut pending, mut seen) = (Vec::new(), vec![self.written?], FxHashSet::default());
+        let mut frames = Vec::new();
+        let mut pending = vec![self.written?];
+        let mut seen = FxHashSet::default();
         while let Some(attr) = pending.pop() {
             match attr.as_location(cx).filter(|_| seen.insert(attr)) {
                 Some(Location::CallSite { callee, caller }) => pending.extend([caller, callee]),
@@ -114,7 +116,8 @@ impl Loc {
             return Some(FilePosition { file: cx.name(&cx.source.name), line, column });
         };
         // Aliases let locations share parts, so a plain walk could take exponential time.
-        let (mut pending, mut seen) = (vec![written], FxHashSet::default());
+        let mut pending = vec![written];
+        let mut seen = FxHashSet::default();
         while let Some(attr) = pending.pop() {
             match attr.as_location(cx).filter(|_| seen.insert(attr)) {
                 Some(Location::File { start, .. }) => return Some(*start),

@@ -163,7 +163,9 @@ impl Context {
         numbers: &[i64],
         attrs: &[Attr],
     ) -> Type {
-        let (types, numbers, attrs) = (types.into(), numbers.into(), attrs.into());
+        let types = types.into();
+        let numbers = numbers.into();
+        let attrs = attrs.into();
         self.ty(TypeData::Dialect(DialectType { def, types, numbers, attrs }))
     }
 }

@@ -98,7 +98,8 @@ impl Writer<'_> {
             return Some(());
         }
         for bit in 0..width as usize {
-            let (byte, place) = (&mut target[(start + bit) / 8], (start + bit) % 8);
+            let byte = &mut target[(start + bit) / 8];
+            let place = (start + bit) % 8;
             *byte = *byte & !(1 << place) | (source[bit / 8] >> (bit % 8) & 1) << place;
         }
         Some(())

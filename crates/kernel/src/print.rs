@@ -60,7 +60,8 @@ impl Printer<'_> {
     }
 
     fn opcode(&self, value: Value) -> String {
-        let (cx, body) = (self.function.op.cx, self.body);
+        let cx = self.function.op.cx;
+        let body = self.body;
         let way = |rounding| {
             if rounding == Rounding::Nearest { String::new() } else { format!(".{}", lower(rounding)) }
         };

@@ -130,8 +130,8 @@ mod tests {
     /// Terminators and modules are left out, since the op around them lowers them.
     #[test]
     fn the_support_page_names_each_op_without_a_rule() {
-        let (mut registry, page) =
-            (lowtide_syntax::Registry::default(), include_str!("../../../docs/support.md"));
+        let mut registry = lowtide_syntax::Registry::default();
+        let page = include_str!("../../../docs/support.md");
         lowtide_dialects::register(&mut registry);
         let mut unnamed = Vec::new();
         for target in [&amd::AMD, &nvidia::NVIDIA] {

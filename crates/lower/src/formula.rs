@@ -58,7 +58,8 @@ pub fn evaluate(
     values: &[ValueId],
     formula: impl for<'p> FnOnce(&[Number<'p>]) -> Option<Number<'p>>,
 ) -> Result<Option<ValueId>> {
-    let (cx, types): (_, Vec<_>) = (out.cx, values.iter().map(|&value| out.type_of(value)).collect());
+    let cx = out.cx;
+    let types: Vec<_> = values.iter().map(|&value| out.type_of(value)).collect();
     let page = RefCell::new((out, flags, None));
     let number = |(&id, ty): (&ValueId, Type)| match (Real { page: &page, id, ty }, part_type(cx, ty)) {
         (pair, Some(_)) => {
@@ -87,7 +88,8 @@ impl<'p, const IS_REAL: bool> Term<'p, IS_REAL> {
         self,
         step: impl FnOnce(&mut Lowering<'_>, FastMath) -> Result<ValueId>,
     ) -> Term<'p, R> {
-        let (mut step, mut ty) = (Some(step), self.ty);
+        let mut step = Some(step);
+        let mut ty = self.ty;
         let id = self.page.write(&mut |out, flags| {
             step.take().map_or(Ok(self.id), |step| step(out, flags)).inspect(|&id| ty = out.type_of(id))
         });

@@ -19,7 +19,8 @@ fn resident_memory() -> String {
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, cache) = (folder.path().join("small.mlir"), folder.path().join("cache"));
+    let path = folder.path().join("small.mlir");
+    let cache = folder.path().join("cache");
     fs::write(&path, SOURCE).unwrap();
     let compiler = Compiler::new().cache_size(0);
     // Each compile has a kernel of another name, as an autotuner's variants do.

@@ -9,11 +9,9 @@ const ROUNDS: usize = 5;
 
 fn main() {
     let kernel = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/inputs/tiled_gemm.mlir");
-    let (grid, random, zeros) = (
-        format!("--grid={0},{0}", SIZE / 16),
-        format!("--arg=random:{SIZE}x{SIZE}"),
-        format!("--arg=zeros:{SIZE}x{SIZE}"),
-    );
+    let grid = format!("--grid={0},{0}", SIZE / 16);
+    let random = format!("--arg=random:{SIZE}x{SIZE}");
+    let zeros = format!("--arg=zeros:{SIZE}x{SIZE}");
     let buffers = (3 * SIZE * SIZE * size_of::<f32>()) as f64 / f64::from(1 << 20);
     for chip in ["gfx942", "sm_90"] {
         let command = [
@@ -33,7 +31,8 @@ fn main() {
             let mut times: Vec<_> =
                 (0..ROUNDS).map(|_| common::milliseconds(|| common::run(&command, &kernel))).collect();
             times.sort_by(f64::total_cmp);
-            let (seconds, megabytes) = (times[ROUNDS / 2] / 1e3, common::peak_megabytes(&command, &kernel));
+            let seconds = times[ROUNDS / 2] / 1e3;
+            let megabytes = common::peak_megabytes(&command, &kernel);
             println!(
                 "{chip:<7} {name:<10} {seconds:5.2} s  {megabytes:5.1} MB, {:.1} times the buffers",
                 megabytes / buffers

@@ -38,7 +38,8 @@ fn printed(command: &[&str], input: &Path) -> String {
 fn front_end(input: &Path) {
     let measure = |name: &str, verb: &str, flags: &[&str]| {
         let tool = format!("mlir-{verb}");
-        let (theirs, ours) = ([&[tool.as_str()], flags].concat(), [&[LOWTIDE, verb], flags].concat());
+        let theirs = [&[tool.as_str()], flags].concat();
+        let ours = [&[LOWTIDE, verb], flags].concat();
         race(name, ROUNDS, || run(&theirs, input), || run(&ours, input));
         let [theirs, ours] = [theirs, ours].map(|command| peak_megabytes(&command, input));
         println!("{:<36} upstream {theirs:7.1} MB  lowtide {ours:7.1} MB  {:4.1}x", "", theirs / ours);
@@ -105,7 +106,8 @@ fn code(input: &Path) {
     for (chip, backend) in
         ["gfx942", "gfx1100", "sm_90"].into_iter().flat_map(|chip| [(chip, "native"), (chip, "llvm")])
     {
-        let (mut lengths, mut registers) = (Vec::new(), Vec::new());
+        let mut lengths = Vec::new();
+        let mut registers = Vec::new();
         for kernel in [small(0), tiled_product(0), rows(0), filter(0, 9), blocked_product(0, 11)] {
             fs::write(input, module(&kernel)).unwrap();
             let theirs = printed(&["mlir-opt", &to_binary(chip, "isa")], input);

@@ -57,7 +57,8 @@ fn run(anchor: Anchor<'_>, given: &Options) -> Result<()> {
     let compiled = cx.workers.map_heavy(modules, compile).into_iter().collect::<Result<Vec<_>>>()?;
     let Some(members) = anchor.body.nested_mut(anchor.id) else { return Ok(()) };
     for (module, loc, name, handler, objects) in compiled {
-        let (mut builder, slot) = (Builder { loc, ..Builder::new(cx, members) }, gpu::Binary::SLOT);
+        let mut builder = Builder { loc, ..Builder::new(cx, members) };
+        let slot = gpu::Binary::SLOT;
         builder.move_before(module);
         builder
             .op(gpu::Binary::def())
@@ -205,7 +206,8 @@ fn object(module: gpu::Module<'_>, target: Attr, backend: &Backend, given: &Opti
     let section = Some(given.text("section"))
         .filter(|name| !name.is_empty())
         .map(|name| (cx.name("section"), cx.string(name)));
-    let (properties, slot) = (level.into_iter().chain(section).collect::<Vec<_>>(), gpu::Object::SLOT);
+    let properties = level.into_iter().chain(section).collect::<Vec<_>>();
+    let slot = gpu::Object::SLOT;
     let object = gpu::Object::build(cx)
         .set_attr(slot.target, Some(target))
         .set(slot.format, format)

@@ -129,7 +129,8 @@ impl Steps<'_> {
 }
 
 fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
-    let (start, result) = (Instant::now(), work());
+    let start = Instant::now();
+    let result = work();
     *total += start.elapsed();
     result
 }

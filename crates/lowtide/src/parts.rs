@@ -78,7 +78,9 @@ fn split(source: &lowtide_ir::Source, marker: Option<&str>) -> Vec<Range<usize>>
         return lowtide_bytecode::split(source.bytes(), marker);
     }
     let text = &source.text;
-    let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
     if let Some(marker) = marker {
         for line in text.split_inclusive(['\n', '\r']) {
             if line

@@ -34,7 +34,8 @@ impl Source {
 
     /// Takes MLIR bytecode or UTF-8 text. Fails for LLVM bitcode, and for anything else.
     pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
-        let (name, bytes) = (name.into(), bytes.into());
+        let name = name.into();
+        let bytes = bytes.into();
         if bytes.starts_with(lowtide_bytecode::MAGIC) {
             return Ok(Self(Arc::new(lowtide_ir::Source::of_bytecode(name, bytes))));
         }

@@ -132,7 +132,8 @@ fn assembly(text: &str, chip: &str) -> Result<String, String> {
 #[test]
 fn wmma_operands_must_suit_the_wave() {
     let product = |factor: u32, sum: u32| {
-        let (factor, sum) = (format!("vector<{factor}xf16>"), format!("vector<{sum}xf32>"));
+        let factor = format!("vector<{factor}xf16>");
+        let sum = format!("vector<{sum}xf32>");
         let body = format!(
             "%d = amdgpu.wmma 16x16x16 %a * %a + %c : {factor}, {factor}, {sum}\n llvm.store %d, %p : {sum}, !llvm.ptr"
         );

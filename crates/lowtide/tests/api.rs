@@ -27,7 +27,8 @@ fn the_types_cross_threads() {
 
 #[test]
 fn a_shared_compiler_gives_what_a_fresh_one_does() {
-    let (gemm, chips) = (source(GEMM), ["gfx942", "sm_90", "gfx1100"]);
+    let gemm = source(GEMM);
+    let chips = ["gfx942", "sm_90", "gfx1100"];
     let fresh = chips.map(|chip| Compiler::new().cache_size(0).compile(&gemm, &options(chip)).unwrap());
     let shared = Compiler::new().cache_size(0);
     std::thread::scope(|scope| {
@@ -86,7 +87,8 @@ fn a_diagnostic_has_its_parts() {
 
 #[test]
 fn wrong_options_are_errors() {
-    let (idle, amd) = (kernel("", ""), || options("gfx942"));
+    let idle = kernel("", "");
+    let amd = || options("gfx942");
     for wrong in [
         amd().opt_level(4),
         amd().block_size([0, 1, 1]),

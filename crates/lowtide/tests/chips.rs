@@ -17,7 +17,8 @@ fn assembly(text: &str, target: &str) -> Result<String, String> {
 #[test]
 fn modes_reach_the_code_and_the_key_of_the_cache() {
     let folder = tempfile::tempdir().unwrap();
-    let (compiler, source) = (Compiler::new().cache_dir(folder.path()), Source::new("idle.mlir", module("")));
+    let compiler = Compiler::new().cache_dir(folder.path());
+    let source = Source::new("idle.mlir", module(""));
     for name in ["gfx942", "gfx942:xnack+", "gfx942:sramecc+:xnack-"] {
         let target: Target = name.parse().unwrap();
         assert_eq!((target.name(), &*target.to_string()), ("gfx942", name));

@@ -19,7 +19,8 @@ fn lowtide(words: &[&str], variables: &[(&str, &str)]) -> (Option<i32>, String) 
 #[test]
 fn the_stages_are_saved_up_to_the_one_that_fails() {
     let folder = tempfile::tempdir().unwrap();
-    let (input, root) = (folder.path().join("idle.mlir"), folder.path().to_str().unwrap());
+    let input = folder.path().join("idle.mlir");
+    let root = folder.path().to_str().unwrap();
     let stages = |text: &str| {
         fs::write(&input, text).unwrap();
         let words =

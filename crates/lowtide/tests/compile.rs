@@ -68,7 +68,8 @@ fn every_chip_compiles_a_kernel() {
 
 #[test]
 fn the_output_is_named_after_the_input() {
-    let (folder, gemm) = (tempfile::tempdir().unwrap(), example("gemm.mlir"));
+    let folder = tempfile::tempdir().unwrap();
+    let gemm = example("gemm.mlir");
     let outputs: [(&[&str], &str, &[u8]); 7] = [
         (&["gfx942"], "gemm.hsaco", b"\x7fELF"),
         (&["sm_90"], "gemm.ptx", b"//"),
@@ -147,7 +148,8 @@ fn line_ends_and_a_byte_order_mark_change_nothing() {
 
 #[test]
 fn a_block_size_narrows_the_bounds() {
-    let (source, flags) = (module("m", &kernel("fill")), ["--target", "gfx942", "--emit", "llvm-ir"]);
+    let source = module("m", &kernel("fill"));
+    let flags = ["--target", "gfx942", "--emit", "llvm-ir"];
     assert!(text(&flags, &source).contains(r#""amdgpu-flat-work-group-size"="1,1024""#));
     let narrowed = text(&[&flags[..], &["--block", "32,2"]].concat(), &source);
     assert!(narrowed.contains(r#""amdgpu-flat-work-group-size"="64,64""#), "{narrowed}");

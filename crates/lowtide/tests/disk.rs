@@ -44,7 +44,8 @@ const TO_STANDARD_OUTPUT: [&str; 8] = [
 
 /// Each output of these inputs has `bytes` or more.
 fn folder(bytes: usize) -> TempDir {
-    let (folder, kernel) = (tempfile::tempdir().unwrap(), KERNEL.replace("TEXT", &"a".repeat(bytes)));
+    let folder = tempfile::tempdir().unwrap();
+    let kernel = KERNEL.replace("TEXT", &"a".repeat(bytes));
     let plain = kernel.replace("gpu.module", "module");
     for (name, text) in [("kernel.mlir", &*kernel), ("plain.mlir", &plain), ("program.mlir", PROGRAM)] {
         fs::write(folder.path().join(name), text).unwrap();
@@ -196,7 +197,8 @@ fn a_kill_leaves_the_earlier_output_or_all_of_the_new() {
 
 #[test]
 fn a_kill_leaves_the_cache_usable() {
-    let (folder, plain) = (folder(1 << 20), "compile kernel.mlir --target gfx942 -o -");
+    let folder = folder(1 << 20);
+    let plain = "compile kernel.mlir --target gfx942 -o -";
     let cached = format!("{plain} --cache-dir out");
     kill_as_it_writes(&folder, &cached);
     let [plain, cached] = [plain, &cached].map(|command| lowtide(&folder, command).output().unwrap());

@@ -31,7 +31,8 @@ fn main() {
     let mut trials = vec![Trial::test("refusals", refusals), Trial::test("shapes", shapes)];
     for path in root.join("tests/fortran").read_dir().unwrap().map(|file| file.unwrap().path()) {
         for tool in [BBC, FLANG].into_iter().filter(|_| path.extension().is_some_and(|kind| kind == "cuf")) {
-            let (name, path) = (format!("{} {}", path.file_name().unwrap().display(), tool[0]), path.clone());
+            let name = format!("{} {}", path.file_name().unwrap().display(), tool[0]);
+            let path = path.clone();
             trials.push(Trial::test(name, move || check(&path, tool)));
         }
     }
@@ -42,7 +43,8 @@ fn main() {
 }
 
 fn fir(path: &Path, tool: &[&str]) -> String {
-    let (folder, mut command) = (tempfile::tempdir().unwrap(), std::process::Command::new(tool[0]));
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new(tool[0]);
     let output = command.args(&tool[1..]).args([folder.path(), path]).args(["-o", "-"]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -53,7 +55,8 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 fn check(path: &Path, tool: &[&str]) -> Result<(), Failed> {
-    let (source, fir) = (std::fs::read_to_string(path)?, fir(path, tool));
+    let source = std::fs::read_to_string(path)?;
+    let fir = fir(path, tool);
     let launch = source
         .lines()
         .next()
@@ -87,7 +90,8 @@ fn check(path: &Path, tool: &[&str]) -> Result<(), Failed> {
 /// A row-major array stands for its transpose, so both layouts give the kernel the same `a(3, 2)`.
 fn transposes() -> Result<(), Failed> {
     let source = Source::new("run.mlir", include_str!("files/fortran/run.mlir"));
-    let (mut rows, mut columns) = ([0f32; 6], [0f32; 6]);
+    let mut rows = [0f32; 6];
+    let mut columns = [0f32; 6];
     for array in
         [Buffer::new(&mut rows).shape(&[2, 3]), Buffer::new(&mut columns).shape(&[3, 2]).column_major()]
     {

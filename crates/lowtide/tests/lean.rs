@@ -15,8 +15,8 @@ fn run<T: lowtide::Number>(chip: &str, body: &str, element: &str, buffer: &mut [
            gpu.return
          }} }}"
     );
-    let (launch, options) =
-        (Launch::new("k").block([threads as u32, 1, 1]), RunOptions::new().target(chip.parse().unwrap()));
+    let launch = Launch::new("k").block([threads as u32, 1, 1]);
+    let options = RunOptions::new().target(chip.parse().unwrap());
     let outcome = lowtide::run(&Source::new("k.mlir", &text), &launch, &mut [buffer.into()], &options);
     outcome.unwrap_or_else(|error| panic!("{error}\n{text}"));
 }
@@ -97,7 +97,8 @@ impl Program {
 
     /// Adds some ops, and gives a value that depends on them all.
     fn block(&mut self, depth: u32) -> (String, Vec<i64>) {
-        let (outer, mut total) = (self.visible.len(), self.value());
+        let outer = self.visible.len();
+        let mut total = self.value();
         for _ in 0..5 {
             let ((name, apply), rhs) = match self.pick(&[0, 1, 1, 2, 3, 4]) {
                 0 => (self.pick(&OPERATIONS), self.value()),
@@ -116,7 +117,8 @@ impl Program {
     }
 
     fn branch(&mut self, depth: u32) -> (String, Vec<i64>) {
-        let ((predicate, apply), bound) = (self.pick(&COMPARISONS), self.constant(&EDGES));
+        let (predicate, apply) = self.pick(&COMPARISONS);
+        let bound = self.constant(&EDGES);
         let condition = self.binary(&format!("cmpi {predicate},"), apply, bound);
         let (name, _) = self.define(&format!("scf.if {} -> index {{", condition.0), Vec::new());
         let arms = ["} else {", "}"].map(|end| {
@@ -185,8 +187,8 @@ fn assert_reduces<T: lowtide::Number + PartialEq + std::fmt::Debug + Copy>(
                 "%result = gpu.subgroup_reduce {kind} %given uniform cluster(size = {size}, stride = {stride})
                    : ({element}) -> {element}"
             );
-            let (mut buffer, cluster): (Vec<_>, _) =
-                ((0..threads).map(given).collect(), |n| n & !((size - 1) * stride));
+            let mut buffer: Vec<_> = (0..threads).map(given).collect();
+            let cluster = |n| n & !((size - 1) * stride);
             run(chip, &body, element, &mut buffer);
             let total =
                 |n| (0..threads).filter(|&other| cluster(other) == cluster(n)).map(given).reduce(combine);

@@ -41,7 +41,8 @@ fn load(ty: &str) -> String {
 
 #[test]
 fn nesting() {
-    let (sizes, wanted) = ([990, 100_000], "the limit of 1000");
+    let sizes = [990, 100_000];
+    let wanted = "the limit of 1000";
     let store = "llvm.store %x, %p : f32, !llvm.ptr\n";
     for command in [OPT, LOWER, RUN] {
         check(command, sizes, wanted, |depth| kernel(&nest(depth, "scf.if %c {\n", store, "}\n")));
@@ -60,7 +61,8 @@ fn nesting() {
 /// Each step is used before the next is defined, so none is reached by going down through the others.
 #[test]
 fn nesting_through_names() {
-    let (sizes, wanted) = ([200, 5000], "the limit of 1000");
+    let sizes = [200, 5000];
+    let wanted = "the limit of 1000";
     check(OPT, sizes, wanted, |depth| {
         format!("#a0 = 1\n{}", lines(depth, |a, b| format!("#a{b} = [#a{a}]")))
     });

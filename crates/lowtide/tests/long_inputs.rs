@@ -34,7 +34,8 @@ fn function(n: usize) -> String {
 
 fn program() -> String {
     let functions = |range: std::ops::Range<usize>| range.map(function).collect::<String>();
-    let (half, small) = (FUNCTIONS / 2, FUNCTIONS - 20);
+    let half = FUNCTIONS / 2;
+    let small = FUNCTIONS - 20;
     format!(
         "!matrix = memref<?x?xf32>\n#place0 = loc(\"early.py\":1:1)\n{}module @large {{\n{}}}\nmodule @small {{\n{}}}\n\
          func.func private @marked() attributes {{id = distinct[0]<>}}\n#place1 = loc(\"late.py\":2:2)\n",
@@ -90,7 +91,8 @@ fn threads_change_no_error() {
 
 #[test]
 fn an_alias_is_known_from_its_definition_on() {
-    let (text, user) = (program(), "func.func private @user(!late)\n");
+    let text = program();
+    let user = "func.func private @user(!late)\n";
     let [quick, plain] = both_ways(&[], &format!("{text}!late = i8\n{user}")).map(Result::unwrap);
     assert!(quick == plain && quick.contains("@user(i8)"));
     let [quick, plain] = both_ways(&[], &format!("{text}{user}!late = i8\n")).map(Result::unwrap_err);

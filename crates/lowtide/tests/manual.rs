@@ -18,7 +18,8 @@ fn commands_in(page: &str) -> Vec<(String, Vec<String>)> {
 }
 
 fn follow(page: &str) {
-    let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), tempfile::tempdir().unwrap());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let folder = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(root.join("examples"), folder.path().join("examples")).unwrap();
     let programs = Path::new(env!("CARGO_BIN_EXE_lowtide")).parent().unwrap();
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());

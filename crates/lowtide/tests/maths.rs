@@ -92,7 +92,8 @@ fn native_maths_gives_what_the_source_does() {
                 results(&[chip, "--code", &ptx]).into_iter().zip(&expected).enumerate()
             {
                 let is_close = got == expected || (got / expected - 1.0).abs() <= 8.0 * 0.5f64.powi(digits);
-                let (op, thread) = (&ops[position / THREADS], position % THREADS);
+                let op = &ops[position / THREADS];
+                let thread = position % THREADS;
                 assert!(
                     is_close || got.is_nan() && expected.is_nan(),
                     "{op} in {ty}, thread {thread}, {chip}: {got}, not {expected}"

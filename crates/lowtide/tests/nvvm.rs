@@ -68,7 +68,8 @@ fn function(number: usize, sample: &str, store: &str) -> String {
 
 /// Each line of a file of samples, with its chip.
 fn listed(file: &'static str) -> Vec<(&'static str, String)> {
-    let (mut chip, mut samples) = ("", Vec::new());
+    let mut chip = "";
+    let mut samples = Vec::new();
     for line in file.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         if line.starts_with("sm_") { chip = line } else { samples.push((chip, line.to_owned())) }
     }

@@ -121,7 +121,8 @@ fn outputs_that_would_clash_are_refused() {
 
 #[test]
 fn a_hit_loads_no_llvm_and_a_damaged_entry_is_replaced() {
-    let (folder, flags) = (Folder::new(), "a.mlir --target gfx942");
+    let folder = Folder::new();
+    let flags = "a.mlir --target gfx942";
     folder.succeed("a.mlir --target gfx942 -o uncached");
     let loads_llvm = || {
         folder.write("a.hsaco", "");

@@ -26,7 +26,8 @@ fn compile(text: &str, options: &CompileOptions) -> Code {
 #[test]
 fn the_figures_are_the_same_from_the_cache_and_for_any_output() {
     let folder = tempfile::tempdir().unwrap();
-    let (compiler, source) = (Compiler::new().cache_dir(folder.path()), Source::new("gemm.mlir", GEMM));
+    let compiler = Compiler::new().cache_dir(folder.path());
+    let source = Source::new("gemm.mlir", GEMM);
     for chip in ["gfx942", "sm_90"] {
         let [made, reused, from_ir] = [Emit::Loadable, Emit::Loadable, Emit::LlvmIr].map(|emit| {
             compiler.compile(&source, &options(chip).emit(emit)).unwrap().kernels()[0]
@@ -100,7 +101,8 @@ fn debug_information_of_the_sources_own_is_no_obstacle() {
 fn ptxas_gives_registers_and_spills() {
     let code = compile(SPILLING, &options("sm_90"));
     let report = code.kernels()[0].report().unwrap();
-    let (registers, occupancy) = (report.registers.unwrap(), report.occupancy.unwrap());
+    let registers = report.registers.unwrap();
+    let occupancy = report.occupancy.unwrap();
     assert!(registers.vector > 248 && registers.spill_bytes > 0, "{registers:?}");
     assert_eq!((report.max_threads, occupancy.blocks, occupancy.limit), (256, 1, Limit::VectorRegisters));
     assert!(report.warnings[0].message().starts_with("'wide' spills"));

@@ -27,7 +27,9 @@ fn ops_of_upstream() -> impl Iterator<Item = &'static OpDef> {
 fn wmma_type(name: &str, letter: &str) -> String {
     let parts: Vec<_> = name.split('.').rev().collect();
     let at = parts.iter().position(|part| part.contains("x16x")).unwrap();
-    let (factor, shape, sum) = (parts[0], parts[at], parts[at + 1]);
+    let factor = parts[0];
+    let shape = parts[at];
+    let sum = parts[at + 1];
     let depth = shape.rsplit('x').next().unwrap().parse::<u32>().unwrap();
     let is_sparse = name.contains("swmmac");
     let lanes = depth / if is_sparse && letter == "A" { 4 } else { 2 };
@@ -80,7 +82,10 @@ fn spell(name: &str, ty: &str) -> String {
 /// A function that has the op, in generic form. Its properties are set to something other than zero.
 fn sample(def: &OpDef) -> String {
     let row = def.row::<Intrinsic>().copied().unwrap_or(lowtide_targets::intrinsic::call("()"));
-    let (mut arguments, mut operands, mut types, mut props) = (vec![], vec![], vec![], vec![]);
+    let mut arguments = vec![];
+    let mut operands = vec![];
+    let mut types = vec![];
+    let mut props = vec![];
     for (number, parameter) in row.parameters().filter(|parameter| parameter.ty != "...").enumerate() {
         let ty = spell(def.name, parameter.ty);
         match parameter.source.map(|label| def.prop_index(label).map(|index| def.props[index])) {

@@ -16,7 +16,8 @@ fn main() {
     let mut trials = Vec::new();
     for file in folder.read_dir().unwrap().map(Result::unwrap) {
         for chip in CHIPS {
-            let (name, path) = (format!("{} {chip}", file.file_name().display()), file.path());
+            let name = format!("{} {chip}", file.file_name().display());
+            let path = file.path();
             trials.push(Trial::test(name, move || check(&path, chip)));
         }
     }

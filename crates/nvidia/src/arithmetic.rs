@@ -142,7 +142,8 @@ impl Writer<'_> {
 
     fn math(&mut self, value: Value, math: Math, format: Format, rounding: Rounding) {
         let inputs = self.body.operands(value);
-        let (ty, flush) = (format_name(format), self.flush(format));
+        let ty = format_name(format);
+        let flush = self.flush(format);
         let is_reciprocal =
             math == Math::Div && self.body.constant(inputs[0]) == Some(format.lane().encode(1.0) as u64);
         let rounded = |name| [name, ROUNDINGS[rounding as usize], flush, ty];
@@ -240,7 +241,9 @@ impl Writer<'_> {
     /// Indices have 64 bits but are seldom large, and a division of words is several times faster.
     fn long_division(&mut self, value: Value, operation: IntOp) {
         let inputs = [0, 1].map(|side| self.register(self.body.operands(value)[side]));
-        let (quotient, both, is_small) = (self.own(value), self.temporary(Ty::B64), self.temporary(Ty::B1));
+        let quotient = self.own(value);
+        let both = self.temporary(Ty::B64);
+        let is_small = self.temporary(Ty::B1);
         let [slow, end] = [self.new_label(), self.new_label()];
         self.line(&["or.b64"], &[both.into(), inputs[0].into(), inputs[1].into()]);
         self.line(&["setp.lt.u64"], &[is_small.into(), both.into(), Operand::Int(1 << 32)]);

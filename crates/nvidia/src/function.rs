@@ -63,7 +63,8 @@ fn declare_parameter(text: &mut String, function: &Function<'_>, parameter: &Par
 }
 
 fn heading(function: &Function<'_>, name: &str) -> String {
-    let (op, cx) = (function.op, function.op.cx);
+    let op = function.op;
+    let cx = function.op.cx;
     let mut text = String::from(if function.is_kernel { ".visible .entry " } else { ".visible .func " });
     if let Some(result) = &function.result {
         text.push('(');
@@ -100,7 +101,8 @@ fn heading(function: &Function<'_>, name: &str) -> String {
 }
 
 pub fn print_function(function: &Function<'_>, has_lines: bool) -> Printed {
-    let (cx, body) = (function.op.cx, &function.body);
+    let cx = function.op.cx;
+    let body = &function.body;
     let name = function.op.symbol_name().map(|name| cx[name].to_str_lossy()).unwrap_or_default();
     let mut writer = Writer::new(function, &name);
     writer.flushes = function.op.to::<llvm::Func>().is_some_and(|op| op.f32_flushing().results);

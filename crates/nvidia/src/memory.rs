@@ -47,7 +47,8 @@ impl Writer<'_> {
 
     /// An argument, or an instruction that makes an address or changes its space.
     pub fn address(&mut self, value: Value) {
-        let (body, cx) = (self.body, self.function.op.cx);
+        let body = self.body;
+        let cx = self.function.op.cx;
         let own = self.own(value);
         let number = body.number(value);
         let name = match body.op(value) {
@@ -110,7 +111,8 @@ impl Writer<'_> {
 
     pub fn access(&mut self, value: Value) {
         let body = self.body;
-        let (op, access) = (body.op(value), body.access(value));
+        let op = body.op(value);
+        let access = body.access(value);
         let Some((&base, inputs)) = body.operands(value).split_first() else {
             let kind = if access.ordering == Ordering::SeqCst { "fence.sc" } else { "fence.acq_rel" };
             return self.line(&[kind, reach_name(access.reach)], &[]);

@@ -74,7 +74,8 @@ impl Cse<'_> {
                 Cfg::new(region).walk_dominator_tree().map(|(block, entering)| (block.id, entering)).collect()
             }
         };
-        let (mut marks, mut writes) = (SmallVec::<[usize; 4]>::new(), false);
+        let mut marks = SmallVec::<[usize; 4]>::new();
+        let mut writes = false;
         for (block, entering) in visits {
             if entering {
                 marks.push(self.history.len());
@@ -97,7 +98,8 @@ impl Cse<'_> {
 
     fn block(&mut self, block: BlockId) -> bool {
         let mut next = self.rewriter.body.block(self.rewriter.cx, block).first().map(|op| op.id);
-        let (mut epoch, mut block_writes) = (self.new_epoch(), false);
+        let mut epoch = self.new_epoch();
+        let mut block_writes = false;
         while let Some(id) = next {
             self.rewriter.refresh(id);
             let op = self.rewriter.get(id);

@@ -19,7 +19,8 @@ pub(crate) fn sweep_only(
 ) -> bool {
     let mut pending = ops_in(cx, body, regions);
     let mut uses = Uses::count(cx, body, &pending);
-    let (mut doomed, mut changed) = (Vec::new(), false);
+    let mut doomed = Vec::new();
+    let mut changed = false;
     while let Some(id) = pending.pop() {
         let op = body.op(cx, id);
         if uses.is_unused(op) && op.block().is_some() && may_go(op) {

@@ -49,7 +49,8 @@ pub(crate) fn round(cx: &Context, body: &mut Body, regions: &[RegionId], pattern
         pending.reverse();
         // In a module's own region an op may use its own result, and a pattern could follow that for ever.
         let last_to_visit = (body.op_count() + NEW_OPS_PER_OP * pending.len()) as u32;
-        let (mut rewriter, mut constants) = (Rewriter::new(cx, body), Constants::new(entry));
+        let mut rewriter = Rewriter::new(cx, body);
+        let mut constants = Constants::new(entry);
         while let Some(op) = pending.pop() {
             let first_new = rewriter.body.op_count() as u32;
             if rewriter.get(op).block().is_some() && simplify(&mut rewriter, &mut constants, op, patterns) {

@@ -55,7 +55,8 @@ fn callees(table: Op<'_>) -> FxHashMap<Name, Callee<'_>> {
     let functions: Vec<_> =
         functions.filter(|function| !function.body().is_empty() && !function.no_inline()).collect();
     let positions: FxHashMap<_, _> = functions.iter().map(|function| function.sym_name()).zip(0..).collect();
-    let (mut waiting, mut callers) = (vec![0usize; functions.len()], vec![Vec::new(); functions.len()]);
+    let mut waiting = vec![0usize; functions.len()];
+    let mut callers = vec![Vec::new(); functions.len()];
     let mut is_affine = vec![false; functions.len()];
     for (caller, function) in functions.iter().enumerate() {
         function.walk(&mut |op| {
@@ -83,14 +84,17 @@ fn callees(table: Op<'_>) -> FxHashMap<Name, Callee<'_>> {
 
 fn inline_table(cx: &Context, body: &mut Body, table: OpId) {
     let owner = body.op(cx, table);
-    let (symbols, callees) = (SymbolTable::new(owner), callees(owner));
+    let symbols = SymbolTable::new(owner);
+    let callees = callees(owner);
     let may_go = |op: Op<'_>| {
         is_private(op) && op.to::<func::Func>().is_some_and(|function| !function.body().is_empty())
     };
     let mut pending: Vec<_> = owner.children().filter(|&member| !may_go(member)).collect();
     pending.reverse();
     let mut kept: FxHashSet<_> = pending.iter().map(|member| member.id).collect();
-    let (mut references, mut expanded, mut budget) = (References::default(), Vec::new(), GROWTH);
+    let mut references = References::default();
+    let mut expanded = Vec::new();
+    let mut budget = GROWTH;
     while let Some(member) = pending.pop() {
         match expand(member, &callees, &mut budget) {
             Some((regions, inside)) => {
@@ -126,7 +130,8 @@ fn expand(
     callees: &FxHashMap<Name, Callee<'_>>,
     budget: &mut usize,
 ) -> Option<(Vec<RegionId>, Body)> {
-    let (cx, original) = (function.cx, function.nested().filter(|_| function.has(Traits::FUNCTION))?);
+    let cx = function.cx;
+    let original = function.nested().filter(|_| function.has(Traits::FUNCTION))?;
     let regions: Vec<_> = function.regions().map(|region| region.id).collect();
     let calls = ops_in(cx, original, &regions).into_iter().map(|op| original.op(cx, op));
     // Taking the last call first means that splitting a block moves each op once.
@@ -165,7 +170,8 @@ fn fits(call: func::Call<'_>, callee: Callee<'_>) -> bool {
 
 /// Returns the ops that were added.
 fn replace_call(rewriter: &mut Rewriter<'_>, call: OpId, callee: func::Func<'_>, site: Loc) -> Vec<OpId> {
-    let (cx, arguments) = (rewriter.cx, Ids::from(rewriter.get(call).operands().ids));
+    let cx = rewriter.cx;
+    let arguments = Ids::from(rewriter.get(call).operands().ids);
     rewriter.stand_before(call);
     let region = rewriter.clone_region(callee.body(), &mut Mapping::default());
     let added = ops_in(cx, rewriter.body, &[region]);

@@ -41,7 +41,8 @@ impl<'a> Run<'a> {
     }
 
     fn pass(&mut self, used: &Use, module: &mut Module) -> Result<()> {
-        let (op, pass) = (module.op(self.cx), used.pass);
+        let op = module.op(self.cx);
+        let pass = used.pass;
         let suits = pass.anchor.is_empty() || pass.anchor == op.def().name;
         ensure!(suits, op, "is not a '{}', which the pass '{}' runs on", pass.anchor, pass.name);
         self.dump("Before", pass.name, op, |dumps| dumps.before);
@@ -61,7 +62,8 @@ impl<'a> Run<'a> {
     }
 
     fn nested(&mut self, pipeline: &Pipeline, module: &mut Module) -> Result<()> {
-        let (cx, dumps) = (self.cx, self.dumps);
+        let cx = self.cx;
+        let dumps = self.dumps;
         let outer_index_width = dlti::index_width(module.op(cx)).or(self.outer_index_width);
         let mut chosen = Vec::new();
         for op in module.op(cx).children() {

@@ -187,7 +187,9 @@ pub(crate) fn split_outside_brackets(
     text: &str,
     is_separator: fn(char) -> bool,
 ) -> Result<Vec<&str>, String> {
-    let (mut parts, mut start, mut closers) = (Vec::new(), 0, Vec::new());
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut closers = Vec::new();
     for (at, c) in text.char_indices() {
         match (c, closers.last()) {
             (_, Some(&closer)) if c == closer => drop(closers.pop()),

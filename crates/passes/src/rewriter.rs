@@ -141,7 +141,9 @@ impl<'a> Rewriter<'a> {
         for (index, &new) in arguments.iter().enumerate() {
             self.replace_value(self.body.arguments(block)[index], new);
         }
-        let (target, before, mut last) = (self.block?, self.before, None);
+        let target = self.block?;
+        let before = self.before;
+        let mut last = None;
         while let Some(op) = self.body.block(self.cx, block).first().map(|op| op.id) {
             self.body.unlink_op(op);
             self.body.insert_op(op, target, before);

@@ -68,7 +68,8 @@ impl<'a> References<'a> {
 /// `found` holds the references into the table from further out.
 fn prune<'a>(cx: &'a Context, body: &mut Body, table: OpId, found: Vec<&'a [Name]>) {
     let owner = body.op(cx, table);
-    let (symbols, mut references) = (SymbolTable::new(owner), References { found, ..References::default() });
+    let symbols = SymbolTable::new(owner);
+    let mut references = References { found, ..References::default() };
     // Each live member, with the references that go on into it.
     let mut live = FxHashMap::<OpId, Vec<&[Name]>>::default();
     for root in owner.children().filter(|&member| !is_private(member)) {

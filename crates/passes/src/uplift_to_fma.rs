@@ -28,7 +28,8 @@ fn fuse(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let (product, addend) = [(sum.lhs(), sum.rhs()), (sum.rhs(), sum.lhs())]
         .into_iter()
         .find_map(|(product, addend)| Some((contractible(product.defining_op()?, &arith::MULF)?, addend)))?;
-    let (operands, ty) = ([product.lhs().id, product.rhs().id, addend.id], addend.ty());
+    let operands = [product.lhs().id, product.rhs().id, addend.id];
+    let ty = addend.ty();
     let flags = sum.fastmath() & product.fastmath();
     let fused = rewriter.op(Fma::def()).operands(&operands).set(Fma::SLOT.fastmath, flags).result(ty);
     rewriter.replace(op, &[fused]);

@@ -93,8 +93,10 @@ const INTRODUCED: &[(u32, &[&str])] = &[
 const BEFORE_HOPPER: &[(u32, &[&str])] = &[(81, &["cvt.e4m3x2", "cvt.e5m2x2"])];
 
 fn matches(pattern: &str, word: &str) -> bool {
-    let (mut wanted, mut parts) = (pattern.split('.'), word.split('.'));
-    let (opcode, first) = (wanted.next(), parts.next());
+    let mut wanted = pattern.split('.');
+    let mut parts = word.split('.');
+    let opcode = wanted.next();
+    let first = parts.next();
     (opcode == first || opcode == Some("*"))
         && wanted.all(|modifier| parts.clone().any(|part| part == modifier))
 }

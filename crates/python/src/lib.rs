@@ -36,7 +36,8 @@ fn diagnostics<'py>(py: Python<'py>, all: &[Diagnostic]) -> PyResult<Vec<Bound<'
         let place = diagnostic
             .location()
             .map(|at| module.call_method1("Location", (at.file(), at.line(), at.column())));
-        let (severity, notes) = (diagnostic.severity().to_string(), diagnostics(py, diagnostic.notes())?);
+        let severity = diagnostic.severity().to_string();
+        let notes = diagnostics(py, diagnostic.notes())?;
         let fields = (severity, diagnostic.message(), place.transpose()?, notes, diagnostic.to_string());
         module.call_method1("Diagnostic", fields)
     };

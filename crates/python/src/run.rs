@@ -100,7 +100,8 @@ fn check_spellings(
     for (number, (parameter, spelling)) in
         compiler.parameters(source, kernel)?.iter().zip(spellings).enumerate()
     {
-        let (text, mut words) = (&parameter.text, parameter.text.split(|c: char| !c.is_ascii_alphanumeric()));
+        let text = &parameter.text;
+        let mut words = parameter.text.split(|c: char| !c.is_ascii_alphanumeric());
         if let Some(spelling) = spelling
             && parameter.wanted.item().is_some()
             && !words.any(|word| word.ends_with(spelling))

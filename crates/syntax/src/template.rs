@@ -148,7 +148,8 @@ impl Compiler<'_> {
 
     /// The text up to the next hole, with its braces still doubled.
     fn literal(&mut self) -> &'static str {
-        let (bytes, mut length) = (self.rest.as_bytes(), 0);
+        let bytes = self.rest.as_bytes();
+        let mut length = 0;
         loop {
             length += match bytes[length..] {
                 [b'{', b'{', ..] => 2,
@@ -234,8 +235,9 @@ impl Compiler<'_> {
 
 fn text(written: &'static str) -> Piece {
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$".contains(byte);
-    let (mut tokens, mut rest, mut has_braces) =
-        (SmallVec::<[_; 8]>::new(), written.trim_ascii_start(), false);
+    let mut tokens = SmallVec::<[_; 8]>::new();
+    let mut rest = written.trim_ascii_start();
+    let mut has_braces = false;
     while !rest.is_empty() {
         let (length, skipped) = match rest.as_bytes() {
             [b'{', b'{', ..] | [b'}', b'}', ..] => (1, 1),

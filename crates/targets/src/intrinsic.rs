@@ -152,9 +152,11 @@ impl Intrinsic {
 
     /// The call that `op` stands for. It is an error if the op's types do not fit the signature.
     pub fn call<'a>(&self, op: Op<'a>) -> Result<Call<'a>> {
-        let (cx, mut types) = (op.cx, Matcher { op, signature: self.signature, bound: SmallVec::new() });
+        let cx = op.cx;
+        let mut types = Matcher { op, signature: self.signature, bound: SmallVec::new() };
         let result = types.result()?;
-        let (mut operands, mut arguments) = (op.operands().iter(), SmallVec::new());
+        let mut operands = op.operands().iter();
+        let mut arguments = SmallVec::new();
         for parameter in self.parameters() {
             if parameter.ty == "..." {
                 arguments.extend(operands.by_ref().map(Argument::Value));
@@ -200,7 +202,8 @@ impl<'a> Call<'a> {
 
 /// A number or a property, in the integer type that the signature names if it names one.
 fn immediate(op: Op<'_>, source: &str, ty: &str) -> Option<Attr> {
-    let (cx, ty) = (op.cx, concrete(op.cx, ty).filter(|ty| ty.is_int(op.cx)));
+    let cx = op.cx;
+    let ty = concrete(op.cx, ty).filter(|ty| ty.is_int(op.cx));
     if let Ok(number) = source.parse::<i64>() {
         return Some(cx.int(ty?, number));
     }
@@ -237,13 +240,15 @@ impl Matcher<'_> {
             },
             _ => concrete(self.op.cx, wanted) == Some(ty),
         };
-        let (found, signature) = (ty.show(self.op.cx), self.signature);
+        let found = ty.show(self.op.cx);
+        let signature = self.signature;
         ensure!(fits, self.op, "has '{found}' where LLVM needs {wanted}, in {signature}");
         Ok(())
     }
 
     fn result(&mut self) -> Result<Option<Type>> {
-        let (cx, results) = (self.op.cx, self.op.results());
+        let cx = self.op.cx;
+        let results = self.op.results();
         let wanted = self.signature.split('(').next().unwrap_or_default();
         let ty = match results.len() {
             0 if wanted == "_" => return Ok(None),

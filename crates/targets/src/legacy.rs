@@ -40,7 +40,8 @@ pub(crate) static TYPES: &[TypeSyntax] = &[
 
 /// `4 x float`, or `? x 4 x float` if it is scalable.
 fn parse_vector(p: &mut Parser<'_>) -> Result<Type> {
-    let (loc, scalable) = (p.loc(), p.eat(b'?') && p.eat(b'x'));
+    let loc = p.loc();
+    let scalable = p.eat(b'?') && p.eat(b'x');
     let lanes = p.size()?;
     p.expect(b'x')?;
     let element = p.type_within(&llvm::DIALECT)?;
@@ -72,7 +73,9 @@ prop_types! {
 
 /// `0 : i32, 64 : i32`, which was the form of a range while it was in review.
 pub(crate) fn parse_typed_bounds(p: &mut Parser<'_>) -> Result<Attr> {
-    let (cx, loc, lower) = (p.cx, p.loc(), p.prop(llvm::AnyInt::KIND)?);
+    let cx = p.cx;
+    let loc = p.loc();
+    let lower = p.prop(llvm::AnyInt::KIND)?;
     p.expect(b',')?;
     let upper = p.prop(llvm::AnyInt::KIND)?;
     let is_signless = lower.ty(cx).is_some_and(|ty| ty.is_signless(cx));
@@ -101,7 +104,8 @@ ops! {
 
 /// LLVM no longer has these intrinsics. Its raw and struct forms give the same instructions.
 fn select_todays_access<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let (cx, stored) = (op.cx, op.to::<BufferStore>().map(BufferStore::value));
+    let cx = op.cx;
+    let stored = op.to::<BufferStore>().map(BufferStore::value);
     let [buffer, index, offset, glc, slc] =
         [5, 4, 3, 2, 1].map(|back| op.operands().at(op.operands().len() - back));
     let Some((glc, slc)) = glc.constant_int().zip(slc.constant_int()) else {
@@ -111,8 +115,8 @@ fn select_todays_access<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     let ty = stored.or(op.results().get(0)).map_or(Type::NONE, |value| value.ty());
     let ty = if ty.shape(cx) == [1] { ty.element(cx) } else { ty };
     let index = Some(index).filter(|index| index.constant_int() != Some(0));
-    let (form, access) =
-        (if index.is_some() { "struct" } else { "raw" }, if stored.is_some() { "store" } else { "load" });
+    let form = if index.is_some() { "struct" } else { "raw" };
+    let access = if stored.is_some() { "store" } else { "load" };
 
     call.name = format!("llvm.amdgcn.{form}.buffer.{access}");
     (call.result, call.overloads) = (call.result.and(Some(ty)), [ty][..].into());

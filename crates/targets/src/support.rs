@@ -26,8 +26,8 @@ pub fn ops_calling(name: &str) -> &'static [&'static OpDef] {
 
 /// What a chip must have to run the op.
 pub fn features_needed(op: Op<'_>) -> Features {
-    let (def, called) =
-        (op.def(), op.to::<llvm::CallIntrinsic>().map(|call| op.cx[call.intrinsic()].to_str_lossy()));
+    let def = op.def();
+    let called = op.to::<llvm::CallIntrinsic>().map(|call| op.cx[call.intrinsic()].to_str_lossy());
     let name = called.as_deref().unwrap_or(def.name);
     let vendor = if name.starts_with("rocdl.") || name.starts_with("llvm.amdgcn.") {
         Features::AMD

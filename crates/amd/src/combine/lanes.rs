@@ -46,9 +46,11 @@ pub fn fold_moves(code: &mut Code, uses: &Uses, run: &[Inst], out: &mut Vec<Inst
             && inst.modifiers == Modifiers::default()
             && inst.marks.is_empty();
         let folded = [(1, 2), (2, 1)].into_iter().filter(|_| takes_dpp).find_map(|(own, other)| {
-            let (moved, other): (&Inst, _) = (*moves.get(&inst.operand(own))?, inst.operand(other));
+            let moved: &Inst = *moves.get(&inst.operand(own))?;
+            let other = inst.operand(other);
             code.virtual_of(other).filter(|own| own.bank == Bank::Vector)?;
-            let (control, old) = (moved.modifiers.offset as u32, constants.get(&moved.operand(0)).copied());
+            let control = moved.modifiers.offset as u32;
+            let old = constants.get(&moved.operand(0)).copied();
             let is_whole = !moved.marks.contains(Marks::UPDATES)
                 || old == Some(0) && control & ALL_ROWS_AND_BANKS == ALL_ROWS_AND_BANKS;
             let modifiers = Modifiers {

@@ -39,7 +39,8 @@ fn passes(inst: &Inst, is_gfx950: bool) -> u32 {
 }
 
 fn after_matrix(first: &Inst, second: &Inst, is_gfx950: bool) -> u32 {
-    let (row, result) = (second.row(), first.operand(0));
+    let row = second.row();
+    let result = first.operand(0);
     let is_written = meets(&[result], second.operands());
     let overwrites_sums =
         row.is_vector_alu() && !row.is_matrix() && meets(&[first.operand(3)], second.results());
@@ -139,7 +140,8 @@ fn reach(inst: &Inst) -> u32 {
 
 impl<'c> Tracker<'c> for State<'c> {
     fn step(&mut self, code: &Code, issue: &'c [Inst], add: &mut impl FnMut(Inst)) {
-        let (inst, row) = (&issue[0], issue[0].row());
+        let inst = &issue[0];
+        let row = issue[0].row();
         debug_assert!(!inst.marks.contains(Marks::DUAL));
         let is_gfx950 = code.chip.version != 9402;
         let mut needed = self

@@ -202,7 +202,8 @@ pub fn encode(insts: &[Inst], family: Family, distance: i16, put: &mut impl FnMu
 fn access(inst: &Inst, f: &Fields, code: u32, put: &mut impl FnMut(u32)) {
     use {Encoding::*, Family::*};
     let Modifiers { policy, offset, to_lds, .. } = inst.modifiers;
-    let (policy, offset) = (u32::from(policy), offset as u32);
+    let policy = u32::from(policy);
+    let offset = offset as u32;
     let bit = |position: u32| policy >> position & 1;
     let [result, address, data, base, skip] = [0, 1, 2, 3, 4].map(|position| inst.operand(position));
     let has = |operand: Operand| u32::from(operand != Operand::None);

@@ -86,7 +86,8 @@ fn dpp(word: u32, family: Family) -> String {
 }
 
 fn policy(inst: &Inst, family: Family) -> String {
-    let (row, bits) = (inst.row(), inst.modifiers.policy);
+    let row = inst.row();
+    let bits = inst.modifiers.policy;
     let flags: &[(u8, &str)] = match family {
         Family::Cdna => &[(1, " sc0"), (2, " nt"), (16, " sc1")],
         Family::Rdna3 => &[(1, " glc"), (2, " slc"), (4, " dlc")],

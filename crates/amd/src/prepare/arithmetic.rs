@@ -13,7 +13,8 @@ pub fn expand(r: &mut Rewriter<'_>, value: Value) -> Value {
         Op::Int(DivU) => quotient(b, x[0], x[1]),
         Op::Int(_) => {
             let is_narrow = x.iter().all(|&side| b.facts(side).fits_i32());
-            let (ty, wide) = (if is_narrow { Ty::B32 } else { b.ty(x[0]) }, b.ty(x[0]));
+            let ty = if is_narrow { Ty::B32 } else { b.ty(x[0]) };
+            let wide = b.ty(x[0]);
             let x = [x[0], x[1]].map(|side| b.resize(side, ty, true));
             let signs = x.map(|side| b.int_by(ShrS, side, (ty.bits() - 1).into()));
             let [lhs, rhs] = x.map(|side| magnitude(b, side));
@@ -67,7 +68,8 @@ pub fn remainder(r: &mut Rewriter<'_>, value: Value) -> Option<Value> {
         matches!(old.op(quotient), Op::Int(DivS | DivU)) && old.operands(quotient) == [dividend, divisor]
     })?;
     let [dividend, divisor] = [dividend, divisor].map(|side| r.get(side));
-    let (b, is_signed) = (&mut r.b, old.op(quotient) == Op::Int(DivS));
+    let b = &mut r.b;
+    let is_signed = old.op(quotient) == Op::Int(DivS);
     let [size, divisor] = [dividend, divisor].map(|side| if is_signed { magnitude(b, side) } else { side });
     // A difference that wraps round is larger than what it was taken from.
     let rest = (0..2).fold(estimate(b, size, divisor)[1], |rest, _| {

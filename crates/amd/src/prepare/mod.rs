@@ -111,7 +111,8 @@ pub fn prepare(function: &mut Function<'_>, target: &Target, importer: &Importer
         function.arguments.extend((0..3).map(field));
     }
     let mut helper = |name: &str, parameters: &[Type], effect| {
-        let (kind, result_words) = (CalleeKind::Intrinsic, [Ty::B32][..].into());
+        let kind = CalleeKind::Intrinsic;
+        let result_words = [Ty::B32][..].into();
         function.callees.push(Callee {
             kind,
             name: cx.name(name),

@@ -81,7 +81,8 @@ impl Graph {
         let mut reads: [Vec<u32>; 3] = Default::default();
         let mut start = 0;
         for run in insts.split_inclusive(|inst| !inst.marks.contains(Marks::GLUED)) {
-            let (node, first_edge) = (self.nodes.len() as u32, self.edges.len());
+            let node = self.nodes.len() as u32;
+            let first_edge = self.edges.len();
             for inst in run {
                 for unit in inst.inputs().iter().flat_map(|&input| code.units(input)) {
                     let writer = self.writers[unit].checked_sub(self.earlier_nodes + 1);

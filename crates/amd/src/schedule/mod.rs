@@ -41,7 +41,8 @@ fn vector_units<'c>(
 impl Pressure {
     fn new(code: &Code) -> Self {
         let count = code.unit_count();
-        let (mut last_blocks, mut first_blocks) = (vec![0; count], vec![0; count]);
+        let mut last_blocks = vec![0; count];
+        let mut first_blocks = vec![0; count];
         let mut loops: Vec<(usize, usize)> = Vec::new();
         let mut endings = vec![Vec::new(); code.blocks.len() + 1];
         for (number, block) in code.blocks.iter().enumerate() {

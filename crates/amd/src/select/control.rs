@@ -219,8 +219,9 @@ impl Selector<'_> {
             return if self.control.joins.is_empty() { Ok(END) } else { Err(None) };
         }
         let id = self.body.scope_of(jump);
-        let (scope, flow, masks) =
-            (self.body.scope(id), self.divergence.flow(id), self.control.masks[id.index()]);
+        let scope = self.body.scope(id);
+        let flow = self.divergence.flow(id);
+        let masks = self.control.masks[id.index()];
         let [start, _, end] = labels(id);
         let (receivers, label, is_masked, mask) = match op {
             Op::Break => (&scope.results, end, flow.is_masked, masks.waiting),
@@ -251,7 +252,8 @@ impl Selector<'_> {
     pub(super) fn scope(&mut self, inst: Value, next: Option<Value>) {
         let body = self.body;
         let id = body.scope_of(inst);
-        let (scope, flow) = (body.scope(id), self.divergence.flow(id));
+        let scope = body.scope(id);
+        let flow = self.divergence.flow(id);
         if body.op(inst) == Op::If && self.conditional_jump(inst) {
             return;
         }
@@ -381,7 +383,8 @@ impl Selector<'_> {
 
     fn whole_loop(&mut self, inst: Value) {
         let id = self.body.scope_of(inst);
-        let (scope, flow) = (self.body.scope(id), self.divergence.flow(id));
+        let scope = self.body.scope(id);
+        let flow = self.divergence.flow(id);
         let [start, middle, end] = labels(id);
         let continuing = flow.continues_masked.then(|| self.empty_variable());
         self.control.masks[id.index()].continuing = continuing;

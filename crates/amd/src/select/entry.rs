@@ -28,7 +28,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn start(&mut self) {
-        let (body, function) = (self.body, self.function);
+        let body = self.body;
+        let function = self.function;
         let mut inputs = self.code.inputs;
         let mut arguments = Vec::new();
         inputs.block_ids[0] = true;

@@ -132,7 +132,9 @@ impl Selector<'_> {
             && (mask + 1).is_power_of_two()
             && let Some(distance) = body.constant(distance)
         {
-            let (source, distance, bits) = (self.word(source), distance as u32, mask.count_ones());
+            let source = self.word(source);
+            let distance = distance as u32;
+            let bits = mask.count_ones();
             return Some(if is_scalar {
                 self.salu(S_BFE_U32, sources![source, bits << 16 | distance])
             } else {

@@ -149,7 +149,8 @@ impl Selector<'_> {
 
     pub(super) fn access(&mut self, value: Value) -> Words {
         let body = self.body;
-        let (op, access) = (body.op(value), body.access(value));
+        let op = body.op(value);
+        let access = body.access(value);
         let Some((&base, inputs)) = body.operands(value).split_first() else {
             self.fence(access);
             return Words::new();
@@ -297,7 +298,8 @@ impl Selector<'_> {
     /// A load, a store or an atomic. The data comes before the descriptor, and the policy last.
     pub(super) fn access_buffer(&mut self, site: &Site<'_>, buffer: Buffer) -> Words {
         let row = site.op.row();
-        let (loads, stores) = (row.has(Flags::LOADS), row.has(Flags::STORES));
+        let loads = row.has(Flags::LOADS);
+        let stores = row.has(Flags::STORES);
         let bits = site.immediate(self, site.operands.len() - 1);
         let mut opcode = site.op;
         let mut data: Words =

@@ -146,7 +146,8 @@ impl<'a> Image<'a> {
                     continue;
                 };
                 target.offset = target.offset.wrapping_add_signed(entry.r_addend(LE));
-                let (kind, offset) = (entry.r_type(LE, false).0, offset + entry.r_offset(LE));
+                let kind = entry.r_type(LE, false).0;
+                let offset = offset + entry.r_offset(LE);
                 self.relocations.push(Relocation { kind, section, offset, target });
             }
         }

@@ -31,7 +31,8 @@ pub fn apply(image: &mut Image) -> Result<Vec<Rel>> {
     let mut dynamic = Vec::new();
     for relocation in std::mem::take(&mut image.relocations) {
         let Relocation { kind, section, offset, target } = relocation;
-        let (target, site) = (image.address(target), image.sections[section].address + offset);
+        let target = image.address(target);
+        let site = image.sections[section].address + offset;
         if relocation.is_dynamic() {
             dynamic.push(Rel {
                 r_offset: site,

@@ -161,8 +161,8 @@ fn section_headers(
         ..SectionHeader::default()
     };
     let joined = |index: usize, sh_flags| {
-        let (section, sh_type) =
-            (&image.sections[index], if index == BSS { elf::SHT_NOBITS } else { elf::SHT_PROGBITS });
+        let section = &image.sections[index];
+        let sh_type = if index == BSS { elf::SHT_NOBITS } else { elf::SHT_PROGBITS };
         plain(sh_type, sh_flags, section.size, section.alignment)
     };
     let dynamic_relocations = image.relocations.iter().filter(|relocation| relocation.is_dynamic()).count();
@@ -241,7 +241,9 @@ fn lay_out(headers: &mut [SectionHeader], mut offset: u64) -> (u64, u64) {
 }
 
 fn dynamic_entries(headers: &[SectionHeader]) -> Vec<(elf::DynamicTag, u64)> {
-    let (relocations, symbols, names) = (&headers[RELA], &headers[DYNSYM], &headers[DYNSTR]);
+    let relocations = &headers[RELA];
+    let symbols = &headers[DYNSYM];
+    let names = &headers[DYNSTR];
     let mut entries = Vec::new();
     if relocations.sh_size > 0 {
         entries.extend([
@@ -269,10 +271,12 @@ fn segments(
     let segment = |p_type, p_flags, first: &SectionHeader, last: &SectionHeader, p_align| {
         let p_memsz = last.sh_offset + last.sh_size - first.sh_offset;
         let p_filesz = if last.sh_type == elf::SHT_NOBITS { p_memsz - last.sh_size } else { p_memsz };
-        let (p_offset, p_vaddr) = (first.sh_offset, first.sh_addr);
+        let p_offset = first.sh_offset;
+        let p_vaddr = first.sh_addr;
         ProgramHeader { p_type, p_flags, p_offset, p_vaddr, p_paddr: p_vaddr, p_filesz, p_memsz, p_align }
     };
-    let (start, sh_size) = (table.start, table.end - table.start);
+    let start = table.start;
+    let sh_size = table.end - table.start;
     let table = SectionHeader { sh_offset: start, sh_addr: start, sh_size, ..SectionHeader::default() };
     let writable = elf::PF_R | elf::PF_W;
     [

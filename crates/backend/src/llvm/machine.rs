@@ -48,8 +48,9 @@ fn target(llvm: &Llvm, triple: &CStr, is_amd: bool) -> Result<Raw> {
 
 impl Machine {
     pub fn new(llvm: &'static Llvm, options: &Options) -> Result<Self> {
-        let (triple, cpu, features) =
-            (c_string(options.triple)?, c_string(options.cpu)?, c_string(options.features)?);
+        let triple = c_string(options.triple)?;
+        let cpu = c_string(options.cpu)?;
+        let features = c_string(options.features)?;
         let is_amd = options.is_amd();
         if !is_amd && !options.triple.starts_with("nvptx") {
             return Err(Error::Llvm(format!("'{}' is not a GPU's triple", options.triple)));
@@ -58,7 +59,9 @@ impl Machine {
         let level = options.machine_level().into();
         // SAFETY: the target is registered, and the strings outlive the call.
         let raw = unsafe {
-            let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), features.as_ptr());
+            let triple = triple.as_ptr();
+            let cpu = cpu.as_ptr();
+            let features = features.as_ptr();
             (llvm.CreateTargetMachine)(
                 target,
                 triple,

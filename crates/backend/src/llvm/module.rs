@@ -312,7 +312,8 @@ impl Symbol<'_> {
 
     /// A function that named another chip would get that chip's instructions.
     pub fn forget_chip(&self) {
-        let (remove, key) = (self.llvm.RemoveStringAttributeAtIndex, "target-cpu");
+        let remove = self.llvm.RemoveStringAttributeAtIndex;
+        let key = "target-cpu";
         if self.is_function {
             // SAFETY: the symbol is a live function, and the key comes with its length.
             unsafe { remove(self.raw, FUNCTION_ATTRIBUTES, key.as_ptr().cast(), key.len() as c_uint) }
@@ -324,7 +325,8 @@ impl Symbol<'_> {
         if !self.is_function || machine.is_empty() {
             return Ok(());
         }
-        let (llvm, key) = (self.llvm, c"target-features");
+        let llvm = self.llvm;
+        let key = c"target-features";
         // SAFETY: the symbol is a live function, and LLVM gives the length of the attribute's value.
         unsafe {
             let key_length = key.count_bytes() as c_uint;

@@ -30,7 +30,8 @@ pub fn find<'a>(module: Op<'a>, attempt: Attempt<'_>) -> Option<(Op<'a>, backend
 }
 
 fn halve(module: Op<'_>, members: &[OpId], attempt: Attempt<'_>) -> Option<(usize, backend::Error)> {
-    let (mut start, mut end) = (0, members.len());
+    let mut start = 0;
+    let mut end = members.len();
     while end - start > 1 {
         let middle = start.midpoint(end);
         *(if attempt(module, &members[start..middle]).is_some() { &mut end } else { &mut start }) = middle;
@@ -57,9 +58,12 @@ fn distinct_ops(module: Op<'_>) -> Vec<Op<'_>> {
 
 /// A function that returns the op's result. Its constants are copied, and its other operands are arguments.
 fn probe(members: &mut Builder<'_>, op: Op<'_>, number: usize) -> OpId {
-    let (cx, mut body, mut mapping) = (op.cx, Box::<Body>::default(), Mapping::default());
+    let cx = op.cx;
+    let mut body = Box::<Body>::default();
+    let mut mapping = Mapping::default();
     let mut builder = Builder::new(cx, &mut body);
-    let ((region, block), mut parameters) = (builder.new_region(&[]), Types::new());
+    let (region, block) = builder.new_region(&[]);
+    let mut parameters = Types::new();
     builder.enter(block);
     for operand in op.operands().iter() {
         match operand.defining_op().filter(|source| source.has(Traits::CONSTANT)) {
@@ -77,7 +81,8 @@ fn probe(members: &mut Builder<'_>, op: Op<'_>, number: usize) -> OpId {
     builder.op(llvm::Return::def()).operands(&result).emit();
     // Debug scopes belong to the function that the op came from.
     body.for_each_loc(&mut |loc| loc.written = None);
-    let (slot, ty) = (llvm::Func::SLOT, llvm::function(cx, &parameters, op.results().types().next()));
+    let slot = llvm::Func::SLOT;
+    let ty = llvm::function(cx, &parameters, op.results().types().next());
     let function = members.op(llvm::Func::def()).regions(&[region]).nested(Some(body));
     function
         .set(slot.sym_name, cx.name(format!("__lowtide_probe_{number}")))

@@ -35,7 +35,8 @@ impl Job<'_> {
         if product == Product::LlvmIr {
             return Ok(Code { bytes: self.export(module, None)?.into(), ..Code::default() });
         }
-        let (program, vendor) = (Program::new(module), self.settings.chip.vendor);
+        let program = Program::new(module);
+        let vendor = self.settings.chip.vendor;
         let (output, joins_chunks) = match (product, vendor) {
             (Product::LlvmIr | Product::OptimisedIr, _) => (Output::Ir, false),
             (Product::Bitcode, _) => (Output::Bitcode, false),

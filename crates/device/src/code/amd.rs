@@ -43,8 +43,8 @@ fn kernel(entry: &Value, chip: &str) -> Option<KernelInfo> {
     for argument in entry[".args"].as_array().into_iter().flatten() {
         let kind = argument[".value_kind"].as_str()?;
         if !kind.starts_with("hidden_") {
-            let (offset, size) =
-                (number(&argument[".offset"])? as usize, number(&argument[".size"])? as usize);
+            let offset = number(&argument[".offset"])? as usize;
+            let size = number(&argument[".size"])? as usize;
             arguments.push(Argument { offset, size, is_pointer: kind == "global_buffer" });
         }
     }

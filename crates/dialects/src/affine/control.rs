@@ -67,7 +67,8 @@ fn parse_bound<'c>(
     map: Prop<Map>,
     operands: Slot,
 ) -> Result<()> {
-    let (loc, has_keyword) = (p.loc(), p.eat_keyword(keyword));
+    let loc = p.loc();
+    let has_keyword = p.eat_keyword(keyword);
     if p.peek() == b'%' {
         op.add_operands(operands, &[p.operand()?]);
         op.set(map, &one_symbol());
@@ -92,7 +93,8 @@ fn print_bound(p: &mut Printer<'_>, keyword: &str, map: &AffineMap, operands: Va
 }
 
 fn parse_for<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, counter) = (For::SLOT, p.value_name()?);
+    let slot = For::SLOT;
+    let counter = p.value_name()?;
     p.expect(b'=')?;
     parse_bound(p, op, "max", slot.lower, slot.lower_operands)?;
     p.expect_keyword("to")?;

@@ -108,7 +108,8 @@ fn verify_extreme(op: Extreme<'_>) -> Result<()> {
 
 fn verify_basis(op: Op<'_>, digits: Values<'_>, numbers: &[i64], values: Values<'_>) -> Result<()> {
     ensure!(digits.types().all(|ty| ty == digits.at(0).ty()), op, "needs indices of one type");
-    let (digits, sizes) = (digits.len(), numbers.len());
+    let digits = digits.len();
+    let sizes = numbers.len();
     ensure!(digits == sizes || digits == sizes + 1, op, "has {digits} indices for a basis of {sizes} sizes");
     ensure!(numbers.iter().all(|&size| size > 0 || size == DYNAMIC), op, "needs positive sizes in its basis");
     mixed::verify(op, "basis", sizes, numbers, values)

@@ -27,11 +27,13 @@ pub(super) fn parse_applied<'c>(
     prop: Slot,
     operands: Slot,
 ) -> Result<&'c AffineMap> {
-    let (loc, attr) = (p.loc(), p.prop(op.def.props[prop.index()].kind)?);
+    let loc = p.loc();
+    let attr = p.prop(op.def.props[prop.index()].kind)?;
     let Some(map) = map_in(p.cx, attr) else { bail!(loc, "expected an affine map") };
     let dims = p.between(b'(', b')', Parser::operands)?;
     let symbols = if p.peek() == b'[' { p.between(b'[', b']', Parser::operands)? } else { Vec::new() };
-    let (found, wanted) = ((dims.len(), symbols.len()), (map.dims as usize, map.symbols as usize));
+    let found = (dims.len(), symbols.len());
+    let wanted = (map.dims as usize, map.symbols as usize);
     ensure!(found == wanted, op, "needs {} dimension and {} symbol operands for its map", wanted.0, wanted.1);
     op.add_operands(operands, &[dims, symbols].concat());
     op.set_attr(prop, Some(attr));
@@ -102,7 +104,8 @@ fn search_role(user: Op<'_>, value: Value<'_>, steps: &mut u32) -> Role {
 }
 
 pub(super) fn verify_count(op: Op<'_>, map: &AffineMap, operands: Values<'_>) -> Result<()> {
-    let (found, wanted) = (operands.len(), map.inputs());
+    let found = operands.len();
+    let wanted = map.inputs();
     ensure!(found == wanted, op, "has {found} operands for a map of {wanted} dimensions and symbols");
     Ok(())
 }

@@ -58,7 +58,8 @@ ops! {
 }
 
 fn verify_subscripts(op: Op<'_>, memref: Value<'_>, map: &AffineMap, operands: Values<'_>) -> Result<()> {
-    let (found, rank) = (map.results.len(), memref.ty().rank(op.cx));
+    let found = map.results.len();
+    let rank = memref.ty().rank(op.cx);
     ensure!(found == rank, op, "has {found} subscripts for a memref of rank {rank}");
     inputs::verify(op, map, operands)
 }

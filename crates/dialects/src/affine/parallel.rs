@@ -62,7 +62,8 @@ impl<'a> Bounds<'a> {
 impl<'a> Parallel<'a> {
     /// The lower bounds, then the upper.
     pub fn bounds(self) -> [Bounds<'a>; 2] {
-        let (inputs, op) = (self.inputs(), *self);
+        let inputs = self.inputs();
+        let op = *self;
         let split = self.lower().inputs().min(inputs.len());
         [
             Bounds { map: self.lower(), operands: inputs.slice(..split), sizes: self.lower_groups(), op },
@@ -83,7 +84,8 @@ fn parse_bounds<'c>(
     map: Prop<Map>,
     groups: Prop<GroupSizes>,
 ) -> Result<()> {
-    let (cx, mut sizes) = (p.cx, Vec::new());
+    let cx = p.cx;
+    let mut sizes = Vec::new();
     let (bounds, operands) = p.with_affine_values(|p, expr| {
         let mut results = Vec::new();
         p.list(b'(', b')', |p| {
@@ -151,7 +153,9 @@ fn print_parallel<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn verify_parallel(op: Parallel<'_>) -> Result<()> {
-    let (cx, counters, steps) = (op.cx, op.body().arguments(), numbers(op.cx, op.steps()));
+    let cx = op.cx;
+    let counters = op.body().arguments();
+    let steps = numbers(op.cx, op.steps());
     ensure!(counters.types().all(|ty| ty == Type::INDEX), op, "needs counters of index type");
     ensure!(steps.len() == counters.len(), op, "has {} counters, but {} steps", counters.len(), steps.len());
     ensure!(steps.iter().all(|&step| step > 0), op, "needs positive steps");

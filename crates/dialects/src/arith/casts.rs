@@ -134,14 +134,16 @@ impl Cast<'_> {
 }
 
 fn check_width(op: Op<'_>, wanted: Ordering, relation: &str) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, op.cast_types());
+    let cx = op.cx;
+    let (from, to) = op.cast_types();
     let found = to.element(cx).bit_width(cx).cmp(&from.element(cx).bit_width(cx));
     ensure!(found == wanted, op, "needs a result {relation} '{}', but has '{}'", from.show(cx), to.show(cx));
     keeps_container(op)
 }
 
 fn keeps_container(op: Op<'_>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, op.cast_types());
+    let cx = op.cx;
+    let (from, to) = op.cast_types();
     let encoding = |ty: Type| if let TypeData::Tensor(tensor) = &cx[ty] { tensor.encoding } else { None };
     ensure!(
         from.is_memref(cx) == to.is_memref(cx)
@@ -168,7 +170,8 @@ fn keeps_width(op: Op<'_>) -> Result<()> {
 }
 
 fn has_one_index(op: Op<'_>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, op.cast_types());
+    let cx = op.cx;
+    let (from, to) = op.cast_types();
     ensure!(
         (from.element(cx) == Type::INDEX) != (to.element(cx) == Type::INDEX),
         op,

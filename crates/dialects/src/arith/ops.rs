@@ -207,7 +207,8 @@ fn rounds_if_inexact(op: FloatBinary<'_>) -> Result<()> {
 }
 
 fn holds_numbers(op: Constant<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     ensure!(!ty.is_int(cx) || ty.is_signless(cx), op, "must have a signless type, not '{}'", ty.show(cx));
     let is_text = matches!(cx[op.value()], AttrData::TypedString(..) | AttrData::Opaque(..));
     ensure!(!is_text, op, "must hold an integer, a float or elements");
@@ -231,7 +232,8 @@ fn fold_negation(op: NegF<'_>) -> Option<Folded> {
     if let Some(inner) = op.operand().defined_by::<NegF>() {
         return Some(inner.operand().into());
     }
-    let (constant, ty) = (op.operand().constant()?, op.result().ty());
+    let constant = op.operand().constant()?;
+    let ty = op.result().ty();
     let format = ty.element(op.cx).float_format(op.cx)?;
     let negate = |[bits]: [u64; 1]| Some(format.encode(-format.decode(bits.into())) as u64);
     fold::lanes(op.cx, ty, [constant], negate).map(Folded::Constant)

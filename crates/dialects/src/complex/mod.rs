@@ -150,7 +150,8 @@ pub fn part_of(cx: &Context, ty: Type) -> Option<Type> {
 }
 
 fn verify_constant(op: Constant<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     let is_part = |&part: &lowtide_ir::Attr| {
         part.ty(cx) == part_of(cx, ty) && (part.as_wide_int(cx).is_some() || part.as_float(cx).is_some())
     };
@@ -160,7 +161,9 @@ fn verify_constant(op: Constant<'_>) -> Result<()> {
 }
 
 fn verify_bitcast(op: Bitcast<'_>) -> Result<()> {
-    let (cx, from, to) = (op.cx, op.input().ty(), op.result().ty());
+    let cx = op.cx;
+    let from = op.input().ty();
+    let to = op.result().ty();
     let has_bits_of = |pair: Type, scalar: Type| {
         let width = part_of(cx, pair).and_then(|part| part.bit_width(cx)).map(|width| 2 * width);
         scalar != Type::INDEX && width.is_some() && width == scalar.bit_width(cx)

@@ -11,7 +11,8 @@ records! {
 pub const SYNTAX: AttrSyntax = AttrSyntax { def: Number::DEF, parse, print };
 
 fn parse(p: &mut Parser<'_>) -> Result<Attr> {
-    let (cx, loc) = (p.cx, p.loc());
+    let cx = p.cx;
+    let loc = p.loc();
     p.expect(b'<')?;
     let part = p.colon_type()?;
     ensure!(part.is_float(cx), loc, "the parts of a #complex.number are floats");

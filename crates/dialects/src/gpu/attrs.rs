@@ -65,7 +65,8 @@ pub(super) const LOOP_MAPPING_SYNTAX: AttrSyntax =
     AttrSyntax { def: LoopMapping::DEF, parse: parse_loop_mapping, print: print_loop_mapping };
 
 fn parse_loop_mapping(p: &mut Parser<'_>) -> Result<Attr> {
-    let (loc, mut fields) = (p.loc(), [None; 3]);
+    let loc = p.loc();
+    let mut fields = [None; 3];
     p.list(b'<', b'>', |p| {
         let field = p.one_of(&["processor", "map", "bound"])?;
         p.expect(b'=')?;

@@ -125,7 +125,8 @@ fn print_object(p: &mut Printer<'_>, attr: Attr) {
 }
 
 fn parse_selection(p: &mut Parser<'_>) -> Result<Attr> {
-    let (cx, loc) = (p.cx, p.loc());
+    let cx = p.cx;
+    let loc = p.loc();
     let target = (p.peek() == b'<').then(|| p.between(b'<', b'>', Parser::attr)).transpose()?;
     let selects = |target: Attr| target.as_int(cx).map_or_else(|| is_target(cx, target), |index| index >= 0);
     ensure!(
@@ -145,7 +146,8 @@ fn print_selection(p: &mut Printer<'_>, attr: Attr) {
 fn parse_metadata(p: &mut Parser<'_>) -> Result<Attr> {
     let slot = KernelMetadata::SLOT;
     p.expect(b'<')?;
-    let (loc, name) = (p.loc(), p.string_name()?);
+    let loc = p.loc();
+    let name = p.string_name()?;
     ensure!(!p.cx[name].is_empty(), loc, "the kernel name can't be empty");
     p.expect(b',')?;
     let mut kernel = KernelMetadata::build(p.cx).set(slot.name, name).set(slot.function_type, p.ty()?);
@@ -168,7 +170,8 @@ fn print_metadata(p: &mut Printer<'_>, attr: Attr) {
 }
 
 fn parse_table(p: &mut Parser<'_>) -> Result<Attr> {
-    let (cx, loc) = (p.cx, p.loc());
+    let cx = p.cx;
+    let loc = p.loc();
     let mut kernels: Vec<Attr> = p.between(b'<', b'>', |p| match p.peek() {
         b'[' => p.collect(b'[', b']', |p| p.prop(KernelMetadata::KIND)),
         _ => Ok(Vec::new()),

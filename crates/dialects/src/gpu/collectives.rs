@@ -151,7 +151,8 @@ fn reduction_suits(op: Op<'_>, reduction: Reduction) -> Result<()> {
 }
 
 fn verify_all_reduce(op: AllReduce<'_>) -> Result<()> {
-    let (body, ty) = (op.body(), op.value().ty());
+    let body = op.body();
+    let ty = op.value().ty();
     ensure!(
         op.reduction().is_some() == body.is_empty(),
         op,
@@ -170,7 +171,8 @@ fn is_power_of_two(number: i64) -> bool {
 }
 
 fn verify_subgroup_reduce(op: SubgroupReduce<'_>) -> Result<()> {
-    let (size, stride) = (op.cluster_size(), op.cluster_stride());
+    let size = op.cluster_size();
+    let stride = op.cluster_stride();
     ensure!(size.is_none_or(is_power_of_two), op, "needs a cluster size that is a power of two");
     ensure!(size.is_some() || stride == 1, op, "can only have a cluster stride with a cluster size");
     ensure!(is_power_of_two(stride), op, "needs a cluster stride that is a power of two");
@@ -190,7 +192,8 @@ fn has_lane_if_specific(op: SubgroupBroadcast<'_>) -> Result<()> {
 }
 
 fn verify_distribution(op: WarpExecuteOnLane0<'_>) -> Result<()> {
-    let (cx, size) = (op.cx, op.warp_size());
+    let cx = op.cx;
+    let size = op.warp_size();
     let divides = |whole: Type, part: Type| {
         let (a, b) = whole.as_vector(cx).zip(part.as_vector(cx))?;
         let factors: Option<Vec<_>> =
@@ -220,7 +223,8 @@ fn verify_distribution(op: WarpExecuteOnLane0<'_>) -> Result<()> {
 }
 
 fn verify_dynamic_memory(op: DynamicSharedMemory<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     let fits = AddressSpace::of(cx, ty) == Some(AddressSpace::Workgroup) && ty.shape(cx) == [DYNAMIC];
     ensure!(fits, op, "must give a 'memref<?xi8, #gpu.address_space<workgroup>>'");
     Ok(())

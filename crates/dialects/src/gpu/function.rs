@@ -138,7 +138,8 @@ pub(super) fn verify_buffers(
 }
 
 fn parse_func<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, loc) = (Func::SLOT, p.loc());
+    let slot = Func::SLOT;
+    let loc = p.loc();
     let mut signature = function::parse_signature(p, op, false)?;
     ensure!(signature.named.len() == signature.inputs.len(), loc, "gpu.func requires named arguments");
     op.set(slot.function_type, p.cx.function_type(&signature.inputs, &signature.results));

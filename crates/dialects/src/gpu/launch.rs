@@ -87,7 +87,8 @@ impl<'a> Launch<'a> {
 }
 
 fn parse_launch<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, mut names) = (Launch::SLOT, [None; 18]);
+    let slot = Launch::SLOT;
+    let mut names = [None; 18];
     parse_async(p, op, &[slot.dependencies, slot.token])?;
     if p.eat(b'<') {
         op.add_operands(slot.stream, &[p.operand()?]);
@@ -96,7 +97,8 @@ fn parse_launch<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Res
     }
     for (word, group, ids, sizes) in CLAUSES.into_iter().skip((p.peek_keyword() != "clusters").into()) {
         p.expect_keyword(word)?;
-        let (loc, written) = (p.loc(), p.collect::<_, Vec<_>>(b'(', b')', Parser::value_name)?);
+        let loc = p.loc();
+        let written = p.collect::<_, Vec<_>>(b'(', b')', Parser::value_name)?;
         ensure!(written.len() == 3, loc, "expected three names");
         p.expect_keyword("in")?;
         for axis in 0..3 {
@@ -126,7 +128,8 @@ fn parse_launch<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Res
 }
 
 fn print_launch<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
-    let (launch, slot) = (Launch(op), Launch::SLOT);
+    let launch = Launch(op);
+    let slot = Launch::SLOT;
     if launch.token().is_some() || !launch.dependencies().is_empty() {
         p.text(" ");
         print_async(p, op, &[slot.dependencies, slot.token]);

@@ -55,7 +55,8 @@ impl<'a> LaunchFunc<'a> {
 }
 
 fn parse_size_type<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, ty) = (LaunchFunc::SLOT, if p.eat(b':') { p.ty()? } else { Type::INDEX });
+    let slot = LaunchFunc::SLOT;
+    let ty = if p.eat(b':') { p.ty()? } else { Type::INDEX };
     op.add_types(slot.grid_x, &[ty]);
     if !op.operands(slot.cluster_x).is_empty() {
         op.add_types(slot.cluster_x, &[ty]);
@@ -103,8 +104,8 @@ fn matches_kernel<'a>(op: LaunchFunc<'a>, scope: &Scope<'a, '_>) -> Result<()> {
     // A launch from device code names its kernel from the module further out.
     let mut scopes = std::iter::successors(Some(scope), |scope| scope.outer());
     let Some(scope) = scopes.find(|scope| scope.parent() == module.map(Op::from)) else { return Ok(()) };
-    let (path, kernel) =
-        (op.kernel(), op.prop(LaunchFunc::SLOT.kernel).unwrap_or(lowtide_ir::Attr::UNIT).show(op.cx));
+    let path = op.kernel();
+    let kernel = op.prop(LaunchFunc::SLOT.kernel).unwrap_or(lowtide_ir::Attr::UNIT).show(op.cx);
     match scope.lookup(&path[..1]) {
         Some(container) if container.is::<Binary>() => return Ok(()),
         Some(container) if container.is::<Module>() => {}

@@ -134,9 +134,11 @@ ops! {
 }
 
 fn parse_matrix(p: &mut Parser<'_>) -> Result<Type> {
-    let (cx, loc) = (p.cx, p.loc());
+    let cx = p.cx;
+    let loc = p.loc();
     p.expect(b'<')?;
-    let (shape, element) = (p.dimensions()?, p.ty()?);
+    let shape = p.dimensions()?;
+    let element = p.ty()?;
     p.expect(b',')?;
     let role = p.enum_words(MatrixRole::DEF)?;
     p.expect(b'>')?;

@@ -99,7 +99,8 @@ fn print_word<'a, const PAIR: usize>(p: &mut Printer<'a>, op: Op<'a>, slots: &[S
 
 fn verify_atomic(op: AtomicRmw<'_>) -> Result<()> {
     use AtomicKind::*;
-    let (kind, ty) = (op.kind(), op.value().ty());
+    let kind = op.kind();
+    let ty = op.value().ty();
     let needs_float = matches!(kind, AddF | MulF | MaximumF | MinimumF | MaxNumF | MinNumF);
     let suits = kind == Assign || needs_float == ty.is_float(op.cx);
     ensure!(suits, op, "with kind '{}' cannot update '{}'", kind.word(), ty.show(op.cx));
@@ -119,7 +120,9 @@ fn verify_generic_atomic(op: GenericAtomicRmw<'_>) -> Result<()> {
 
 /// Checks that the elements of one buffer can be copied to another.
 pub fn verify_copy(op: Op<'_>, source: lowtide_ir::Value<'_>, target: lowtide_ir::Value<'_>) -> Result<()> {
-    let (cx, from, to) = (op.cx, source.ty(), target.ty());
+    let cx = op.cx;
+    let from = source.ty();
+    let to = target.ty();
     let fits = from.element(cx) == to.element(cx) && shapes_may_agree(cx, from, to);
     ensure!(fits, op, "needs one shape and element type, but has '{}' and '{}'", from.show(cx), to.show(cx));
     Ok(())

@@ -130,7 +130,8 @@ fn print_initial_value<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 
 /// Checks that there is an operand for each dynamic size of the first result, and each symbol of its layout.
 pub fn verify_allocation(op: Op<'_>, sizes: Values<'_>, symbols: Values<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.results().at(0).ty());
+    let cx = op.cx;
+    let ty = op.results().at(0).ty();
     let wanted = dynamic_count(ty.shape(cx));
     ensure!(sizes.len() == wanted, op, "has {} sizes for {wanted} dynamic dimensions", sizes.len());
     let wanted = match ty.as_memref(cx).and_then(|memref| memref.layout).map(|layout| &cx[layout]) {
@@ -163,7 +164,8 @@ fn verify_realloc(op: Realloc<'_>) -> Result<()> {
 }
 
 fn verify_global(op: Global<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.ty());
+    let cx = op.cx;
+    let ty = op.ty();
     let Some(elements) = op.elements() else { return Ok(()) };
     let fits =
         |given: Type| given.ranked_shape(cx) == ty.ranked_shape(cx) && given.element(cx) == ty.element(cx);

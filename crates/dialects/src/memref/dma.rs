@@ -35,7 +35,8 @@ fn parts(op: Op<'_>) -> impl Iterator<Item = Values<'_>> {
 }
 
 fn parse_start<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> Result<()> {
-    let (mut operands, mut buffers) = (Vec::new(), Vec::new());
+    let mut operands = Vec::new();
+    let mut buffers = Vec::new();
     p.separated(|p| {
         operands.push(p.operand()?);
         if p.peek() == b'[' {
@@ -46,7 +47,8 @@ fn parse_start<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> 
     })?;
     p.attr_dict(op)?;
     p.expect(b':')?;
-    let (written, mut types) = (p.types()?, vec![Type::INDEX; operands.len()]);
+    let written = p.types()?;
+    let mut types = vec![Type::INDEX; operands.len()];
     ensure!(written.len() == 3 && buffers.len() == 3, op, "needs three buffers and their types");
     buffers.into_iter().zip(written).for_each(|(position, ty)| types[position] = ty);
     op.add_operands(slots[0], &operands);

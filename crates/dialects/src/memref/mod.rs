@@ -46,7 +46,8 @@ pub fn plus(a: i64, b: i64) -> i64 {
 }
 
 pub fn one_index_per_dimension(op: Op<'_>, memref: Value<'_>, indices: Values<'_>) -> Result<()> {
-    let (wanted, found) = (memref.ty().rank(op.cx), indices.len());
+    let wanted = memref.ty().rank(op.cx);
+    let found = indices.len();
     ensure!(found == wanted, op, "has {found} indices for a memref of rank {wanted}");
     Ok(())
 }

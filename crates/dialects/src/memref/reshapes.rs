@@ -84,7 +84,8 @@ fn groups(cx: &Context, reassociation: &[Attr]) -> Groups {
 }
 
 fn verify_groups(op: Op<'_>, reassociation: &[Attr], collapsed: &[i64], expanded: &[i64]) -> Result<()> {
-    let (cx, groups) = (op.cx, groups(op.cx, reassociation));
+    let cx = op.cx;
+    let groups = groups(op.cx, reassociation);
     ensure!(
         groups.len() == collapsed.len(),
         op,
@@ -108,7 +109,8 @@ fn verify_groups(op: Op<'_>, reassociation: &[Attr], collapsed: &[i64], expanded
 
 /// Checks the result against the source with the new sizes, and the strides that `strides` works out.
 fn verify_layout(op: Op<'_>, strides: impl FnOnce(&[i64]) -> Result<Dims>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, op.cast_types());
+    let cx = op.cx;
+    let (from, to) = op.cast_types();
     let has_layout = from.as_memref(cx).is_some_and(|memref| !memref.has_identity_layout(cx));
     let layout = match strides_and_offset(cx, from).filter(|_| has_layout) {
         Some((old, offset)) => Some(cx.strided(&strides(&old)?, offset)),

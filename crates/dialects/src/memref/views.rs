@@ -128,8 +128,11 @@ impl SubView<'_> {
     }
 
     fn match_dims(self) -> Option<SmallVec<[bool; 8]>> {
-        let (cx, sizes, result) = (self.cx, self.static_sizes(), self.result().ty());
-        let (full, kept) = (strides_and_offset(cx, self.full_type())?, strides_and_offset(cx, result)?);
+        let cx = self.cx;
+        let sizes = self.static_sizes();
+        let result = self.result().ty();
+        let full = strides_and_offset(cx, self.full_type())?;
+        let kept = strides_and_offset(cx, result)?;
         let mut unmatched = result.shape(cx).iter().zip(&kept.0).rev().peekable();
         let mut dropped: SmallVec<[bool; 8]> = smallvec![false; sizes.len()];
         for (n, dimension) in sizes.iter().zip(&full.0).enumerate().rev() {
@@ -141,10 +144,12 @@ impl SubView<'_> {
 }
 
 fn verify_subview(op: SubView<'_>) -> Result<()> {
-    let (cx, shape) = (op.cx, op.source().ty().shape(op.cx));
+    let cx = op.cx;
+    let shape = op.source().ty().shape(op.cx);
     op.verify_lists(shape.len(), shape.len())?;
     if op.match_dims().is_none() {
-        let (wanted, found) = (op.full_type().show(cx), op.result().ty().show(cx));
+        let wanted = op.full_type().show(cx);
+        let found = op.result().ty().show(cx);
         bail!(op, "expected result type to be '{wanted}' or a rank-reduced version, not '{found}'");
     }
     if let Some(n) =
@@ -178,7 +183,8 @@ fn fold_subview(op: SubView<'_>) -> Option<Folded> {
 }
 
 fn verify_reinterpret(op: ReinterpretCast<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     op.verify_lists(1, ty.rank(cx))?;
     let (strides, offset) = strides_and_offset(cx, ty).unwrap_or_default();
     for (what, typed, given) in [
@@ -206,7 +212,9 @@ impl Transpose<'_> {
 }
 
 fn verify_transpose(op: Transpose<'_>) -> Result<()> {
-    let (cx, from, to) = (op.cx, op.source().ty(), op.result().ty());
+    let cx = op.cx;
+    let from = op.source().ty();
+    let to = op.result().ty();
     let fits = op.permutation().is_permutation() && op.permutation().dims as usize == from.rank(cx);
     ensure!(fits, op, "needs a permutation of the {} dimensions of its source", from.rank(cx));
     let (strides, offset) = strides_and_offset(cx, from).unwrap_or_default();

@@ -106,7 +106,8 @@ fn verify_if(op: If<'_>) -> Result<()> {
 }
 
 fn verify_switch(op: IndexSwitch<'_>) -> Result<()> {
-    let (regions, cases) = (op.case_regions().len(), op.cases());
+    let regions = op.case_regions().len();
+    let cases = op.cases();
     ensure!(regions == cases.len(), op, "has {regions} case regions but {} case values", cases.len());
     let mut seen = FxHashSet::default();
     if let Some(case) = cases.iter().find(|&case| !seen.insert(case)) {

@@ -57,7 +57,8 @@ impl<'a> For<'a> {
 }
 
 fn parse_for<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, counter) = (For::SLOT, p.value_name()?);
+    let slot = For::SLOT;
+    let counter = p.value_name()?;
     p.expect(b'=')?;
     op.add_operands(slot.lower, &[p.operand()?]);
     for (word, group) in [("to", slot.upper), ("step", slot.step)] {
@@ -96,8 +97,10 @@ fn parse_while<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Resu
     let inits = While::SLOT.inits;
     let names = if p.peek() == b'(' { carried::parse_assignments(p, op, inits)? } else { Vec::new() };
     p.expect(b':')?;
-    let (loc, signature) = (p.loc(), p.signature()?);
-    let (found, wanted) = (signature.inputs.len(), names.len());
+    let loc = p.loc();
+    let signature = p.signature()?;
+    let found = signature.inputs.len();
+    let wanted = names.len();
     ensure!(found == wanted, loc, "expected as many input types as operands (expected {wanted} got {found})");
     op.add_types(inits, &signature.inputs);
     op.set_result_types(&signature.results);
@@ -121,7 +124,8 @@ fn verify_while(op: While<'_>) -> Result<()> {
     let Some(back) = op.after().terminator().and_then(Op::to::<Yield>) else {
         bail!(op, "expects the 'after' region to terminate with 'scf.yield'");
     };
-    let (inputs, results): (Types, Types) = (op.inits().types().collect(), op.values().types().collect());
+    let inputs: Types = op.inits().types().collect();
+    let results: Types = op.values().types().collect();
     types_match(*op, "'before' argument", op.before().arguments(), &inputs)?;
     types_match(*op, "forwarded value", condition.values(), &results)?;
     types_match(*op, "'after' argument", op.after().arguments(), &results)?;

@@ -102,10 +102,12 @@ fn parse_counters<'c>(p: &mut Parser<'c>) -> Result<Vec<Argument<'c>>> {
 }
 
 fn parse_parallel<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, counters) = (Parallel::SLOT, parse_counters(p)?);
+    let slot = Parallel::SLOT;
+    let counters = parse_counters(p)?;
     for (word, group) in [("=", slot.lower), ("to", slot.upper), ("step", slot.step)] {
         p.expect_str(word)?;
-        let (loc, bounds) = (p.loc(), p.between(b'(', b')', Parser::operands)?);
+        let loc = p.loc();
+        let bounds = p.between(b'(', b')', Parser::operands)?;
         ensure!(bounds.len() == counters.len(), loc, "expected {} operands", counters.len());
         op.add_operands(group, &bounds);
     }
@@ -164,7 +166,8 @@ fn verify_reduce(op: Reduce<'_>) -> Result<()> {
 }
 
 fn parse_forall<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, mut arguments) = (Forall::SLOT, parse_counters(p)?);
+    let slot = Forall::SLOT;
+    let mut arguments = parse_counters(p)?;
     if p.eat_keyword("in") {
         mixed::parse_list(p, op, *b"()", slot.dynamic_upper, slot.static_upper)?;
         op.set(slot.static_lower, &vec![0; arguments.len()]);
@@ -199,7 +202,8 @@ fn print_forall<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn verify_forall(op: Forall<'_>) -> Result<()> {
-    let (cx, rank) = (op.cx, op.static_upper().len());
+    let cx = op.cx;
+    let rank = op.static_upper().len();
     mixed::verify(*op, "lower bound", rank, op.static_lower(), op.dynamic_lower())?;
     mixed::verify(*op, "upper bound", rank, op.static_upper(), op.dynamic_upper())?;
     mixed::verify(*op, "step", rank, op.static_step(), op.dynamic_step())?;

@@ -66,7 +66,8 @@ fn verify_reduction(op: Reduction<'_>) -> Result<()> {
 }
 
 fn verify_multi_reduction(op: MultiReduction<'_>) -> Result<()> {
-    let (cx, source) = (op.cx, op.source().ty());
+    let cx = op.cx;
+    let source = op.source().ty();
     verify_dimensions(*op, op.dims(), source.rank(cx))?;
     let kept =
         extents(cx, source).zip(0..).filter(|(_, dim)| !op.dims().contains(dim)).map(|(extent, _)| extent);
@@ -75,7 +76,8 @@ fn verify_multi_reduction(op: MultiReduction<'_>) -> Result<()> {
 }
 
 fn verify_scan(op: Scan<'_>) -> Result<()> {
-    let (cx, source) = (op.cx, op.source().ty());
+    let cx = op.cx;
+    let source = op.source().ty();
     verify_dimensions(*op, &[op.dim()], source.rank(cx))?;
     let kept = extents(cx, source).zip(0..).filter(|&(_, dim)| dim != op.dim()).map(|(extent, _)| extent);
     must_be(*op, "initial value", op.initial(), vector_of(cx, kept, source.element(cx)))?;

@@ -77,7 +77,8 @@ impl Contract<'_> {
 
 /// The dictionary ahead of the operands, in which iterator types may be strings.
 fn parse_contraction<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (cx, dict) = (p.cx, p.attr()?);
+    let cx = p.cx;
+    let dict = p.attr()?;
     let Some(entries) = dict.as_dict(cx) else { bail!(op, "needs a dictionary ahead of its operands") };
     let spelt =
         |item: &Attr| IteratorKind::from_word(item.as_str(cx)?.to_str().ok()?).map(|kind| kind.attr(cx));
@@ -104,13 +105,16 @@ fn print_contraction<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn verify_contract(op: Contract<'_>) -> Result<()> {
-    let (cx, count, result) = (op.cx, op.iterators().len(), op.result().ty());
+    let cx = op.cx;
+    let count = op.iterators().len();
+    let result = op.result().ty();
     same_elements(*op, op.lhs(), op.rhs())?;
     let is_number = |ty: Type| ty.is_signless(cx) || ty.is_float(cx) || ty == Type::INDEX;
     ensure!(is_number(op.lhs().ty().element(cx)), op, "supports only signless integers and floats");
     ensure!(result.is_vector(cx) || is_number(result), op, "needs a vector or a number as its result");
     ensure!(op.maps().len() == 3, op, "needs an indexing map for each of its three operands");
-    let (space, mut users) = (op.extents(), vec![[false; 3]; count]);
+    let space = op.extents();
+    let mut users = vec![[false; 3]; count];
     for (position, operand) in op.operands().iter().enumerate() {
         let is_fit = op.maps()[position].as_affine_map(cx).is_some_and(|map| {
             map.dims as usize == count
@@ -143,7 +147,9 @@ fn outer_product_type(cx: &Context, lhs: Type, rhs: Type) -> Type {
 fn parse_outer_product<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
     let slot = OuterProduct::SLOT;
     p.attr_dict(op)?;
-    let (lhs, (), rhs) = (p.colon_type()?, p.expect(b',')?, p.ty()?);
+    let lhs = p.colon_type()?;
+    let () = p.expect(b',')?;
+    let rhs = p.ty()?;
     op.add_types(slot.lhs, &[lhs]);
     op.add_types(slot.rhs, &[rhs]);
     op.add_types(slot.result, &[outer_product_type(p.cx, lhs, rhs)]);
@@ -161,7 +167,9 @@ fn print_outer_product<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn verify_outer_product(op: OuterProduct<'_>) -> Result<()> {
-    let (cx, lhs, rhs) = (op.cx, op.lhs().ty(), op.rhs().ty());
+    let cx = op.cx;
+    let lhs = op.lhs().ty();
+    let rhs = op.rhs().ty();
     same_elements(*op, op.lhs(), op.rhs())?;
     let is_fit = if rhs.is_vector(cx) { rhs.rank(cx) == 1 } else { rhs == lhs.element(cx) };
     ensure!(is_fit, op, "needs a scalar or a vector of rank 1 as its second operand");

@@ -17,13 +17,15 @@ fn uniform(source: Value<'_>, ty: Type) -> Option<Folded> {
 
 /// For an op that fills its result from its one operand, and leaves it alone if the types are the same.
 pub fn rearrangement(op: Op<'_>) -> Option<Folded> {
-    let (source, ty) = (op.operands().at(0), op.results().at(0).ty());
+    let source = op.operands().at(0);
+    let ty = op.results().at(0).ty();
     if source.ty() == ty { Some(source.into()) } else { uniform(source, ty) }
 }
 
 /// For an op that writes its first operand over a part of its second.
 pub fn replacement(op: Op<'_>) -> Option<Folded> {
-    let (value, dest) = (op.operands().at(0), op.operands().at(1));
+    let value = op.operands().at(0);
+    let dest = op.operands().at(1);
     if value.ty() == dest.ty() {
         return Some(value.into());
     }
@@ -32,14 +34,17 @@ pub fn replacement(op: Op<'_>) -> Option<Folded> {
 }
 
 pub fn shape_cast(op: ShapeCast<'_>) -> Option<Folded> {
-    let (source, ty) = (op.source(), op.result().ty());
+    let source = op.source();
+    let ty = op.result().ty();
     let undone = || source.defined_by::<ShapeCast>().map(ShapeCast::source).filter(|first| first.ty() == ty);
     let reshaped = || Some(op.cx.dense_from_bytes(ty, source.constant()?.as_dense(op.cx)?.bytes().into()));
     rearrangement(*op).or_else(|| undone().map(Folded::from)).or_else(|| reshaped().map(Folded::from))
 }
 
 pub fn bitcast(op: Bitcast<'_>) -> Option<Folded> {
-    let (cx, source, ty) = (op.cx, op.source(), op.result().ty());
+    let cx = op.cx;
+    let source = op.source();
+    let ty = op.result().ty();
     let earlier = source.defined_by::<Bitcast>().map(Bitcast::source);
     if let Some(same) = [Some(source), earlier].into_iter().flatten().find(|value| value.ty() == ty) {
         return Some(same.into());
@@ -69,7 +74,9 @@ pub fn shuffle(op: Shuffle<'_>) -> Option<Folded> {
 const INSERTIONS_SEARCHED: usize = 16;
 
 pub fn extract(op: Extract<'_>) -> Option<Folded> {
-    let (cx, mut source, ty) = (op.cx, op.source(), op.result().ty());
+    let cx = op.cx;
+    let mut source = op.source();
+    let ty = op.result().ty();
     if op.static_position().contains(&super::POISON_POSITION) {
         return Some(PoisonValue::build(cx).finish().into());
     }
@@ -99,7 +106,8 @@ pub fn extract(op: Extract<'_>) -> Option<Folded> {
 
 /// The piece at a constant position of a constant, or of a list of elements.
 fn extract_known(source: Value<'_>, position: &[i64], ty: Type) -> Option<Folded> {
-    let (cx, shape) = (source.cx, source.ty().shape(source.cx));
+    let cx = source.cx;
+    let shape = source.ty().shape(source.cx);
     let append = |flat: i64, (&index, &size): (&i64, &i64)| {
         (0..size).contains(&index).then(|| flat.checked_mul(size)?.checked_add(index))?
     };
@@ -116,7 +124,8 @@ fn extract_known(source: Value<'_>, position: &[i64], ty: Type) -> Option<Folded
 }
 
 pub fn from_elements(op: FromElements<'_>) -> Option<Folded> {
-    let (elements, ty) = (op.elements(), op.result().ty());
+    let elements = op.elements();
+    let ty = op.result().ty();
     if let Some(split) = elements.get(0)?.defined_by::<ToElements>() {
         return (split.elements().ids == elements.ids && split.source().ty() == ty)
             .then(|| split.source().into());

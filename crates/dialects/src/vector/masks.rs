@@ -62,11 +62,14 @@ impl<'a> Mask<'a> {
 /// The yield that is left out gives back the results of the masked op.
 fn parse_masked<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
     p.region(op, &[])?;
-    let (region, loc, b) = (op.regions_mut()[0], op.loc, p.builder());
+    let region = op.regions_mut()[0];
+    let loc = op.loc;
+    let b = p.builder();
     if let Some(implied) = b.body.region(b.cx, region).terminator().filter(|last| last.loc() == loc)
         && let Some(masked) = implied.previous()
     {
-        let (implied, results) = (implied.id, masked.results().ids.to_vec());
+        let implied = implied.id;
+        let results = masked.results().ids.to_vec();
         b.body.set_operands(implied, &results, &[]);
     }
     Ok(())
@@ -77,7 +80,8 @@ fn print_masked<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn parse_results<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, types) = (Mask::SLOT, p.arrow_types()?);
+    let slot = Mask::SLOT;
+    let types = p.arrow_types()?;
     op.add_types(slot.values, &types);
     if !op.operands(slot.fallback).is_empty() {
         ensure!(!types.is_empty(), op, "needs a result to have a pass-through value");
@@ -117,7 +121,8 @@ fn verify_constant_mask(op: ConstantMask<'_>) -> Result<()> {
 }
 
 fn fold_constant_mask(op: ConstantMask<'_>) -> Option<Folded> {
-    let (ty, is_empty) = (op.result().ty(), op.bounds().contains(&0));
+    let ty = op.result().ty();
+    let is_empty = op.bounds().contains(&0);
     let is_full = op.bounds().iter().zip(ty.shape(op.cx)).all(|(bound, size)| bound == size);
     (is_empty || is_full).then(|| op.cx.splat(ty, Attr::from_bool(!is_empty)).into())
 }

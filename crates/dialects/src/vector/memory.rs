@@ -104,7 +104,9 @@ fn verify_access(op: Op<'_>, base: Value<'_>, indices: Values<'_>, vector: Value
 }
 
 fn verify_plain(op: Op<'_>, base: Value<'_>, indices: Values<'_>, vector: Value<'_>) -> Result<()> {
-    let (cx, ty, element) = (op.cx, vector.ty(), base.ty().element(op.cx));
+    let cx = op.cx;
+    let ty = vector.ty();
+    let element = base.ty().element(op.cx);
     if element.is_vector(cx) {
         must_be(op, "vector", vector, element)?;
         return verify_indices(op, base, indices);

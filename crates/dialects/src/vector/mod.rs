@@ -119,7 +119,8 @@ fn vector_or_scalar(cx: &Context, extents: impl IntoIterator<Item = Extent>, ele
 }
 
 fn must_be(op: Op<'_>, what: &str, value: Value<'_>, wanted: Type) -> Result<()> {
-    let (cx, found) = (op.cx, value.ty());
+    let cx = op.cx;
+    let found = value.ty();
     ensure!(found == wanted, op, "has '{}' for its {what}, but needs '{}'", found.show(cx), wanted.show(cx));
     Ok(())
 }

@@ -134,7 +134,8 @@ impl InsertSlice<'_> {
 }
 
 fn infer_element_types<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (source, limit) = (op.types(ToElements::SLOT.source)[0], limits::VECTOR_ELEMENTS);
+    let source = op.types(ToElements::SLOT.source)[0];
+    let limit = limits::VECTOR_ELEMENTS;
     let Some(count) = element_count(source.shape(p.cx)).filter(|&count| count <= limit) else {
         bail!(op, "has more than the limit of {limit} elements");
     };
@@ -149,7 +150,9 @@ fn verify_position(
     position: &[i64],
     dynamic: Values<'_>,
 ) -> Result<()> {
-    let (cx, ty, count) = (op.cx, whole.ty(), position.len());
+    let cx = op.cx;
+    let ty = whole.ty();
+    let count = position.len();
     ensure!(count <= ty.rank(cx), op, "has {count} indices for a vector of rank {}", ty.rank(cx));
     mixed::verify(op, "position", count, position, dynamic)?;
     for (&index, &size) in position.iter().zip(ty.shape(cx)) {
@@ -184,7 +187,9 @@ fn verify_slice(op: Op<'_>, whole: Type, piece: Type, corner: &[i64], strides: &
 }
 
 fn verify_extract_slice(op: ExtractSlice<'_>) -> Result<()> {
-    let (cx, source, sizes) = (op.cx, op.source().ty(), numbers(op.cx, op.sizes()));
+    let cx = op.cx;
+    let source = op.source().ty();
+    let sizes = numbers(op.cx, op.sizes());
     let is_even = op.offsets().len() == sizes.len() && op.strides().len() == sizes.len();
     ensure!(is_even, op, "needs as many offsets and strides as sizes");
     ensure!(sizes.len() <= source.rank(cx), op, "has more sizes than its source has dimensions");
@@ -197,7 +202,9 @@ fn verify_extract_slice(op: ExtractSlice<'_>) -> Result<()> {
 }
 
 fn verify_insert_slice(op: InsertSlice<'_>) -> Result<()> {
-    let (cx, value, dest) = (op.cx, op.value().ty(), op.dest().ty());
+    let cx = op.cx;
+    let value = op.value().ty();
+    let dest = op.dest().ty();
     same_elements(*op, op.value(), op.dest())?;
     ensure!(
         op.offsets().len() == dest.rank(cx),
@@ -212,7 +219,8 @@ fn verify_insert_slice(op: InsertSlice<'_>) -> Result<()> {
 }
 
 fn verify_elements(op: Op<'_>, vector: Value<'_>, elements: Values<'_>) -> Result<()> {
-    let (ty, found) = (vector.ty(), elements.len());
+    let ty = vector.ty();
+    let found = elements.len();
     ensure!(
         element_count(ty.shape(op.cx)) == Some(found as i64),
         op,

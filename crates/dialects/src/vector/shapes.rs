@@ -99,7 +99,9 @@ fn infer_shuffle_type<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) 
 }
 
 fn verify_broadcast(op: Broadcast<'_>) -> Result<()> {
-    let (cx, from, to) = (op.cx, op.source().ty(), op.result().ty());
+    let cx = op.cx;
+    let from = op.source().ty();
+    let to = op.result().ty();
     same_elements(*op, op.source(), op.result())?;
     ensure!(from.is_vector(cx) || from == to.element(cx), op, "needs a vector or a scalar as its source");
     ensure!(from.rank(cx) <= to.rank(cx), op, "has a source of higher rank than its result");
@@ -123,7 +125,9 @@ fn verify_shape_cast(op: ShapeCast<'_>) -> Result<()> {
 }
 
 fn verify_bitcast(op: Bitcast<'_>) -> Result<()> {
-    let (cx, from, to) = (op.cx, op.source().ty(), op.result().ty());
+    let cx = op.cx;
+    let from = op.source().ty();
+    let to = op.result().ty();
     let outer = |ty| extents(cx, ty).rev().skip(1);
     let is_same = from.rank(cx) == to.rank(cx) && outer(from).eq(outer(to));
     ensure!(is_same, op, "may change only the last dimension");
@@ -154,7 +158,9 @@ pub(super) fn verify_dimensions(op: Op<'_>, dims: &[i64], rank: usize) -> Result
 }
 
 fn verify_transpose(op: Transpose<'_>) -> Result<()> {
-    let (cx, source, permutation) = (op.cx, op.source().ty(), op.permutation());
+    let cx = op.cx;
+    let source = op.source().ty();
+    let permutation = op.permutation();
     ensure!(
         permutation.len() == source.rank(cx),
         op,
@@ -167,7 +173,10 @@ fn verify_transpose(op: Transpose<'_>) -> Result<()> {
 }
 
 fn verify_shuffle(op: Shuffle<'_>) -> Result<()> {
-    let (cx, first, second, count) = (op.cx, op.first().ty(), op.second().ty(), op.mask().len());
+    let cx = op.cx;
+    let first = op.first().ty();
+    let second = op.second().ty();
+    let count = op.mask().len();
     let is_alike = first.rank(cx) == second.rank(cx) && shuffled(cx, first, 1) == shuffled(cx, second, 1);
     ensure!(is_alike, op, "needs operands that differ only in their first dimension");
     let length = |ty: Type| *ty.shape(cx).first().unwrap_or(&1);

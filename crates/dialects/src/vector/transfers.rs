@@ -62,8 +62,12 @@ macro_rules! transfers {
     ($($view:ident),*) => {$(
         impl<'a> $view<'a> {
             pub fn transfer(self) -> Transfer<'a> {
-                let (base, indices, mask) = (self.base(), self.indices(), self.mask());
-                let (vector, map, in_bounds) = (self.vector().ty(), self.map(), self.in_bounds());
+                let base = self.base();
+                let indices = self.indices();
+                let mask = self.mask();
+                let vector = self.vector().ty();
+                let map = self.map();
+                let in_bounds = self.in_bounds();
                 Transfer { op: *self, base, indices, vector, mask, map, in_bounds }
             }
         }
@@ -90,7 +94,10 @@ fn default_map(cx: &Context, base: Type, vector: Type) -> Option<AffineMap> {
 }
 
 fn fill_in_defaults<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> Result<()> {
-    let (cx, base, vector, mask) = (p.cx, op.types(slots[0])[0], op.types(slots[1])[0], slots[2]);
+    let cx = p.cx;
+    let base = op.types(slots[0])[0];
+    let vector = op.types(slots[1])[0];
+    let mask = slots[2];
     let written = op.prop(MAP).and_then(|map| map.as_affine_map(cx));
     let Some(map) = written.cloned().or_else(|| default_map(cx, base, vector)) else {
         bail!(op, "needs a permutation_map to move '{}' through '{}'", vector.show(cx), base.show(cx));
@@ -127,7 +134,8 @@ impl Transfer<'_> {
 
     fn verify(self) -> Result<()> {
         let Self { op, map, vector, .. } = self;
-        let (cx, base) = (op.cx, self.base.ty());
+        let cx = op.cx;
+        let base = self.base.ty();
         let element = base.element(cx);
         verify_indices(op, self.base, self.indices)?;
         ensure!(element.element(cx).bit_width(cx).is_some(), op, "needs a buffer of numbers or of vectors");

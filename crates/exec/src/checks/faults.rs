@@ -82,7 +82,8 @@ impl Check {
     }
 
     pub(crate) fn between(self, first: Loc, second: Loc) -> Key {
-        let (first, second) = (first.identity(), second.identity());
+        let first = first.identity();
+        let second = second.identity();
         Key(Some(self), [first.min(second), first.max(second)])
     }
 }

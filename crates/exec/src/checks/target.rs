@@ -56,7 +56,8 @@ impl<'a> Target<'a> {
     }
 
     fn element_in_block(&self) -> String {
-        let (buffer, offset) = (self.buffer(), self.offset());
+        let buffer = self.buffer();
+        let offset = self.offset();
         match self.label().and_then(|label| label.indices(offset)) {
             Some(indices) if let Some(origins) = self.label().and_then(|label| label.origins.as_ref()) => {
                 let subscripts: Vec<_> = indices

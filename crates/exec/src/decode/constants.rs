@@ -11,7 +11,8 @@ use crate::program::Registers;
 
 impl Decoder<'_, '_, '_> {
     pub fn constant_registers(&mut self, ty: Type, value: Attr) -> Result<Registers> {
-        let (mut numbers, count) = (Vec::new(), self.count(ty)?);
+        let mut numbers = Vec::new();
+        let count = self.count(ty)?;
         self.numbers(ty, value, &mut |number| numbers.push(number))?;
         numbers.resize(count, 0);
         Ok(numbers.into_iter().map(|number| self.constant(number)).collect())
@@ -19,7 +20,8 @@ impl Decoder<'_, '_, '_> {
 
     /// Gives `emit` what each register of the value would hold.
     fn numbers(&mut self, ty: Type, value: Attr, emit: &mut dyn FnMut(u64)) -> Result<()> {
-        let (cx, (element, count)) = (self.cx, llvm::flatten(self.cx, ty));
+        let cx = self.cx;
+        let (element, count) = llvm::flatten(self.cx, ty);
         let value = value.spelt_out(cx).unwrap_or(value);
         match &cx[value] {
             AttrData::String(text) => cx[*text].iter().for_each(|&byte| emit(byte.into())),
@@ -48,7 +50,8 @@ impl Decoder<'_, '_, '_> {
     }
 
     fn number(&self, ty: Type, number: &AttrData, emit: &mut dyn FnMut(u64)) -> Result<()> {
-        let (bits, mut bytes) = (self.lane_bits(ty)?, Vec::new());
+        let bits = self.lane_bits(ty)?;
+        let mut bytes = Vec::new();
         let value = match *number {
             AttrData::Int(Type::I1, ref value) => Int::from(i64::from(value.is_negative())),
             AttrData::Int(_, ref value) => value.clone(),
@@ -71,7 +74,9 @@ impl Decoder<'_, '_, '_> {
         if llvm::Blank::of(self.cx, value).is_some() {
             return Ok(());
         }
-        let (mut element, mut pieces, mut numbers) = (ty, Vec::new(), Vec::new());
+        let mut element = ty;
+        let mut pieces = Vec::new();
+        let mut numbers = Vec::new();
         while let Some((_, inner)) = llvm::as_array(self.cx, element) {
             element = inner;
         }
@@ -79,7 +84,8 @@ impl Decoder<'_, '_, '_> {
         if !pieces.iter().map(|piece| piece.1).eq(self.widths(element)?) {
             return Err(self.unmodelled(format_args!(" of a global '{}'", ty.show(self.cx))));
         }
-        let (stride, mut bytes) = (self.size_of(element)? as usize, vec![0; self.size_of(ty)? as usize]);
+        let stride = self.size_of(element)? as usize;
+        let mut bytes = vec![0; self.size_of(ty)? as usize];
         let mut places = bytes.chunks_mut(stride.max(1));
         self.numbers(ty, value, &mut |number| {
             numbers.push(number);

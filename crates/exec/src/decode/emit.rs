@@ -149,7 +149,8 @@ impl Decoder<'_, '_, '_> {
 
     /// A bit for each running lane whose `predicate` is true.
     pub fn ballot(&mut self, predicate: Register) -> Register {
-        let (output, loc) = (self.register(), self.loc());
+        let output = self.register();
+        let loc = self.loc();
         self.cross_lanes();
         self.emit(move |step| {
             step.require_defined(predicate, loc, "in a vote");
@@ -214,7 +215,8 @@ impl Decoder<'_, '_, '_> {
     }
 
     pub fn load(&mut self, ty: Type, address: Register, alignment: u64, mode: Mode) -> Result<Registers> {
-        let (mut pieces, widths) = (Vec::new(), self.widths(ty)?);
+        let mut pieces = Vec::new();
+        let widths = self.widths(ty)?;
         self.pieces(ty, 0, &mut pieces)?;
         let mut loaded =
             pieces.iter().map(|piece| self.register_in(Class::of(piece.1))).collect::<Registers>();
@@ -237,7 +239,8 @@ impl Decoder<'_, '_, '_> {
         alignment: u64,
         mode: Mode,
     ) -> Result<()> {
-        let (mut pieces, widths) = (Vec::new(), self.widths(ty)?);
+        let mut pieces = Vec::new();
+        let widths = self.widths(ty)?;
         self.pieces(ty, 0, &mut pieces)?;
         let stored = self.repack(value, &widths, pieces.iter().map(|piece| piece.1));
         let access = self.access(address, &pieces, &stored, alignment, mode);

@@ -158,7 +158,8 @@ impl<'a> Decoder<'_, 'a, '_> {
     }
 
     pub fn address_of(&mut self, name: Name) -> Result<u64> {
-        let (key, symbol) = ((self.module, name), self.loader.symbol(self.module, name));
+        let key = (self.module, name);
+        let symbol = self.loader.symbol(self.module, name);
         let address = match (self.loader.addresses.get(&key), symbol.and_then(Op::to), symbol) {
             (Some(&address), ..) => address,
             (_, Some(global), _) => self.place_global(global)?,
@@ -176,7 +177,8 @@ impl<'a> Decoder<'_, 'a, '_> {
     }
 
     fn place_global(&mut self, global: llvm::Global<'a>) -> Result<u64> {
-        let (size, key) = (self.size_of(global.ty())?, (self.module, global.sym_name()));
+        let size = self.size_of(global.ty())?;
+        let key = (self.module, global.sym_name());
         if global.space() == WORKGROUP_SPACE && !self.is_host {
             let variables = &mut self.loader.program.workgroup_variables;
             let stated = global.alignment().map_or(1, |bytes| bytes as u64);

@@ -81,7 +81,8 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
         owner: Op<'a>,
         initializes: Option<u64>,
     ) -> Function {
-        let (region, settings) = (owner.region(0), loader.settings);
+        let region = owner.region(0);
+        let settings = loader.settings;
         let mut uses = vec![0; region.body.value_count()];
         owner.children().flat_map(|op| op.operands().iter()).for_each(|operand| uses[index(operand)] += 1);
         let decoder = Self {
@@ -270,7 +271,8 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
     }
 
     pub fn end(&mut self, end: End) {
-        let (instructions, loc) = (std::mem::take(&mut self.instructions), self.loc());
+        let instructions = std::mem::take(&mut self.instructions);
+        let loc = self.loc();
         self.segments.push(Segment { instructions, end, loc });
     }
 

@@ -227,7 +227,8 @@ pub fn places<'g>(waves: &[Wave], arrivals: &[Arrival<'g>]) -> Vec<Place<'g>> {
 
 fn report(block: &mut Block<'_>, waves: &[Wave], arrivals: &[Arrival<'_>]) {
     let places = places(waves, arrivals);
-    let (grid, index) = (block.grid, block.index);
+    let grid = block.grid;
+    let index = block.index;
     let threads = grid.launch.threads();
     let mut is_waiting = vec![false; threads];
     for arrival in arrivals {

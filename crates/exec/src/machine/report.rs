@@ -48,7 +48,8 @@ impl Block<'_> {
         conflict: &Conflict,
         used: Option<(usize, Loc, &str)>,
     ) {
-        let (grid, index) = (self.grid, self.index);
+        let grid = self.grid;
+        let index = self.index;
         let Conflict { earlier, later, .. } = *conflict;
         let wave = |party: Party| (party.block, u32::from(party.thread) / grid.settings.chip.wave_size);
         // Lanes of one wave often run in step on the chip, so a pair from two waves is the better proof.
@@ -166,7 +167,8 @@ impl Step<'_, '_> {
         address: u64,
         describe: impl FnOnce(&str, &Target<'_>) -> Diagnostic,
     ) {
-        let (grid, block) = (self.block.grid, self.block.index);
+        let grid = self.block.grid;
+        let block = self.block.index;
         let thread = self.first_thread + lane;
         let target = Target::new(grid.settings.cx, self.memories, address);
         self.block

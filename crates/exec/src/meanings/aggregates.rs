@@ -20,7 +20,8 @@ pub static RULES: &[Rule] = rules![
         Ok(Registers::from(&d.registers(op.container())[d.member_range(op.container().ty(), op.position())?]))
     },
     llvm::InsertValue => |d, op| {
-        let (range, mut whole) = (d.member_range(op.container().ty(), op.position())?, d.take(op.container()));
+        let range = d.member_range(op.container().ty(), op.position())?;
+        let mut whole = d.take(op.container());
         whole[range].copy_from_slice(d.registers(op.value()));
         Ok(whole)
     },
@@ -47,15 +48,19 @@ fn lane_count(d: &Decoder<'_, '_, '_>, vector: Value<'_>) -> Result<usize> {
 }
 
 fn extract_element(d: &mut Decoder<'_, '_, '_>, op: llvm::ExtractElement<'_>) -> Result<Registers> {
-    let (count, position, zero) = (lane_count(d, op.vector())?, d.scalar(op.position()), d.constant(0));
+    let count = lane_count(d, op.vector())?;
+    let position = d.scalar(op.position());
+    let zero = d.constant(0);
     if let Some(position) = d.known(position) {
         let lane = d.registers(op.vector()).chunks(count).nth(position as usize);
         if let Some(lane) = lane {
             return Ok(lane.into());
         }
     }
-    let (lanes, outputs) = (d.take(op.vector()), d.fresh(count));
-    let (results, length) = (outputs.clone(), lanes.len() / count);
+    let lanes = d.take(op.vector());
+    let outputs = d.fresh(count);
+    let results = outputs.clone();
+    let length = lanes.len() / count;
     d.emit(move |step| {
         for lane in step.active {
             let chosen = lanes.chunks(count).nth(step.get(position, lane) as usize);
@@ -71,7 +76,9 @@ fn extract_element(d: &mut Decoder<'_, '_, '_>, op: llvm::ExtractElement<'_>) ->
 }
 
 fn insert_element(d: &mut Decoder<'_, '_, '_>, op: llvm::InsertElement<'_>) -> Result<Registers> {
-    let (position, value, mut lanes) = (d.scalar(op.position()), d.take(op.value()), d.take(op.vector()));
+    let position = d.scalar(op.position());
+    let value = d.take(op.value());
+    let mut lanes = d.take(op.vector());
     let length = lanes.len() / value.len();
     if let Some(position) = d.known(position) {
         lanes
@@ -90,8 +97,10 @@ fn insert_element(d: &mut Decoder<'_, '_, '_>, op: llvm::InsertElement<'_>) -> R
 }
 
 fn shuffle(d: &mut Decoder<'_, '_, '_>, op: llvm::ShuffleVector<'_>) -> Result<Registers> {
-    let (count, zero) = (lane_count(d, op.first())?, d.constant(0));
-    let (first, second) = (d.registers(op.first()), d.registers(op.second()));
+    let count = lane_count(d, op.first())?;
+    let zero = d.constant(0);
+    let first = d.registers(op.first());
+    let second = d.registers(op.second());
     let part =
         |at: usize| -> Option<Register> { first.get(at).or_else(|| second.get(at - first.len())).copied() };
     let lane = |&lane: &i64| {

@@ -58,13 +58,14 @@ fn pairwise<'d, 'a, 'm>(
     op: Op<'_>,
     mut each: impl FnMut(&mut Decoder<'d, 'a, 'm>, &[Register], &[Register]) -> Result<Registers>,
 ) -> Result<Registers> {
-    let (operands, count) =
-        (d.all(op.operands()), d.lane_bits(op.operands().at(0).ty())?.div_ceil(64) as usize);
+    let operands = d.all(op.operands());
+    let count = d.lane_bits(op.operands().at(0).ty())?.div_ceil(64) as usize;
     let element = op.results().at(0).ty().element(d.cx);
     if element != Type::I1 {
         d.count_arithmetic(operands.len() / 2 / count.max(1), element.is_float(d.cx));
     }
-    let ((lhs, rhs), mut results) = (operands.split_at(operands.len() / 2), Registers::new());
+    let (lhs, rhs) = operands.split_at(operands.len() / 2);
+    let mut results = Registers::new();
     for (lhs, rhs) in lhs.chunks(count).zip(rhs.chunks(count)) {
         results.extend(each(d, lhs, rhs)?);
     }
@@ -109,7 +110,8 @@ fn check_division(
         return;
     }
     let divisor = rhs.iter().copied().reduce(|a, b| d.map([a, b], |[a, b]| a | b)).unwrap_or(rhs[0]);
-    let (dividend, loc) = (lhs[0], d.loc());
+    let dividend = lhs[0];
+    let loc = d.loc();
     let fails = move |[a, b]: [u64; 2]| b == 0 || (width <= 64 && operation.apply(width, a, b).is_none());
     d.emit(move |step| {
         // An undefined divisor is reported where the quotient is used.
@@ -154,7 +156,8 @@ pub fn float_op(
 }
 
 fn compare_integers(d: &mut Decoder<'_, '_, '_>, op: llvm::ICmp<'_>) -> Result<Registers> {
-    let (width, predicate) = (d.lane_bits(op.lhs().ty())?, op.predicate());
+    let width = d.lane_bits(op.lhs().ty())?;
+    let predicate = op.predicate();
     pairwise(d, *op, |d, lhs, rhs| {
         let holds = match width {
             65.. => wide::compare(d, predicate, width, lhs, rhs),
@@ -168,7 +171,8 @@ fn compare_integers(d: &mut Decoder<'_, '_, '_>, op: llvm::ICmp<'_>) -> Result<R
 }
 
 fn compare_floats(d: &mut Decoder<'_, '_, '_>, op: llvm::FCmp<'_>) -> Result<Registers> {
-    let (format, predicate): (_, FloatPredicate) = (d.format(op.lhs().ty())?, op.predicate());
+    let format = d.format(op.lhs().ty())?;
+    let predicate: FloatPredicate = op.predicate();
     if format == FloatFormat::F32 {
         let samples =
             [0.0, 1.0, -1.0, f32::NAN].into_iter().filter(|&sample| predicate.holds(sample.into(), 0.0));
@@ -188,7 +192,8 @@ pub fn sign_extended(d: &mut Decoder<'_, '_, '_>, value: Register, ty: Type) -> 
 }
 
 fn convert(d: &mut Decoder<'_, '_, '_>, op: Op<'_>, operation: CastOp) -> Result<Registers> {
-    let (input, to) = (op.operands().at(0), op.results().at(0).ty());
+    let input = op.operands().at(0);
+    let to = op.results().at(0).ty();
     let mut registers = d.take(input);
     let [from_pointer, to_pointer] =
         [input.ty(), to].map(|ty| llvm::address_space(d.cx, ty.element(d.cx)).is_some());
@@ -213,12 +218,15 @@ pub fn cast(
     to: Type,
 ) -> Result<Registers> {
     if operation == CastOp::Bitcast {
-        let (from, to) = (d.widths(from)?, d.widths(to)?);
+        let from = d.widths(from)?;
+        let to = d.widths(to)?;
         return Ok(d.repack(registers, &from, to));
     }
     let scalar =
         |ty: Type| d.lane_bits(ty).map(|width| Scalar { width, format: ty.element(d.cx).float_format(d.cx) });
-    let (source, target, mut results) = (scalar(from)?, scalar(to)?, Registers::new());
+    let source = scalar(from)?;
+    let target = scalar(to)?;
+    let mut results = Registers::new();
     [(source, from), (target, to)]
         .into_iter()
         .filter(|end| end.0.format.is_some())
@@ -261,8 +269,8 @@ pub fn cast(
 }
 
 fn saturated(operation: CastOp, source: Scalar, width: u32, bits: u64) -> u64 {
-    let (value, all) =
-        (source.format.map_or(0.0, |format| format.decode(bits.into())), truncate(u64::MAX, width));
+    let value = source.format.map_or(0.0, |format| format.decode(bits.into()));
+    let all = truncate(u64::MAX, width);
     match (operation == CastOp::FloatToSigned, value > 0.0) {
         (true, false) if !value.is_nan() => all ^ all >> 1,
         (true, true) => all >> 1,

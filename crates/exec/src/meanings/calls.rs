@@ -136,8 +136,8 @@ fn assembly<'a>(d: &mut Decoder<'_, 'a, '_>, op: llvm::InlineAsm<'a>) -> Result<
 }
 
 fn by_name(d: &mut Decoder<'_, '_, '_>, name: &str, arguments: Values<'_>) -> Result<Registers> {
-    let (arguments, result) =
-        (arguments.iter().map(|value| operand(d, value)).collect(), d.op.results().get(0));
+    let arguments = arguments.iter().map(|value| operand(d, value)).collect();
+    let result = d.op.results().get(0);
     apply(d, name, arguments, result.map_or(Type::NONE, Value::ty))
 }
 
@@ -169,7 +169,8 @@ fn apply(
 }
 
 pub fn of_row<'a>(d: &mut Decoder<'_, 'a, '_>, op: Op<'a>, row: &Intrinsic) -> Result<Registers> {
-    let (cx, call) = (op.cx, row.call(op)?);
+    let cx = op.cx;
+    let call = row.call(op)?;
     let arguments = call.arguments.iter().map(|&argument| prepare(d, argument)).collect::<Result<_>>()?;
     let returned = call.result.unwrap_or(Type::NONE);
     let mut registers = apply(d, &call.name, arguments, returned)?;
@@ -177,12 +178,13 @@ pub fn of_row<'a>(d: &mut Decoder<'_, 'a, '_>, op: Op<'a>, row: &Intrinsic) -> R
         registers.truncate(if op.results().is_empty() { 0 } else { usize::MAX });
         return Ok(registers);
     };
-    let (wanted, fields) =
-        (op.body.type_of(*result), llvm::as_struct(cx, returned).map_or(&[][..], |found| found.fields));
+    let wanted = op.body.type_of(*result);
+    let fields = llvm::as_struct(cx, returned).map_or(&[][..], |found| found.fields);
     if let Some(field) = fields.iter().position(|&field| field == wanted) {
         return Ok(registers[d.member_range(returned, &[field as i64])?].into());
     }
-    let (from, to) = (d.widths(returned)?, d.widths(wanted)?);
+    let from = d.widths(returned)?;
+    let to = d.widths(wanted)?;
     Ok(d.repack(&registers, &from, to))
 }
 
@@ -197,7 +199,8 @@ fn prepare(d: &mut Decoder<'_, '_, '_>, argument: Argument<'_>) -> Result<Operan
         }
         Argument::Blank(_, ty) => Operand { ty, registers: d.assemble(&[], 64, ty)? },
         Argument::Cast(value, ty) => {
-            let (from, to) = (d.widths(value.ty())?, d.widths(ty)?);
+            let from = d.widths(value.ty())?;
+            let to = d.widths(ty)?;
             Operand { ty, registers: d.repack(&operand(d, value).registers, &from, to) }
         }
         Argument::NonZero(value) => Operand {

@@ -61,8 +61,8 @@ fn mark_stack(d: &mut Decoder<'_, '_, '_>) -> Register {
 
 fn allocate(d: &mut Decoder<'_, '_, '_>, op: llvm::Alloca<'_>) -> Result<Register> {
     let size = d.size_of(op.element())?;
-    let (bytes, result) =
-        (d.map([d.scalar(op.count())], move |[count]| count.saturating_mul(size)), d.register());
+    let bytes = d.map([d.scalar(op.count())], move |[count]| count.saturating_mul(size));
+    let result = d.register();
     d.request(Request::Allocate { bytes, pool: Pool::Stack, result });
     Ok(result)
 }
@@ -80,14 +80,15 @@ fn leave(d: &mut Decoder<'_, '_, '_>, op: llvm::Return<'_>) -> Result<()> {
 }
 
 fn branch(d: &mut Decoder<'_, '_, '_>, op: llvm::CondBr<'_>) -> Result<()> {
-    let (if_true, if_false) =
-        (d.edge((op.if_true(), op.true_arguments())), d.edge((op.if_false(), op.false_arguments())));
+    let if_true = d.edge((op.if_true(), op.true_arguments()));
+    let if_false = d.edge((op.if_false(), op.false_arguments()));
     let condition = d.in_class(d.scalar(op.condition()), Class::Narrow);
     end(d, End::Branch { condition, if_true, if_false })
 }
 
 fn switch(d: &mut Decoder<'_, '_, '_>, op: llvm::Switch<'_>) -> Result<()> {
-    let (width, default) = (d.narrow_bits(op.value().ty())?, d.edge((op.default(), op.default_arguments())));
+    let width = d.narrow_bits(op.value().ty())?;
+    let default = d.edge((op.default(), op.default_arguments()));
     let values = op.case_values().into_iter().flat_map(|values| values.ints(op.cx));
     let case = |(value, branch)| (lowtide_ir::number::truncate(value as u64, width), d.edge(branch));
     let mut cases: Vec<_> = values.zip(op.branches().skip(1)).map(case).collect();
@@ -113,7 +114,9 @@ fn launch(d: &mut Decoder<'_, '_, '_>, op: gpu::LaunchFunc<'_>) -> Result<()> {
         None => d.constant(0),
     };
     let sizes = |sizes: [_; 3]| sizes.map(|size| d.scalar(size));
-    let (grid, block, cluster) = (sizes(op.grid()), sizes(op.block_size()), op.cluster().map(sizes));
+    let grid = sizes(op.grid());
+    let block = sizes(op.block_size());
+    let cluster = op.cluster().map(sizes);
     d.request(Request::Launch(Box::new(LaunchRequest {
         kernel,
         grid,
@@ -128,15 +131,18 @@ fn launch(d: &mut Decoder<'_, '_, '_>, op: gpu::LaunchFunc<'_>) -> Result<()> {
 
 /// The other threads of the block run on, and may fail too.
 fn fail_assertion(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
-    let ([message, file, line, function], loc) = (call.scalars(d)?, d.loc());
+    let [message, file, line, function] = call.scalars(d)?;
+    let loc = d.loc();
     let site = d.loader.site(loc);
     d.emit(move |step| {
         for lane in step.active {
             let [message, file, function] = [message, file, function]
                 .map(|text| printf::c_string(step, lane, step.get(text, lane), site));
             let [message, file, function] = [&message, &file, &function].map(|text| text.as_bstr());
-            let (grid, line) = (step.block.grid, step.get(line, lane));
-            let ([bx, by, bz], [x, y, z]) = (step.block.position, grid.thread_ids[step.first_thread + lane]);
+            let grid = step.block.grid;
+            let line = step.get(line, lane);
+            let [bx, by, bz] = step.block.position;
+            let [x, y, z] = grid.thread_ids[step.first_thread + lane];
             let place = if grid.is_host {
                 String::new()
             } else {

@@ -63,7 +63,8 @@ pub fn bits<const N: usize>(
     if is_wide(d, call)? {
         return wide::intrinsic(d, call);
     }
-    let (width, result) = (d.narrow_bits(call.argument(d, 0)?.ty)?, d.narrow_bits(call.result)?);
+    let width = d.narrow_bits(call.argument(d, 0)?.ty)?;
+    let result = d.narrow_bits(call.result)?;
     call.lanewise(d, |d, lanes| d.map(lanes, move |values| truncate(compute(width, values), result)))
 }
 
@@ -117,7 +118,8 @@ fn saturating(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     if is_wide(d, call)? {
         return wide::intrinsic(d, call);
     }
-    let ((is_signed, operation), width) = (signedness_and_operation(call), d.narrow_bits(call.result)?);
+    let (is_signed, operation) = signedness_and_operation(call);
+    let width = d.narrow_bits(call.result)?;
     let nearest = move |[a, b]: [u64; 2]| {
         truncate(exact_and_nearest(operation, is_signed, width, a, b).1 as u64, width)
     };
@@ -128,8 +130,8 @@ fn with_overflow(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> 
     if is_wide(d, call)? {
         return wide::intrinsic(d, call);
     }
-    let ((is_signed, operation), width) =
-        (signedness_and_operation(call), d.narrow_bits(call.argument(d, 0)?.ty)?);
+    let (is_signed, operation) = signedness_and_operation(call);
+    let width = d.narrow_bits(call.argument(d, 0)?.ty)?;
     let mut results = call.lanewise(d, |d, [lhs, rhs]| d.int_op(operation, width, lhs, rhs))?;
     results.extend(call.lanewise(d, |d, lanes| {
         d.map(lanes, move |[a, b]| overflows(operation, is_signed, width, a, b).into())

@@ -65,8 +65,8 @@ fn of_libdevice(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 
 pub fn by_c_name(d: &mut Decoder<'_, '_, '_>, call: &Call, name: &str) -> Result<Registers> {
     if let Some(function) = Function::from_c_name(name) {
-        let (format, apply) =
-            (d.format(call.result)?, move |arguments: &[f64]| function.apply(arguments).unwrap_or(f64::NAN));
+        let format = d.format(call.result)?;
+        let apply = move |arguments: &[f64]| function.apply(arguments).unwrap_or(f64::NAN);
         return match call.arguments.len() {
             1 => {
                 call.lanewise(d, |d, lanes: [_; 1]| d.map_floats(format, lanes, move |values| apply(&values)))
@@ -184,7 +184,8 @@ pub fn pair(d: &mut Decoder<'_, '_, '_>, call: &Call, operation: FloatOp) -> Res
 }
 
 fn with_integer(d: &mut Decoder<'_, '_, '_>, call: &Call, compute: fn(f64, i64) -> f64) -> Result<Registers> {
-    let (format, width) = (d.format(call.result)?, d.narrow_bits(call.argument(d, 1)?.ty)?);
+    let format = d.format(call.result)?;
+    let width = d.narrow_bits(call.argument(d, 1)?.ty)?;
     let apply =
         move |[x, n]: [u64; 2]| format.encode(compute(format.decode(x.into()), sign_extend(n, width))) as u64;
     call.lanewise(d, |d, lanes| d.map(lanes, apply))
@@ -213,7 +214,8 @@ fn remainder_and_quotient(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Re
 }
 
 pub fn to_integer(d: &mut Decoder<'_, '_, '_>, call: &Call, round: fn(f64) -> f64) -> Result<Registers> {
-    let (format, width) = (d.format(call.argument(d, 0)?.ty)?, d.narrow_bits(call.result)?);
+    let format = d.format(call.argument(d, 0)?.ty)?;
+    let width = d.narrow_bits(call.result)?;
     call.lanewise(d, |d, lanes| {
         d.map(lanes, move |[x]| truncate(round(format.decode(x.into())) as i64 as u64, width))
     })
@@ -270,8 +272,10 @@ fn fraction_and_exponent(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Reg
 
 /// A change of format with a rounding mode of its own.
 fn resize(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let (input, rounding) = (call.argument(d, 0)?, d.op.to().map(intr::Rounded::rounding));
-    let (from, to) = (d.format(input.ty)?, d.format(call.result)?);
+    let input = call.argument(d, 0)?;
+    let rounding = d.op.to().map(intr::Rounded::rounding);
+    let from = d.format(input.ty)?;
+    let to = d.format(call.result)?;
     let way = match rounding {
         None | Some(Rounding::ToNearest | Rounding::Dynamic) => {
             return arithmetic::cast(d, CastOp::FloatResize, &input.registers, input.ty, call.result);

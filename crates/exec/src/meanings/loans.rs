@@ -24,7 +24,8 @@ fn translate(
     to: fn(&GlobalMemory, u64) -> Option<u64>,
 ) {
     for address in addresses {
-        let (input, output) = (*address, d.register());
+        let input = *address;
+        let output = d.register();
         d.emit(move |step| {
             let memory = step.memories.global;
             step.map(output, [input], |[address]| to(memory, address).unwrap_or(address));

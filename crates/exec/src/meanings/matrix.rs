@@ -126,7 +126,8 @@ impl Product {
         call: &Call,
         lines: impl Fn(Slot) -> [usize; 2],
     ) -> Result<Registers> {
-        let (width, depth) = (d.loader.settings.chip.wave_size as usize, self.depth);
+        let width = d.loader.settings.chip.wave_size as usize;
+        let depth = self.depth;
         let lines: Vec<_> =
             (0..self.sum.items.len() * width).map(|at| lines((at % width, at / width))).collect();
         let fits = |(side, factor): (usize, &Factor)| {
@@ -149,7 +150,9 @@ impl Product {
     }
 
     fn compute(&self, step: &mut Step<'_, '_>, lines: &[[usize; 2]], outputs: &[Register]) {
-        let (depth, a, b) = (self.depth, self.a.values(step, self.depth), self.b.values(step, self.depth));
+        let depth = self.depth;
+        let a = self.a.values(step, self.depth);
+        let b = self.b.values(step, self.depth);
         for ((&output, &start), lines) in outputs.iter().zip(&self.sum.items).zip(lines.chunks(step.width)) {
             for lane in step.active {
                 let [row, column] = lines[lane];
@@ -173,12 +176,14 @@ impl Product {
 
 /// For an instruction that takes its data from every lane.
 pub fn require_whole_wave(d: &mut Decoder<'_, '_, '_>) {
-    let (all, loc) = (Lanes::first(d.loader.settings.chip.wave_size as usize), d.loc());
+    let all = Lanes::first(d.loader.settings.chip.wave_size as usize);
+    let loc = d.loc();
     d.meet_whole_wave();
     d.cross_lanes();
     if d.is_checked {
         d.emit(move |step| {
-            let (count, size) = (step.active.size(), all.size());
+            let count = step.active.size();
+            let size = all.size();
             if step.active != all {
                 step.report(Check::Divergence, loc, step.active.lowest(), |who| {
                     format!("divergent wave: this needs all {size} lanes, and only {count} reach it, starting with {who}")

@@ -21,7 +21,8 @@ use crate::program::{ANY_VARIABLE, Mode, Register, Registers};
 pub static RULES: &[Rule] = rules![
     llvm::GetElementPtr => element_address,
     llvm::Load => |d, op| {
-        let (ty, pointer) = (op.result().ty(), Pointer::of(d, op.address()));
+        let ty = op.result().ty();
+        let pointer = Pointer::of(d, op.address());
         count_vector_memory(d, op.address().ty(), ty)?;
         let mut loaded = pointer.load(d, ty, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))?;
         if matches!(pointer, Pointer::Plain(address) if d.owns(op.address(), address)) {
@@ -32,19 +33,23 @@ pub static RULES: &[Rule] = rules![
     },
     llvm::Store => |d, op| {
         check_writable(d, op.address().ty());
-        let (ty, pointer, mut value) = (op.value().ty(), Pointer::of(d, op.address()), d.take(op.value()));
+        let ty = op.value().ty();
+        let pointer = Pointer::of(d, op.address());
+        let mut value = d.take(op.value());
         loans::expose_stored(d, &mut value, op.address(), ty);
         count_vector_memory(d, op.address().ty(), ty)?;
         pointer.store(d, ty, &value, alignment(d, *op, ty)?, mode(d, op.ordering(), op.syncscope(), op.volatile()))
     },
     llvm::AtomicRmw => |d, op| {
         check_writable(d, op.address().ty());
-        let (pointer, value) = (Pointer::of(d, op.address()), d.take(op.value()));
+        let pointer = Pointer::of(d, op.address());
+        let value = d.take(op.value());
         pointer.update(d, op.operation(), op.value().ty(), &value, mode(d, op.ordering(), op.syncscope(), false))
     },
     llvm::CmpXchg => |d, op| {
         check_writable(d, op.address().ty());
-        let (pointer, operands) = (Pointer::of(d, op.address()), [op.expected(), op.value()].map(|value| d.scalar(value)));
+        let pointer = Pointer::of(d, op.address());
+        let operands = [op.expected(), op.value()].map(|value| d.scalar(value));
         let old = pointer.exchange(d, op.value().ty(), operands, mode(d, op.success(), op.syncscope(), false))?;
         Ok(Registers::from_slice(&[old, d.map([old, operands[0]], |[old, expected]| (old == expected).into())]))
     },
@@ -195,8 +200,10 @@ impl Pointer {
         value: &[Register],
         mode: Mode,
     ) -> Result<Registers> {
-        let (width, format) = (d.narrow_bits(ty)?, ty.element(d.cx).float_format(d.cx));
-        let (size, whole) = (u64::from(width / 8), self.address(d, 0, d.size_of(ty)?));
+        let width = d.narrow_bits(ty)?;
+        let format = ty.element(d.cx).float_format(d.cx);
+        let size = u64::from(width / 8);
+        let whole = self.address(d, 0, d.size_of(ty)?);
         let update = |d: &mut Decoder<'_, '_, '_>, operand: Register, lane: u64| {
             let address = d.offset(whole, lane * size);
             d.update(address, width, [operand], mode, move |old, [operand]| {
@@ -264,12 +271,13 @@ pub fn updated(operation: AtomicOp, width: u32, format: Option<FloatFormat>, old
 }
 
 fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> Result<Registers> {
-    let (cx, base, count) = (d.cx, d.take(op.base()), d.count(op.result().ty())?);
-    let (mut pointers, parts) = (
-        base.iter().copied().cycle().take(count).collect::<Registers>(),
-        d.count(op.base().ty().element(cx))?,
-    );
-    let (mut ty, mut constant) = (llvm::array(cx, 0, op.element()), 0u64);
+    let cx = d.cx;
+    let base = d.take(op.base());
+    let count = d.count(op.result().ty())?;
+    let mut pointers = base.iter().copied().cycle().take(count).collect::<Registers>();
+    let parts = d.count(op.base().ty().element(cx))?;
+    let mut ty = llvm::array(cx, 0, op.element());
+    let mut constant = 0u64;
     for index in op.indices() {
         match index {
             GepIndex::Constant(index) => constant = constant.wrapping_add(d.offset_of(ty, index.into())?),
@@ -282,8 +290,9 @@ fn element_address(d: &mut Decoder<'_, '_, '_>, op: llvm::GetElementPtr<'_>) -> 
                     terms.into_iter().fold(pointers[0], |address, term| d.advance(address, term, stride));
             }
             GepIndex::Dynamic(index) => {
-                let (stride, indices, each) =
-                    (d.offset_of(ty, 1)?, d.take(index), d.count(index.ty().element(cx))?);
+                let stride = d.offset_of(ty, 1)?;
+                let indices = d.take(index);
+                let each = d.count(index.ty().element(cx))?;
                 for (pointer, index_parts) in pointers.chunks_mut(parts).zip(indices.chunks(each).cycle()) {
                     let index = sign_extended(d, index_parts[0], index.ty())?;
                     pointer[parts - 1] = d.advance(pointer[parts - 1], index, stride);
@@ -311,7 +320,8 @@ fn count_short(d: &mut Decoder<'_, '_, '_>, touch: Touch, address: Register, siz
 
 fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     check_writable(d, call.argument(d, 0)?.ty);
-    let (operands, site) = (call.scalars(d)?, d.site());
+    let operands = call.scalars(d)?;
+    let site = d.site();
     count_short(d, Touch::Read, operands[1], operands[2]);
     count_short(d, Touch::Write, operands[0], operands[2]);
     d.emit(move |step| {
@@ -324,7 +334,8 @@ fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
 
 fn fill(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     check_writable(d, call.argument(d, 0)?.ty);
-    let (operands, site) = (call.scalars(d)?, d.site());
+    let operands = call.scalars(d)?;
+    let site = d.site();
     count_short(d, Touch::Write, operands[0], operands[2]);
     d.emit(move |step| {
         step.active.into_iter().for_each(|lane| {
@@ -342,10 +353,11 @@ fn masked_lanes(
     first: usize,
     element: Type,
 ) -> Result<Vec<(Register, Register)>> {
-    let (pointers, masks, size) =
-        (call.argument(d, first)?, &call.argument(d, first + 1)?.registers, d.size_of(element)?);
-    let (parts, is_packed) =
-        (d.count(pointers.ty.element(d.cx))?, call.name.contains("expand") || call.name.contains("compress"));
+    let pointers = call.argument(d, first)?;
+    let masks = &call.argument(d, first + 1)?.registers;
+    let size = d.size_of(element)?;
+    let parts = d.count(pointers.ty.element(d.cx))?;
+    let is_packed = call.name.contains("expand") || call.name.contains("compress");
     let mut lanes_on = d.constant(0);
     let lane = |((&is_on, pointer), lane): ((&Register, &[Register]), u64)| {
         let start = if pointers.ty.is_vector(d.cx) || is_packed { 0 } else { lane * size };
@@ -360,7 +372,8 @@ fn masked_lanes(
 }
 
 fn masked_load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let (element, mut results) = (call.result.element(d.cx), Registers::new());
+    let element = call.result.element(d.cx);
+    let mut results = Registers::new();
     let fallbacks = call.argument(d, 2)?.registers.chunks(d.count(element)?.max(1));
     for ((is_on, address), fallback) in masked_lanes(d, call, 0, element)?.into_iter().zip(fallbacks) {
         let loaded = d.load(element, address, 1, Mode::Plain)?;
@@ -374,7 +387,8 @@ fn masked_load(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 fn masked_store(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     check_writable(d, call.argument(d, 1)?.ty);
     let value = call.argument(d, 0)?;
-    let (element, lanes) = (value.ty.element(d.cx), masked_lanes(d, call, 1, value.ty.element(d.cx))?);
+    let element = value.ty.element(d.cx);
+    let lanes = masked_lanes(d, call, 1, value.ty.element(d.cx))?;
     let values = value.registers.chunks(d.count(element)?);
     lanes
         .into_iter()

@@ -137,7 +137,8 @@ pub fn for_each_thread(
     operands: Vec<Register>,
     each: impl Fn(&mut Step<'_, '_>, usize, Site, Vec<u64>) + Send + Sync + 'static,
 ) -> Register {
-    let (loc, site) = (d.loc(), d.site());
+    let loc = d.loc();
+    let site = d.site();
     d.emit(move |step| {
         operands.iter().for_each(|&operand| step.require_defined(operand, loc, USED));
         for lane in step.active {

@@ -52,7 +52,8 @@ pub fn check_assumption(d: &mut Decoder<'_, '_, '_>, condition: Register) {
 }
 
 fn check_bound(d: &mut Decoder<'_, '_, '_>, op: CheckBound<'_>) -> Result<()> {
-    let (most, bound) = (op.most() as u64, op.bound());
+    let most = op.most() as u64;
+    let bound = op.bound();
     let describe = move |who: &str, value| {
         format!("broken promise: {who} gets {value}, which an upper_bound of {bound} rules out")
     };
@@ -167,14 +168,20 @@ fn check_address(d: &mut Decoder<'_, '_, '_>, op: CheckedAddress<'_>) -> Result<
 }
 
 fn describe(d: &mut Decoder<'_, '_, '_>, op: DescribeBuffer<'_>) -> Result<()> {
-    let (sizes, strides) = (signed(d, op.sizes())?, signed(d, op.strides())?);
-    let (origins, name) = (signed(d, op.origins())?, op.variable().map(|name| d.cx[name].to_string()));
-    let (start, element_bytes, loc) = (d.scalar(op.start()), op.element_bytes(), d.loc());
+    let sizes = signed(d, op.sizes())?;
+    let strides = signed(d, op.strides())?;
+    let origins = signed(d, op.origins())?;
+    let name = op.variable().map(|name| d.cx[name].to_string());
+    let start = d.scalar(op.start());
+    let element_bytes = op.element_bytes();
+    let loc = d.loc();
     d.emit(move |step| {
-        let (lane, address) = (step.active.lowest(), step.get(start, step.active.lowest()));
+        let lane = step.active.lowest();
+        let address = step.get(start, step.active.lowest());
         if let Some(buffer) = step.memories.buffer(address) {
             buffer.identity.label.get_or_init(|| {
-                let (sizes, strides) = (numbers(step, &sizes, lane), numbers(step, &strides, lane));
+                let sizes = numbers(step, &sizes, lane);
+                let strides = numbers(step, &strides, lane);
                 let origins = name.as_ref().map(|_| numbers(step, &origins, lane));
                 Label {
                     loc,

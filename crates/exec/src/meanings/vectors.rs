@@ -26,20 +26,24 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.vector.reduce.fmaximum" => |d, call| reduce_floats(d, call, FloatOp::Maximum),
     "llvm.vector.reduce.fminimum" => |d, call| reduce_floats(d, call, FloatOp::Minimum),
     "llvm.stepvector" => |d, call| {
-        let (count, width) = (d.count(call.result)? as u64, d.narrow_bits(call.result)?);
+        let count = d.count(call.result)? as u64;
+        let width = d.narrow_bits(call.result)?;
         Ok((0..count).map(|lane| d.constant(lowtide_ir::number::truncate(lane, width))).collect::<Registers>())
     },
     "llvm.get.active.lane.mask" => |d, call| {
-        let (ends, lanes) = (call.scalars(d)?, 0..d.count(call.result)? as u64);
+        let ends = call.scalars(d)?;
+        let lanes = 0..d.count(call.result)? as u64;
         Ok(lanes.map(|lane| d.map(ends, move |[base, limit]| (base.saturating_add(lane) < limit).into())).collect::<Registers>())
     },
     "llvm.vector.extract" => |d, call| {
-        let ([start], whole) = (call.immediates(d, 1)?, &call.argument(d, 0)?.registers);
+        let [start] = call.immediates(d, 1)?;
+        let whole = &call.argument(d, 0)?.registers;
         d.narrow_bits(call.result)?;
         Ok(whole.iter().copied().skip(start as usize).take(d.count(call.result)?).collect::<Registers>())
     },
     "llvm.vector.insert" => |d, call| {
-        let ([start], mut whole) = (call.immediates(d, 2)?, call.argument(d, 0)?.registers.clone());
+        let [start] = call.immediates(d, 2)?;
+        let mut whole = call.argument(d, 0)?.registers.clone();
         d.narrow_bits(call.result)?;
         whole.iter_mut().skip(start as usize).zip(&call.argument(d, 1)?.registers).for_each(|(old, &new)| *old = new);
         Ok(whole)

@@ -106,7 +106,8 @@ fn joined(first: &Link, second: &Link) -> Link {
             let links: [Link; FAN_OUT] = std::array::from_fn(|at| joined(&ours[at], &theirs[at]));
             let equals =
                 |side: &[Link; FAN_OUT]| links.iter().zip(side).all(|(link, own)| is_same(link, own));
-            let (is_ours, is_theirs) = (equals(ours), equals(theirs));
+            let is_ours = equals(ours);
+            let is_theirs = equals(theirs);
             (Node::Branch(links), is_ours, is_theirs)
         }
         _ => unreachable!("the two are of one height"),

@@ -76,7 +76,8 @@ impl Kernel {
                 "the launch has the {what} size {given:?}, which breaks the kernel's {name} of {known:?}"
             ))
         });
-        let (threads, most) = (product(launch.block), self.most_threads);
+        let threads = product(launch.block);
+        let most = self.most_threads;
         let too_many =
             || format!("the launch has blocks of {threads} threads, past the kernel's own limit of {most}");
         match broken.or_else(|| (threads > most).then(too_many)) {
@@ -131,7 +132,8 @@ impl Launch {
                 }
             }
         }
-        let (threads, bytes) = (product(self.block), static_bytes.saturating_add(self.shared_bytes));
+        let threads = product(self.block);
+        let bytes = static_bytes.saturating_add(self.shared_bytes);
         let most_bytes = u64::from(chip.workgroup_memory_at_launch());
         if threads > MOST_THREADS {
             Some(format!("a block has {threads} threads, past the limit of {MOST_THREADS}"))

@@ -322,8 +322,9 @@ impl RegisterFile {
             active,
             #[inline(always)]
             |file, chunk| {
-                let (a, b, c) =
-                    (A::chunk(file, a, chunk), B::chunk(file, b, chunk), C::chunk(file, c, chunk));
+                let a = A::chunk(file, a, chunk);
+                let b = B::chunk(file, b, chunk);
+                let c = C::chunk(file, c, chunk);
                 let mut results = [R::default(); CHUNK];
                 for lane in 0..CHUNK {
                     results[lane] = compute(a[lane], b[lane], c[lane]);
@@ -349,7 +350,9 @@ impl RegisterFile {
         C::spread(self, c);
         let mut found = 0;
         for chunk in 0..self.chunks {
-            let (a, b, c) = (A::chunk(self, a, chunk), B::chunk(self, b, chunk), C::chunk(self, c, chunk));
+            let a = A::chunk(self, a, chunk);
+            let b = B::chunk(self, b, chunk);
+            let c = C::chunk(self, c, chunk);
             let mut mask = 0u32;
             for lane in 0..CHUNK {
                 mask |= u32::from(test(a[lane], b[lane], c[lane])) << lane;

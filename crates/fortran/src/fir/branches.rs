@@ -72,7 +72,9 @@ fn verify_select(op: Select<'_>) -> Result<()> {
 }
 
 fn parse_cases<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, mut tags, mut counts) = (Select::SLOT, Vec::<Attr>::new(), Dims::new());
+    let slot = Select::SLOT;
+    let mut tags = Vec::<Attr>::new();
+    let mut counts = Dims::new();
     p.list(b'[', b']', |p| {
         let tag = p.attr()?;
         p.expect(b',')?;

@@ -162,7 +162,8 @@ fn print_carried_and_body<'a>(p: &mut Printer<'a>, op: Op<'a>, inits: Values<'a>
 }
 
 fn parse_do<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, counter) = (DoLoop::SLOT, parse_counter(p, op)?);
+    let slot = DoLoop::SLOT;
+    let counter = parse_counter(p, op)?;
     op.set(slot.unordered, p.eat_keyword("unordered"));
     if p.eat_keyword("reduce") {
         let reductions: Vec<_> = p.collect(b'(', b')', |p| {
@@ -191,7 +192,8 @@ fn print_do<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 
 fn parse_while<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
     p.expect(b'(')?;
-    let (inits, counter) = (IterateWhile::SLOT.inits, parse_counter(p, op)?);
+    let inits = IterateWhile::SLOT.inits;
+    let counter = parse_counter(p, op)?;
     p.expect(b')').and_then(|()| p.expect_keyword("and"))?;
     let [flag] = carried::parse_assignments(p, op, inits)?[..] else {
         bail!(op, "needs one value after 'and'")
@@ -213,8 +215,8 @@ fn print_while<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn parse_concurrent<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, counter) =
-        (ConcurrentLoop::SLOT, |p: &mut Parser<'c>| Ok(Argument::new(p.value_name()?, Type::INDEX)));
+    let slot = ConcurrentLoop::SLOT;
+    let counter = |p: &mut Parser<'c>| Ok(Argument::new(p.value_name()?, Type::INDEX));
     let mut arguments: Vec<_> = p.collect(b'(', b')', counter)?;
     for (group, word) in (0..).zip(WORDS) {
         p.expect_str(word).and_then(|()| p.list(b'(', b')', |p| operand(p, op, Slot::Operand(group))))?;
@@ -225,7 +227,10 @@ fn parse_concurrent<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) ->
         if !p.eat_keyword(word) {
             continue;
         }
-        let (mut names, mut recipes, mut reductions, mut by_reference) = (vec![], vec![], vec![], vec![]);
+        let mut names = vec![];
+        let mut recipes = vec![];
+        let mut reductions = vec![];
+        let mut by_reference = vec![];
         p.expect(b'(')?;
         p.separated(|p| {
             by_reference.push(p.eat_keyword("byref").into());

@@ -166,7 +166,9 @@ fn follow(
 }
 
 fn parse_path<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (cx, slot, mut names) = (p.cx, Coordinate::SLOT, Vec::<Option<Name>>::new());
+    let cx = p.cx;
+    let slot = Coordinate::SLOT;
+    let mut names = Vec::<Option<Name>>::new();
     while p.eat(b',') {
         names.push(if p.peek() == b'%' {
             operand(p, op, slot.indices).map(|()| None)?
@@ -196,7 +198,8 @@ fn parse_path<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Resul
 
 fn print_path<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
     let op = Coordinate(op);
-    let (fields, mut indices) = (op.path(), op.indices().iter());
+    let fields = op.path();
+    let mut indices = op.indices().iter();
     follow(op.cx, op.base().ty(), fields.len(), |step, record| {
         p.text(", ");
         let position = usize::try_from(fields[step]).ok();

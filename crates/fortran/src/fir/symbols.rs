@@ -180,7 +180,8 @@ fn print_callee<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
 }
 
 fn parse_signature<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (slot, signature) = (Call::SLOT, p.signature()?);
+    let slot = Call::SLOT;
+    let signature = p.signature()?;
     if op.prop(slot.callee).is_none() {
         op.add_types(slot.arguments, &[p.cx.function_type(&signature.inputs, &signature.results)]);
     }

@@ -92,8 +92,10 @@ impl<'a> Record<'a> {
 
     /// The length parameters come ahead of the components, and the numbers say how many there are.
     fn new(data: &'a DialectType) -> Self {
-        let (parameters, is_packed) = (data.numbers[0] as usize, data.numbers[1] != 0);
-        let (names, components) = (&data.attrs[1 + parameters..], &data.types[parameters..]);
+        let parameters = data.numbers[0] as usize;
+        let is_packed = data.numbers[1] != 0;
+        let names = &data.attrs[1 + parameters..];
+        let components = &data.types[parameters..];
         Self { name: data.attrs[0], is_packed, names, components }
     }
 
@@ -164,7 +166,8 @@ fn parse_record(p: &mut Parser<'_>, def: &'static TypeDef) -> Result<Type> {
     p.expect(b'<')?;
     p.named_type(|p| {
         let cx = p.cx;
-        let (mut names, mut types) = (vec![cx.string(p.keyword()?)], Types::new());
+        let mut names = vec![cx.string(p.keyword()?)];
+        let mut types = Types::new();
         let mut members = |p: &mut Parser<'_>, open, close| {
             if p.peek() == open {
                 p.list(open, close, |p| {
@@ -174,7 +177,8 @@ fn parse_record(p: &mut Parser<'_>, def: &'static TypeDef) -> Result<Type> {
             }
             Ok(types.len() as i64)
         };
-        let (parameters, is_packed) = (members(p, b'(', b')')?, p.eat(b'<'));
+        let parameters = members(p, b'(', b')')?;
+        let is_packed = p.eat(b'<');
         members(p, b'{', b'}')?;
         (0..=u8::from(is_packed)).try_for_each(|_| p.expect(b'>'))?;
         Ok(cx.dialect_type(def, &types, &[parameters, is_packed.into()], &names))
@@ -182,7 +186,8 @@ fn parse_record(p: &mut Parser<'_>, def: &'static TypeDef) -> Result<Type> {
 }
 
 fn print_record(p: &mut Printer<'_>, ty: &DialectType) {
-    let (cx, record) = (p.cx, Record::new(ty));
+    let cx = p.cx;
+    let record = Record::new(ty);
     let name = |name: Attr| name.as_str(cx).unwrap_or_default();
     write!(p, "<{}", name(record.name));
     let parameters = (&ty.attrs[1..], &ty.types[..ty.numbers[0] as usize], ("(", ")"));

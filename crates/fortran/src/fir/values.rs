@@ -111,7 +111,8 @@ pub(super) static HOOKS: &[Hook] = &[
 
 /// A conversion to the same type, or back from a logical to the `i1` that it was made of.
 fn fold_conversion(op: Convert<'_>) -> Option<Folded> {
-    let (value, ty) = (op.value(), op.result().ty());
+    let value = op.value();
+    let ty = op.result().ty();
     if value.ty() == ty {
         return Some(value.into());
     }
@@ -146,7 +147,8 @@ fn parse_range<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -> 
     let mut end = |word| -> Result<Vec<Attr>> {
         p.expect_keyword(word).and_then(|()| p.collect(b'(', b')', |p| p.number(Type::INDEX)))
     };
-    let (first, last) = (end("from")?, end("to")?);
+    let first = end("from")?;
+    let last = end("to")?;
     ensure!(
         first.len() == last.len() && !first.is_empty(),
         op,

@@ -15,10 +15,12 @@ pub fn transform(anchor: &mut Anchor<'_>) -> Option<OpId> {
     let cx = anchor.cx;
     let module = device_module(anchor)?;
     let mut members = std::mem::take(anchor.body.nested_mut(anchor.id)?.nested_mut(module)?);
-    let (host, region) = (anchor.op(), anchor.op().nested()?.op(cx, module).region(0).id);
+    let host = anchor.op();
+    let region = anchor.op().nested()?.op(cx, module).region(0).id;
     let block = members.region(cx, region).entry()?;
     let mut present: FxHashSet<_> = block.ops().filter_map(Op::symbol_name).collect();
-    let (symbols, mut copied) = (SymbolTable::new(host), Vec::new());
+    let symbols = SymbolTable::new(host);
+    let mut copied = Vec::new();
 
     let mut b = Builder { block: Some(block.id), ..Builder::new(cx, &mut members) };
     for function in
@@ -58,11 +60,14 @@ pub fn transform(anchor: &mut Anchor<'_>) -> Option<OpId> {
 
 /// Finds it, or else adds it.
 fn device_module(anchor: &mut Anchor<'_>) -> Option<OpId> {
-    let (cx, name, host) = (anchor.cx, anchor.cx.name(MODULE_NAME), anchor.op());
+    let cx = anchor.cx;
+    let name = anchor.cx.name(MODULE_NAME);
+    let host = anchor.op();
     if let Some(existing) = host.children().find(|op| op.symbol_name() == Some(name)) {
         return existing.is::<gpu::Module>().then_some(existing.id);
     }
-    let (block, loc) = (host.region(0).entry().map(|block| block.id), host.loc());
+    let block = host.region(0).entry().map(|block| block.id);
+    let loc = host.loc();
     let mut members = Box::<Body>::default();
     let (region, _) = Builder::new(cx, &mut members).new_region(&[]);
     anchor.body.set_attr(cx, anchor.id, "gpu.container_module", Some(Attr::UNIT));
@@ -77,7 +82,9 @@ fn device_module(anchor: &mut Anchor<'_>) -> Option<OpId> {
 }
 
 fn copy_function(b: &mut Builder<'_>, function: func::Func<'_>, kind: Procedure) {
-    let (cx, slot, mut body) = (b.cx, gpu::Func::SLOT, Box::new(function.body().body.clone()));
+    let cx = b.cx;
+    let slot = gpu::Func::SLOT;
+    let mut body = Box::new(function.body().body.clone());
     for end in
         function.body().blocks().filter_map(|block| block.last()).filter(|end| end.is::<func::Return>())
     {
@@ -118,7 +125,8 @@ fn kernel_attrs(kernel: Op<'_>) -> Vec<NamedAttr> {
 }
 
 fn leave_stub(cx: &Context, host: &mut Body, kernel: OpId) {
-    let (op, mut body) = (host.op(cx, kernel), Body::default());
+    let op = host.op(cx, kernel);
+    let mut body = Body::default();
     let mut b = Builder { loc: op.loc(), ..Builder::new(cx, &mut body) };
     let (region, entry) = b.new_region(&op.region(0).arguments().types().collect::<Vec<_>>());
     b.enter(entry);

@@ -69,13 +69,15 @@ pub fn for_each_holder(
     mut visit: impl FnMut(&mut Holder<'_>) -> Result<()>,
 ) -> Result<()> {
     fn enter(mut holder: Holder<'_>, visit: &mut dyn FnMut(&mut Holder<'_>) -> Result<()>) -> Result<()> {
-        let (cx, op) = (holder.cx, holder.outer.op(holder.cx, holder.id));
+        let cx = holder.cx;
+        let op = holder.outer.op(holder.cx, holder.id);
         if op.nested().is_none() {
             return Ok(());
         }
         holder.on_device |= op.is::<gpu::Module>();
         visit(&mut holder)?;
-        let (on_device, (outer, regions)) = (holder.on_device, holder.contents());
+        let on_device = holder.on_device;
+        let (outer, regions) = holder.contents();
         let inner = lowtide_passes::ops_in(cx, outer, &regions);
         inner.into_iter().try_for_each(|id| enter(Holder { cx, outer, id, on_device }, visit))
     }

@@ -63,7 +63,8 @@ impl Variable {
 
 pub fn read_registers(anchor: &mut Anchor<'_>) -> Result<()> {
     for_each_holder(anchor, |holder| {
-        let (cx, op) = (holder.cx, holder.outer.op(holder.cx, holder.id));
+        let cx = holder.cx;
+        let op = holder.outer.op(holder.cx, holder.id);
         if op.has(Traits::FUNCTION) && (holder.on_device || Procedure::of(op).is_some()) {
             let (body, regions) = holder.contents();
             replace_loads(cx, body, &regions);
@@ -81,7 +82,8 @@ fn component(address: Value<'_>) -> Option<(&'static Variable, usize)> {
 }
 
 fn replace_loads(cx: &Context, body: &mut Body, regions: &[RegionId]) {
-    let (ops, mut rewriter) = (ops_in(cx, body, regions), Rewriter::new(cx, body));
+    let ops = ops_in(cx, body, regions);
+    let mut rewriter = Rewriter::new(cx, body);
     for id in ops {
         let load = rewriter.get(id).to::<fir::Load>().filter(|load| load.result().ty() == Type::I32);
         if let Some((variable, axis)) = load.and_then(|load| component(load.address())) {

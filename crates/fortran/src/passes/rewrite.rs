@@ -15,8 +15,11 @@ static GENERATORS: &[(&str, Generator)] =
 
 pub fn replace_calls(anchor: &mut Anchor<'_>) -> Result<()> {
     for_each_holder(anchor, |holder| {
-        let (cx, on_device, (body, regions)) = (holder.cx, holder.on_device, holder.contents());
-        let (ops, mut rewriter) = (ops_in(cx, body, &regions), Rewriter::new(cx, body));
+        let cx = holder.cx;
+        let on_device = holder.on_device;
+        let (body, regions) = holder.contents();
+        let ops = ops_in(cx, body, &regions);
+        let mut rewriter = Rewriter::new(cx, body);
         ops.into_iter().try_for_each(|op| replace_call(&mut rewriter, op, on_device))?;
         rewriter.finish();
         Ok(())

@@ -25,7 +25,8 @@ pub fn global_name(function: Op<'_>, variable: Name) -> Name {
 
 pub fn place_variables(anchor: &mut Anchor<'_>) -> Result<()> {
     for_each_holder(anchor, |holder| {
-        let (cx, module) = (holder.cx, holder.outer.op(holder.cx, holder.id));
+        let cx = holder.cx;
+        let module = holder.outer.op(holder.cx, holder.id);
         if !module.is::<gpu::Module>() {
             return Ok(());
         }
@@ -39,7 +40,9 @@ pub fn place_variables(anchor: &mut Anchor<'_>) -> Result<()> {
 }
 
 fn place_in_function(members: &mut Builder<'_>, function: OpId, taken: &mut FxHashSet<Name>) -> Result<()> {
-    let (cx, mut variables, mut end) = (members.cx, Vec::new(), None);
+    let cx = members.cx;
+    let mut variables = Vec::new();
+    let mut end = None;
     let owner = members.body.op(cx, function);
     owner.walk(&mut |op| variables.extend(op.to::<SharedMemory>().filter(|op| op.offset().is_none())));
     let mut places = Vec::new();
@@ -105,7 +108,8 @@ fn dynamic_offset(
     if variable.sizes().iter().any(is_assumed) {
         return number(b, 0);
     }
-    let (written, given) = (types::sizes_and_element(b.cx, variable.ty()).0, variable.sizes().ids.to_vec());
+    let written = types::sizes_and_element(b.cx, variable.ty()).0;
+    let given = variable.sizes().ids.to_vec();
     let fixed = written.iter().filter(|&&size| size != DYNAMIC && given.len() < written.len());
     let mut bytes = number(b, fixed.fold(element, |bytes, &size| bytes.wrapping_mul(size)));
     for size in given {
@@ -114,7 +118,8 @@ fn dynamic_offset(
     }
     let start = match *end {
         Some(end) => {
-            let (slack, mask) = (number(b, alignment - 1), number(b, -alignment));
+            let slack = number(b, alignment - 1);
+            let mask = number(b, -alignment);
             let padded = apply(b, &arith::ADDI, end, slack);
             apply(b, &arith::ANDI, padded, mask)
         }
@@ -132,9 +137,10 @@ fn record_place(
     alignment: i64,
     own_name: Option<Name>,
 ) {
-    let (op, slot) = (body.op(cx, id), SharedMemory::SLOT);
-    let (operands, segments) =
-        ([op.operands().ids, &[offset]].concat(), [op.segments()[0], op.segments()[1], 1]);
+    let op = body.op(cx, id);
+    let slot = SharedMemory::SLOT;
+    let operands = [op.operands().ids, &[offset]].concat();
+    let segments = [op.segments()[0], op.segments()[1], 1];
     body.set_operands(id, &operands, &segments);
     if let Some(name) = own_name {
         body.set_prop(id, slot.bindc_name, Some(cx.string(&cx[name])));
@@ -144,7 +150,9 @@ fn record_place(
 }
 
 fn define_global(b: &mut Builder<'_>, name: Name, size: i64, alignment: i64) {
-    let (cx, slot, mut body) = (b.cx, fir::Global::SLOT, Box::<Body>::default());
+    let cx = b.cx;
+    let slot = fir::Global::SLOT;
+    let mut body = Box::<Body>::default();
     let zeroes = cx.splat(cx.vector_type(&[size.max(1)], Type::I8), cx.int(Type::I8, 0));
     b.op(fir::Global::def())
         .regions(&[body.new_region()])

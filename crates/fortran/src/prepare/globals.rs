@@ -13,9 +13,12 @@ pub const INITIAL_BYTES: &str = "fir.initial_bytes";
 
 /// Declarations of functions are dropped, since the rule for a call declares what it needs.
 pub fn gather(device: &mut Anchor<'_>, symbols: &SymbolTable<'_>) -> Result<()> {
-    let (cx, module) = (device.cx, device.op());
+    let cx = device.cx;
+    let module = device.op();
     let mut present: FxHashSet<_> = module.children().filter_map(Op::symbol_name).collect();
-    let (mut wanted, mut initialised, mut declarations) = (Vec::new(), Vec::new(), Vec::new());
+    let mut wanted = Vec::new();
+    let mut initialised = Vec::new();
+    let mut declarations = Vec::new();
     for member in module.children() {
         declarations.extend(member.to::<func::Func>().filter(|op| op.body().is_empty()).map(|op| op.id));
         let mut ops = Vec::new();
@@ -50,7 +53,8 @@ pub fn gather(device: &mut Anchor<'_>, symbols: &SymbolTable<'_>) -> Result<()> 
     }
     let mut b = Builder { block, ..Builder::new(cx, members) };
     for symbol in wanted {
-        let (copy, mut loc) = (b.clone_op(symbol, &mut Mapping::default()), symbol.loc());
+        let copy = b.clone_op(symbol, &mut Mapping::default());
+        let mut loc = symbol.loc();
         super::places::prefer_fortran(cx, &mut loc);
         b.body.set_loc(copy, loc);
     }

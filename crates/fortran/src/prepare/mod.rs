@@ -15,7 +15,8 @@ use crate::passes::{device_functions, for_each_holder, predefined, rewrite, shar
 
 /// Procedures are copied before `on_device` is decided, so that a `host, device` one sees true in its device copy.
 pub fn prepare(mut host: Anchor<'_>) -> Result<()> {
-    let (cx, module) = (host.cx, device_functions::transform(&mut host));
+    let cx = host.cx;
+    let module = device_functions::transform(&mut host);
     let Some((id, members)) = module.zip(host.body.nested_mut(host.id)) else { return Ok(()) };
     let mut lent = members.lend(cx, id);
     let mut device = Anchor::new(cx, &mut lent.body, lent.root);

@@ -22,7 +22,8 @@ pub fn locate_runtime_calls(cx: &Context, body: &mut Body, regions: &[RegionId],
 
 fn line_passed(op: Op<'_>, host: &SymbolTable<'_>) -> Option<Loc> {
     let call = op.to::<fir::Call>().filter(|call| call.loc().offset().is_some())?;
-    let (cx, arguments) = (op.cx, call.arguments());
+    let cx = op.cx;
+    let arguments = call.arguments();
     arguments.iter().zip(arguments.iter().skip(1)).rev().find_map(|(file, line)| {
         let line = line.constant_int()?.try_into().ok().filter(|&line| line > 0)?;
         let text =

@@ -10,14 +10,17 @@ const LARGEST: u64 = 16;
 pub fn multiply_out(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
     let op = rewriter.get(id).to::<math::FPowI>().filter(|op| op.lhs().ty().is_float(op.cx))?;
     let power = op.rhs().constant_int().filter(|power| (1..=LARGEST).contains(&power.unsigned_abs()))?;
-    let (base, ty, flags) = (op.lhs().id, op.lhs().ty(), op.prop(math::FPowI::SLOT.fastmath));
+    let base = op.lhs().id;
+    let ty = op.lhs().ty();
+    let flags = op.prop(math::FPowI::SLOT.fastmath);
     let one = rewriter.cx.float(ty, 1.0);
     let one = arith::constant(rewriter, one);
     let mut apply = |def: &'static OpDef, operands: [_; 2]| {
         rewriter.op(def).operands(&operands).set_attr_of::<arith::FastMath>(flags).result(ty)
     };
 
-    let (bits, mut product) = (power.unsigned_abs(), base);
+    let bits = power.unsigned_abs();
+    let mut product = base;
     for bit in (0..bits.ilog2()).rev() {
         product = apply(&arith::MULF, [product, product]);
         if bits >> bit & 1 == 1 {

@@ -24,7 +24,8 @@ fn change_function(cx: &Context, members: &mut Body, id: OpId) -> Option<()> {
         variable.defined_by::<fir::Allocation>().map(|_| (end.id, variable.id))
     };
     let ends: Vec<_> = ends.map(variable_of).collect::<Option<_>>()?;
-    let (entry, loc) = (function.body().entry()?.id, function.loc());
+    let entry = function.body().entry()?.id;
+    let loc = function.loc();
 
     members.set_prop(id, gpu::Func::SLOT.function_type, Some(cx.type_attr(signature)));
     members.set_prop(id, gpu::Func::SLOT.arg_attrs, None);
@@ -39,8 +40,9 @@ fn change_call(cx: &Context, body: &mut Body, id: OpId) -> Option<()> {
     let save =
         body.op(cx, id).to::<fir::SaveResult>().filter(|save| types::is_array(cx, save.value().ty()))?;
     let call = save.value().defined_by::<fir::Call>().filter(|call| call.values().len() == 1)?;
-    let (old, props, arguments) =
-        (call.id, call.props().to_vec(), [call.arguments().ids, &[save.address().id]].concat());
+    let old = call.id;
+    let props = call.props().to_vec();
+    let arguments = [call.arguments().ids, &[save.address().id]].concat();
     let mut b = Builder { loc: call.loc(), ..Builder::new(cx, body) };
     b.move_before(id);
     b.op(fir::Call::def()).operands(&arguments).props(&props).emit();

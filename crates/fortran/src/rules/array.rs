@@ -55,7 +55,8 @@ impl Array {
         extents: &[ValueId],
         mut byte_stride: ValueId,
     ) -> Self {
-        let (lower, mut dimensions) = (out.int(Type::I64, 1), Vec::new());
+        let lower = out.int(Type::I64, 1);
+        let mut dimensions = Vec::new();
         for &extent in extents {
             dimensions.push(Dimension { lower, extent, byte_stride });
             byte_stride = out.mul(byte_stride, extent);
@@ -71,12 +72,14 @@ impl Array {
 
     /// What a box describes, or the box that a reference leads to.
     pub fn described_by(out: &mut Lowering<'_>, descriptor: Value<'_>) -> Result<Self> {
-        let (cx, address) = (out.cx, out.value(descriptor));
+        let cx = out.cx;
+        let address = out.value(descriptor);
         let ty = types::pointee(cx, descriptor.ty()).unwrap_or(descriptor.ty());
         let Some(described) = types::boxed(cx, ty) else {
             bail!(out.loc, "expected a box, not '{}'", ty.show(cx))
         };
-        let (fields, (sizes, element)) = (storage_type(out, ty)?, types::sizes_and_element(cx, described));
+        let fields = storage_type(out, ty)?;
+        let (sizes, element) = types::sizes_and_element(cx, described);
         let read = |out: &mut Lowering<'_>, ty, position: &[i32]| {
             let field = out.member_address(address, fields, position);
             out.load(ty, field, Access::default())
@@ -92,8 +95,8 @@ impl Array {
 
     /// Fills in a descriptor whose type is the box `ty`. Device code never reads its type code or its rank.
     pub fn describe_at(&self, out: &mut Lowering<'_>, address: ValueId, ty: Type) -> Result<()> {
-        let (fields, rank) =
-            (storage_type(out, ty)?, types::sizes_and_element(out.cx, types::referent(out.cx, ty)).0.len());
+        let fields = storage_type(out, ty)?;
+        let rank = types::sizes_and_element(out.cx, types::referent(out.cx, ty)).0.len();
         let fits = types::is_box(out.cx, ty) && rank == self.dimensions.len();
         ensure!(
             fits,
@@ -144,7 +147,8 @@ impl Array {
     }
 
     pub fn get(&self, out: &mut Lowering<'_>, offsets: &[ValueId]) -> Result<ValueId> {
-        let (ty, address) = (storage_type(out, self.element)?, self.at(out, offsets));
+        let ty = storage_type(out, self.element)?;
+        let address = self.at(out, offsets);
         Ok(out.load(ty, address, Access::default()))
     }
 
@@ -155,7 +159,8 @@ impl Array {
         initial: &[ValueId],
         body: impl Fn(&mut Lowering<'_>, &[ValueId], &[ValueId]) -> Result<Outputs>,
     ) -> Result<Outputs> {
-        let (start, step) = (out.int(Type::I64, 0), out.int(Type::I64, 1));
+        let start = out.int(Type::I64, 0);
+        let step = out.int(Type::I64, 1);
         let counts: Vec<_> =
             self.extents().into_iter().rev().map(|end| Count { start, end, step, unsigned: false }).collect();
         loop_nest(out, &counts, initial, &|out, counters, carried| {
@@ -170,7 +175,8 @@ impl Array {
         element: impl Fn(&mut Lowering<'_>, &[ValueId]) -> Result<ValueId>,
     ) -> Result<()> {
         let set = |out: &mut Lowering<'_>, offsets: &[ValueId], _: &[ValueId]| {
-            let (value, address) = (element(out, offsets)?, self.at(out, offsets));
+            let value = element(out, offsets)?;
+            let address = self.at(out, offsets);
             out.store(value, address, Access::default());
             Ok(Outputs::new())
         };
@@ -195,8 +201,10 @@ impl Array {
 
     /// Whether the first `rank` dimensions have no gaps. One of a single element may have any stride.
     pub fn is_contiguous(&self, out: &mut Lowering<'_>, rank: usize) -> Result<ValueId> {
-        let (mut packed, count) = (size_of(out, self.element)?, self.count(out));
-        let (mut so_far, is_empty) = (out.int(Type::I1, 1), out.compare_with(IntPredicate::Eq, count, 0));
+        let mut packed = size_of(out, self.element)?;
+        let count = self.count(out);
+        let mut so_far = out.int(Type::I1, 1);
+        let is_empty = out.compare_with(IntPredicate::Eq, count, 0);
         for dimension in self.dimensions.iter().take(rank) {
             let is_packed = out.compare(IntPredicate::Eq, dimension.byte_stride, packed);
             let is_single = out.compare_with(IntPredicate::Eq, dimension.extent, 1);

@@ -16,7 +16,8 @@ pub static RULES: &[Rule] = rules![fir::Call => call];
 
 fn call(op: fir::Call<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     ensure!(op.values().len() < 2, op, "can have only one result");
-    let (arguments, result) = (out.values(op.arguments()), out.convert_types(op.values())?.first().copied());
+    let arguments = out.values(op.arguments());
+    let result = out.convert_types(op.values())?.first().copied();
     let Some(callee) = op.callee_name() else {
         return Ok(out.call(None, &arguments, result).into_iter().collect());
     };

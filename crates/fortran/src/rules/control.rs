@@ -36,7 +36,8 @@ fn turns(out: &mut Lowering<'_>, bounds: [ValueId; 3]) -> Count {
 
 fn do_loop(op: fir::DoLoop<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let bounds @ [first, _, step] = [op.first(), op.last(), op.step()].map(|bound| out.value(bound));
-    let (count, skipped) = (turns(out, bounds), usize::from(op.gives_counter()));
+    let count = turns(out, bounds);
+    let skipped = usize::from(op.gives_counter());
     let initial: Outputs = [first].into_iter().chain(out.values(op.inits())).collect();
     let (results, latch) = out.counted_loop_and_latch(count, &initial, |out, _, carried| {
         let yielded = out.inline(op.body(), carried)?;
@@ -84,11 +85,14 @@ fn local_variable(out: &mut Lowering<'_>, recipe: fir::Local<'_>, outer: ValueId
 }
 
 fn select_case(op: fir::Select<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (selector, bounds) = (out.value(op.selector()), out.values(op.bounds()));
+    let selector = out.value(op.selector());
+    let bounds = out.values(op.bounds());
     ensure!(out.type_of(selector).is_int(op.cx), op, "can only select by an integer or a logical");
-    let (mut bounds, mut default) = (bounds.into_iter(), None);
+    let mut bounds = bounds.into_iter();
+    let mut default = None;
     for (&tag, (block, passed)) in op.tags().iter().zip(op.branches()) {
-        let (block, passed) = (out.successor(block), out.values(passed));
+        let block = out.successor(block);
+        let passed = out.values(passed);
         let tests: &[_] = match Case::of(op.cx, tag) {
             Case::Equal => &[IntPredicate::Eq],
             Case::AtLeast => &[IntPredicate::Sge],

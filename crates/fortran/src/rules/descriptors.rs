@@ -50,9 +50,11 @@ fn bounds(out: &mut Lowering<'_>, shape: Option<Value<'_>>) -> (Outputs, Outputs
 
 /// The array at an address or in a box. Its lower bounds are those of the shape, or else 1, even in a box.
 fn shaped(out: &mut Lowering<'_>, memory: Value<'_>, shape: Option<Value<'_>>) -> Result<Array> {
-    let (cx, (lower, mut extents)) = (out.cx, bounds(out, shape));
+    let cx = out.cx;
+    let (lower, mut extents) = bounds(out, shape);
     let mut array = if let Some(held) = types::pointee(cx, memory.ty()) {
-        let ((sizes, element), base) = (types::sizes_and_element(cx, held), out.value(memory));
+        let (sizes, element) = types::sizes_and_element(cx, held);
+        let base = out.value(memory);
         if extents.is_empty() {
             extents = sizes.iter().map(|&size| out.int(Type::I64, size.max(UNKNOWN_EXTENT))).collect();
         }
@@ -68,7 +70,8 @@ fn shaped(out: &mut Lowering<'_>, memory: Value<'_>, shape: Option<Value<'_>>) -
 
 /// A checked run is told the name and the bounds of each variable that has an allocation to itself.
 fn declare(op: fir::Declare<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, memory) = (op.cx, fir::origin(op.memory()));
+    let cx = op.cx;
+    let memory = fir::origin(op.memory());
     let is_whole = match memory.defining_op() {
         Some(maker) => {
             maker.is::<fir::Allocation>()
@@ -82,8 +85,9 @@ fn declare(op: fir::Declare<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     if let Some((bytes, _)) =
         layout::measure(cx, element).filter(|_| out.is_checked() && is_whole && !holds_box)
     {
-        let (array, unit, endless) =
-            (shaped(out, op.memory(), op.shape())?, out.int(Type::I64, 1), out.int(Type::I64, i64::MAX));
+        let array = shaped(out, op.memory(), op.shape())?;
+        let unit = out.int(Type::I64, 1);
+        let endless = out.int(Type::I64, i64::MAX);
         let in_elements = Array::strided(out, array.base, element, &array.extents(), unit).dimensions;
         let strides: Outputs = in_elements.iter().map(|dimension| dimension.byte_stride).collect();
         let sizes: Outputs =
@@ -136,7 +140,8 @@ fn element(op: fir::Element<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     ensure!(subscripts.len() == rank, op, "needs {rank} subscripts");
     let mut path = Vec::new();
     if let Some(slice) = op.slice() {
-        let ((ranges, slice), offsets) = (ranges(out, slice, rank)?, offsets_of(out, &array, &subscripts));
+        let (ranges, slice) = ranges(out, slice, rank)?;
+        let offsets = offsets_of(out, &array, &subscripts);
         for ((subscript, range), offset) in subscripts.iter_mut().zip(ranges).zip(offsets) {
             if let Some([_, step]) = range.last_and_step {
                 let along = exactly(out, IntOp::Mul, offset, step);
@@ -198,7 +203,8 @@ fn rebox(
     shape: Option<Value<'_>>,
     slice: Option<Value<'_>>,
 ) -> Result<ValueId> {
-    let (mut array, (lower, extents)) = (shaped(out, op.operands().at(0), shape)?, bounds(out, shape));
+    let mut array = shaped(out, op.operands().at(0), shape)?;
+    let (lower, extents) = bounds(out, shape);
     if let Some(slice) = slice {
         array = section(out, &array, slice)?;
     } else if op.is::<fir::Rebox>() && !extents.is_empty() {
@@ -211,8 +217,8 @@ fn rebox(
     }
     // The lower bound of an empty dimension is 1.
     for dimension in &mut array.dimensions {
-        let (is_empty, one) =
-            (out.compare_with(IntPredicate::Eq, dimension.extent, 0), out.int(Type::I64, 1));
+        let is_empty = out.compare_with(IntPredicate::Eq, dimension.extent, 0);
+        let one = out.int(Type::I64, 1);
         dimension.lower = out.select(is_empty, one, dimension.lower);
     }
     array.boxed(out, op.results().at(0).ty())
@@ -221,7 +227,9 @@ fn rebox(
 fn section(out: &mut Lowering<'_>, array: &Array, slice: Value<'_>) -> Result<Array> {
     let (ranges, slice) = ranges(out, slice, array.dimensions.len())?;
     let offsets = offsets_of(out, array, &ranges.iter().map(|range| range.first).collect::<Outputs>());
-    let (start, lower, zero) = (array.at(out, &offsets), out.int(Type::I64, 1), out.int(Type::I64, 0));
+    let start = array.at(out, &offsets);
+    let lower = out.int(Type::I64, 1);
+    let zero = out.int(Type::I64, 0);
     let start = checked_section(out, array, start, &ranges);
     let (base, element) =
         follow(out, start, array.element, &slice.path().iter().map(Step::By).collect::<Vec<_>>())?;
@@ -340,7 +348,8 @@ pub fn pick_dimension(out: &mut Lowering<'_>, array: &Array, index: ValueId) -> 
 }
 
 fn dimension(op: fir::Dimension<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (array, index) = (Array::described_by(out, op.descriptor())?, wide(out, op.dimension()));
+    let array = Array::described_by(out, op.descriptor())?;
+    let index = wide(out, op.dimension());
     pick_dimension(out, &array, index)?
         .into_iter()
         .map(|number| convert(out, number, Type::I64, Type::INDEX))

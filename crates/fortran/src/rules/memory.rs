@@ -55,7 +55,8 @@ fn allocation(op: fir::Allocation<'_>, out: &mut Lowering<'_>) -> Result<ValueId
 
 /// Room for an array. It may be used until this place in the code is reached again.
 pub fn on_stack(out: &mut Lowering<'_>, element: Type, extents: &[ValueId]) -> Result<ValueId> {
-    let (ty, one) = (storage_type(out, element)?, out.int(Type::I64, 1));
+    let ty = storage_type(out, element)?;
+    let one = out.int(Type::I64, 1);
     let count = extents.iter().fold(one, |count, &extent| out.mul(count, extent));
     if let Some(count) = out.constant_int(count) {
         return Ok(out.stack_slot(if count == 1 {
@@ -75,11 +76,12 @@ pub fn on_stack(out: &mut Lowering<'_>, element: Type, extents: &[ValueId]) -> R
             out.spill(none)
         })
     });
-    let (old, had) =
-        (out.load(pointer, place, Access::default()), out.load(Type::I64, capacity, Access::default()));
+    let old = out.load(pointer, place, Access::default());
+    let had = out.load(Type::I64, capacity, Access::default());
     let is_too_small = out.compare(IntPredicate::Sge, count, had);
     let grown = out.if_then(is_too_small, &[old], |out| {
-        let (twice, enough) = (out.add(had, had), out.add(count, one));
+        let twice = out.add(had, had);
+        let enough = out.add(count, one);
         let wanted = out.int_op(IntOp::MaxS, twice, enough);
         let new = out.alloca(ty, wanted, 0, None);
         out.store(new, place, Access::default());
@@ -94,13 +96,15 @@ fn load(op: fir::Load<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     if types::is_box(op.cx, ty) {
         return Array::described_by(out, op.address())?.boxed(out, ty);
     }
-    let (ty, address) = (out.convert_type(ty)?, out.value(op.address()));
+    let ty = out.convert_type(ty)?;
+    let address = out.value(op.address());
     let load = out.op(llvm::Load::def()).operand(address);
     Ok(load.set(llvm::Load::SLOT.volatile, types::is_volatile(op.cx, op.address().ty())).result(ty))
 }
 
 fn store(out: &mut Lowering<'_>, value: Value<'_>, address: Value<'_>) -> Result<()> {
-    let (cx, operands) = (out.cx, [out.value(value), out.value(address)]);
+    let cx = out.cx;
+    let operands = [out.value(value), out.value(address)];
     if types::is_box(cx, value.ty()) {
         return Array::described_by(out, value)?.describe_at(out, operands[1], value.ty());
     }
@@ -111,7 +115,8 @@ fn store(out: &mut Lowering<'_>, value: Value<'_>, address: Value<'_>) -> Result
 
 /// `memcpy` would move single bytes, unless it is told their alignment.
 pub fn copy_bytes(out: &mut Lowering<'_>, ty: Type, source: ValueId, target: ValueId, may_overlap: bool) {
-    let (cx, (size, alignment)) = (out.cx, size_and_alignment(out.cx, ty));
+    let cx = out.cx;
+    let (size, alignment) = size_and_alignment(out.cx, ty);
     let aligned = cx.dict(&[(cx.name("llvm.align"), cx.int(Type::I64, alignment as i64))]);
     let operands = [target, source, out.int(Type::I64, size as i64)];
     out.op(if may_overlap { &intr::MEMMOVE } else { &intr::MEMCPY })
@@ -123,7 +128,8 @@ pub fn copy_bytes(out: &mut Lowering<'_>, ty: Type, source: ValueId, target: Val
 
 fn copy(op: fir::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<()> {
     let ty = storage_type(out, types::pointee(op.cx, op.target().ty()).unwrap_or(Type::NONE))?;
-    let (source, target) = (out.value(op.source()), out.value(op.target()));
+    let source = out.value(op.source());
+    let target = out.value(op.target());
     copy_bytes(out, ty, source, target, !op.no_overlap());
     Ok(())
 }
@@ -138,7 +144,9 @@ fn space_of(global: fir::Global<'_>) -> u32 {
 
 /// Every global is an array of bytes. The host may find a module's variable by its name, and set it.
 fn global(op: fir::Global<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (cx, slot, space) = (op.cx, llvm::Global::SLOT, space_of(op));
+    let cx = op.cx;
+    let slot = llvm::Global::SLOT;
+    let space = space_of(op);
     let (size, alignment) = size_and_alignment(cx, storage_type(out, op.ty())?);
     let value = match space {
         WORKGROUP_SPACE => None,

@@ -45,7 +45,8 @@ pub fn call(call: Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<Option
     // A complex result is stored through the first argument.
     let (name, first) = name.strip_prefix("Cpp").map_or((name, 0), |name| (name, 1));
     let value = if name.starts_with("DotProduct") {
-        let (lhs, rhs) = (call.array(out, first)?, call.array(out, first + 1)?);
+        let lhs = call.array(out, first)?;
+        let rhs = call.array(out, first + 1)?;
         lhs.check_conforms(out, &rhs, ["the first vector", "the second"]);
         dot_product(call, out, [&lhs, &rhs], true)?
     } else if name.starts_with("Matmul") {
@@ -91,14 +92,15 @@ fn along_dimension(call: Call<'_>, out: &mut Lowering<'_>, reduction: Reduction)
     let has_mask = !matches!(reduction, Reduction::Count | Reduction::All | Reduction::Any | Reduction::Norm);
     let array = call.array(out, 1)?;
     let mask = if has_mask { mask(call, out, &array, 5 + is_place)? } else { None };
-    let (along, mut extents) = ((call.constant(2 + is_place)? as usize).wrapping_sub(1), array.extents());
+    let along = (call.constant(2 + is_place)? as usize).wrapping_sub(1);
+    let mut extents = array.extents();
     if along >= extents.len() {
         return Err(call.unsupported());
     }
     extents.remove(along);
     call.give_new(out, &extents, |out, offsets| {
-        let (elements, mask) =
-            (line(out, &array, along, offsets), mask.as_ref().map(|mask| line(out, mask, along, offsets)));
+        let elements = line(out, &array, along, offsets);
+        let mask = mask.as_ref().map(|mask| line(out, mask, along, offsets));
         let value = reduce(call, out, reduction, &elements, mask.as_ref())?[0];
         convert(out, value, out.type_of(value), call.result_element()?)
     })
@@ -107,13 +109,13 @@ fn along_dimension(call: Call<'_>, out: &mut Lowering<'_>, reduction: Reduction)
 fn place(call: Call<'_>, out: &mut Lowering<'_>, reduction: Reduction) -> Result<()> {
     let array = call.array(out, 1)?;
     let mask = mask(call, out, &array, 5)?;
-    let (subscripts, element) =
-        (reduce(call, out, reduction, &array, mask.as_ref())?, call.result_element()?);
+    let subscripts = reduce(call, out, reduction, &array, mask.as_ref())?;
+    let element = call.result_element()?;
     let rank = out.int(Type::I64, subscripts.len() as i64);
     let result = Array::temporary(out, element, &[rank])?;
     for (dimension, subscript) in (0..).zip(subscripts) {
-        let (offset, subscript) =
-            (out.int(Type::I64, dimension), convert(out, subscript, Type::I64, element)?);
+        let offset = out.int(Type::I64, dimension);
+        let subscript = convert(out, subscript, Type::I64, element)?;
         let address = result.at(out, &[offset]);
         out.store(subscript, address, Access::default());
     }
@@ -283,7 +285,8 @@ fn dot_product(
 }
 
 fn matmul(call: Call<'_>, out: &mut Lowering<'_>, transposes: bool) -> Result<()> {
-    let (mut lhs, rhs) = (call.array(out, 1)?, call.array(out, 2)?);
+    let mut lhs = call.array(out, 1)?;
+    let rhs = call.array(out, 2)?;
     if transposes {
         lhs.dimensions.reverse();
     }
@@ -297,7 +300,8 @@ fn matmul(call: Call<'_>, out: &mut Lowering<'_>, transposes: bool) -> Result<()
     let extents: Outputs =
         lhs.extents().into_iter().take(rows).chain(rhs.extents().into_iter().skip(1)).collect();
     call.give_new(out, &extents, |out, offsets| {
-        let (row, column) = (line(out, &lhs, rows, &offsets[..rows]), line(out, &rhs, 0, &offsets[rows..]));
+        let row = line(out, &lhs, rows, &offsets[..rows]);
+        let column = line(out, &rhs, 0, &offsets[rows..]);
         dot_product(call, out, [&row, &column], false)
     })
 }

@@ -87,7 +87,8 @@ pub fn call(op: fir::Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<Opt
         "Size" => return Ok(Some(call.array(out, 0)?.count(out))),
         "IsContiguous" => return call.array(out, 0)?.is_contiguous(out, usize::MAX).map(Some),
         "SizeDim" | "LboundDim" => {
-            let (array, dimension) = (call.array(out, 0)?, wide(out, call.argument(1)?));
+            let array = call.array(out, 0)?;
+            let dimension = wide(out, call.argument(1)?);
             let index = out.int_op_by(IntOp::Sub, dimension, 1);
             return Ok(Some(pick_dimension(out, &array, index)?[usize::from(name == "SizeDim")]));
         }
@@ -95,7 +96,8 @@ pub fn call(op: fir::Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<Opt
         "CopyInAssign" => call.array(out, 1)?.copied(out).and_then(|copy| call.give(out, &copy))?,
         "CopyOutAssign" if call.is_absent(0) => {}
         "CopyOutAssign" => {
-            let (variable, copy) = (call.array(out, 0)?, call.array(out, 1)?);
+            let variable = call.array(out, 0)?;
+            let copy = call.array(out, 1)?;
             variable.fill(out, |out, offsets| copy.get(out, offsets))?
         }
         "Lbound" | "Ubound" | "Shape" => bounds(call, out, name)?,
@@ -113,7 +115,9 @@ pub fn call(op: fir::Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<Opt
 }
 
 fn assign(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (cx, target, mut source) = (out.cx, call.array(out, 0)?, call.array(out, 1)?);
+    let cx = out.cx;
+    let target = call.array(out, 0)?;
+    let mut source = call.array(out, 1)?;
     let held = call.result_type()?.as_dialect(cx, &types::BOX).map(|held| held.types[0]);
     let may_allocate = held.is_none_or(|held| held.as_dialect(cx, &types::HEAP).is_some());
     if may_allocate || storage_type(out, target.element)? != storage_type(out, source.element)? {
@@ -128,7 +132,8 @@ fn assign(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
 
 /// Two variables are apart unless one is a pointer or a target, or both are in the dynamic shared memory.
 fn may_overlap(call: Call<'_>) -> Result<bool> {
-    let (left, earlier) = (call.argument(0)?, std::iter::successors(call.0.previous(), |op| op.previous()));
+    let left = call.argument(0)?;
+    let earlier = std::iter::successors(call.0.previous(), |op| op.previous());
     let stored =
         earlier.take(OPS_SEARCHED).filter_map(Op::to::<fir::Store>).find(|store| store.address() == left);
     let Some((left, right)) =
@@ -162,8 +167,10 @@ fn variable_of(mut value: Value<'_>) -> Option<Value<'_>> {
 
 /// Stores one number for each dimension, as integers of the kind that is asked for.
 fn bounds(call: Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<()> {
-    let (array, kind) = (call.array(out, 1)?, call.constant(2)?);
-    let (ty, start) = (out.cx.int_type(8 * kind.clamp(1, 16) as u32), out.value(call.argument(0)?));
+    let array = call.array(out, 1)?;
+    let kind = call.constant(2)?;
+    let ty = out.cx.int_type(8 * kind.clamp(1, 16) as u32);
+    let start = out.value(call.argument(0)?);
     for (index, dimension) in (0..).zip(array.dimensions) {
         let end = out.add(dimension.lower, dimension.extent);
         let number = match name {
@@ -171,7 +178,8 @@ fn bounds(call: Call<'_>, out: &mut Lowering<'_>, name: &str) -> Result<()> {
             "Ubound" => out.int_op_by(IntOp::Sub, end, 1),
             _ => dimension.extent,
         };
-        let (number, index) = (out.cast(CastOp::SignedResize, number, ty), out.i32(index));
+        let number = out.cast(CastOp::SignedResize, number, ty);
+        let index = out.i32(index);
         let place = out.advance(start, ty, index, NoWrap::NONE);
         out.store(number, place, Access::default());
     }
@@ -184,7 +192,8 @@ fn initialize(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
         .attr(INITIAL_BYTES)
         .and_then(|bytes| bytes.as_str(call.0.cx))
         .ok_or_else(|| call.unsupported())?;
-    let (variable, image) = (call.array(out, 0)?, out.c_string(b"default_value_", bytes, GLOBAL_SPACE));
+    let variable = call.array(out, 0)?;
+    let image = out.c_string(b"default_value_", bytes, GLOBAL_SPACE);
     let value = out.load(
         storage_type(out, variable.element)?,
         image,
@@ -195,20 +204,23 @@ fn initialize(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
 
 /// Only to a scalar that is no longer than an element of the source.
 fn transfer(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (cx, source, element) = (out.cx, call.array(out, 1)?, call.result_element()?);
-    let (count, [from, to]) =
-        (source.count(out), [source.element, element].map(|ty| layout::measure(cx, ty)));
+    let cx = out.cx;
+    let source = call.array(out, 1)?;
+    let element = call.result_element()?;
+    let count = source.count(out);
+    let [from, to] = [source.element, element].map(|ty| layout::measure(cx, ty));
     let bytes = from.map(|from| from.0.saturating_mul(out.constant_int(count).unwrap_or(1) as u64));
     if types::is_array(cx, types::referent(cx, call.result_type()?)) || to.map(|to| to.0) > bytes {
         return Err(call.unsupported());
     }
-    let (copy, access) =
-        (source.copied(out)?, Access { alignment: from.map(|from| from.1 as i64), nontemporal: false });
+    let copy = source.copied(out)?;
+    let access = Access { alignment: from.map(|from| from.1 as i64), nontemporal: false };
     call.give_new(out, &[], |out, _| Ok(out.load(storage_type(out, element)?, copy.base, access)))
 }
 
 fn reshape(call: Call<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (copy, shape) = (call.array(out, 1)?.copied(out)?, call.array(out, 2)?);
+    let copy = call.array(out, 1)?.copied(out)?;
+    let shape = call.array(out, 2)?;
     let rank = types::sizes_and_element(out.cx, types::referent(out.cx, call.result_type()?)).0.len();
     let extent = |dimension| {
         let offset = out.int(Type::I64, dimension as i64);

@@ -42,7 +42,8 @@ fn barrier(_: Op<'_>, out: &mut Lowering<'_>) -> Result<()> {
 
 /// No scope is the whole system.
 fn fence(out: &mut Lowering<'_>, ordering: Ordering, scope: Option<&str>) {
-    let (slot, scope) = (llvm::Fence::SLOT, scope.map(|scope| out.cx.name(scope)));
+    let slot = llvm::Fence::SLOT;
+    let scope = scope.map(|scope| out.cx.name(scope));
     out.op(llvm::Fence::def()).set(slot.ordering, ordering).set_maybe(slot.syncscope, scope).emit();
 }
 
@@ -70,9 +71,11 @@ fn counting_barrier(op: nvvm::Barrier<'_>, out: &mut Lowering<'_>) -> Result<Out
     let (Some((reduction, predicate)), Some(_)) = (op.reduction().zip(op.predicate()), op.result()) else {
         return out.copy(*op);
     };
-    let (counter, predicate, zero) =
-        (out.workgroup_array(Type::I32, 1, None), out.value(predicate), out.i32(0));
-    let (thread, barrier) = (out.linear_thread_id(), out.target().barrier);
+    let counter = out.workgroup_array(Type::I32, 1, None);
+    let predicate = out.value(predicate);
+    let zero = out.i32(0);
+    let thread = out.linear_thread_id();
+    let barrier = out.target().barrier;
     barrier(out);
     let is_first = out.compare_with(IntPredicate::Eq, thread, 0);
     out.if_then(is_first, &[], |out| {
@@ -85,8 +88,9 @@ fn counting_barrier(op: nvvm::Barrier<'_>, out: &mut Lowering<'_>) -> Result<Out
         predicate,
         0,
     );
-    let (added, slot, scope) =
-        (out.cast(CastOp::UnsignedResize, counts, Type::I32), llvm::AtomicRmw::SLOT, op.cx.name("workgroup"));
+    let added = out.cast(CastOp::UnsignedResize, counts, Type::I32);
+    let slot = llvm::AtomicRmw::SLOT;
+    let scope = op.cx.name("workgroup");
     let update =
         out.op(llvm::AtomicRmw::def()).operands(&[counter, added]).set(slot.operation, AtomicOp::Add);
     update.set(slot.ordering, Ordering::Monotonic).set(slot.syncscope, scope).result(Type::I32);
@@ -120,7 +124,8 @@ fn taking_part(out: &mut Lowering<'_>, members: ValueId) -> ValueId {
 }
 
 fn vote(op: nvvm::Vote<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (members, predicate) = (out.value(op.mask()), out.value(op.predicate()));
+    let members = out.value(op.mask());
+    let predicate = out.value(op.predicate());
     let ayes = ballot(out, members, predicate);
     let is_unanimous = |out: &mut Lowering<'_>| {
         let voters = taking_part(out, members);
@@ -131,7 +136,8 @@ fn vote(op: nvvm::Vote<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         VoteKind::Any => out.compare_with(IntPredicate::Ne, ayes, 0),
         VoteKind::All => is_unanimous(out),
         VoteKind::Uniform => {
-            let (all, none) = (is_unanimous(out), out.compare_with(IntPredicate::Eq, ayes, 0));
+            let all = is_unanimous(out);
+            let none = out.compare_with(IntPredicate::Eq, ayes, 0);
             out.or(all, none)
         }
     })
@@ -139,8 +145,11 @@ fn vote(op: nvvm::Vote<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 
 /// One ballot for each bit of the value strikes out the lanes that differ in it.
 fn match_lanes(op: nvvm::Match<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (members, value, ty) = (out.value(op.mask()), out.value(op.value()), op.value().ty());
-    let (voters, width) = (taking_part(out, members), if ty == Type::I32 { 32 } else { 64 });
+    let members = out.value(op.mask());
+    let value = out.value(op.value());
+    let ty = op.value().ty();
+    let voters = taking_part(out, members);
+    let width = if ty == Type::I32 { 32 } else { 64 };
     let bits =
         Count { start: out.int(ty, 0), end: out.int(ty, width), step: out.int(ty, 1), unsigned: false };
     let equal = out.counted_loop(bits, &[voters], |out, bit, equal| {
@@ -154,7 +163,8 @@ fn match_lanes(op: nvvm::Match<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     if op.kind() == MatchKind::Any {
         return Ok(equal);
     }
-    let (all_agree, none) = (out.compare(IntPredicate::Eq, equal, voters), out.i32(0));
+    let all_agree = out.compare(IntPredicate::Eq, equal, voters);
+    let none = out.i32(0);
     let lanes = out.select(all_agree, members, none);
     Ok(out.aggregate(op.result().ty(), &[lanes, all_agree]))
 }

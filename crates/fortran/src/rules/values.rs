@@ -21,11 +21,14 @@ pub static RULES: &[Rule] = rules![
         out.convert_type(op.result().ty()).map(|ty| if *op.row() { out.zero(ty) } else { out.poison(ty) })
     },
     fir::Extract => |op: fir::Extract<'_>, out: &mut Lowering<'_>| {
-        let (position, whole) = (position(*op, op.position(), op.result())?, out.value(op.whole()));
+        let position = position(*op, op.position(), op.result())?;
+        let whole = out.value(op.whole());
         Ok(out.extract(whole, &position))
     },
     fir::Insert => |op: fir::Insert<'_>, out: &mut Lowering<'_>| {
-        let (position, whole, part) = (position(*op, op.position(), op.part())?, out.value(op.whole()), out.value(op.part()));
+        let position = position(*op, op.position(), op.part())?;
+        let whole = out.value(op.whole());
+        let part = out.value(op.part());
         Ok(out.insert(whole, part, &position))
     },
     fir::ComplexArithmetic => |op: fir::ComplexArithmetic<'_>, out| complex_function(*op, out, *op.row(), op.fastmath()),
@@ -50,7 +53,8 @@ fn conversion(op: fir::Convert<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     // flang 22 has `atomiccas` give whether it swapped. It is defined to give the value that it found.
     let outcome = op.value().defined_by::<llvm::ExtractValue>().filter(|part| part.position() == [1]);
     if let Some(exchange) = outcome.and_then(|part| part.container().defined_by::<llvm::CmpXchg>()) {
-        let (pair, ty) = (out.value(exchange.result()), out.convert_type(op.result().ty())?);
+        let pair = out.value(exchange.result());
+        let ty = out.convert_type(op.result().ty())?;
         let found = out.extract(pair, &[0]);
         // A conversion to another kind of integer has been merged into this one.
         if ty.is_int(op.cx) && out.type_of(found).is_int(op.cx) {
@@ -71,7 +75,9 @@ fn conversion(op: fir::Convert<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 
 /// Converts a new value between two types of FIR. Whatever is not zero is true.
 pub fn convert(out: &mut Lowering<'_>, mut value: ValueId, from: Type, to: Type) -> Result<ValueId> {
-    let (cx, had, wanted) = (out.cx, out.type_of(value), out.convert_type(to)?);
+    let cx = out.cx;
+    let had = out.type_of(value);
+    let wanted = out.convert_type(to)?;
     let is_truth = |ty| ty == Type::I1 || types::is_logical(cx, ty);
     if from == to {
         return Ok(value);

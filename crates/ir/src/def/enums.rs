@@ -44,7 +44,8 @@ impl EnumDef {
 
     /// The words that spell a value. A case that groups several flags is preferred to its members.
     pub fn words(&self, value: u64) -> impl Iterator<Item = &'static str> {
-        let (whole, mut left) = (self.word(value), value);
+        let whole = self.word(value);
+        let mut left = value;
         let groups = self.cases.iter().filter(|case| case.1.count_ones() > 1);
         let singles = self.cases.iter().filter(|case| case.1.count_ones() == 1);
         let parts = groups.chain(singles).filter_map(move |&(word, bits)| {

@@ -258,7 +258,8 @@ impl Layout {
     }
 
     pub const fn of(groups: &[Arity]) -> Self {
-        let (mut layout, mut group) = (Self::Fixed, 0);
+        let mut layout = Self::Fixed;
+        let mut group = 0;
         while group < groups.len() {
             if !matches!(groups[group], Arity::One) {
                 layout =

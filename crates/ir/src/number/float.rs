@@ -137,7 +137,8 @@ impl FloatFormat {
 
     /// Writes a literal that reads back as `bits`, choosing its form as MLIR does. Returns whether it is decimal.
     pub fn write_literal(self, bits: Bits, out: &mut String) -> bool {
-        let (start, value) = (out.len(), self.decode(bits));
+        let start = out.len();
+        let value = self.decode(bits);
         let reads_back =
             |text: &str| text.contains('.') && text.parse().is_ok_and(|x| self.encode(x) == bits);
         if value.is_finite() {
@@ -200,7 +201,8 @@ impl Layout {
 
     fn decode(&self, bits: u32) -> f64 {
         let magnitude = bits & (self.sign_bit() - 1);
-        let (exponent, fraction) = (magnitude >> self.mantissa, magnitude & ((1 << self.mantissa) - 1));
+        let exponent = magnitude >> self.mantissa;
+        let fraction = magnitude & ((1 << self.mantissa) - 1);
         let value = if self.specials == Specials::NanNegativeZero && bits == self.sign_bit() {
             f64::NAN
         } else if magnitude > self.largest() {

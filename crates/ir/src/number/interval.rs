@@ -34,7 +34,8 @@ impl Interval {
     /// The results of an operation on integers of this width. `None` if it may wrap round, or nothing is known.
     pub fn apply(self, operation: IntOp, rhs: Self, width: u32) -> Option<Self> {
         use IntOp::*;
-        let (natural, shifts) = (self.is_natural() && rhs.is_natural(), Self::new(0, i64::from(width) - 1));
+        let natural = self.is_natural() && rhs.is_natural();
+        let shifts = Self::new(0, i64::from(width) - 1);
         // Each of these operations is at its extremes where both operands are.
         let corners = |rhs: Self, apply: fn(i128, i128) -> i128| {
             let all = [self.low, self.high].map(|a| [rhs.low, rhs.high].map(|b| apply(a.into(), b.into())));
@@ -146,7 +147,8 @@ mod tests {
     fn comparisons_are_decided_and_assumed_rightly() {
         for_each_pair(|a, b, pairs| {
             for &predicate in IntPredicate::ALL {
-                let (outcome, given) = (a.decide(predicate, b), a.given(predicate, b));
+                let outcome = a.decide(predicate, b);
+                let given = a.given(predicate, b);
                 for &[x, y] in pairs {
                     let holds = predicate.holds(WIDTH, bits(x), bits(y));
                     assert!(outcome.is_none_or(|outcome| outcome == holds), "{predicate:?} {a:?} {b:?}");
@@ -158,7 +160,8 @@ mod tests {
 
     #[test]
     fn the_ends_of_64_bits_are_handled() {
-        let (any, small) = (Interval::any(64), Interval::new(0, 255));
+        let any = Interval::any(64);
+        let small = Interval::new(0, 255);
         assert_eq!(any.apply(IntOp::Add, small, 64), None);
         assert_eq!(any.apply(IntOp::Shl, Interval::new(63, 63), 64), None);
         assert_eq!(any.apply(IntOp::And, small, 64), Some(small));

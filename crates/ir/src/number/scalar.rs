@@ -48,7 +48,8 @@ impl IntOp {
     /// Operands and result are zero-extended. `None` means that the result is undefined or poison.
     #[inline]
     pub fn apply(self, width: u32, lhs: u64, rhs: u64) -> Option<u64> {
-        let (a, b) = (sign_extend(lhs, width), sign_extend(rhs, width));
+        let a = sign_extend(lhs, width);
+        let b = sign_extend(rhs, width);
         let quotient = || a.checked_div(b).filter(|&q| sign_extend(q as u64, width) == q);
         let shift = || (rhs < u64::from(width)).then_some(rhs);
         let bits = match self {
@@ -182,7 +183,8 @@ impl CastOp {
 
     #[inline]
     pub fn between(self, from: Scalar, to: Scalar, bits: u64) -> Option<u64> {
-        let (from_width, to_width) = (from.width, to.width);
+        let from_width = from.width;
+        let to_width = to.width;
         let float = || Some(from.format?.decode(bits.into()));
         let encode = |value: f64| Some(to.format?.encode(value) as u64);
         let from_int = |value: i128| match i32::try_from(value) {
@@ -222,7 +224,8 @@ impl IntPredicate {
     /// The operands are zero-extended.
     #[inline]
     pub fn holds(self, width: u32, lhs: u64, rhs: u64) -> bool {
-        let (a, b) = (sign_extend(lhs, width), sign_extend(rhs, width));
+        let a = sign_extend(lhs, width);
+        let b = sign_extend(rhs, width);
         match self {
             Self::Eq => a == b,
             Self::Ne => a != b,

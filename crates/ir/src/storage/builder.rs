@@ -56,17 +56,22 @@ impl<'a> Builder<'a> {
 
     /// A region of one empty block.
     pub fn new_region(&mut self, arguments: &[Type]) -> (RegionId, BlockId) {
-        let (region, block) = (self.body.new_region(), self.new_block(arguments));
+        let region = self.body.new_region();
+        let block = self.new_block(arguments);
         self.body.append_block(region, block);
         (region, block)
     }
 
     #[inline]
     pub fn op(&mut self, def: &'static OpDef) -> NewOp<'_> {
-        let (first_operand, first_prop) = (self.body.value_pool.len(), self.body.prop_pool.len());
+        let first_operand = self.body.value_pool.len();
+        let first_prop = self.body.prop_pool.len();
         self.body.prop_pool.extend(def.props.iter().map(|_| None));
         let place = self.block.map(|block| (block, self.before));
-        let (cx, loc, attrs, extra) = (self.cx, self.loc, None, None);
+        let cx = self.cx;
+        let loc = self.loc;
+        let attrs = None;
+        let extra = None;
         NewOp { cx, body: self.body, def, loc, place, first_operand, first_prop, attrs, extra }
     }
 }
@@ -213,8 +218,10 @@ impl NewOp<'_> {
         if self.def.is_segmented() && self.extra().segments.len() < groups {
             self.extra().segments.resize(groups, 0);
         }
-        let (op, body) = (self.body.ops.next_key(), self.body);
-        let (first_result, first_value) = (body.value_pool.len(), body.values.next_key());
+        let op = self.body.ops.next_key();
+        let body = self.body;
+        let first_result = body.value_pool.len();
+        let first_value = body.values.next_key();
         for &ty in result_types {
             let value = body.values.push(ValueData { ty, owner: Owner::Op(op) });
             body.value_pool.push(value);

@@ -24,7 +24,8 @@ impl Body {
 
     /// Gives a shell the regions, properties and attributes that the op has by now.
     pub fn take_back(&mut self, shell: OpId, Module { mut body, root }: Module) {
-        let (from, to) = (&body.ops[root], &mut self.ops[shell]);
+        let from = &body.ops[root];
+        let to = &mut self.ops[shell];
         (to.attrs, to.loc) = (from.attrs, from.loc);
         let props = &body.prop_pool[from.first_prop as usize..][..to.def.props.len()];
         self.prop_pool[to.first_prop as usize..][..props.len()].copy_from_slice(props);
@@ -101,7 +102,8 @@ impl Builder<'_> {
     }
 
     fn copy_region(&mut self, region: Region<'_>, mapping: &mut Mapping) -> RegionId {
-        let (place, copy) = ((self.block, self.before), self.body.new_region());
+        let place = (self.block, self.before);
+        let copy = self.body.new_region();
         for block in region.blocks() {
             let new = self.body.new_block();
             self.body.append_block(copy, new);

@@ -77,7 +77,9 @@ impl Body {
     /// Takes an op out of its block, which erases it unless it is inserted again.
     pub fn unlink_op(&mut self, op: OpId) {
         let Some(block) = self.ops[op].block.take() else { return };
-        let (previous, next, block) = (self.ops[op].previous, self.ops[op].next, &mut self.blocks[block]);
+        let previous = self.ops[op].previous;
+        let next = self.ops[op].next;
+        let block = &mut self.blocks[block];
         *previous.expand().map_or(&mut block.first, |op| &mut self.ops[op].next) = next;
         *next.expand().map_or(&mut block.last, |op| &mut self.ops[op].previous) = previous;
     }
@@ -117,7 +119,8 @@ impl Body {
     }
 
     pub fn set_prop(&mut self, op: OpId, prop: impl Into<Slot>, value: Option<Attr>) {
-        let (data, index) = (&self.ops[op], prop.into().index());
+        let data = &self.ops[op];
+        let index = prop.into().index();
         debug_assert!(index < data.def.props.len());
         self.prop_pool[data.first_prop as usize + index] = value;
     }

@@ -131,7 +131,8 @@ impl<'a> Op<'a> {
 
     #[inline]
     pub fn result_group(self, group: usize) -> Values<'a> {
-        let (def, results) = (self.def(), self.results());
+        let def = self.def();
+        let results = self.results();
         results.slice(match def.result_layout {
             Layout::Fixed => group..group + 1,
             layout => split(results.len(), layout, def.results.len(), group),
@@ -233,7 +234,8 @@ impl<'a> Op<'a> {
 
     /// Each successor with the operands that it is passed. An unregistered op passes none that we know of.
     pub fn branches(self) -> impl Iterator<Item = (Block<'a>, Values<'a>)> {
-        let (defs, mut taken) = (self.def().successors, 0);
+        let defs = self.def().successors;
+        let mut taken = 0;
         self.successors().enumerate().map(move |(index, block)| {
             let Some(def) = defs.get(index).or(defs.last()) else {
                 return (block, self.operands().slice(..0));

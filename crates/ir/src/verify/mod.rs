@@ -37,7 +37,8 @@ fn verify_op<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
 }
 
 fn check_place(op: Op<'_>, scope: &Scope<'_, '_>) -> Result<()> {
-    let (def, parent) = (op.def(), scope.parent());
+    let def = op.def();
+    let parent = scope.parent();
     if def.has(Traits::TERMINATOR) || op.successors().len() > 0 {
         ensure!(op.next().is_none(), op, "must be the last op in its block");
     }

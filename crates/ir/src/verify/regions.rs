@@ -7,7 +7,8 @@ pub(super) fn check_form(op: Op<'_>) -> Result<()> {
     let defs = op.def().regions;
     for (index, region) in op.regions().enumerate() {
         let def = &defs[index.min(defs.len() - 1)];
-        let (name, form) = (def.name, def.form);
+        let name = def.name;
+        let form = def.form;
         ensure!(form.may_be_empty || !region.is_empty(), op, "needs a block in its region '{name}'");
         ensure!(!form.single_block || !region.has_several_blocks(), op, "allows only one block in '{name}'");
         if form.unordered {
@@ -42,10 +43,12 @@ fn check_ending(op: Op<'_>, block: Block<'_>, form: RegionForm) -> Result<()> {
 
 pub(super) fn check_branches(op: Op<'_>) -> Result<()> {
     for (index, (block, passed)) in op.branches().enumerate() {
-        let (found, wanted) = (passed.len(), block.arguments().len());
+        let found = passed.len();
+        let wanted = block.arguments().len();
         ensure!(found == wanted, op, "passes {found} operands to successor #{index}, which takes {wanted}");
         if let Some((found, wanted)) = passed.types().zip(block.arguments().types()).find(|(a, b)| a != b) {
-            let (found, wanted) = (found.show(op.cx), wanted.show(op.cx));
+            let found = found.show(op.cx);
+            let wanted = wanted.show(op.cx);
             bail!(op, "passes '{found}' to successor #{index}, which takes '{wanted}'");
         }
     }

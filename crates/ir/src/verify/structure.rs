@@ -29,7 +29,8 @@ pub fn check_structure(op: Op<'_>) -> Result<()> {
     for (prop, value) in def.props.iter().zip(op.props()) {
         match *value {
             Some(value) if !(prop.kind.accepts)(op.cx, value) => {
-                let (label, wanted) = (prop.label, prop.kind.description);
+                let label = prop.label;
+                let wanted = prop.kind.description;
                 bail!(op, "attribute '{label}' must be {wanted}, but is {}", value.show(op.cx));
             }
             None if matches!(prop.presence, Presence::One) => {
@@ -73,9 +74,11 @@ fn check_count(op: Op<'_>, what: &str, groups: usize, variable: Arity, found: us
 }
 
 fn check_segments(op: Op<'_>) -> Result<()> {
-    let (groups, sizes) = (op.def().operands, op.segments());
+    let groups = op.def().operands;
+    let sizes = op.segments();
     ensure!(sizes.len() == groups.len(), op, "needs {} entries in 'operandSegmentSizes'", groups.len());
-    let (total, found) = (sizes.iter().map(|&size| size as usize).sum::<usize>(), op.operands().len());
+    let total = sizes.iter().map(|&size| size as usize).sum::<usize>();
+    let found = op.operands().len();
     ensure!(total == found, op, "has {found} operands, but its 'operandSegmentSizes' add up to {total}");
     for (group, &size) in groups.iter().zip(sizes) {
         let fits = size == 1 || group.arity == Arity::Many || (size == 0 && group.arity == Arity::Maybe);

@@ -13,7 +13,10 @@ pub(super) fn check(op: Op<'_>) -> Result<()> {
 /// A quick test for ops with one value in each group, as most are. If it fails, the full check says why.
 #[inline]
 fn plainly_fits(op: Op<'_>) -> bool {
-    let (cx, def, operands, results) = (op.cx, op.def(), op.operands(), op.results());
+    let cx = op.cx;
+    let def = op.def();
+    let operands = op.operands();
+    let results = op.results();
     if def.operand_layout != Layout::Fixed || def.result_layout != Layout::Fixed {
         return false;
     }
@@ -55,12 +58,14 @@ fn check_groups(op: Op<'_>) -> Result<()> {
 
 #[inline]
 fn check_group(op: Op<'_>, what: &str, group: &ValueDef, values: Values<'_>) -> Result<()> {
-    let (cx, name) = (op.cx, group.name);
+    let cx = op.cx;
+    let name = group.name;
     if let Constraint::SameAs(source) | Constraint::Derived(source, _) = group.constraint
         && group.arity == Arity::Many
         && is_list(op, source)
     {
-        let (found, wanted) = (values.len(), op.group(source).len());
+        let found = values.len();
+        let wanted = op.group(source).len();
         ensure!(found == wanted, op, "has {found} values for {what} '{name}', but needs {wanted}");
     }
     for (index, ty) in values.types().enumerate() {
@@ -106,7 +111,8 @@ fn source_type(op: Op<'_>, source: Slot, index: usize) -> Option<Type> {
 
 /// A scalar operand may stand beside vectors, as the condition of a select does.
 fn check_shapes(op: Op<'_>) -> Result<()> {
-    let (cx, mut types) = (op.cx, op.operands().types().chain(op.results().types()));
+    let cx = op.cx;
+    let mut types = op.operands().types().chain(op.results().types());
     if types.next().is_none_or(|first| types.all(|ty| ty == first)) {
         return Ok(());
     }

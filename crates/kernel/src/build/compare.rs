@@ -145,7 +145,8 @@ impl Builder {
             Some(args) if args[0] == condition => args[which],
             _ => value,
         };
-        let (if_true, if_false) = (arm(if_true, 1), arm(if_false, 2));
+        let if_true = arm(if_true, 1);
+        let if_false = arm(if_false, 2);
         if let Some(extreme) = self.extreme(condition, if_true, if_false) {
             return self.int(extreme, if_true, if_false);
         }

@@ -80,7 +80,8 @@ impl Builder {
 
     fn signed_quotient(&mut self, value: Value, divisor: i64) -> Value {
         let ty = self.ty(value);
-        let (width, size) = (ty.bits(), divisor.unsigned_abs());
+        let width = ty.bits();
+        let size = divisor.unsigned_abs();
         let quotient = if size == 1 {
             value
         } else if size.is_power_of_two() {

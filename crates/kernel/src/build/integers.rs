@@ -93,7 +93,8 @@ impl Builder {
         promises: Promises,
     ) -> Option<Value> {
         let ty = self.ty(lhs);
-        let (width, facts) = (ty.bits(), self.facts(lhs));
+        let width = ty.bits();
+        let facts = self.facts(lhs);
         let inner = self.inst(lhs);
         let inner_constant = match inner.op {
             Op::Int(inner_operation) => self.constant(inner.args[1]).map(|first| (inner_operation, first)),

@@ -9,7 +9,8 @@ use crate::{Access, Op, Reach, Space, Value};
 
 impl Exporter<'_> {
     pub(super) fn access(&mut self, value: Value, access: &Access) {
-        let (cx, body) = (self.b.cx, &self.function.body);
+        let cx = self.b.cx;
+        let body = &self.function.body;
         let names = match self.function.chip.vendor {
             Vendor::Amd => ["singlethread", "wavefront", "workgroup", "cluster", "agent"],
             Vendor::Nvidia => ["block", "block", "block", "cluster", "device"],

@@ -104,7 +104,8 @@ impl Exporter<'_> {
 
     /// The same low bits as another type.
     fn cast(&mut self, value: ValueId, to: Type) -> ValueId {
-        let (cx, from) = (self.b.cx, self.b.type_of(value));
+        let cx = self.b.cx;
+        let from = self.b.type_of(value);
         let bits = |ty| self.layout.bits(cx, ty).unwrap_or(0) as u32;
         let (def, next) = match (llvm::is_pointer(cx, from), llvm::is_pointer(cx, to)) {
             _ if from == to => return value,
@@ -246,7 +247,8 @@ impl Exporter<'_> {
     }
 
     fn leaf(&mut self, value: Value) -> ValueId {
-        let (cx, function) = (self.b.cx, self.function);
+        let cx = self.b.cx;
+        let function = self.function;
         let number = function.body.number(value);
         match function.body.op(value) {
             Op::Argument(_) => {

@@ -188,7 +188,8 @@ impl State<'_, '_> {
         lanes: &[Value],
         rounding: Option<Rounding>,
     ) -> Result<Values> {
-        let (from, to) = (self.layout(from)?, self.layout(to)?);
+        let from = self.layout(from)?;
+        let to = self.layout(to)?;
         let b = &mut self.b;
         if cast == CastOp::Bitcast {
             return Ok(b.repack(&from.pieces(lanes), to.lanes.iter().copied()));
@@ -242,7 +243,8 @@ impl State<'_, '_> {
         {
             return Ok([self.b.word(0)].into_iter().chain(lanes.iter().copied()).collect());
         }
-        let (from, to) = (self.space(from)?, self.space(to)?);
+        let from = self.space(from)?;
+        let to = self.space(to)?;
         Ok(lanes.iter().map(|&address| self.cast_space(address, from, to)).collect())
     }
 }

@@ -188,7 +188,8 @@ impl Int {
 
     /// Long division, a bit at a time.
     fn divided(&self, b: &mut Builder, operation: IntOp, rhs: &Self) -> Self {
-        let (bits, count) = (self.bits, self.limbs.len());
+        let bits = self.bits;
+        let count = self.limbs.len();
         let is_signed = matches!(operation, DivS | RemS);
         let is_negative =
             [self, rhs].map(|side| if is_signed { side.compare_with(b, Slt, 0) } else { b.bool(false) });

@@ -70,12 +70,14 @@ impl State<'_, '_> {
 
     /// The lanes of the outermost function's arguments.
     pub fn arguments(&mut self) -> Result<Values> {
-        let (cx, function) = (self.cx, self.frame.function);
+        let cx = self.cx;
+        let function = self.frame.function;
         let is_kernel = self.function.is_kernel;
         let mut uses = None;
         let mut lanes = Values::new();
         // Where the first so many parameters end.
-        let (mut counted, mut end) = (0, 0u64);
+        let mut counted = 0;
+        let mut end = 0u64;
         for (position, argument) in function.body().arguments().iter().enumerate() {
             let attr = |name: &str| argument_attrs(*function, position)?.get(cx, name);
             let alignment = attr("llvm.align").and_then(|bytes| bytes.as_int(cx)).unwrap_or(1) as u64;

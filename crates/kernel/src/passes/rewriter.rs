@@ -118,7 +118,8 @@ impl<'f> Rewriter<'f> {
 
     /// Copies an access, a call or a jump, with these operands.
     pub fn copy_with(&mut self, value: Value, operands: &[Value]) {
-        let (old, b) = (self.old, &mut self.b);
+        let old = self.old;
+        let b = &mut self.b;
         match old.op(value) {
             Op::Load => {
                 let results = b.load(operands[0], *old.access(value));

@@ -140,7 +140,8 @@ fn apply(body: &mut Body, moves: &[(Value, Value)], entries: &[Entry]) {
     let mut keys: Vec<_> = entries.iter().map(|entry| (entry.start, entry.start)).collect();
     let mut changed = Vec::new();
     for &(anchor, value) in moves {
-        let (from, to) = (body.home(value), body.home(anchor));
+        let from = body.home(value);
+        let to = body.home(anchor);
         keys[value.index()].0 = entries[anchor.index()].start;
         body.info[value.index()].home = to;
         body.regions[to].insts.extend((from != to).then_some(value));

@@ -104,10 +104,12 @@ impl Reducer {
     }
 
     fn make_from_neighbour(&mut self, r: &mut Rewriter<'_>, value: Value) {
-        let (operands, home) = (r.operands(value), r.old.home(value));
+        let operands = r.operands(value);
+        let home = r.old.home(value);
         let splits = [0, 1].map(|side| r.b.split(operands[side]));
         let side = usize::from(splits[0].1 == 0 || r.b.constant(operands[0]).is_some());
-        let ((base, constant), factor) = (splits[side], operands[1 - side]);
+        let (base, constant) = splits[side];
+        let factor = operands[1 - side];
         let earlier = [(base, factor), (factor, base)]
             .into_iter()
             .take(1 + usize::from(constant == 0))
@@ -145,7 +147,8 @@ impl Pass for Reducer {
 }
 
 pub fn reduce_strength(function: &mut Function<'_>) {
-    let (mut reducer, mut variables) = (Reducer::default(), 0);
+    let mut reducer = Reducer::default();
+    let mut variables = 0;
     if reducer.find(&function.body, Body::ENTRY, None, &mut variables) {
         let mut rewriter = Rewriter::new(function);
         rewriter.variables = vec![Value::default(); variables as usize];

@@ -221,7 +221,8 @@ impl Writer<'_> {
     }
 
     fn parameter_attr(&mut self, known: &ParameterAttr, value: Attr, ty: Type) {
-        let (cx, keyword) = (self.cx, known.keyword);
+        let cx = self.cx;
+        let keyword = known.keyword;
         match (known.value, value.as_int(cx), value.as_type(cx), ConstantRange::of(cx, value)) {
             (ParameterValue::Nothing, ..) => emit!(self, keyword, " "),
             (ParameterValue::Number, Some(0), ..) => {}
@@ -242,7 +243,8 @@ impl Writer<'_> {
 
     /// `range(i32 0, 64) `. With `widen`, a range that is narrower than `ty` is zero-extended.
     pub fn range(&mut self, range: ConstantRange<'_>, ty: Type, widen: bool) {
-        let (from, to) = (range.width(), ty.element(self.cx).int_width(self.cx).unwrap_or_default());
+        let from = range.width();
+        let to = ty.element(self.cx).int_width(self.cx).unwrap_or_default();
         if !range.is_proper() {
             return self
                 .fail("has a range whose bounds are equal, but neither the least nor the greatest value");

@@ -83,7 +83,9 @@ pub static RULES: Rules = rules![
 
 impl<'a> Writer<'a> {
     fn span(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<Span> {
-        let (text, uses, holes) = (self.out.len(), self.local_uses.len(), self.holes.len());
+        let text = self.out.len();
+        let uses = self.local_uses.len();
+        let holes = self.holes.len();
         write(self)?;
         Ok(Span {
             text: text..self.out.len(),
@@ -94,7 +96,9 @@ impl<'a> Writer<'a> {
 
     /// Writes the blocks of a function whose arguments are the first locals.
     pub fn body(&mut self, region: Region<'a>) -> Result<()> {
-        let (start, first_hole, arguments) = (self.out.len(), self.holes.len(), self.locals);
+        let start = self.out.len();
+        let first_hole = self.holes.len();
+        let arguments = self.locals;
         self.flow.blocks.clear();
         self.flow.positions.resize(region.body.block_count(), 0);
         for block in region.blocks() {
@@ -118,7 +122,8 @@ impl<'a> Writer<'a> {
     }
 
     fn block(&mut self, block: Block<'a>) -> Result<()> {
-        let (position, first) = (self.flow.positions[block.id.index()], self.locals);
+        let position = self.flow.positions[block.id.index()];
+        let first = self.locals;
         self.flow.current = position;
         if !block.is_entry() {
             self.flow.blocks[position as usize].phis = block.arguments().types().collect();
@@ -178,7 +183,9 @@ impl<'a> Writer<'a> {
     /// The label and the phis. A block that was added has its branch here too.
     fn head(&mut self, position: usize) -> Result<()> {
         let this = &mut self.flow.blocks[position];
-        let (first, phis, forwards_to) = (this.locals.start, this.phis.clone(), this.forwards_to);
+        let first = this.locals.start;
+        let phis = this.phis.clone();
+        let forwards_to = this.forwards_to;
         let mut incoming = std::mem::take(&mut this.incoming);
         incoming.sort_by_key(|edge| std::cmp::Reverse(edge.from));
         emit!(self, "\n");
@@ -199,7 +206,8 @@ impl<'a> Writer<'a> {
 
     /// The label of each successor. A phi has one entry for each block, so a second edge gets a block of its own.
     pub fn edges(&mut self, op: Op<'_>) -> SmallVec<[Label; 2]> {
-        let (from, mut reached) = (self.flow.current, FxHashSet::default());
+        let from = self.flow.current;
+        let mut reached = FxHashSet::default();
         let edge = |(block, passed): (Block<'_>, Values<'_>)| {
             let target = self.flow.positions[block.id.index()];
             if passed.is_empty() {
@@ -210,7 +218,8 @@ impl<'a> Writer<'a> {
                 self.flow.blocks[target as usize].incoming.push(arrival);
                 return Label(target);
             }
-            let (phis, incoming) = (passed.types().collect(), vec![arrival]);
+            let phis = passed.types().collect();
+            let incoming = vec![arrival];
             self.flow.blocks.push(BasicBlock {
                 phis,
                 incoming,
@@ -224,7 +233,9 @@ impl<'a> Writer<'a> {
 
     /// Puts the text from `start` on in the order of the blocks, with a number for each local.
     fn arrange(&mut self, start: usize, first_hole: usize, arguments: u32) {
-        let (mut numbers, mut labels, mut next) = (Vec::from_iter(0..self.locals), Vec::new(), arguments..);
+        let mut numbers = Vec::from_iter(0..self.locals);
+        let mut labels = Vec::new();
+        let mut next = arguments..;
         for block in &self.flow.blocks {
             labels.push(match block.tag {
                 Some(tag) => format!("tag.{tag}"),
@@ -233,7 +244,8 @@ impl<'a> Writer<'a> {
             block.locals.clone().zip(&mut next).for_each(|(local, number)| numbers[local as usize] = number);
         }
 
-        let (text, mut digits) = (self.out.split_off(start), itoa::Buffer::new());
+        let text = self.out.split_off(start);
+        let mut digits = itoa::Buffer::new();
         let mut holes: Vec<_> = self.holes.drain(first_hole..).map(Some).collect();
         for span in self
             .flow
@@ -242,8 +254,8 @@ impl<'a> Writer<'a> {
             .flat_map(|block| [&block.head, &block.body])
             .filter(|span| !span.text.is_empty())
         {
-            let (mut done, mut uses) =
-                (span.text.start, self.local_uses[span.uses.clone()].iter().peekable());
+            let mut done = span.text.start;
+            let mut uses = self.local_uses[span.uses.clone()].iter().peekable();
             let holes = holes[span.holes.start - first_hole..span.holes.end - first_hole]
                 .iter_mut()
                 .filter_map(Option::take);
@@ -281,7 +293,9 @@ fn conditional_branch(w: &mut Writer<'_>, op: llvm::CondBr<'_>) -> Result<()> {
 }
 
 fn switch<'a>(w: &mut Writer<'a>, op: llvm::Switch<'a>) -> Result<()> {
-    let (labels, ty, mut seen) = (w.edges(*op), op.value().ty(), FxHashSet::default());
+    let labels = w.edges(*op);
+    let ty = op.value().ty();
+    let mut seen = FxHashSet::default();
     emit!(w, "  switch ", op.value(), ", ", labels[0], " [\n");
     for (index, &label) in labels[1..].iter().enumerate() {
         let Some(value) = op.case_values().map(|values| values.get(op.cx, index)) else { break };
@@ -312,7 +326,8 @@ fn tag_block(w: &mut Writer<'_>, op: llvm::BlockTag<'_>) -> Result<()> {
 }
 
 fn block_address(w: &mut Writer<'_>, op: llvm::BlockAddress<'_>) -> Result<()> {
-    let (name, tag) = (op.target().function(), op.target().tag().id());
+    let name = op.target().function();
+    let tag = op.target().tag().id();
     let mut tags =
         w.module.symbols.get(name).into_iter().flat_map(Op::children).filter_map(Op::to::<llvm::BlockTag>);
     let is_tagged =

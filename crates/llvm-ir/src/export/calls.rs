@@ -142,7 +142,8 @@ impl<'a> Writer<'a> {
 
     /// Writes the call that an op stands for, and gives the op its results.
     pub fn intrinsic(&mut self, op: Op<'a>, call: &Call<'a>) -> Result<()> {
-        let (cx, name) = (op.cx, call.full_name(op.cx));
+        let cx = op.cx;
+        let name = call.full_name(op.cx);
         let arguments = call
             .arguments
             .iter()
@@ -250,7 +251,8 @@ fn missing_overloads(op: llvm::CallIntrinsic<'_>, name: &str) -> Option<String> 
         return None;
     }
     let result = row.signature.split('(').next().zip(result_of(*op));
-    let (mut seen, mut suffix) = (Vec::new(), String::new());
+    let mut seen = Vec::new();
+    let mut suffix = String::new();
     for (wanted, ty) in
         result.into_iter().chain(row.parameters().map(|parameter| parameter.ty).zip(op.arguments().types()))
     {
@@ -265,7 +267,9 @@ fn missing_overloads(op: llvm::CallIntrinsic<'_>, name: &str) -> Option<String> 
 
 /// LLVM declares an intrinsic itself where it first meets one, and completes its name.
 fn call_intrinsic<'a>(w: &mut Writer<'a>, op: llvm::CallIntrinsic<'a>) -> Result<()> {
-    let (cx, result, name) = (op.cx, result_of(*op), op.cx[op.intrinsic()].to_str_lossy());
+    let cx = op.cx;
+    let result = result_of(*op);
+    let name = op.cx[op.intrinsic()].to_str_lossy();
     let suffix = missing_overloads(op, &name);
     let full_name = format!("{name}{}", suffix.as_deref().unwrap_or_default());
     let reference = w.capture(|w| w.identifier(full_name.as_bytes()));
@@ -290,10 +294,12 @@ fn call_intrinsic<'a>(w: &mut Writer<'a>, op: llvm::CallIntrinsic<'a>) -> Result
 
 /// LLVM refuses assembly whose constraints do not account for its operands and its result.
 fn check_constraints(op: llvm::InlineAsm<'_>) -> Result<()> {
-    let (cx, text) = (op.cx, &op.cx[op.constraints()]);
+    let cx = op.cx;
+    let text = &op.cx[op.constraints()];
     let constraints = || text.split_str(",").filter(|part| !part.is_empty() && !part.starts_with(b"~"));
     let outputs = constraints().filter(|part| part.starts_with(b"=") && !part.contains(&b'*')).count();
-    let (inputs, found) = (constraints().count() - outputs, op.arguments().len());
+    let inputs = constraints().count() - outputs;
+    let found = op.arguments().len();
     ensure!(inputs == found, op, "has {found} operands, but its constraints name {inputs}");
     let fields =
         result_of(*op).and_then(|ty| llvm::as_struct(cx, ty)).map(|structure| structure.fields.len());

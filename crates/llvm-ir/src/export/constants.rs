@@ -58,7 +58,8 @@ fn blank<'a>(w: &mut Writer<'a>, op: llvm::BlankValue<'a>) -> Result<()> {
 }
 
 fn address_of<'a>(w: &mut Writer<'a>, op: llvm::AddressOf<'a>) -> Result<()> {
-    let (address, ty) = (w.add(Constant::Address(op.symbol()), 1), op.result().ty());
+    let address = w.add(Constant::Address(op.symbol()), 1);
+    let ty = op.result().ty();
     let space = w.module.symbols.get(op.symbol()).and_then(llvm::symbol_space).unwrap_or_default();
     let address = w.cast(*op, "addrspacecast", Typed(llvm::pointer(op.cx, space), address), ty);
     w.set(op.result(), address);
@@ -161,7 +162,8 @@ impl<'a> Writer<'a> {
     }
 
     fn number(&mut self, ty: Type, number: &AttrData) -> Option<Operand> {
-        let (cx, width) = (self.cx, ty.bit_width(self.cx)?);
+        let cx = self.cx;
+        let width = ty.bit_width(self.cx)?;
         let number = match *number {
             AttrData::Int(Type::I1, ref value) if ty.is_int(cx) => {
                 return self.integer(ty, value.clone().wrap(1, false));
@@ -191,7 +193,8 @@ impl<'a> Writer<'a> {
     }
 
     fn elements(&mut self, ty: Type, dense: &'a Dense) -> Option<Operand> {
-        let (cx, count) = (self.cx, number_count(self.cx, ty));
+        let cx = self.cx;
+        let count = number_count(self.cx, ty);
         let written =
             (dense.count(cx) as u64).saturating_mul(Dense::parts(cx, dense.ty.element(cx)).1 as u64);
         if count != written && !dense.is_splat(cx) {
@@ -200,7 +203,8 @@ impl<'a> Writer<'a> {
         if dense.bytes().iter().all(|&byte| byte == 0) {
             return Some(self.blank(ty, Blank::Zero));
         }
-        let (bytes, limit) = (self.module.layout.size(cx, ty).unwrap_or(u64::MAX), limits::INITIALIZER_BYTES);
+        let bytes = self.module.layout.size(cx, ty).unwrap_or(u64::MAX);
+        let limit = limits::INITIALIZER_BYTES;
         if bytes > limit {
             self.fail(format_args!("has a constant that is larger than the limit of {limit} bytes"));
             return None;
@@ -218,7 +222,8 @@ impl<'a> Writer<'a> {
 
     /// One member of a constant aggregate or vector, unless the constant is an expression.
     pub fn member(&mut self, Typed(ty, mut whole): Typed, wanted: u64) -> Option<Typed> {
-        let (cx, member_ty) = (self.cx, member_type(self.cx, ty, wanted));
+        let cx = self.cx;
+        let member_ty = member_type(self.cx, ty, wanted);
         while let Some(&Constant::Replaced { whole: earlier, index, member, origin, end }) =
             self.inspect(whole)
         {
@@ -326,7 +331,8 @@ impl<'a> Writer<'a> {
     }
 
     fn spell_members(&mut self, ty: Type, members: &[Typed]) {
-        let (cx, write) = (self.cx, |w: &mut Self, &member: &Typed| emit!(w, member));
+        let cx = self.cx;
+        let write = |w: &mut Self, &member: &Typed| emit!(w, member);
         let all = |wanted: Operand| members.iter().all(|member| member.1 == wanted);
         if members.iter().all(|member| matches!(member.1, Operand::Bits(0) | Operand::Blank(Blank::Zero))) {
             emit!(self, "zeroinitializer");

@@ -46,7 +46,8 @@ fn expression(cx: &Context, items: &[Attr]) -> String {
         item.as_str(cx)
             .map_or_else(|| (item.as_int(cx).unwrap_or_default() as u64).to_string(), |word| word.to_string())
     };
-    let (mut parts, mut fragment) = (Vec::new(), None::<(i64, String)>);
+    let mut parts = Vec::new();
+    let mut fragment = None::<(i64, String)>;
     for operation in llvm::operations(cx, items) {
         match operation {
             [word, offset, size] if text(word) == "DW_OP_LLVM_fragment" => {
@@ -79,8 +80,11 @@ fn label<'a>(w: &mut Writer<'a>, op: llvm::DebugLabel<'a>) -> Result<()> {
 impl Writer<'_> {
     /// A record is left out if its location is not in the function that its variable belongs to.
     fn record_location(&self, op: Op<'_>, node: Attr) -> Option<Hole> {
-        let (cx, function) = (self.cx, self.flow.subprogram?);
-        let (mut loc, mut scope, mut is_inlined) = (op.loc().written, None, false);
+        let cx = self.cx;
+        let function = self.flow.subprogram?;
+        let mut loc = op.loc().written;
+        let mut scope = None;
+        let mut is_inlined = false;
         while let Some(location) = loc.and_then(|loc| loc.as_location(cx)) {
             loc = match location {
                 Location::Named { child, .. } => *child,
@@ -106,7 +110,8 @@ impl Writer<'_> {
 
 impl Metadata<'_> {
     pub fn find_global_variables(&mut self) {
-        let (cx, module) = (self.cx, self.module);
+        let cx = self.cx;
+        let module = self.module;
         let globals =
             module.op.children().filter(|&op| module.includes(op)).filter_map(Op::to::<llvm::Global>);
         for &variable in globals.flat_map(|global| global.dbg_exprs().unwrap_or_default()) {
@@ -126,7 +131,8 @@ impl Metadata<'_> {
     }
 
     fn line(&mut self, line: u32, column: u32, scope: Attr, inlined_at: Option<usize>) -> Result<usize> {
-        let (scope, column) = (self.node(scope)?, u16::try_from(column).unwrap_or_default());
+        let scope = self.node(scope)?;
+        let column = u16::try_from(column).unwrap_or_default();
         let inlined_at = inlined_at.map(|call| format!(", inlinedAt: !{call}")).unwrap_or_default();
         Ok(self.number(format!("!DILocation(line: {line}, column: {column}, scope: {scope}{inlined_at})")))
     }

@@ -45,7 +45,8 @@ fn type_part(cx: &Context, ty: Type, value: Attr) -> Option<String> {
 }
 
 pub fn data_layout(module: Op<'_>) -> Result<String> {
-    let (cx, mut parts) = (module.cx, Vec::new());
+    let cx = module.cx;
+    let mut parts = Vec::new();
     let mut entries: Vec<Entry<'_>> =
         module.attr(dlti::SPEC).into_iter().flat_map(|spec| dlti::entries(cx, spec)).collect();
     entries.sort_by_key(|entry| entry.key().as_type(cx).is_some());

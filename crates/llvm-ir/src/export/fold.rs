@@ -156,7 +156,8 @@ impl<'a> Writer<'a> {
     }
 
     fn fold_scalar_cast(&mut self, opcode: &'static str, input: Typed, to: Type) -> Option<Operand> {
-        let (cx, from) = (self.cx, input.0);
+        let cx = self.cx;
+        let from = input.0;
         let operation = match opcode {
             "sext" => CastOp::SignedResize,
             "sitofp" => CastOp::SignedToFloat,
@@ -196,7 +197,8 @@ impl<'a> Writer<'a> {
         let cx = self.cx;
         let [from_width, to_width] =
             [input.0, to].map(|ty| ty.element(cx).bit_width(cx).filter(|&width| width <= 64));
-        let (from_width, to_width) = (from_width? as usize, to_width? as usize);
+        let from_width = from_width? as usize;
+        let to_width = to_width? as usize;
         let lanes = if input.0.is_vector(cx) { self.lanes(input)? } else { vec![input] };
         let words = lanes.iter().map(|lane| if let Operand::Bits(bits) = lane.1 { Some(bits) } else { None });
         let words = words.collect::<Option<Vec<_>>>()?;
@@ -214,7 +216,8 @@ impl<'a> Writer<'a> {
 
     pub fn fold_insertion(&mut self, whole: Typed, position: &[i64], value: Operand) -> Option<Operand> {
         let Some((&index, inside)) = position.split_first() else { return Some(value) };
-        let (cx, index) = (self.cx, index as u64);
+        let cx = self.cx;
+        let index = index as u64;
         if !whole.1.is_constant() || !value.is_constant() || is_scalable(cx, whole.0) {
             return None;
         }
@@ -250,10 +253,12 @@ impl<'a> Writer<'a> {
         indices: &[Typed],
         mut flags: NoWrap,
     ) -> Option<Operand> {
-        let (cx, layout) = (self.cx, &self.module.layout);
+        let cx = self.cx;
+        let layout = &self.module.layout;
         let width =
             layout.index_bits(llvm::address_space(cx, base.0).filter(|_| base.1.is_constant())?).clamp(1, 64);
-        let (mut ty, mut bytes) = (llvm::array(cx, u64::MAX >> 1, element), 0i64);
+        let mut ty = llvm::array(cx, u64::MAX >> 1, element);
+        let mut bytes = 0i64;
         for index in indices {
             let Typed(index_type, Operand::Bits(bits)) = *index else { return None };
             let index = sign_extend(bits, index_type.int_width(cx)?);

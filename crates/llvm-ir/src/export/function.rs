@@ -22,7 +22,9 @@ pub fn numbers_node(numbers: &[i64]) -> Hole {
 impl<'a> Writer<'a> {
     /// With `declare_only`, the function is taken to be defined in another module.
     pub fn function(&mut self, op: Func<'a>, declare_only: bool) -> Result<()> {
-        let (cx, signature, has_body) = (op.cx, op.signature(), !declare_only && !op.body().is_empty());
+        let cx = op.cx;
+        let signature = op.signature();
+        let has_body = !declare_only && !op.body().is_empty();
         self.enter(*op);
         let attrs = self.function_attrs(op, has_body)?;
         let linkage =
@@ -93,7 +95,8 @@ impl<'a> Writer<'a> {
     }
 
     fn function_attrs(&mut self, op: Func<'a>, has_body: bool) -> Result<FunctionAttrs> {
-        let (cx, mut attrs) = (op.cx, FunctionAttrs::default());
+        let cx = op.cx;
+        let mut attrs = FunctionAttrs::default();
         attrs.convention = op.convention();
         attrs.add_properties(*op, has_body);
         attrs.add_passthrough(*op, op.passthrough().unwrap_or_default())?;

@@ -93,7 +93,8 @@ impl<'a> Writer<'a> {
 
     /// With `declare_only`, the global is taken to be defined in another module.
     pub fn global(&mut self, op: llvm::Global<'a>, declare_only: bool) -> Result<()> {
-        let (cx, ty) = (op.cx, op.ty());
+        let cx = op.cx;
+        let ty = op.ty();
         self.enter(*op);
         let linkage = if declare_only && op.linkage() != Linkage::ExternWeak {
             Linkage::External
@@ -168,7 +169,9 @@ impl<'a> Writer<'a> {
 
     /// `@llvm.global_ctors` or `@llvm.global_dtors`, from the ops of kind `def` and one function of each binary.
     pub fn structors(&mut self, name: &str, def: &OpDef, of_binaries: &[u8]) {
-        let (cx, module, mut entries) = (self.cx, self.module, Vec::new());
+        let cx = self.cx;
+        let module = self.module;
+        let mut entries = Vec::new();
         let mut is_listed = false;
         for op in module.op.children() {
             if op.def() == def {

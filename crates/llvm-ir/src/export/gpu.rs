@@ -24,7 +24,8 @@ pub fn derived(cx: &Context, binary: Name, suffix: &[u8]) -> Name {
 }
 
 fn selected_object(op: Binary<'_>) -> Result<Object<'_>> {
-    let (cx, choice) = (op.cx, op.handler().and_then(|handler| handler.target()));
+    let cx = op.cx;
+    let choice = op.handler().and_then(|handler| handler.target());
     let mut objects = op.objects().iter().filter_map(|&object| Object::of(cx, object));
     let found = match choice.map(|choice| (choice, choice.as_int(cx))) {
         Some((target, None)) => objects.rfind(|object| object.target() == target),
@@ -35,7 +36,8 @@ fn selected_object(op: Binary<'_>) -> Result<Object<'_>> {
 }
 
 fn embed<'a>(w: &mut Writer<'a>, op: Binary<'a>) -> Result<()> {
-    let (cx, object) = (op.cx, selected_object(op)?);
+    let cx = op.cx;
+    let object = selected_object(op)?;
     let names =
         ["binary", "module", "load", "unload"].map(|part| derived(cx, op.sym_name(), part.as_bytes()));
     if let Some(&taken) = names.iter().find(|&&name| w.module.symbols.get(name).is_some()) {
@@ -110,7 +112,9 @@ fn call(w: &mut Writer<'_>, op: Op<'_>, name: &str, has_result: bool, arguments:
 
 /// Stores the kernel's arguments, and gives an array of their addresses.
 fn pack_arguments(w: &mut Writer<'_>, op: LaunchFunc<'_>) -> Typed {
-    let (cx, layout, pointer) = (op.cx, &w.module.layout, llvm::pointer(op.cx, 0));
+    let cx = op.cx;
+    let layout = &w.module.layout;
+    let pointer = llvm::pointer(op.cx, 0);
     let fields: Types = op.arguments().types().collect();
     let name =
         w.flow.function.map(|function| derived(cx, function, format!("launch.{}", op.id.index()).as_bytes()));
@@ -147,7 +151,8 @@ fn pack_arguments(w: &mut Writer<'_>, op: LaunchFunc<'_>) -> Typed {
 }
 
 fn launch<'a>(w: &mut Writer<'a>, op: LaunchFunc<'a>) -> Result<()> {
-    let (cx, pointer) = (op.cx, llvm::pointer(op.cx, 0));
+    let cx = op.cx;
+    let pointer = llvm::pointer(op.cx, 0);
     if op.cooperative() {
         bail!(op, "is cooperative, and MLIR 22's runtime has no such launch");
     }
@@ -162,8 +167,8 @@ fn launch<'a>(w: &mut Writer<'a>, op: LaunchFunc<'a>) -> Result<()> {
     emit!(w, "load ptr, ptr ", Symbol(derived(cx, binary, b"module")), ", align 8");
     w.end_plain(*op);
 
-    let (name, text) =
-        (derived(cx, derived(cx, binary, &cx[kernel]), b"name"), [&cx[kernel], &b"\0"[..]].concat());
+    let name = derived(cx, derived(cx, binary, &cx[kernel]), b"name");
+    let text = [&cx[kernel], &b"\0"[..]].concat();
     let definition = w.capture(|w| {
         emit!(
             w,

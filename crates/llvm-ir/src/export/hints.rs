@@ -9,7 +9,8 @@ use crate::keywords::{Hint, LOOP_HINTS};
 
 impl Metadata<'_> {
     pub fn loop_hints(&mut self, annotation: LoopAnnotation<'_>) -> Result<Vec<String>> {
-        let (cx, mut hints) = (self.cx, Vec::new());
+        let cx = self.cx;
+        let mut hints = Vec::new();
         for loc in [annotation.start(), annotation.end()].into_iter().flatten() {
             if let Some(&Location::Fused { metadata: Some(scope), .. }) = loc.as_location(cx) {
                 hints.extend(self.place((loc, None, None), scope)?.map(|number| format!("!{number}")));
@@ -53,7 +54,8 @@ impl Metadata<'_> {
     }
 
     fn profile(&mut self, summary: llvm::ProfileSummary<'_>) -> String {
-        let (cx, count) = (self.cx, |count: i64| Some(format!("i64 {count}")));
+        let cx = self.cx;
+        let count = |count: i64| Some(format!("i64 {count}"));
         let cutoffs =
             summary.detailed_summary().iter().filter_map(|&cutoff| llvm::ProfileCutoff::of(cx, cutoff));
         let cutoffs = cutoffs.map(|cutoff| {
@@ -112,8 +114,11 @@ impl Metadata<'_> {
     }
 
     pub fn named_lists(&mut self) -> Result<Vec<(&'static str, Vec<String>)>> {
-        let (cx, module) = (self.cx, self.module.op);
-        let (mut flags, mut options, mut has_version) = (Vec::new(), Vec::new(), false);
+        let cx = self.cx;
+        let module = self.module.op;
+        let mut flags = Vec::new();
+        let mut options = Vec::new();
+        let mut has_version = false;
         for op in module.children() {
             options.extend(op.to::<llvm::LinkerOptions>().map(|op| self.strings(op.options())));
             let listed = op.to::<llvm::ModuleFlags>().map(llvm::ModuleFlags::flags).unwrap_or_default();

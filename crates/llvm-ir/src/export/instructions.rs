@@ -127,14 +127,16 @@ fn negate(w: &mut Writer<'_>, op: llvm::FNeg<'_>) -> Result<()> {
 }
 
 fn compare_ints(w: &mut Writer<'_>, op: llvm::ICmp<'_>) -> Result<()> {
-    let (inputs @ [lhs, rhs], predicate) = (pair(w, *op), op.predicate());
+    let inputs @ [lhs, rhs] = pair(w, *op);
+    let predicate = op.predicate();
     let folded =
         w.fold_lanes(op.result().ty(), inputs, |w, _, [a, b]| w.fold_int_comparison(predicate, a, b));
     instruction!(w, op, folded, "icmp ", predicate.word(), " ", lhs, ", ", Bare(rhs))
 }
 
 fn compare_floats(w: &mut Writer<'_>, op: llvm::FCmp<'_>) -> Result<()> {
-    let (inputs @ [lhs, rhs], predicate) = (pair(w, *op), op.predicate());
+    let inputs @ [lhs, rhs] = pair(w, *op);
+    let predicate = op.predicate();
     let folded =
         w.fold_lanes(op.result().ty(), inputs, |w, _, [a, b]| w.fold_float_comparison(predicate, a, b));
     instruction!(w, op, folded, "fcmp ", op.fastmath(), predicate.word(), " ", lhs, ", ", Bare(rhs))
@@ -143,7 +145,8 @@ fn compare_floats(w: &mut Writer<'_>, op: llvm::FCmp<'_>) -> Result<()> {
 fn select(w: &mut Writer<'_>, op: llvm::Select<'_>) -> Result<()> {
     let inputs @ [condition, if_true, if_false] =
         [op.condition(), op.if_true(), op.if_false()].map(|value| w.get(value));
-    let (cx, ty) = (op.cx, if_true.0);
+    let cx = op.cx;
+    let ty = if_true.0;
     ensure!(
         condition.0 == Type::I1 || condition.0.shape(cx) == ty.shape(cx),
         op,
@@ -186,7 +189,10 @@ fn is_valid_cast(w: &Writer<'_>, opcode: &str, from: Type, to: Type) -> bool {
 }
 
 fn cast(w: &mut Writer<'_>, op: Op<'_>, flags: impl Emit) -> Result<()> {
-    let (cx, input, to, opcode) = (op.cx, w.get(op.operands().at(0)), op.results().at(0).ty(), opcode(op));
+    let cx = op.cx;
+    let input = w.get(op.operands().at(0));
+    let to = op.results().at(0).ty();
+    let opcode = opcode(op);
     ensure!(
         input.0 == to || is_valid_cast(w, opcode, input.0, to),
         op,
@@ -214,7 +220,8 @@ impl Writer<'_> {
 
     /// Zero-extends or cuts an integer, moves a pointer to another space, or else keeps the bits.
     pub fn convert(&mut self, op: Op<'_>, input: Typed, to: Type) -> Operand {
-        let (cx, from) = (self.cx, input.0);
+        let cx = self.cx;
+        let from = input.0;
         let opcode = match (
             from.int_width(cx),
             to.int_width(cx),
@@ -251,7 +258,8 @@ fn extract_element(w: &mut Writer<'_>, op: llvm::ExtractElement<'_>) -> Result<(
 }
 
 fn insert_element(w: &mut Writer<'_>, op: llvm::InsertElement<'_>) -> Result<()> {
-    let ([vector, value], position) = (pair(w, *op), w.get(op.position()));
+    let [vector, value] = pair(w, *op);
+    let position = w.get(op.position());
     let lane =
         (vector.1.is_constant() && value.1.is_constant()).then(|| lane_at(w, vector.0, position)).flatten();
     let folded =
@@ -260,7 +268,10 @@ fn insert_element(w: &mut Writer<'_>, op: llvm::InsertElement<'_>) -> Result<()>
 }
 
 fn shuffle(w: &mut Writer<'_>, op: llvm::ShuffleVector<'_>) -> Result<()> {
-    let (cx, [first, second], mask, ty) = (op.cx, pair(w, *op), op.mask(), op.result().ty());
+    let cx = op.cx;
+    let [first, second] = pair(w, *op);
+    let mask = op.mask();
+    let ty = op.result().ty();
     let lanes = 2 * member_count(cx, first.0).unwrap_or_default() as i64;
     ensure!(mask.iter().all(|&lane| lane < lanes), op, "selects a lane that its operands do not have");
     let fits = ty.shape(cx) == [mask.len() as i64] && ty.element(cx) == first.0.element(cx);
@@ -273,13 +284,15 @@ fn shuffle(w: &mut Writer<'_>, op: llvm::ShuffleVector<'_>) -> Result<()> {
 }
 
 fn extract_value(w: &mut Writer<'_>, op: llvm::ExtractValue<'_>) -> Result<()> {
-    let (whole, position) = (w.get(op.container()), op.position());
+    let whole = w.get(op.container());
+    let position = op.position();
     let folded = if position.is_empty() { Some(whole.1) } else { w.fold_extraction(whole, position) };
     instruction!(w, op, folded, "extractvalue ", whole, Each(position.iter().copied()))
 }
 
 fn insert_value(w: &mut Writer<'_>, op: llvm::InsertValue<'_>) -> Result<()> {
-    let ([whole, value], position) = (pair(w, *op), op.position());
+    let [whole, value] = pair(w, *op);
+    let position = op.position();
     let folded = w.fold_insertion(whole, position, value.1);
     instruction!(w, op, folded, "insertvalue ", whole, ", ", value, Each(position.iter().copied()))
 }

@@ -67,7 +67,10 @@ pub fn check_alignment(op: Op<'_>, bytes: i64) -> Result<u64> {
 }
 
 fn alloca(w: &mut Writer<'_>, op: llvm::Alloca<'_>) -> Result<()> {
-    let (cx, ty, count, module) = (op.cx, op.element(), w.get(op.count()), w.module);
+    let cx = op.cx;
+    let ty = op.element();
+    let count = w.get(op.count());
+    let module = w.module;
     let preferred = w.sized(*op, ty, module.layout.preferred_alignment(cx, ty))?;
     let alignment = if op.alignment() == 0 { preferred } else { check_alignment(*op, op.alignment())? };
     // AMD's back end takes stack slots in one address space only.
@@ -88,7 +91,9 @@ fn alloca(w: &mut Writer<'_>, op: llvm::Alloca<'_>) -> Result<()> {
 }
 
 fn address(w: &mut Writer<'_>, op: llvm::GetElementPtr<'_>) -> Result<()> {
-    let (cx, base, element) = (op.cx, w.get(op.base()), op.element());
+    let cx = op.cx;
+    let base = w.get(op.base());
+    let element = op.element();
     let index = |index| match index {
         GepIndex::Constant(index) => Typed(Type::I32, Operand::Bits((index as u32).into())),
         GepIndex::Dynamic(value) => w.get(value),
@@ -99,7 +104,8 @@ fn address(w: &mut Writer<'_>, op: llvm::GetElementPtr<'_>) -> Result<()> {
     }
     let mut shapes =
         op.operands().types().map(|ty| ty.shape(cx)).filter(|shape| !shape.is_empty()).peekable();
-    let (ty, is_scalar) = (op.result().ty(), shapes.peek().is_none());
+    let ty = op.result().ty();
+    let is_scalar = shapes.peek().is_none();
     let fits = if is_scalar {
         ty == base.0
     } else {
@@ -125,7 +131,8 @@ fn access_words(ordering: Ordering, volatile: bool) -> impl Emit {
 }
 
 fn load(w: &mut Writer<'_>, op: llvm::Load<'_>) -> Result<()> {
-    let (ty, ordering) = (op.result().ty(), op.ordering());
+    let ty = op.result().ty();
+    let ordering = op.ordering();
     let ending = (Atomic(op.syncscope(), ordering), ", align ", w.alignment(*op, ty, op.alignment())?);
     let range = op.range().map(|range| {
         let [lower, upper] = range.bounds().map(|bound| format!("i{} {bound}", range.width()));
@@ -146,7 +153,8 @@ fn load(w: &mut Writer<'_>, op: llvm::Load<'_>) -> Result<()> {
 }
 
 fn store(w: &mut Writer<'_>, op: llvm::Store<'_>) -> Result<()> {
-    let (value, ordering) = (op.value(), op.ordering());
+    let value = op.value();
+    let ordering = op.ordering();
     let ending =
         (Atomic(op.syncscope(), ordering), ", align ", w.alignment(*op, value.ty(), op.alignment())?);
     instruction!(

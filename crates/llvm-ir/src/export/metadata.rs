@@ -170,9 +170,16 @@ pub fn tuple(parts: impl IntoIterator<Item = String>) -> String {
 
 impl<'a> Metadata<'a> {
     pub fn new(module: &'a Shared<'a>) -> Self {
-        let (debug, nodes, by_text, by_attr, groups, groups_by_text) = Default::default();
-        let mut this =
-            Self { cx: module.op.cx, module, debug, nodes, by_text, by_attr, groups, groups_by_text };
+        let mut this = Self {
+            cx: module.op.cx,
+            module,
+            debug: Default::default(),
+            nodes: Default::default(),
+            by_text: Default::default(),
+            by_attr: Default::default(),
+            groups: Default::default(),
+            groups_by_text: Default::default(),
+        };
         this.find_global_variables();
         this
     }

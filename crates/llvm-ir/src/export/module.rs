@@ -92,7 +92,9 @@ impl<'a> Shared<'a> {
         let (functions, mut others): (Vec<_>, Vec<_>) =
             self.op.children().filter(|&op| self.includes(op)).partition(|op| op.has(Traits::FUNCTION));
         others.sort_by_key(|op| (!op.is::<llvm::Comdat>(), !op.is::<llvm::Global>()));
-        let (mut groups, mut weight, mut total) = (vec![others], OPS_PER_BATCH, 0);
+        let mut groups = vec![others];
+        let mut weight = OPS_PER_BATCH;
+        let mut total = 0;
         for function in functions {
             if weight >= OPS_PER_BATCH {
                 groups.push(Vec::new());

@@ -31,7 +31,8 @@ fn barrier<'a>(w: &mut Writer<'a>, op: Op<'a>) -> Result<()> {
 }
 
 fn function<'a>(w: &mut Writer<'a>, op: Op<'a>, attrs: &mut FunctionAttrs) -> Result<()> {
-    let (cx, is_old) = (op.cx, w.module.options.old_rocdl);
+    let cx = op.cx;
+    let is_old = w.module.options.old_rocdl;
     if op.attr(rocdl::KERNEL).or(op.attr(legacy::OLD_KERNEL).filter(|_| is_old)).is_some() {
         attrs.convention = CallingConvention::AmdKernel;
         for (key, default) in

@@ -23,7 +23,8 @@ impl Writer<'_> {
     }
 
     fn new_type(&mut self, ty: Type) {
-        let (cx, start) = (self.cx, self.out.len());
+        let cx = self.cx;
+        let start = self.out.len();
         let float = FLOAT_TYPES.iter().find(|float| Some(float.0) == ty.float_format(cx));
         if let Some(width @ 1..=WIDEST_INTEGER) = ty.int_width(cx) {
             emit!(self, "i", width);
@@ -105,7 +106,8 @@ impl Writer<'_> {
 
     /// The fields of a struct type or of a struct constant.
     pub fn braced<T>(&mut self, form: StructForm, fields: &[T], write: impl FnMut(&mut Self, &T)) {
-        let (is_packed, space) = (form == StructForm::Packed, (!fields.is_empty()).then_some(" "));
+        let is_packed = form == StructForm::Packed;
+        let space = (!fields.is_empty()).then_some(" ");
         emit!(self, is_packed.then_some("<"), "{", space);
         self.list(fields, write);
         emit!(self, space, "}", is_packed.then_some(">"));

@@ -62,7 +62,8 @@ impl<'t> Importer<'t> {
     }
 
     pub fn parameter_attrs(&mut self) -> Result<Vec<NamedAttr>> {
-        let (cx, mut attrs) = (self.cx, Vec::new());
+        let cx = self.cx;
+        let mut attrs = Vec::new();
         loop {
             let word = if self.peek_word() == "captures"
                 && self.peek_at(2).text == "none"
@@ -133,7 +134,8 @@ impl<'t> Importer<'t> {
 
     /// Sets the properties that a function or a call has for these, and returns the rest in the form of `passthrough`.
     pub fn function_attrs(&mut self, op: &mut Instruction<'t>) -> Result<Vec<Attr>> {
-        let (cx, mut rest) = (self.cx, Vec::new());
+        let cx = self.cx;
+        let mut rest = Vec::new();
         loop {
             let token = self.peek();
             match (token.kind, token.text) {
@@ -145,7 +147,8 @@ impl<'t> Importer<'t> {
                     })?);
                 }
                 (Kind::String, _) => {
-                    let (key, value) = (self.string()?, self.eat(b'=').then(|| self.string()).transpose()?);
+                    let key = self.string()?;
+                    let value = self.eat(b'=').then(|| self.string()).transpose()?;
                     // From LLVM 23 on, this one has no value.
                     let value =
                         value.or((token.text == "uniform-work-group-size").then(|| cx.string("true")));
@@ -207,7 +210,8 @@ impl<'t> Importer<'t> {
         self.advance();
         self.expect(b'(')?;
         self.list(b')', |this| {
-            let (label, effect) = (this.eat_kind(Kind::Label), this.eat_known(ModRef::from_word));
+            let label = this.eat_kind(Kind::Label);
+            let effect = this.eat_known(ModRef::from_word);
             // After LLVM 22, `target_mem` stands for both of its kinds.
             let is_meant = |kind: &str| {
                 label.is_none_or(|label| label == kind || label == kind.trim_end_matches(['0', '1']))

@@ -29,15 +29,14 @@ impl Instruction<'_> {
         operands: impl Into<Vec<ValueId>>,
         result: impl Into<Option<Type>>,
     ) -> Self {
-        let (segments, attrs, successors) = Default::default();
         Self {
             def,
             operands: operands.into(),
-            segments,
+            segments: Default::default(),
             props: vec![None; def.props.len()],
-            attrs,
+            attrs: Default::default(),
             result: result.into(),
-            successors,
+            successors: Default::default(),
         }
     }
 
@@ -162,7 +161,8 @@ impl<'t> Importer<'t> {
         if let Some(&known) = self.scope.constants.get(&instruction) {
             return known;
         }
-        let (entry, before) = (self.scope.entry, self.scope.first);
+        let entry = self.scope.entry;
+        let before = self.scope.first;
         let mut b = Builder { before, ..self.scope.builder(self.cx, entry, loc) };
         let value = instruction.start(&mut b).result(instruction.result.unwrap_or(Type::NONE));
         self.scope.constants.insert(instruction, value);
@@ -174,7 +174,8 @@ impl<'t> Importer<'t> {
         self.expect(b'{')?;
         let mut block = entry;
         loop {
-            let (loc, label) = (self.peek().loc, self.eat_kind(Kind::Label));
+            let loc = self.peek().loc;
+            let label = self.eat_kind(Kind::Label);
             let name = self.scope.name(label);
             ensure!(self.scope.blocks.insert(name.clone(), block).is_none(), loc, "redefinition of a block");
             self.block(block, name)?;
@@ -190,7 +191,8 @@ impl<'t> Importer<'t> {
 
     fn block(&mut self, block: BlockId, label: String) -> Result<()> {
         loop {
-            let (mut loc, name) = (self.peek().loc, self.eat_kind(Kind::Name(b'%')));
+            let mut loc = self.peek().loc;
+            let name = self.eat_kind(Kind::Name(b'%'));
             loc.written = self.scope.unlocated;
             if name.is_some() {
                 self.expect(b'=')?;
@@ -232,7 +234,8 @@ impl<'t> Importer<'t> {
     fn phi(&mut self, block: BlockId, mut loc: Loc) -> Result<ValueId> {
         ensure!(Some(block) != self.scope.entry, loc, "the entry block cannot have a phi");
         self.flags();
-        let (ty, earlier) = (self.ty()?, self.scope.body.arguments(block).len());
+        let ty = self.ty()?;
+        let earlier = self.scope.body.arguments(block).len();
         while self.eat(b'[') {
             let value = self.value(ty)?;
             let from = self.expect(b',').and_then(|()| self.take(Kind::Name(b'%'), "the name of a block"))?;
@@ -251,7 +254,8 @@ impl<'t> Importer<'t> {
         &mut self,
         (block, label, loc, mut last): (BlockId, String, Loc, Instruction<'t>),
     ) -> Result<()> {
-        let (mut targets, mut sizes) = (Vec::new(), vec![last.operands.len() as u32]);
+        let mut targets = Vec::new();
+        let mut sizes = vec![last.operands.len() as u32];
         for &name in &last.successors {
             let Some(&target) = self.scope.blocks.get(name) else {
                 bail!(loc, "there is no block '%{name}'")

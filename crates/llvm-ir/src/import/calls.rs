@@ -71,11 +71,15 @@ fn property(cx: &Context, prop: &PropDef, constant: Attr) -> Option<Attr> {
 
 impl<'t> Importer<'t> {
     pub fn call(&mut self, tail: Option<TailCall>, flags: &Flags) -> Result<Option<Instruction<'t>>> {
-        let (cx, convention, result_attrs) = (self.cx, self.calling_convention()?, self.parameter_attrs()?);
-        let (space, written) = (self.address_space()?, Some(self.ty()?).filter(|&ty| ty != llvm::void(cx)));
+        let cx = self.cx;
+        let convention = self.calling_convention()?;
+        let result_attrs = self.parameter_attrs()?;
+        let space = self.address_space()?;
+        let written = Some(self.ty()?).filter(|&ty| ty != llvm::void(cx));
         let signature = written.and_then(|ty| llvm::as_function(cx, ty));
         let result = signature.map_or(written, |signature| signature.result);
-        let (loc, name) = (self.peek().loc, self.eat_kind(Kind::Name(b'@')));
+        let loc = self.peek().loc;
+        let name = self.eat_kind(Kind::Name(b'@'));
         let mut call = match name {
             Some(name) if name.starts_with("llvm.") => {
                 Instruction::new(llvm::CallIntrinsic::def(), [], result)
@@ -180,7 +184,8 @@ impl<'t> Importer<'t> {
         if self.eat_word("metadata") {
             return Ok((Passed::Metadata(self.node()?), Vec::new()));
         }
-        let (ty, attrs) = (self.ty()?, self.parameter_attrs()?);
+        let ty = self.ty()?;
+        let attrs = self.parameter_attrs()?;
         Ok((Passed::Value(self.value(ty)?), attrs))
     }
 
@@ -193,8 +198,8 @@ impl<'t> Importer<'t> {
             bail!(self, "inline assembly cannot have operand bundles");
         }
         let bundle = |this: &mut Self| {
-            let (tag, values) =
-                (this.string()?, this.expect(b'(').and_then(|()| this.list(b')', Self::typed_value))?);
+            let tag = this.string()?;
+            let values = this.expect(b'(').and_then(|()| this.list(b')', Self::typed_value))?;
             call.operands.extend(&values);
             Ok((tag, values.len() as i64))
         };
@@ -209,7 +214,8 @@ impl<'t> Importer<'t> {
         let mut candidates: Vec<_> = starts.flat_map(ops_calling).copied().collect();
         candidates.dedup();
         candidates.into_iter().find_map(|def| {
-            let (row, mut op) = (def.row::<Intrinsic>()?, self.draft(site, def)?);
+            let row = def.row::<Intrinsic>()?;
+            let mut op = self.draft(site, def)?;
             flags.iter().for_each(|&(label, value)| op.set(label, value));
             if row.select.is_none() {
                 return self.gives(&op, site).then_some(op);
@@ -239,7 +245,9 @@ impl<'t> Importer<'t> {
 
     /// The op with the operands and the properties that its signature takes from the arguments.
     fn draft(&self, site: &Site<'t>, def: &'static OpDef) -> Option<Instruction<'t>> {
-        let (cx, mut op, mut values) = (self.cx, Instruction::new(def, [], site.result), site.values());
+        let cx = self.cx;
+        let mut op = Instruction::new(def, [], site.result);
+        let mut values = site.values();
         for parameter in def.row::<Intrinsic>()?.parameters() {
             match parameter.source {
                 None if parameter.ty == "..." => op.operands.extend(values.by_ref()),

@@ -45,7 +45,8 @@ impl<'t> Importer<'t> {
     }
 
     fn constant_op(&mut self, ty: Type) -> Result<Instruction<'t>> {
-        let (cx, token) = (self.cx, self.advance());
+        let cx = self.cx;
+        let token = self.advance();
         let blank = |def| Ok(Instruction::new(def, [], ty));
         match (token.kind, token.text) {
             (Kind::Name(b'@'), name) => {
@@ -69,7 +70,8 @@ impl<'t> Importer<'t> {
 
     /// A vector of one value that is no number, such as an address.
     fn splat(&mut self, ty: Type) -> Result<Instruction<'t>> {
-        let (cx, loc) = (self.cx, self.peek().loc);
+        let cx = self.cx;
+        let loc = self.peek().loc;
         let member = self.parenthesized(Self::typed_value)?;
         let &[lanes @ ..=limits::VECTOR_ELEMENTS] = ty.shape(cx) else {
             bail!(loc, "a splat is a vector of at most {} lanes", limits::VECTOR_ELEMENTS)
@@ -90,7 +92,9 @@ impl<'t> Importer<'t> {
 
     /// Starts from poison, and inserts each member.
     fn aggregate(&mut self, ty: Type, close: u8) -> Result<Instruction<'t>> {
-        let (cx, loc, members) = (self.cx, self.peek().loc, self.list(close, Self::typed_value)?);
+        let cx = self.cx;
+        let loc = self.peek().loc;
+        let members = self.list(close, Self::typed_value)?;
         let mut built =
             Instruction::new(if members.is_empty() { &llvm::ZERO } else { &llvm::POISON }, [], ty);
         for (member, index) in members.into_iter().zip(0..) {
@@ -106,7 +110,8 @@ impl<'t> Importer<'t> {
     }
 
     fn scalar(&mut self, ty: Type) -> Option<AttrData> {
-        let (cx, token) = (self.cx, self.advance());
+        let cx = self.cx;
+        let token = self.advance();
         match (token.kind, token.text, ty.float_format(cx)) {
             (Kind::Word, word @ ("true" | "false"), _) if ty == Type::I1 => {
                 Some(cx[Attr::from_bool(word == "true")].clone())
@@ -165,7 +170,8 @@ impl<'t> Importer<'t> {
         let Some((&length, inner)) = shape.split_first() else {
             return self.scalar(ty).map(|number| Dense::push_number(cx, bytes, &number));
         };
-        let (start, member) = (bytes.len(), llvm::as_array(cx, ty).map_or(element, |array| array.1));
+        let start = bytes.len();
+        let member = llvm::as_array(cx, ty).map_or(element, |array| array.1);
         let end = start + lowtide_ir::element_count(shape)? as usize * Dense::element_size(cx, element)?;
         let mut read_member = |this: &mut Self| {
             this.ty()

@@ -215,7 +215,8 @@ impl<'t> Importer<'t> {
             self.eat_word("metadata");
             self.node()
         };
-        let (variable, steps) = (next()?, next()?);
+        let variable = next()?;
+        let steps = next()?;
         if !is_call {
             let place = next()?;
             loc.written = self.location(&place)?;

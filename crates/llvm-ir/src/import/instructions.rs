@@ -44,8 +44,11 @@ fn member_of(families: [&[&'static OpDef]; 5], opcode: &str) -> Option<&'static 
 
 impl<'t> Importer<'t> {
     pub fn flags(&mut self) -> Flags {
-        let (cx, mut flags) = (self.cx, Flags::new());
-        let (mut fast, mut overflow, mut no_wrap) = (FastMath::NONE, Overflow::NONE, NoWrap::NONE);
+        let cx = self.cx;
+        let mut flags = Flags::new();
+        let mut fast = FastMath::NONE;
+        let mut overflow = Overflow::NONE;
+        let mut no_wrap = NoWrap::NONE;
         loop {
             match self.peek_word() {
                 "nsw" => overflow |= Overflow::NSW,
@@ -75,7 +78,8 @@ impl<'t> Importer<'t> {
     pub fn instruction(&mut self) -> Result<Option<Instruction<'t>>> {
         let tail = self
             .eat_known(|word| llvm::TailCall::from_word(word).filter(|&tail| tail != llvm::TailCall::None));
-        let (loc, opcode) = (self.peek().loc, self.take(Kind::Word, "an instruction")?);
+        let loc = self.peek().loc;
+        let opcode = self.take(Kind::Word, "an instruction")?;
         let flags = self.flags();
         let instruction = match opcode {
             "call" => self.call(tail, &flags)?,
@@ -184,7 +188,9 @@ impl<'t> Importer<'t> {
     }
 
     fn shuffle(&mut self) -> Result<Instruction<'t>> {
-        let (cx, operands, limit) = (self.cx, self.values::<2>()?, lowtide_ir::limits::VECTOR_ELEMENTS);
+        let cx = self.cx;
+        let operands = self.values::<2>()?;
+        let limit = lowtide_ir::limits::VECTOR_ELEMENTS;
         let ty = self.expect(b',').and_then(|()| self.ty())?;
         let &[lanes] = ty.shape(cx) else { bail!(self, "expected a vector for the mask") };
         ensure!(lanes <= limit, self, "this mask is longer than the limit of {limit} lanes");
@@ -205,7 +211,8 @@ impl<'t> Importer<'t> {
 
     fn member(&mut self, inserts: bool) -> Result<Instruction<'t>> {
         let operands = if inserts { self.values::<2>()?.to_vec() } else { vec![self.typed_value()?] };
-        let (whole, mut position) = (self.type_of(operands[0]), Vec::new());
+        let whole = self.type_of(operands[0]);
+        let mut position = Vec::new();
         while self.has_more() {
             position.push(self.number()?);
         }
@@ -219,7 +226,9 @@ impl<'t> Importer<'t> {
     }
 
     fn address(&mut self) -> Result<Instruction<'t>> {
-        let (cx, element, mut constants) = (self.cx, self.ty()?, Vec::new());
+        let cx = self.cx;
+        let element = self.ty()?;
+        let mut constants = Vec::new();
         let mut operands = vec![self.expect(b',').and_then(|()| self.typed_value())?];
         let mut ty = self.type_of(operands[0]);
         while self.has_more() {
@@ -316,7 +325,8 @@ impl<'t> Importer<'t> {
             "br" => (llvm::CondBr::def(), 2),
             _ => (llvm::Switch::def(), 1),
         };
-        let (mut instruction, mut cases) = (Instruction::new(def, [self.typed_value()?], None), Vec::new());
+        let mut instruction = Instruction::new(def, [self.typed_value()?], None);
+        let mut cases = Vec::new();
         for _ in 0..labels {
             instruction.successors.push(self.expect(b',').and_then(|()| self.label())?);
         }

@@ -111,7 +111,8 @@ impl<'t> Importer<'t> {
     }
 
     fn typed_number(&mut self) -> Option<Node<'t>> {
-        let (start, text) = (self.position, self.peek_at(1).text);
+        let start = self.position;
+        let text = self.peek_at(1).text;
         let value = self.ty().ok().and_then(|ty| self.literal(ty));
         if value.is_none() {
             self.position = start;
@@ -180,7 +181,8 @@ impl<'t> Importer<'t> {
 
     fn scope_or_domain(&mut self, node: &Node<'t>, is_scope: bool) -> Result<Option<Attr>> {
         self.convert(node, if is_scope { "scope" } else { "domain" }, |this, node| {
-            let (cx, items) = (this.cx, this.items(node)?);
+            let cx = this.cx;
+            let items = this.items(node)?;
             let id = items.first().and_then(|id| id.string(cx)).unwrap_or_else(|| this.new_identity());
             let description = items.get(1 + usize::from(is_scope)).and_then(|text| text.string(cx));
             if !is_scope {
@@ -204,7 +206,8 @@ impl<'t> Importer<'t> {
 
     fn tbaa(&mut self, node: &Node<'t>) -> Result<Option<Attr>> {
         self.convert(node, "tbaa", |this, node| {
-            let (cx, items) = (this.cx, this.items(node)?);
+            let cx = this.cx;
+            let items = this.items(node)?;
             let offset = |node: &Node<'_>| node.number().map(|offset| cx.int(Type::I64, offset));
             Ok(match &items[..] {
                 [id] => this.record(TbaaRoot::DEF, &[id.string(cx)]),
@@ -234,11 +237,13 @@ impl<'t> Importer<'t> {
 
     fn loop_annotation(&mut self, node: &Node<'t>) -> Result<Option<Attr>> {
         self.convert(node, "loop", |this, node| {
-            let (cx, mut found) = (this.cx, FxHashMap::default());
+            let cx = this.cx;
+            let mut found = FxHashMap::default();
             for hint in this.items(node)?.iter().skip(1) {
                 let items = this.items(hint)?;
                 let [Node::String(name), arguments @ ..] = &items[..] else { continue };
-                let (name, number) = (name.strip_prefix("llvm."), arguments.first().and_then(Node::number));
+                let name = name.strip_prefix("llvm.");
+                let number = arguments.first().and_then(Node::number);
                 if name == Some("loop.parallel_accesses") {
                     found.insert("parallelAccesses", this.each(arguments, Self::access_group)?);
                 }
@@ -293,7 +298,9 @@ impl<'t> Importer<'t> {
     }
 
     fn attachment(&mut self, op: &mut Instruction<'t>, loc: &mut Loc) -> Result<()> {
-        let (cx, token, node) = (self.cx, self.advance(), self.node()?);
+        let cx = self.cx;
+        let token = self.advance();
+        let node = self.node()?;
         let kind = token.text;
         if kind == "dbg" {
             return self.attach_debug_info(op, loc, &node);

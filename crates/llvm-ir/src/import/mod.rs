@@ -57,7 +57,8 @@ pub fn is_llvm_ir(text: &str) -> bool {
 
 /// Reads a part of the context's source. The result is not verified yet.
 pub fn import(cx: &Context, range: Option<Range<usize>>) -> Result<Module> {
-    let (text, limit) = (&cx.source.text, limits::SOURCE_BYTES);
+    let text = &cx.source.text;
+    let limit = limits::SOURCE_BYTES;
     ensure!(
         text.len() < limit,
         lowtide_ir::Loc::UNKNOWN,
@@ -86,7 +87,8 @@ pub fn import(cx: &Context, range: Option<Range<usize>>) -> Result<Module> {
 impl<'t> Importer<'t> {
     /// Returns where each top-level item starts.
     fn find_definitions(&mut self) -> Result<Vec<usize>> {
-        let (mut starts, mut in_attributes) = (Vec::new(), false);
+        let mut starts = Vec::new();
+        let mut in_attributes = false;
         while self.peek().kind != Kind::End {
             let token = self.peek();
             match token.kind {
@@ -133,7 +135,9 @@ impl<'t> Importer<'t> {
     }
 
     fn module(&mut self, starts: &[usize]) -> Result<Module> {
-        let (cx, mut body, mut assembly) = (self.cx, Body::default(), Vec::new());
+        let cx = self.cx;
+        let mut body = Body::default();
+        let mut assembly = Vec::new();
         let mut b = Builder::new(cx, &mut body);
         let (region, block) = b.new_region(&[]);
         b.enter(block);

@@ -12,7 +12,8 @@ const COMDATS: &str = "__llvm_global_comdat";
 
 impl<'t> Importer<'t> {
     pub fn comdats(&mut self, b: &mut Builder<'_>, starts: &[usize]) -> Result<()> {
-        let (cx, mut body) = (self.cx, Body::default());
+        let cx = self.cx;
+        let mut body = Body::default();
         let mut inner = Builder::new(cx, &mut body);
         let (region, block) = inner.new_region(&[]);
         inner.enter(block);
@@ -50,7 +51,8 @@ impl<'t> Importer<'t> {
 
     /// The properties for who can see a symbol, and the linkage if one is written.
     fn linkage(&mut self) -> (Vec<(&'static str, Option<Attr>)>, Option<Linkage>) {
-        let (cx, linkage) = (self.cx, self.eat_known(Linkage::from_word));
+        let cx = self.cx;
+        let linkage = self.eat_known(Linkage::from_word);
         let dso_local = !self.eat_word("dso_preemptable") && self.eat_word("dso_local");
         let props = vec![
             ("linkage", Some(linkage.unwrap_or_default().attr(cx))),
@@ -65,7 +67,8 @@ impl<'t> Importer<'t> {
     }
 
     pub fn global(&mut self, b: &mut Builder<'_>, name: &'t str) -> Result<()> {
-        let (cx, (mut props, linkage)) = (self.cx, self.expect(b'=').map(|()| self.linkage())?);
+        let cx = self.cx;
+        let (mut props, linkage) = self.expect(b'=').map(|()| self.linkage())?;
         props.push(("thread_local_", self.eat_word("thread_local").then_some(Attr::UNIT)));
         props.push(("unnamed_addr", self.unnamed_addr()));
         props.push(("addr_space", Some(cx.int(Type::I32, i64::from(self.address_space()?)))));
@@ -75,14 +78,16 @@ impl<'t> Importer<'t> {
         else {
             bail!(self, "expected 'global', 'constant' or 'alias'");
         };
-        let (ty, def) = (self.ty()?, if kind == "alias" { llvm::Alias::def() } else { llvm::Global::def() });
+        let ty = self.ty()?;
+        let def = if kind == "alias" { llvm::Alias::def() } else { llvm::Global::def() };
         props.extend(["global_type", "alias_type"].map(|label| (label, Some(cx.type_attr(ty)))));
         let op = Instruction::new(def, [], None)
             .with("sym_name", cx.string(unescape(name)))
             .flag("constant", kind == "constant");
         let mut op = props.into_iter().fold(op, |op, (label, value)| op.with(label, value));
 
-        let ((mut region, entry), mut loc) = (self.open_scope(), b.loc);
+        let (mut region, entry) = self.open_scope();
+        let mut loc = b.loc;
         let value = match linkage {
             _ if kind == "alias" => Some(self.aliasee()?),
             Some(Linkage::External | Linkage::ExternWeak) => None,
@@ -133,14 +138,18 @@ impl<'t> Importer<'t> {
     }
 
     pub fn function(&mut self, b: &mut Builder<'_>, has_body: bool) -> Result<()> {
-        let (cx, mut op, mut loc) = (self.cx, Instruction::new(llvm::Func::def(), [], None), b.loc);
+        let cx = self.cx;
+        let mut op = Instruction::new(llvm::Func::def(), [], None);
+        let mut loc = b.loc;
         self.function_attachments(&mut op, &mut loc)?;
         self.linkage().0.into_iter().for_each(|(label, value)| op.set(label, value));
         op.set("CConv", self.calling_convention()?);
-        let (mut result_attrs, result) = (self.parameter_attrs()?, self.inner_type(llvm::Role::RESULT)?);
+        let mut result_attrs = self.parameter_attrs()?;
+        let result = self.inner_type(llvm::Role::RESULT)?;
         let result = Some(result).filter(|&result| result != llvm::void(self.cx));
         let name = self.take(Kind::Name(b'@'), "the name of a function")?;
-        let ((mut region, entry), mut is_variadic) = (self.open_scope(), false);
+        let (mut region, entry) = self.open_scope();
+        let mut is_variadic = false;
         self.expect(b'(')?;
         let parameters = self.list(b')', |this| {
             is_variadic = this.eat_word("...");
@@ -187,10 +196,11 @@ impl<'t> Importer<'t> {
     }
 
     fn parameter(&mut self, entry: BlockId) -> Result<(Type, Vec<lowtide_ir::NamedAttr>)> {
-        let (loc, ty, attrs): (Loc, _, _) =
-            (self.peek().loc, self.inner_type(llvm::Role::PARAMETER)?, self.parameter_attrs()?);
-        let (name, argument) =
-            (self.eat_kind(Kind::Name(b'%')), self.scope.body.add_argument(entry, ty, loc));
+        let loc: Loc = self.peek().loc;
+        let ty = self.inner_type(llvm::Role::PARAMETER)?;
+        let attrs = self.parameter_attrs()?;
+        let name = self.eat_kind(Kind::Name(b'%'));
+        let argument = self.scope.body.add_argument(entry, ty, loc);
         self.define(name, argument, loc).map(|()| (ty, attrs))
     }
 

@@ -30,13 +30,16 @@ pub struct Token<'t> {
 }
 
 pub fn tokenize(source: &str, range: Range<usize>) -> Result<Vec<Token<'_>>> {
-    let (bytes, mut at, mut tokens) = (&source.as_bytes()[..range.end], range.start, Vec::new());
+    let bytes = &source.as_bytes()[..range.end];
+    let mut at = range.start;
+    let mut tokens = Vec::new();
     let run = |from: usize, test: &dyn Fn(u8) -> bool| {
         from + bytes[from..].iter().take_while(|&&byte| test(byte)).count()
     };
     let in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"-$._+".contains(&byte);
     while let Some(&first) = bytes.get(at) {
-        let (loc, next) = (Loc::at(at), bytes.get(at + 1).copied().unwrap_or_default());
+        let loc = Loc::at(at);
+        let next = bytes.get(at + 1).copied().unwrap_or_default();
         let has_sigil = b"%@#$!".contains(&first) && (in_name(next) || (next == b'"' && first != b'!'));
         let start = at + usize::from(has_sigil);
         let (mut kind, text) = match bytes[start] {
@@ -89,7 +92,8 @@ pub fn unescape(text: &str) -> Cow<'_, [u8]> {
     if !text.contains('\\') {
         return text.as_bytes().into();
     }
-    let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+    let mut bytes = Vec::new();
+    let mut rest = text.as_bytes();
     while let Some(&first) = rest.first() {
         let digit = |at: usize| char::from(*rest.get(at)?).to_digit(16);
         let (byte, length) = match (first, digit(1).zip(digit(2))) {
@@ -234,13 +238,15 @@ impl<'t> Importer<'t> {
     /// Also gives the levels that `read` went down, for [`Self::reach`] wherever its result is used again.
     pub fn measured<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, u32)> {
         let outer = std::mem::replace(&mut self.deepest, self.depth);
-        let (found, levels) = (read(self)?, self.deepest - self.depth);
+        let found = read(self)?;
+        let levels = self.deepest - self.depth;
         self.deepest = self.deepest.max(outer);
         Ok((found, levels))
     }
 
     pub fn reach(&mut self, levels: u32) -> Result<()> {
-        let (depth, limit) = (self.depth + levels, limits::NESTING);
+        let depth = self.depth + levels;
+        let limit = limits::NESTING;
         ensure!(depth <= limit, self, "this is nested more deeply than the limit of {limit} levels");
         self.deepest = self.deepest.max(depth);
         Ok(())

@@ -10,7 +10,8 @@ use crate::keywords::FLOAT_TYPES;
 impl<'t> Importer<'t> {
     pub fn ty(&mut self) -> Result<Type> {
         self.types_read += 1;
-        let (loc, ty) = (self.peek().loc, self.nested(Self::plain_type)?);
+        let loc = self.peek().loc;
+        let ty = self.nested(Self::plain_type)?;
         ensure!(
             !self.at(b'*'),
             self,
@@ -40,7 +41,8 @@ impl<'t> Importer<'t> {
     }
 
     fn plain_type(&mut self) -> Result<Type> {
-        let (cx, token) = (self.cx, self.peek());
+        let cx = self.cx;
+        let token = self.peek();
         if self.at(b'{') || (self.at(b'<') && self.peek_at(1).kind == Kind::Punctuation(b'{')) {
             return self.struct_type(None);
         }
@@ -80,7 +82,8 @@ impl<'t> Importer<'t> {
     }
 
     fn sequence(&mut self, close: u8) -> Result<(i64, Type)> {
-        let (loc, length) = (self.peek().loc, self.number()?);
+        let loc = self.peek().loc;
+        let length = self.number()?;
         ensure!(length >= 0, loc, "a length cannot be negative");
         self.expect_word("x")?;
         let element = self.inner_type(Role::ELEMENT)?;
@@ -88,8 +91,9 @@ impl<'t> Importer<'t> {
     }
 
     fn target_type(&mut self) -> Result<Type> {
-        let (name, mut types, mut numbers) =
-            (self.expect(b'(').and_then(|()| self.string())?, Vec::new(), Vec::new());
+        let name = self.expect(b'(').and_then(|()| self.string())?;
+        let mut types = Vec::new();
+        let mut numbers = Vec::new();
         while self.eat(b',') {
             if self.peek().kind == Kind::Number {
                 numbers.push(self.number::<u32>()?.into())
@@ -119,8 +123,9 @@ impl<'t> Importer<'t> {
             self.types_read += weight;
             return self.reach(levels).map(|()| ty);
         }
-        let (before, name, limit) =
-            (self.types_read, self.cx.name(unescape(token.text)), limits::ALIAS_EXPANSION);
+        let before = self.types_read;
+        let name = self.cx.name(unescape(token.text));
+        let limit = limits::ALIAS_EXPANSION;
         let body = |this: &mut Self| this.expect_word("type").and_then(|()| this.struct_type(Some(name)));
         let (ty, levels) = self.measured(|this| this.elsewhere(this.definition(token)?, body))?;
         ensure!(

@@ -31,7 +31,8 @@ fn result_types(op: Op<'_>) -> Types {
 pub fn for_loop(op: affine::For<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let start = extreme(out, IntOp::MaxS, &op.lower().results, op.lower(), op.lower_operands())?;
     let end = extreme(out, IntOp::MinS, &op.upper().results, op.upper(), op.upper_operands())?;
-    let (step, initial) = (exact_index(out, op.step())?, out.values(op.inits()));
+    let step = exact_index(out, op.step())?;
+    let initial = out.values(op.inits());
     if !out.emits_llvm() {
         let body = yielding_region(out, op.body())?;
         let new = out.op(scf::For::def()).operands(&[start, end, step]).operands(&initial).regions(&[body]);
@@ -47,7 +48,8 @@ pub fn for_loop(op: affine::For<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
 }
 
 pub fn if_else(op: affine::If<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (set, mut all) = (op.condition(), None);
+    let set = op.condition();
+    let mut all = None;
     for (value, &is_equality) in results(out, &set.map, op.inputs())?.into_iter().zip(&set.is_equality) {
         let holds =
             out.compare_with(if is_equality { IntPredicate::Eq } else { IntPredicate::Sge }, value, 0);
@@ -94,7 +96,8 @@ pub fn parallel(op: affine::Parallel<'_>, out: &mut Lowering<'_>) -> Result<Outp
             .map(|group| extreme(out, pick, group, bounds.map, bounds.operands))
             .collect::<Result<Outputs>>()
     };
-    let (starts, ends) = (bounds(0, IntOp::MaxS)?, bounds(1, IntOp::MinS)?);
+    let starts = bounds(0, IntOp::MaxS)?;
+    let ends = bounds(1, IntOp::MinS)?;
     let steps: Outputs = op.steps().iter().map(|step| out.index(step.as_int(op.cx).unwrap_or(1))).collect();
     let initial = combiners.iter().map(|combiner| combiner.neutral(out)).collect::<Result<Outputs>>()?;
     if !out.emits_llvm() && !steps.is_empty() {

@@ -31,7 +31,8 @@ pub fn evaluate(
             "an affine expression can only divide by a positive number, not {divisor}"
         );
     }
-    let (lhs, rhs) = (evaluate(out, lhs, map, inputs)?, evaluate(out, rhs, map, inputs)?);
+    let lhs = evaluate(out, lhs, map, inputs)?;
+    let rhs = evaluate(out, rhs, map, inputs)?;
     Ok(match operation {
         AffineOp::Add => out.add(lhs, rhs),
         AffineOp::Mul => out.int_op_with(IntOp::Mul, lhs, rhs, NO_SIGNED_WRAP),
@@ -98,8 +99,8 @@ fn modulo(out: &mut Lowering<'_>, value: ValueId, divisor: ValueId) -> ValueId {
         return out.int_op_by(IntOp::And, value, (1 << shift) - 1);
     }
     let remainder = out.int_op(IntOp::RemS, value, divisor);
-    let (is_negative, raised) =
-        (out.compare_with(IntPredicate::Slt, remainder, 0), out.add(remainder, divisor));
+    let is_negative = out.compare_with(IntPredicate::Slt, remainder, 0);
+    let raised = out.add(remainder, divisor);
     out.select(is_negative, raised, remainder)
 }
 

@@ -66,15 +66,16 @@ fn access(
 
 fn load(op: affine::Load<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     access(*op, out, (op.map(), op.inputs()), memref::Load::def(), |out, indices| {
-        let (ty, address) =
-            (out.convert_type(op.result().ty())?, out.element_address(op.memref(), indices, true)?);
+        let ty = out.convert_type(op.result().ty())?;
+        let address = out.element_address(op.memref(), indices, true)?;
         Ok([out.load(ty, address, Access { alignment: op.alignment(), nontemporal: false })][..].into())
     })
 }
 
 fn store(op: affine::Store<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     access(*op, out, (op.map(), op.inputs()), memref::Store::def(), |out, indices| {
-        let (value, address) = (out.value(op.value()), out.element_address(op.memref(), indices, true)?);
+        let value = out.value(op.value());
+        let address = out.element_address(op.memref(), indices, true)?;
         out.store(value, address, Access { alignment: op.alignment(), nontemporal: false });
         Ok(Outputs::new())
     })

@@ -73,7 +73,8 @@ fn span(out: &mut Lowering<'_>, memref: Value<'_>, skipped: Extent) -> Result<Va
     let longest = reaches.into_iter().reduce(|a, b| match (a, b) {
         (Extent::Static(a), Extent::Static(b)) => Extent::Static(a.max(b)),
         _ => {
-            let (a, b) = (out.extent_value(a), out.extent_value(b));
+            let a = out.extent_value(a);
+            let b = out.extent_value(b);
             Extent::Dynamic(out.int_op(IntOp::MaxU, a, b))
         }
     });
@@ -88,7 +89,8 @@ fn span(out: &mut Lowering<'_>, memref: Value<'_>, skipped: Extent) -> Result<Va
 }
 
 pub fn fat_cast(op: amdgpu::FatBufferCast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (source, mut layout) = (op.source(), out.layout(op.source()));
+    let source = op.source();
+    let mut layout = out.layout(op.source());
     let base = if op.resets_offset() {
         layout.offset = Extent::Static(0);
         out.first_element(source)?
@@ -109,7 +111,8 @@ pub fn fat_cast(op: amdgpu::FatBufferCast<'_>, out: &mut Lowering<'_>) -> Result
 /// The operands that follow the data: the descriptor, the two offsets in bytes, and the cache policy.
 fn address(op: Op<'_>, out: &mut Lowering<'_>, access: BufferAccess<'_>) -> Result<[ValueId; 4]> {
     let BufferAccess { memref, checks_bounds, .. } = access;
-    let (base, bytes) = (out.first_element(memref)?, span(out, memref, Extent::Static(0))?);
+    let base = out.first_element(memref)?;
+    let bytes = span(out, memref, Extent::Static(0))?;
     let buffer = Buffer { base, bytes, swizzle_stride: None, checks_bounds }.pointer(
         op,
         out,
@@ -117,13 +120,15 @@ fn address(op: Op<'_>, out: &mut Lowering<'_>, access: BufferAccess<'_>) -> Resu
     )?;
     let mut offset = out.i32(access.offset.unwrap_or(0));
     for (dim, index) in access.indices.iter().enumerate() {
-        let (index, stride) = (out.value(index), out.stride(memref, dim));
+        let index = out.value(index);
+        let stride = out.stride(memref, dim);
         let stride = out.extent_value(stride);
         let stride = out.cast(CastOp::SignedResize, stride, Type::I32);
         let step = out.mul(index, stride);
         offset = out.add(step, offset);
     }
-    let (size, zero) = (element_size(out, memref)?, out.i32(0));
+    let size = element_size(out, memref)?;
+    let zero = out.i32(0);
     let scalar_offset = access.scalar_offset.map_or(zero, |offset| out.value(offset));
     Ok([
         buffer,
@@ -135,7 +140,8 @@ fn address(op: Op<'_>, out: &mut Lowering<'_>, access: BufferAccess<'_>) -> Resu
 
 /// The type that a value has in memory, and the one that the instruction moves it as.
 fn data_types(op: Op<'_>, out: &mut Lowering<'_>, ty: Type) -> Result<[Type; 2]> {
-    let (cx, converted) = (op.cx, out.convert_type(ty)?);
+    let cx = op.cx;
+    let converted = out.convert_type(ty)?;
     let Some(width) = converted.element(cx).bit_width(cx) else { bail!(op, "cannot move '{}'", ty.show(cx)) };
     let (stored, lanes) = match *converted.shape(cx) {
         [lanes] => (out.memory_type(converted), lanes),
@@ -169,19 +175,21 @@ fn fetch(
     operands: &[ValueId],
     [stored, moved]: [Type; 2],
 ) -> Result<ValueId> {
-    let (ty, moved) =
-        (out.convert_type(op.results().at(0).ty())?, out.op(def).operands(operands).result(moved));
+    let ty = out.convert_type(op.results().at(0).ty())?;
+    let moved = out.op(def).operands(operands).result(moved);
     let stored = out.bitcast(moved, stored);
     Ok(out.cast(CastOp::UnsignedResize, stored, ty))
 }
 
 pub fn load(op: amdgpu::BufferLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (types, address) = (data_types(*op, out, op.value().ty())?, address(*op, out, op.access())?);
+    let types = data_types(*op, out, op.value().ty())?;
+    let address = address(*op, out, op.access())?;
     fetch(*op, out, &rocdl::BUFFER_LOAD, &address, types)
 }
 
 pub fn update(op: amdgpu::BufferUpdate<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (chip, ty) = (chip(*op, out)?, op.value().ty());
+    let chip = chip(*op, out)?;
+    let ty = op.value().ty();
     let (def, needs) = match op.row() {
         Update::Store => (&rocdl::BUFFER_STORE, Features::AMD),
         Update::MaxSigned => (&rocdl::BUFFER_SMAX, Features::AMD),
@@ -191,14 +199,17 @@ pub fn update(op: amdgpu::BufferUpdate<'_>, out: &mut Lowering<'_>) -> Result<Ou
     };
     ensure!(chip.has(needs), op, "is not supported on {} for '{}'", chip.name, ty.show(op.cx));
     let types = if *op.row() == Update::Store { data_types(*op, out, ty)? } else { [ty; 2] };
-    let (value, address) = (to_memory(out, op.value(), types), address(*op, out, op.access())?);
+    let value = to_memory(out, op.value(), types);
+    let address = address(*op, out, op.access())?;
     let old = op.old().map(|_| ty);
     let new = out.op(def).operand(value).operands(&address).finish(old.as_slice());
     Ok(out.body.results(new).into())
 }
 
 pub fn exchange(op: amdgpu::BufferExchange<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, ty, [stored, _]) = (op.cx, op.value().ty(), data_types(*op, out, op.value().ty())?);
+    let cx = op.cx;
+    let ty = op.value().ty();
+    let [stored, _] = data_types(*op, out, op.value().ty())?;
     let bits = size_and_alignment(cx, stored).0 * 8;
     ensure!(bits == 32 || bits == 64, op, "can exchange 32 or 64 bits, not '{}'", ty.show(cx));
     let types = [stored, cx.int_type(bits as u32)];

@@ -56,7 +56,8 @@ impl Element {
 /// The element of `value`, which the chip must have. The 8-bit floats of gfx942 have no negative zero, unlike the
 /// later ones.
 pub fn element_on_chip(op: Op<'_>, out: &Lowering<'_>, value: Value<'_>) -> Result<Element> {
-    let (cx, ty) = (op.cx, value.ty().element(op.cx));
+    let cx = op.cx;
+    let ty = value.ty().element(op.cx);
     let chip = chip(op, out)?;
     let follows_ocp = chip.has(Features::GFX950) || chip.has(Features::GFX12);
     let has_fnuz = chip.has(Features::FP8) && !follows_ocp;
@@ -112,7 +113,8 @@ fn bits_in(out: &Lowering<'_>, ty: Type) -> u32 {
 
 /// The same bits as another type, with zeros added or the last bits dropped if its size differs.
 pub fn recast(out: &mut Lowering<'_>, mut value: ValueId, ty: Type) -> ValueId {
-    let (from, to) = (bits_in(out, out.type_of(value)), bits_in(out, ty));
+    let from = bits_in(out, out.type_of(value));
+    let to = bits_in(out, ty);
     if from != to {
         value = out.bitcast(value, out.cx.int_type(from));
         value = out.cast(CastOp::UnsignedResize, value, out.cx.int_type(to));

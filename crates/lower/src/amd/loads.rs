@@ -11,14 +11,16 @@ use crate::{Lowering, Outputs};
 
 pub fn gather(op: amdgpu::GatherToLds<'_>, out: &mut Lowering<'_>) -> Result<()> {
     require(*op, out, Features::BEFORE_GFX11)?;
-    let (chip, bits) = (chip(*op, out)?, op.bits());
+    let chip = chip(*op, out)?;
+    let bits = op.bits();
     ensure!(
         bits <= 32 || chip.has(Features::GFX950),
         op,
         "can move at most 32 bits on {}, not {bits}",
         chip.name
     );
-    let (from, to) = (out.values(op.source_indices()), out.values(op.target_indices()));
+    let from = out.values(op.source_indices());
+    let to = out.values(op.target_indices());
     let addresses =
         [out.element_address(op.source(), &from, false)?, out.element_address(op.target(), &to, false)?];
     let def = if op.is_async() { &rocdl::LOAD_ASYNC_TO_LDS } else { &rocdl::LOAD_TO_LDS };
@@ -114,7 +116,8 @@ fn load_transposed(
     loads: &Table<[i64; 2]>,
     address: ValueId,
 ) -> Result<ValueId> {
-    let (cx, ty) = (op.cx, out.convert_type(op.results().at(0).ty())?);
+    let cx = op.cx;
+    let ty = out.convert_type(op.results().at(0).ty())?;
     let lanes = ty.shape(cx)[0];
     let width = i64::from(ty.element(cx).bit_width(cx).unwrap_or(0));
     let def = select(op, out, loads, [lanes, width])?;

@@ -15,7 +15,8 @@ pub fn format_code(cx: &Context, ty: Type) -> Option<i64> {
 }
 
 fn elements(op: amdgpu::Mfma<'_>, out: &Lowering<'_>) -> Result<[Element; 3]> {
-    let (cx, factor) = (op.cx, op.a().ty());
+    let cx = op.cx;
+    let factor = op.a().ty();
     if factor.is_int(cx) {
         // A scalar holds packed bytes.
         return Ok([Element::I8, Element::I8, element_on_chip(*op, out, op.c())?]);
@@ -30,8 +31,10 @@ fn elements(op: amdgpu::Mfma<'_>, out: &Lowering<'_>) -> Result<[Element; 3]> {
 
 /// The instructions take narrow numbers packed into integers.
 pub fn pack_factor(out: &mut Lowering<'_>, value: ValueId) -> ValueId {
-    let (cx, ty) = (out.cx, out.type_of(value));
-    let (element, lanes) = (ty.element(cx), ty.shape(cx).first().copied().unwrap_or(1));
+    let cx = out.cx;
+    let ty = out.type_of(value);
+    let element = ty.element(cx);
+    let lanes = ty.shape(cx).first().copied().unwrap_or(1);
     let packed = match element.int_width(cx).map(|width| i64::from(width) * lanes) {
         Some(bits @ ..=64) => cx.int_type(bits as u32),
         Some(bits) => cx.vector_type(&[bits / 32], Type::I32),

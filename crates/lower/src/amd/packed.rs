@@ -19,7 +19,8 @@ fn convert(
     require(op, out, Features::FP8)?;
     let ends =
         [element_on_chip(op, out, op.operands().at(0))?, element_on_chip(op, out, op.results().at(0))?];
-    let (cx, def) = (op.cx, select(op, out, table, ends)?);
+    let cx = op.cx;
+    let def = select(op, out, table, ends)?;
     let is_half = (def.props[0].kind.accepts)(cx, Attr::TRUE);
     let count = if is_half { 2 } else { 4 };
     ensure!(
@@ -27,7 +28,8 @@ fn convert(
         op,
         "has the index {selector}, but a word has only {count} such parts"
     );
-    let (operands, ty) = (fit_operands(out, def, operands), out.convert_type(op.results().at(0).ty())?);
+    let operands = fit_operands(out, def, operands);
+    let ty = out.convert_type(op.results().at(0).ty())?;
     let selector = cx.int(if is_half { Type::I1 } else { Type::I32 }, selector);
     let converted = out.op(def).operands(&operands).set_attr(Slot::Prop(0), Some(selector));
     let converted = converted.result(rocdl::result_type(cx, def).unwrap_or(ty));
@@ -63,9 +65,11 @@ pub fn widen_scaled(op: amdgpu::WidenScaled<'_>, out: &mut Lowering<'_>) -> Resu
 }
 
 pub fn narrow_scaled(op: amdgpu::NarrowScaled<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, wide) = (op.cx, op.source().ty().element(op.cx));
-    let (existing, source, scale) =
-        (or_zero(out, op.existing()), out.value(op.source()), out.value(op.scale()));
+    let cx = op.cx;
+    let wide = op.source().ty().element(op.cx);
+    let existing = or_zero(out, op.existing());
+    let source = out.value(op.source());
+    let scale = out.value(op.scale());
     let operands = match (wide, op.source().ty().shape(cx)) {
         (Type::F32, [2]) => vec![existing, out.lane(source, 0), out.lane(source, 1), scale],
         (Type::F32, _) => vec![existing, source, or_zero(out, None), scale],

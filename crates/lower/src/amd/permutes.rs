@@ -38,7 +38,8 @@ fn map_words(
 ) -> Result<ValueId> {
     by_words(out, value, &mut |out, words| {
         let exchange = |&word: &ValueId| {
-            let (ty, bits) = (out.type_of(word), out.bitcast(word, Type::I32));
+            let ty = out.type_of(word);
+            let bits = out.bitcast(word, Type::I32);
             let received = each(out, bits);
             out.bitcast(received, ty)
         };
@@ -49,8 +50,8 @@ fn map_words(
 pub fn swizzle(op: amdgpu::Swizzle<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let masks = [op.xor_mask(), op.or_mask(), op.and_mask()];
     ensure!(masks.iter().all(|mask| (0..32).contains(mask)), op, "needs masks from 0 to 31");
-    let (source, pattern) =
-        (out.value(op.source()), out.i32(masks.iter().fold(0, |bits, mask| bits << 5 | mask)));
+    let source = out.value(op.source());
+    let pattern = out.i32(masks.iter().fold(0, |bits, mask| bits << 5 | mask));
     map_words(out, source, |out, word| {
         out.op(rocdl::DsSwizzle::def()).operands(&[word, pattern]).result(Type::I32)
     })
@@ -61,7 +62,8 @@ pub fn swap_rows(op: amdgpu::SwapRows<'_>, out: &mut Lowering<'_>) -> Result<Val
         select(*op, out, &[(16, &rocdl::PERMLANE16_SWAP), (32, &rocdl::PERMLANE32_SWAP)], op.row_length())?;
     let source = out.value(op.source());
     map_words(out, source, |out, word| {
-        let (slot, pair) = (rocdl::SwapRows::SLOT, llvm::structure(op.cx, &[Type::I32; 2]));
+        let slot = rocdl::SwapRows::SLOT;
+        let pair = llvm::structure(op.cx, &[Type::I32; 2]);
         let swap = out.op(def).operands(&[word, word]).set(slot.fetch_inactive, op.fetch_inactive());
         let pair = swap.set(slot.zero_if_missing, op.bound_ctrl()).result(pair);
         // One of the pair is still this lane's own word. If they are equal, either will do.

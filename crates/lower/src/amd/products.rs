@@ -45,7 +45,8 @@ pub fn scaled_mfma(op: amdgpu::ScaledMfma<'_>, out: &mut Lowering<'_>) -> Result
 
 /// Two factors and a sum, in the types that the WMMA instructions take them as.
 fn wmma_operands(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (cx, chip) = (op.cx, chip(op, out)?);
+    let cx = op.cx;
+    let chip = chip(op, out)?;
     let fit = |operand: Value<'_>| match (out.value(operand), operand.ty().element(cx)) {
         (value, Type::BF16) if !chip.has(Features::GFX1250) => {
             out.bitcast(value, operand.ty().with_element(cx, Type::I16))
@@ -58,7 +59,9 @@ fn wmma_operands(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
 
 /// How much of a matrix a lane holds depends on the size of the wave, so code generation checks that.
 pub fn wmma(op: amdgpu::Wmma<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, chip, ty) = (op.cx, chip(*op, out)?, op.c().ty());
+    let cx = op.cx;
+    let chip = chip(*op, out)?;
+    let ty = op.c().ty();
     let def = select(*op, out, WMMA, ([op.m(), op.n(), op.k()], factors_and_sum(*op, out)?))?;
     ensure!(!chip.has(Features::GFX12) || op.half() == 0, op, "can have a subwordOffset only on gfx11");
     let operands = wmma_operands(*op, out)?;

@@ -20,14 +20,17 @@ const ROW_SHIFT_LEFT: i64 = 0x100;
 
 pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let lanes = out.exact_wave_size().map_or(0, i64::from);
-    let (ty, size, stride) = (op.value().ty(), op.cluster_size().unwrap_or(lanes), op.cluster_stride());
+    let ty = op.value().ty();
+    let size = op.cluster_size().unwrap_or(lanes);
+    let stride = op.cluster_stride();
     let fits = has_all_lanes(op, out) && size > 1 && stride > 0 && size * stride <= lanes;
     let Some(identity) = fits.then(|| identity(out, op.reduction(), ty)).flatten() else {
         return crate::gpu::subgroup_reduce(op, out);
     };
     let threads = out.block_threads();
     let is_whole = out.constant_int(threads).is_some_and(|threads| threads % lanes == 0);
-    let (mut value, distances) = (out.value(op.value()), distances(size, stride));
+    let mut value = out.value(op.value());
+    let distances = distances(size, stride);
     for &distance in &distances {
         let other = read_above(out, value, distance, if is_whole { 0 } else { identity })?;
         value = combine(out, op.reduction(), ty, value, other);
@@ -83,7 +86,8 @@ fn read_above(out: &mut Lowering<'_>, value: ValueId, distance: i64, missing: i6
             return Ok(permute(out, words, source));
         }
         let shift = |&word: &ValueId| {
-            let (slot, zero) = (rocdl::UpdateDpp::SLOT, out.i32(0));
+            let slot = rocdl::UpdateDpp::SLOT;
+            let zero = out.i32(0);
             let op = out.op(rocdl::UpdateDpp::def()).operands(&[zero, word]);
             let op = op.set(slot.control, ROW_SHIFT_LEFT + distance).set(slot.rows, 0xF).set(slot.banks, 0xF);
             op.set(slot.zero_if_missing, true).result(Type::I32)

@@ -23,8 +23,10 @@ pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
     }
     let zero = out.int(Type::I64, 0);
     let mut message = out.call_library("__ockl_printf_begin", &[zero], Type::I64)?;
-    let (format, length) = (format(call, out, 0), out.int(Type::I64, call.format.len() as i64 + 1));
-    let (last, not_last) = (out.i32(1), out.i32(0));
+    let format = format(call, out, 0);
+    let length = out.int(Type::I64, call.format.len() as i64 + 1);
+    let last = out.i32(1);
+    let not_last = out.i32(0);
     let ending = |parts_left: usize| if parts_left == 0 { last } else { not_last };
     let count = call.arguments.len();
     message = out.call_library(

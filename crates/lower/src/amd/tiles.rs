@@ -69,8 +69,8 @@ impl Words {
             let distance = i64::from(first) - i64::from(word * 32);
             let moved =
                 out.int_op_by(if distance < 0 { IntOp::ShrU } else { IntOp::Shl }, bits, distance.abs());
-            let (part, word) =
-                (out.cast(CastOp::UnsignedResize, moved, Type::I32), &mut self.0[group][word as usize]);
+            let part = out.cast(CastOp::UnsignedResize, moved, Type::I32);
+            let word = &mut self.0[group][word as usize];
             *word = Some(word.map_or(part, |rest| out.or(rest, part)));
         }
     }
@@ -127,7 +127,8 @@ fn address(out: &mut Lowering<'_>, memref: Value<'_>, indices: Values<'_>) -> Re
 
 pub fn base(op: amdgpu::MakeBase<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     require(*op, out, Features::GFX1250)?;
-    let (mut words, index) = (Words::default(), base_parameters(op.result()).get(1));
+    let mut words = Words::default();
+    let index = base_parameters(op.result()).get(1);
     for (field, number) in [
         (COUNT, 1),
         (KIND, 2),
@@ -188,7 +189,9 @@ pub fn descriptor(
     rows: Option<Value<'_>>,
 ) -> Result<ValueId> {
     require(op, out, Features::GFX1250)?;
-    let (cx, mut words, [sizes, strides, tile]) = (op.cx, Words::default(), description.lists());
+    let cx = op.cx;
+    let mut words = Words::default();
+    let [sizes, strides, tile] = description.lists();
     let has_room = description.iteration[0].is_none() || (sizes.len() <= 3 && rows.is_none());
     ensure!(has_room, op, "can only iterate over up to three dimensions, and not in a gather");
     let bytes = base_parameters(description.base)[0].bit_width(cx).unwrap_or(8) / 8;

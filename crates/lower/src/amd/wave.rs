@@ -14,7 +14,9 @@ use lowtide_ir::number::Interval;
 
 /// A lane's number is the count of the lanes below it, taken 32 at a time.
 pub fn lane_id(out: &mut Lowering<'_>, _: Option<i64>) -> ValueId {
-    let (cx, zero, all) = (out.cx, out.i32(0), out.i32(-1));
+    let cx = out.cx;
+    let zero = out.i32(0);
+    let all = out.i32(-1);
     let count = |out: &mut Lowering<'_>, def: &'static OpDef, base, end: i64| {
         let range = (cx.name("llvm.range"), ConstantRange::new(cx, 32, 0, end).attr());
         let result = cx.dict(&[(cx.name("llvm.noundef"), Attr::UNIT), range]);
@@ -50,7 +52,8 @@ pub fn ballot(out: &mut Lowering<'_>, predicate: ValueId) -> ValueId {
 }
 
 pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> Shuffled {
-    let (lane, bits) = (lane_id(out, None), segment_bits(out, shuffle));
+    let lane = lane_id(out, None);
+    let bits = segment_bits(out, shuffle);
     let first = bits.map(|bits| out.and(lane, bits));
     let end = first.map_or(shuffle.width, |first| out.add(first, shuffle.width));
     let mut source = match shuffle.mode {
@@ -87,7 +90,8 @@ pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> S
 pub fn permute(out: &mut Lowering<'_>, words: &[ValueId], source: ValueId) -> Outputs {
     let byte_address = out.int_op_by(IntOp::Shl, source, 2);
     let read = |&word: &ValueId| {
-        let (ty, bits) = (out.type_of(word), out.bitcast(word, Type::I32));
+        let ty = out.type_of(word);
+        let bits = out.bitcast(word, Type::I32);
         let bits = out.op(rocdl::DsBpermute::def()).operands(&[byte_address, bits]).result(Type::I32);
         out.bitcast(bits, ty)
     };
@@ -96,7 +100,8 @@ pub fn permute(out: &mut Lowering<'_>, words: &[ValueId], source: ValueId) -> Ou
 
 /// These instructions put the value in a scalar register, where the shared rule would not.
 pub fn broadcast(op: gpu::SubgroupBroadcast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (value, lane) = (out.value(op.operands().at(0)), op.lane().map(|lane| out.value(lane)));
+    let value = out.value(op.operands().at(0));
+    let lane = op.lane().map(|lane| out.value(lane));
     let def = if lane.is_some() { rocdl::ReadLane::def() } else { rocdl::ReadFirstLane::def() };
     by_words(out, value, &mut |out, words| {
         let read = |&word: &ValueId| {

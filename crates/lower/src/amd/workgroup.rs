@@ -10,14 +10,18 @@ use crate::Lowering;
 
 /// For an instruction that LLVM has no intrinsic for, or would add waits to.
 fn assembly(out: &mut Lowering<'_>, text: &str) {
-    let (slot, text, no_constraints) = (llvm::InlineAsm::SLOT, out.cx.name(text), out.cx.name(""));
+    let slot = llvm::InlineAsm::SLOT;
+    let text = out.cx.name(text);
+    let no_constraints = out.cx.name("");
     let op = out.op(llvm::InlineAsm::def()).set(slot.text, text).set(slot.constraints, no_constraints);
     op.set(slot.has_side_effects, true).emit();
 }
 
 /// `memory` is `local` or `global`, if the fence covers only that.
 pub fn fence(out: &mut Lowering<'_>, ordering: Ordering, scope: &str, memory: Option<&str>) {
-    let (cx, slot, tag) = (out.cx, llvm::Fence::SLOT, llvm::MmraTag::SLOT);
+    let cx = out.cx;
+    let slot = llvm::Fence::SLOT;
+    let tag = llvm::MmraTag::SLOT;
     let attrs = memory.map(|memory| {
         let only = llvm::MmraTag::build(cx).set(tag.prefix, cx.name("amdgpu-synchronize-as"));
         cx.dict(&[(cx.name("llvm.mmra"), only.set(tag.suffix, cx.name(memory)).finish())])
@@ -52,7 +56,8 @@ pub fn sched_barrier(op: amdgpu::SchedBarrier<'_>, out: &mut Lowering<'_>) -> Re
 }
 
 pub fn wait(op: amdgpu::CounterWait<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (cx, chip) = (op.cx, chip(*op, out)?);
+    let cx = op.cx;
+    let chip = chip(*op, out)?;
     ensure!(
         op.tensor().is_none() || chip.has(Features::GFX1250),
         op,
@@ -84,7 +89,8 @@ pub fn wait(op: amdgpu::CounterWait<'_>, out: &mut Lowering<'_>) -> Result<()> {
         Some(stores) => memory = Some(stores + memory.unwrap_or(0)),
         None => {}
     }
-    let (memory, exports) = (capped(memory, 63), capped(op.exp(), 7));
+    let memory = capped(memory, 63);
+    let exports = capped(op.exp(), 7);
     let lds = capped(op.ds(), if chip.has(Features::GFX10) { 63 } else { 15 });
     let fields = match chip.has(Features::GFX11) {
         true => memory << 10 | lds << 4 | exports,

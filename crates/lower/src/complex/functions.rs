@@ -125,7 +125,8 @@ impl<'p> Complex<'p> {
     }
 
     fn exp(self) -> Self {
-        let (x, is_steep) = (self.0, is_steep(self.0));
+        let x = self.0;
+        let is_steep = is_steep(self.0);
         let size = is_steep.select(x * 0.25, x).math(Exp);
         let vanishes = x.is(Oeq, f64::NEG_INFINITY);
         self.turned(Self(size, size), is_steep.select(size, x.constant(1.0)), [vanishes; 2])
@@ -141,7 +142,8 @@ impl<'p> Complex<'p> {
 
     /// sinh and cosh of the real part. If they would overflow, they are short by the cube of the last value.
     fn hyperbolic(self) -> [Real<'p>; 3] {
-        let (x, is_steep) = (self.0, is_steep(self.0.abs()));
+        let x = self.0;
+        let is_steep = is_steep(self.0.abs());
         let reduced = is_steep.select(x * 0.25, x);
         let cosh = reduced.math(Cosh);
         [reduced.math(Sinh), cosh, is_steep.select(cosh * 2.0, x.constant(1.0))]
@@ -158,7 +160,8 @@ impl<'p> Complex<'p> {
     }
 
     fn log(self) -> Self {
-        let (x, y) = (self.0.abs(), self.1.abs());
+        let x = self.0.abs();
+        let y = self.1.abs();
         let Self(larger, smaller) = Self::when(x.compare(Oge, y), Self(x, y), Self(y, x));
         // Near the unit circle, rounding the modulus would lose all the digits of its logarithm.
         let excess = (larger - 1.0) * (larger + 1.0) + smaller * smaller;
@@ -181,14 +184,16 @@ impl<'p> Complex<'p> {
     /// A zero in the power or the logarithm cancels an infinity, which gives the limits at 0, 1 and infinity.
     fn pow(self, power: Self) -> Self {
         let times = |a: Real<'p>, b: Real<'p>| unless_zero(a.is(Oeq, 0.0) | b.is(Oeq, 0.0), [a, b], a * b);
-        let (Self(a, b), Self(c, d)) = (power, self.log());
+        let Self(a, b) = power;
+        let Self(c, d) = self.log();
         Self(times(a, c) - times(b, d), times(a, d) + times(b, c)).exp()
     }
 
     /// `-i log((x + iy) / sqrt(x² + y²))`, which a common factor does not change.
     fn atan2(self, x: Self) -> Self {
         let scale = Range::for_squares(self.size() + x.size()).scale();
-        let (x, iy) = (x.scaled(scale), self.scaled(scale).times_i());
+        let x = x.scaled(scale);
+        let iy = self.scaled(scale).times_i();
         let sum = x + iy;
         (sum / (sum * (x - iy)).sqrt()).log().over_i()
     }
@@ -196,7 +201,8 @@ impl<'p> Complex<'p> {
     /// This and the inverse functions are Kahan's, from "Branch Cuts for Complex Elementary Functions".
     fn tanh(self) -> Self {
         let Self(x, y) = self;
-        let (s, t) = (x.math(Sinh), y.math(Tan));
+        let s = x.math(Sinh);
+        let t = y.math(Tan);
         let b = t * t + 1.0;
         let divisor = b * s * s + 1.0;
         let near = Self(b * (s * s + 1.0).math(Sqrt) * s / divisor, t / divisor);
@@ -228,7 +234,8 @@ impl<'p> Complex<'p> {
     }
 
     fn atanh(self) -> Self {
-        let (x, y) = (self.0.abs(), self.1);
+        let x = self.0.abs();
+        let y = self.1;
         let rest = -x + 1.0;
         let re = (x * 4.0 / (rest * rest + y * y)).math(Log1p) * 0.25;
         Self(re.with_sign_of(self.0), (y * 2.0).math_with(Atan2, rest * (x + 1.0) - y * y) * 0.5)

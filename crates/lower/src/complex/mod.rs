@@ -111,10 +111,13 @@ fn narrow(out: &mut Lowering<'_>, value: ValueId, ty: Type) -> ValueId {
 }
 
 fn bitcast(op: complex::Bitcast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, from, to) = (op.cx, op.input().ty(), op.result().ty());
+    let cx = op.cx;
+    let from = op.input().ty();
+    let to = op.result().ty();
     let part = out.convert_type(part_of(cx, from).or(part_of(cx, to)).unwrap_or(from))?;
     let width = part.bit_width(cx).unwrap_or(0);
-    let (half, whole) = (cx.int_type(width), cx.int_type(2 * width));
+    let half = cx.int_type(width);
+    let whole = cx.int_type(2 * width);
     let input = out.value(op.input());
     if part_of(cx, from).is_some() {
         let [low, high] = [0, 1].map(|position| {
@@ -137,7 +140,8 @@ fn bitcast(op: complex::Bitcast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> 
 
 impl Lowering<'_> {
     pub fn complex(&mut self, parts: [ValueId; 2]) -> ValueId {
-        let (cx, part) = (self.cx, self.type_of(parts[0]));
+        let cx = self.cx;
+        let part = self.type_of(parts[0]);
         match self.emits_llvm() {
             true => self.aggregate(llvm::structure(cx, &[part; 2]), &parts),
             false => self.op(complex::Create::def()).operands(&parts).result(cx.ty(TypeData::Complex(part))),

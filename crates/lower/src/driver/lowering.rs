@@ -281,7 +281,8 @@ impl<'a> Lowering<'a> {
 
     /// The same as [`Self::copy`] for an op without regions or successors, and much quicker.
     fn copy_plain(&mut self, op: Op<'_>) -> Outputs {
-        let (mut operands, mut types) = (Outputs::new(), Types::new());
+        let mut operands = Outputs::new();
+        let mut types = Types::new();
         op.operands().iter().for_each(|value| operands.push(self.value_as(value, value.ty())));
         op.results().types().for_each(|ty| types.push(ty));
         let new = self.op(op.def()).all_operands(&operands, op.segments()).props(op.props());

@@ -71,7 +71,8 @@ impl Lowering<'_> {
 
     fn request(&mut self, name: Name, stem: Option<Vec<u8>>, build: impl FnOnce(&mut Builder<'_>) -> OpId) {
         if self.requests.names.insert(name) {
-            let (cx, loc) = (self.cx, self.loc.file_only(self.cx));
+            let cx = self.cx;
+            let loc = self.loc.file_only(self.cx);
             let op = build(&mut Builder { loc, ..Builder::new(cx, &mut self.requests.body) });
             self.requests.list.push(Request { op, name, stem, goes_first: self.requests.go_first });
         }
@@ -106,7 +107,8 @@ impl Lowering<'_> {
         Self::write_body(conversion, owner, Some(&symbols), &mut Requests::default(), |out| {
             let (region, block) = out.new_region(&[]);
             out.enter(block);
-            let (mut converted, mut merge) = (converted.into_iter(), Merge::new(&symbols));
+            let mut converted = converted.into_iter();
+            let mut merge = Merge::new(&symbols);
             for member in owner.children() {
                 match stands_alone(member).then(|| converted.next()).flatten() {
                     Some(member) => merge.add_member(out, member?),
@@ -145,8 +147,12 @@ struct Merge<'s> {
 
 impl<'s> Merge<'s> {
     fn new(old_symbols: &'s SymbolTable<'s>) -> Self {
-        let (granted, new_symbols, next_numbers) = Default::default();
-        Self { old_symbols, granted, new_symbols, next_numbers }
+        Self {
+            old_symbols,
+            granted: Default::default(),
+            new_symbols: Default::default(),
+            next_numbers: Default::default(),
+        }
     }
 
     fn add_member(&mut self, out: &mut Builder<'_>, Converted { mut body, block, requests }: Converted) {
@@ -159,7 +165,9 @@ impl<'s> Merge<'s> {
 
     /// Returns the attributes that name stand-ins, with their replacements.
     fn add_requests(&mut self, out: &mut Builder<'_>, mut requests: Requests) -> FxHashMap<Attr, Attr> {
-        let (cx, mut renames, mut new) = (out.cx, FxHashMap::default(), Vec::new());
+        let cx = out.cx;
+        let mut renames = FxHashMap::default();
+        let mut new = Vec::new();
         for Request { op, name, stem, goes_first } in requests.list {
             if !self.granted.contains_key(&name) {
                 let granted = stem.map_or(name, |stem| self.fresh_name(cx, stem));

@@ -29,7 +29,8 @@ impl Lowering<'_> {
         arguments: &[lowtide_ir::Type],
         emit: impl FnOnce(&mut Self, &[ValueId]) -> Result<()>,
     ) -> Result<RegionId> {
-        let (place, (region, entry)) = ((self.block, self.before), self.new_region(arguments));
+        let place = (self.block, self.before);
+        let (region, entry) = self.new_region(arguments);
         self.enter(entry);
         let arguments: Outputs = self.body.arguments(entry).into();
         emit(self, &arguments)?;
@@ -39,7 +40,8 @@ impl Lowering<'_> {
 
     /// Runs `emit` ahead of all else in the function.
     pub fn at_function_start<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
-        let (place, entry) = ((self.block, self.before), self.body.block(self.cx, BlockId::new(0)));
+        let place = (self.block, self.before);
+        let entry = self.body.block(self.cx, BlockId::new(0));
         (self.block, self.before) = (Some(entry.id), entry.first().map(|first| first.id));
         let result = emit(self);
         (self.block, self.before) = place;
@@ -149,13 +151,16 @@ impl Lowering<'_> {
 
     /// Leaves a region one block, by moving all but its terminator into an `scf.execute_region`.
     fn wrap_blocks(&mut self, region: RegionId) {
-        let (cx, region) = (self.cx, self.body.region(self.cx, region));
+        let cx = self.cx;
+        let region = self.body.region(self.cx, region);
         let Some(entry) = region.entry().filter(|_| region.has_several_blocks()) else { return };
         let Some(end) = region.blocks().last().and_then(|block| block.last()) else { return };
-        let (yielded, types): (Outputs, Types) =
-            (end.operands().ids.into(), end.operands().types().collect());
+        let yielded: Outputs = end.operands().ids.into();
+        let types: Types = end.operands().types().collect();
         let blocks: Vec<_> = region.blocks().skip(1).map(|block| block.id).collect();
-        let (entry, end, ops) = (entry.id, end.id, entry.ops().map(|op| op.id).collect::<Vec<_>>());
+        let end = end.id;
+        let ops = entry.ops().map(|op| op.id).collect::<Vec<_>>();
+        let entry = entry.id;
 
         let mut b = Builder { loc: self.loc, ..Builder::new(cx, self.body) };
         let (inner, first) = b.new_region(&[]);

@@ -29,8 +29,10 @@ impl Lowering<'_> {
         if !self.emits_llvm() {
             return Ok(arith::constant(self, value));
         }
-        let (cx, written) = (self.cx, value.ty(self.cx).unwrap_or(Type::NONE));
-        let (ty, element) = (self.convert_type(written)?, self.convert_type(written.element(cx))?);
+        let cx = self.cx;
+        let written = value.ty(self.cx).unwrap_or(Type::NONE);
+        let ty = self.convert_type(written)?;
+        let element = self.convert_type(written.element(cx))?;
         let value = match &cx[value] {
             AttrData::Int(Type::INDEX, _) if !self.is_lean() && self.options.index_width == 64 => value,
             AttrData::Int(..) | AttrData::Float(..) | AttrData::Dense(_) | AttrData::DenseResource(..) => {
@@ -140,7 +142,9 @@ impl Lowering<'_> {
         [lhs, rhs]: [ValueId; 2],
         promises: Promises,
     ) -> ValueId {
-        let (cx, ty, emits_llvm) = (self.cx, self.type_of(lhs), self.emits_llvm());
+        let cx = self.cx;
+        let ty = self.type_of(lhs);
+        let emits_llvm = self.emits_llvm();
         let Some(def) = (if emits_llvm { llvm_int_op(operation) } else { arith_int_op(operation) }) else {
             return self.rounded_division(operation, lhs, rhs);
         };
@@ -254,13 +258,15 @@ impl Lowering<'_> {
 
     /// Casts to `ty`. A cast to the value's own type is no op.
     pub fn cast(&mut self, operation: CastOp, value: ValueId, ty: Type) -> ValueId {
-        let (cx, from) = (self.cx, self.type_of(value));
+        let cx = self.cx;
+        let from = self.type_of(value);
         if from == ty {
             return value;
         }
         self.folded(ty, |out| fold::cast_operation(operation, out.new_value(value), ty)).unwrap_or_else(
             || {
-                let (from, to) = (from.element(cx), ty.element(cx));
+                let from = from.element(cx);
+                let to = ty.element(cx);
                 let widens = to.bit_width(cx) > from.bit_width(cx);
                 let has_index = from == Type::INDEX || to == Type::INDEX;
                 let (standard, llvm) = match (operation, widens) {

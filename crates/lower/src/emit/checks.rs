@@ -59,7 +59,8 @@ impl Lowering<'_> {
         if self.is_checked() {
             let bytes = size_and_alignment(self.cx, self.convert_type(memref.element(self.cx))?).0;
             let start = self.advance_by(pointers[1], layout.offset, bytes as i64);
-            let (sizes, strides) = (self.extent_values(&layout.sizes), self.extent_values(&layout.strides));
+            let sizes = self.extent_values(&layout.sizes);
+            let strides = self.extent_values(&layout.strides);
             let outer = std::mem::replace(&mut self.loc, named);
             let op = self.op(DescribeBuffer::def()).operand(start).operands(&sizes).operands(&strides);
             op.set(DescribeBuffer::SLOT.element_bytes, bytes as i64).emit();

@@ -92,8 +92,11 @@ impl Lowering<'_> {
         initial: &[ValueId],
         body: impl FnOnce(&mut Self, ValueId, &[ValueId]) -> Result<Outputs>,
     ) -> Result<(Outputs, OpId)> {
-        let (ty, interval, tally) = (self.type_of(count.start), self.counter_interval(count), self.tally);
-        let (may_wrap, count) = (self.may_wrap(count), self.narrowed_count(count).unwrap_or(count));
+        let ty = self.type_of(count.start);
+        let interval = self.counter_interval(count);
+        let tally = self.tally;
+        let may_wrap = self.may_wrap(count);
+        let count = self.narrowed_count(count).unwrap_or(count);
         let entering: Outputs = [count.start].iter().chain(initial).copied().collect();
         let is_before_end = |out: &mut Self, counter| {
             out.compare(
@@ -168,11 +171,13 @@ impl Lowering<'_> {
     /// again. It must stay free to do so where that can bring an array from the stack into registers. A loop that may
     /// wrap has an unknown end and a stride, as when threads take turns: there is nothing in it to vectorise.
     fn keep_rolled(&mut self, latch: OpId, before: Tally, may_wrap: bool) {
-        let (cx, is_tiled) = (self.cx, self.tally.products - before.products >= TILE_PRODUCTS);
+        let cx = self.cx;
+        let is_tiled = self.tally.products - before.products >= TILE_PRODUCTS;
         let is_unrolled = is_tiled && self.tunes_machine_code() && !self.tally.uses_stack;
         let is_strided = may_wrap && self.is_lean();
         if is_unrolled || is_strided {
-            let (unroll, slot) = (llvm::LoopUnroll::SLOT, llvm::LoopAnnotation::SLOT);
+            let unroll = llvm::LoopUnroll::SLOT;
+            let slot = llvm::LoopAnnotation::SLOT;
             let unroll = llvm::LoopUnroll::build(cx)
                 .set(if is_unrolled { unroll.disable } else { unroll.no_runtime }, true);
             let vectorize = is_strided.then(|| {
@@ -190,7 +195,9 @@ impl Lowering<'_> {
         test: impl FnOnce(&mut Self, &[ValueId]) -> ValueId,
         body: impl FnOnce(&mut Self, &[ValueId]) -> Result<Outputs>,
     ) -> Result<Outputs> {
-        let (header, inside, after) = (self.block_for(initial), self.new_block(&[]), self.new_block(&[]));
+        let header = self.block_for(initial);
+        let inside = self.new_block(&[]);
+        let after = self.new_block(&[]);
         self.branch(header, initial);
         let state = self.start(header);
         let goes_on = test(self, &state);
@@ -209,7 +216,8 @@ impl Lowering<'_> {
         otherwise: &[ValueId],
         then: impl FnOnce(&mut Self) -> Result<Outputs>,
     ) -> Result<Outputs> {
-        let (inside, after) = (self.new_block(&[]), self.block_for(otherwise));
+        let inside = self.new_block(&[]);
+        let after = self.block_for(otherwise);
         self.branch_if(condition, (inside, &[]), (after, otherwise));
         self.start(inside);
         let results = then(self)?;

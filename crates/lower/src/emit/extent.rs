@@ -57,7 +57,8 @@ impl Lowering<'_> {
             }
             (Extent::Static(number), other) | (other, Extent::Static(number)) if number == identity => other,
             _ => {
-                let (lhs, rhs) = (self.extent_value(lhs), self.extent_value(rhs));
+                let lhs = self.extent_value(lhs);
+                let rhs = self.extent_value(rhs);
                 Extent::Dynamic(self.int_op(operation, lhs, rhs))
             }
         }
@@ -65,7 +66,8 @@ impl Lowering<'_> {
 
     /// The strides of a contiguous row-major array, and its number of elements.
     pub fn row_major(&mut self, sizes: &[Extent]) -> (Extents, Extent) {
-        let (mut strides, mut count) = (Extents::new(), Extent::Static(1));
+        let mut strides = Extents::new();
+        let mut count = Extent::Static(1);
         for &size in sizes.iter().rev() {
             strides.push(count);
             count = self.extent_product(count, size);

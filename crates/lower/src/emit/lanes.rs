@@ -78,7 +78,8 @@ impl Lowering<'_> {
         op: Op<'_>,
         each: impl FnMut(&mut Self, &[ValueId]) -> Result<Outputs>,
     ) -> Result<Outputs> {
-        let (types, operands): (Types, _) = (self.convert_types(op.results())?, self.values(op.operands()));
+        let types: Types = self.convert_types(op.results())?;
+        let operands = self.values(op.operands());
         self.map_rows(&types, &operands, each)
     }
 
@@ -88,7 +89,8 @@ impl Lowering<'_> {
         op: Op<'_>,
         mut each: impl FnMut(&mut Self, Type, &[ValueId]) -> Result<ValueId>,
     ) -> Result<ValueId> {
-        let (ty, operands) = (self.convert_type(op.results().at(0).ty())?, self.values(op.operands()));
+        let ty = self.convert_type(op.results().at(0).ty())?;
+        let operands = self.values(op.operands());
         if llvm::as_array(self.cx, ty).is_none() {
             return each(self, ty, &operands);
         }

@@ -72,10 +72,12 @@ impl Lowering<'_> {
         [lhs, rhs]: [ValueId; 2],
         mut promises: Promises,
     ) -> Option<ValueId> {
-        let (ty, left, right) = (self.type_of(lhs), self.interval(lhs)?, self.interval(rhs)?);
+        let ty = self.type_of(lhs);
+        let left = self.interval(lhs)?;
+        let right = self.interval(rhs)?;
         let results = left.apply(operation, right, self.analysed_width(ty)?)?;
-        let (all, shifts) =
-            (left.union(right).union(results), matches!(operation, IntOp::Shl | IntOp::ShrS | IntOp::ShrU));
+        let all = left.union(right).union(results);
+        let shifts = matches!(operation, IntOp::Shl | IntOp::ShrS | IntOp::ShrU);
         if self.may_narrow(lhs) && all.is_within(FITS_U32) && (!shifts || right.high < 32) {
             promises.overflow = Overflow::NUW;
             promises.overflow.set(Overflow::NSW, all.is_within(FITS_U31));
@@ -95,7 +97,8 @@ impl Lowering<'_> {
         predicate: IntPredicate,
         [lhs, rhs]: [ValueId; 2],
     ) -> Option<ValueId> {
-        let (left, right) = (self.interval(lhs)?, self.interval(rhs)?);
+        let left = self.interval(lhs)?;
+        let right = self.interval(rhs)?;
         if let Some(outcome) = left.decide(predicate, right) {
             return Some(self.int(Type::I1, outcome.into()));
         }
@@ -150,7 +153,8 @@ impl Lowering<'_> {
 
     /// The interval of a loop's counter in its body.
     pub(super) fn counter_interval(&self, count: Count) -> Option<Interval> {
-        let (start, end) = (self.interval(count.start)?, self.interval(count.end)?);
+        let start = self.interval(count.start)?;
+        let end = self.interval(count.end)?;
         let is_ordered =
             self.interval(count.step)?.is_natural() && (!count.unsigned || start.union(end).is_natural());
         is_ordered.then(|| Interval::new(start.low, end.high.saturating_sub(1).max(start.low)))

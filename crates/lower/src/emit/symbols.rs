@@ -48,7 +48,9 @@ impl Lowering<'_> {
         signature: FunctionType<'_>,
         add_props: impl FnOnce(NewOp<'_>) -> NewOp<'_>,
     ) -> Result<Name> {
-        let (cx, symbol, ty) = (self.cx, self.cx.name(name), signature.intern(self.cx));
+        let cx = self.cx;
+        let symbol = self.cx.name(name);
+        let ty = signature.intern(self.cx);
         if let Some(existing) = self.symbols.and_then(|symbols| symbols.get(symbol)) {
             let plain = function::signature_of(existing).filter(|plain| plain.results.len() < 2);
             let plain = plain.map(|plain| llvm::function(cx, &plain.inputs, plain.results.first().copied()));
@@ -76,7 +78,8 @@ impl Lowering<'_> {
 
     /// Requests a constant that holds `text` and a closing zero. Equal texts share one.
     pub fn define_string(&mut self, stem: &[u8], text: &[u8], space: u32) -> (Name, Type) {
-        let (cx, ty) = (self.cx, llvm::array(self.cx, text.len() as u64 + 1, Type::I8));
+        let cx = self.cx;
+        let ty = llvm::array(self.cx, text.len() as u64 + 1, Type::I8);
         let name = self.define(stem, text, |b, name| {
             let global = llvm::Global::build(b, name, ty, Linkage::Internal, space)
                 .set(llvm::Global::SLOT.constant, true);
@@ -98,7 +101,8 @@ impl Lowering<'_> {
 
     /// A new array in workgroup memory, named after the current function.
     pub fn workgroup_array(&mut self, element: Type, length: u64, alignment: Option<i64>) -> ValueId {
-        let (cx, ty) = (self.cx, llvm::array(self.cx, length, element));
+        let cx = self.cx;
+        let ty = llvm::array(self.cx, length, element);
         let alignment = self.buffer_alignment(element, length.try_into().ok(), alignment);
         let function = self.owner.symbol_name().map_or(&b""[..], |name| &cx[name]);
         let name = self.define_unique(&[b"__wg_", function, b"_"].concat(), |b, name| {

@@ -45,7 +45,8 @@ fn attribution(
     alignment: Option<i64>,
 ) -> Result<ValueId> {
     let ty = memref.ty();
-    let (element, length) = (out.convert_type(ty.element(out.cx))?, static_length(out, ty)?);
+    let element = out.convert_type(ty.element(out.cx))?;
+    let length = static_length(out, ty)?;
     let space = out.address_space(ty)?;
     let pointer = if is_shared {
         let start = out.workgroup_array(element, length as u64, alignment);

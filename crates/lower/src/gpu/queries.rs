@@ -67,7 +67,8 @@ fn most_blocks(out: &Lowering<'_>, axis: usize) -> i64 {
 
 /// As an `i32`, or `None` if the vendor has no such register.
 fn read(out: &mut Lowering<'_>, query: Query, axis: usize, promised: Option<i64>) -> Option<ValueId> {
-    let (def, (size, is_size)) = ((out.target().registers)(query)?[axis], bounding_size(query));
+    let def = (out.target().registers)(query)?[axis];
+    let (size, is_size) = bounding_size(query);
     let known = size.and_then(|size| size.of(out.owner)).map(|sizes| sizes[axis]).filter(|&size| size > 0);
     if !out.is_lean() {
         return Some(read_register(out, def, is_size.into(), promised.or(known)));
@@ -114,7 +115,8 @@ pub fn along_axis(op: gpu::AxisQuery<'_>, out: &mut Lowering<'_>) -> Result<Outp
             let id = out.int_op_with(IntOp::Add, thread, first, fits);
             return Some(to_index(out, id));
         }
-        let (block, size) = (as_index(out, Query::BlockId, None)?, as_index(out, Query::BlockDim, None)?);
+        let block = as_index(out, Query::BlockId, None)?;
+        let size = as_index(out, Query::BlockDim, None)?;
         let first = out.mul(block, size);
         let thread = as_index(out, Query::ThreadId, None)?;
         Some(out.add(thread, first))
@@ -135,11 +137,13 @@ pub fn of_wave(op: gpu::Subgroup<'_>, out: &mut Lowering<'_>) -> Result<ValueId>
         SubgroupQuery::LaneId => (out.target().lane_id)(out, out.trusted_bound(op.upper_bound())),
         SubgroupQuery::SubgroupSize => (out.target().wave_size)(out),
         SubgroupQuery::SubgroupId => {
-            let (thread, lanes) = (out.linear_thread_id(), (out.target().wave_size)(out));
+            let thread = out.linear_thread_id();
+            let lanes = (out.target().wave_size)(out);
             out.int_op(IntOp::DivU, thread, lanes)
         }
         SubgroupQuery::NumSubgroups => {
-            let (threads, lanes) = (out.block_threads(), (out.target().wave_size)(out));
+            let threads = out.block_threads();
+            let lanes = (out.target().wave_size)(out);
             out.int_op(IntOp::CeilDivU, threads, lanes)
         }
     };
@@ -158,7 +162,8 @@ impl Lowering<'_> {
     pub fn linear_thread_id(&mut self) -> ValueId {
         let outermost = self.in_block(Query::ThreadId, 2);
         [1, 0].into_iter().fold(outermost, |outer, axis| {
-            let (size, id) = (self.in_block(Query::BlockDim, axis), self.in_block(Query::ThreadId, axis));
+            let size = self.in_block(Query::BlockDim, axis);
+            let id = self.in_block(Query::ThreadId, axis);
             let before = self.mul(outer, size);
             self.add(before, id)
         })

@@ -91,8 +91,9 @@ struct Place {
 
 impl Place {
     fn find(out: &mut Lowering<'_>) -> Self {
-        let (thread, threads, wave_size) =
-            (out.linear_thread_id(), out.block_threads(), (out.target().wave_size)(out));
+        let thread = out.linear_thread_id();
+        let threads = out.block_threads();
+        let wave_size = (out.target().wave_size)(out);
         let lane_bits = out.int_op_by(IntOp::Sub, wave_size, 1);
         let lane = out.and(thread, lane_bits);
         let lanes = match (out.constant_int(threads), out.constant_int(wave_size)) {
@@ -115,9 +116,11 @@ pub fn all_reduce(op: gpu::AllReduce<'_>, out: &mut Lowering<'_>) -> Result<Valu
         Some(kind) => Ok(combine(out, kind, op.value().ty(), lhs, rhs)),
         None => apply_region(op, out, lhs, rhs),
     };
-    let (value, place) = (out.value(op.value()), Place::find(out));
+    let value = out.value(op.value());
+    let place = Place::find(out);
     let fewest_lanes = out.options.chip.map_or(32, |chip| chip.wave_size);
-    let (ty, most_waves) = (out.type_of(value), MOST_THREADS / i64::from(fewest_lanes));
+    let ty = out.type_of(value);
+    let most_waves = MOST_THREADS / i64::from(fewest_lanes);
     let totals = out.workgroup_array(ty, most_waves as u64 + 1, None);
     let first_stores = |out: &mut Lowering<'_>, id, slot, value| {
         let is_first = out.compare_with(IntPredicate::Eq, id, 0);
@@ -134,8 +137,8 @@ pub fn all_reduce(op: gpu::AllReduce<'_>, out: &mut Lowering<'_>) -> Result<Valu
     (out.target().barrier)(out);
 
     // The result has a slot of its own, so that the next turn of a loop cannot overwrite it while it is read.
-    let (waves, result_slot) =
-        (out.int_op(IntOp::CeilDivU, place.threads, place.wave_size), out.i32(most_waves));
+    let waves = out.int_op(IntOp::CeilDivU, place.threads, place.wave_size);
+    let result_slot = out.i32(most_waves);
     let takes_part = out.compare(IntPredicate::Ult, place.thread, waves);
     out.if_then(takes_part, &[], |out| {
         let address = out.advance(totals, ty, place.thread, NoWrap::INBOUNDS);
@@ -170,7 +173,8 @@ pub fn has_all_lanes(op: gpu::SubgroupReduce<'_>, out: &Lowering<'_>) -> bool {
 
 pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let lanes = i64::from(out.most_lanes());
-    let (size, stride) = (op.cluster_size().unwrap_or(lanes), op.cluster_stride());
+    let size = op.cluster_size().unwrap_or(lanes);
+    let stride = op.cluster_stride();
     if size < 1 || stride < 1 || size * stride > lanes {
         return out.leave(*op, format_args!("its clusters do not fit in the {lanes} lanes of a wave"));
     }
@@ -211,16 +215,20 @@ fn reduce_active_lanes(
     distances: &[i64],
     combine: &Combine<'_>,
 ) -> Result<ValueId> {
-    let (active, lane) = ((out.target().active_lanes)(out), (out.target().lane_id)(out, None));
-    let (mask_type, mut group, mut merged_bits) = (out.type_of(active), 1i64, 0);
+    let active = (out.target().active_lanes)(out);
+    let lane = (out.target().lane_id)(out, None);
+    let mask_type = out.type_of(active);
+    let mut group = 1i64;
+    let mut merged_bits = 0;
     for &distance in distances {
         let neighbour = out.int_op_by(IntOp::Xor, lane, distance);
         let first = out.int_op_by(IntOp::And, neighbour, !merged_bits);
-        let (first, pattern) =
-            (out.cast(CastOp::UnsignedResize, first, mask_type), out.int(mask_type, group));
+        let first = out.cast(CastOp::UnsignedResize, first, mask_type);
+        let pattern = out.int(mask_type, group);
         let members = out.int_op(IntOp::Shl, pattern, first);
         let present = out.and(members, active);
-        let (exists, partner) = (out.compare_with(IntPredicate::Ne, present, 0), lowest_lane(out, present));
+        let exists = out.compare_with(IntPredicate::Ne, present, 0);
+        let partner = lowest_lane(out, present);
         let partner = out.select(exists, partner, lane);
         let other = read_lane(out, value, partner, active)?;
         let combined = combine(out, value, other)?;

@@ -14,7 +14,8 @@ pub type Exchange<'e> = dyn FnMut(&mut Lowering<'_>, &[ValueId]) -> Result<Outpu
 
 /// Splits a value into 32-bit words, has `exchange` replace them, and puts the result together again.
 pub fn by_words(out: &mut Lowering<'_>, value: ValueId, exchange: &mut Exchange<'_>) -> Result<ValueId> {
-    let (cx, ty) = (out.cx, out.type_of(value));
+    let cx = out.cx;
+    let ty = out.type_of(value);
     if ty == Type::I32 || ty == Type::F32 {
         return Ok(exchange(out, &[value])?[0]);
     }
@@ -38,7 +39,8 @@ pub fn by_words(out: &mut Lowering<'_>, value: ValueId, exchange: &mut Exchange<
     let bits = width * ty.shape(cx).first().map_or(1, |&lanes| lanes as u32);
     let count = i64::from(bits.div_ceil(32));
     let words_type = if count == 1 { Type::I32 } else { cx.vector_type(&[count], Type::I32) };
-    let (exact, padded) = (cx.int_type(bits), cx.int_type(bits.next_multiple_of(32)));
+    let exact = cx.int_type(bits);
+    let padded = cx.int_type(bits.next_multiple_of(32));
     let recast = |out: &mut Lowering<'_>, mut value, [from, to, last]: [Type; 3]| {
         if from != to {
             value = out.bitcast(value, from);
@@ -92,9 +94,10 @@ pub fn segment_bits(out: &mut Lowering<'_>, shuffle: Shuffle) -> Option<ValueId>
         Some(width) => (width.count_ones() == 1 && (1..out.most_lanes().into()).contains(&width))
             .then(|| out.i32(-width)),
         None => {
-            let (zero, bits_set) = (out.i32(0), out.count_or_abs(Function::Ctpop, shuffle.width));
-            let (is_power_of_two, high_bits) =
-                (out.compare_with(IntPredicate::Eq, bits_set, 1), out.sub(zero, shuffle.width));
+            let zero = out.i32(0);
+            let bits_set = out.count_or_abs(Function::Ctpop, shuffle.width);
+            let is_power_of_two = out.compare_with(IntPredicate::Eq, bits_set, 1);
+            let high_bits = out.sub(zero, shuffle.width);
             Some(out.select(is_power_of_two, high_bits, zero))
         }
     }
@@ -127,7 +130,8 @@ fn clamp_width(out: &mut Lowering<'_>, width: ValueId) -> ValueId {
 
 pub fn shuffle(op: gpu::Shuffle<'_>, out: &mut Lowering<'_>) -> Result<[ValueId; 2]> {
     let [value, offset, width] = [op.value(), op.offset(), op.width()].map(|operand| out.value(operand));
-    let (width, wants_validity) = (clamp_width(out, width), out.is_used(op.results().at(1)));
+    let width = clamp_width(out, width);
+    let wants_validity = out.is_used(op.results().at(1));
     let shuffle = Shuffle { mode: op.mode(), offset, width, segmented: true, wants_validity };
     let (value, mut validity) = exchange(out, value, shuffle)?;
     if let Some(valid) = validity.filter(|_| wants_validity) {
@@ -138,10 +142,12 @@ pub fn shuffle(op: gpu::Shuffle<'_>, out: &mut Lowering<'_>) -> Result<[ValueId;
 }
 
 pub fn rotate(op: gpu::Rotate<'_>, out: &mut Lowering<'_>) -> Result<[ValueId; 2]> {
-    let (value, lane, width) =
-        (out.value(op.value()), (out.target().lane_id)(out, None), out.i32(op.width()));
+    let value = out.value(op.value());
+    let lane = (out.target().lane_id)(out, None);
+    let width = out.i32(op.width());
     let moved = out.int_op_by(IntOp::Add, lane, op.offset());
-    let (offset, width) = (out.int_op_by(IntOp::And, moved, op.width() - 1), clamp_width(out, width));
+    let offset = out.int_op_by(IntOp::And, moved, op.width() - 1);
+    let width = clamp_width(out, width);
     let (value, _) = exchange(
         out,
         value,
@@ -153,7 +159,8 @@ pub fn rotate(op: gpu::Rotate<'_>, out: &mut Lowering<'_>) -> Result<[ValueId; 2
 }
 
 pub fn broadcast(op: gpu::SubgroupBroadcast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (value, active) = (out.value(op.operands().at(0)), (out.target().active_lanes)(out));
+    let value = out.value(op.operands().at(0));
+    let active = (out.target().active_lanes)(out);
     let source = op.lane().map(|lane| out.value(lane)).unwrap_or_else(|| lowest_lane(out, active));
     read_lane(out, value, source, active)
 }

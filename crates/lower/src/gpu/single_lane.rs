@@ -11,7 +11,8 @@ use crate::vector::{Tile, dot, row_major};
 use crate::{Lowering, Outputs};
 
 pub fn execute(op: gpu::WarpExecuteOnLane0<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (lanes, body) = (op.warp_size(), op.body());
+    let lanes = op.warp_size();
+    let body = op.body();
     if lanes.count_ones() != 1 || !(1..=i64::from(out.most_lanes())).contains(&lanes) {
         return out.leave(*op, format_args!("its size must be a power of two up to {}", out.most_lanes()));
     }
@@ -36,14 +37,16 @@ pub fn execute(op: gpu::WarpExecuteOnLane0<'_>, out: &mut Lowering<'_>) -> Resul
 }
 
 fn from_lane(out: &mut Lowering<'_>, value: ValueId, lane: i64, lanes: i64) -> Result<ValueId> {
-    let (offset, width) = (out.i32(lane), out.i32(lanes));
+    let offset = out.i32(lane);
+    let width = out.i32(lanes);
     let shuffle = Shuffle { mode: ShuffleMode::Idx, offset, width, segmented: true, wants_validity: false };
     exchange(out, value, shuffle).map(|(value, _)| value)
 }
 
 /// For each lane, where the elements of its part lie in the whole. Lanes take the parts in row-major order.
 fn places(cx: &Context, whole: Type, part: Type) -> Vec<Vec<i64>> {
-    let (strides, part) = (row_major(whole.shape(cx)), part.shape(cx));
+    let strides = row_major(whole.shape(cx));
+    let part = part.shape(cx);
     let grid: Vec<_> = whole.shape(cx).iter().zip(part).map(|(whole, part)| whole / part).collect();
     let steps: Vec<_> = strides.iter().zip(part).map(|(stride, size)| stride * size).collect();
     positions(&grid)
@@ -53,7 +56,9 @@ fn places(cx: &Context, whole: Type, part: Type) -> Vec<Vec<i64>> {
 
 fn gather(out: &mut Lowering<'_>, part: Value<'_>, whole: Type, lanes: i64) -> Result<ValueId> {
     out.convert_type(whole)?;
-    let (cx, own, mut elements) = (out.cx, out.value(part), Vec::new());
+    let cx = out.cx;
+    let own = out.value(part);
+    let mut elements = Vec::new();
     for (lane, places) in (0..).zip(places(cx, whole, part.ty())) {
         let theirs = from_lane(out, own, lane, lanes)?;
         elements.extend(places.into_iter().zip(Tile::new(part.ty().shape(cx), theirs).elements(out)));
@@ -70,7 +75,8 @@ fn own_part(
     lane: ValueId,
 ) -> Result<ValueId> {
     let cx = out.cx;
-    let (all, mut chosen) = (Tile::new(whole.shape(cx), value).elements(out), Vec::new());
+    let all = Tile::new(whole.shape(cx), value).elements(out);
+    let mut chosen = Vec::new();
     for (number, places) in (0..).zip(places(cx, whole, part)) {
         let is_own = out.compare_with(IntPredicate::Eq, lane, number);
         let offered = places.iter().map(|&place| all[place as usize]);

@@ -19,24 +19,27 @@ pub fn bytes(out: &mut Lowering<'_>, memref: Type, count: Extent) -> Result<Valu
 
 /// The first element of a memref, and how many follow it without a gap.
 pub fn span(out: &mut Lowering<'_>, memref: Value<'_>) -> Result<(ValueId, Extent)> {
-    let (cx, ty) = (out.cx, memref.ty());
+    let cx = out.cx;
+    let ty = memref.ty();
     let is_dense = ty.as_memref(cx).is_some_and(|memref| {
-        let (wanted, found) =
-            (memref.row_major_strides(), memref.strides_and_offset(cx).unwrap_or_default().0);
+        let wanted = memref.row_major_strides();
+        let found = memref.strides_and_offset(cx).unwrap_or_default().0;
         let agrees =
             |dim: usize| memref.shape[dim] == 1 || (wanted[dim] >= 0 && found.get(dim) == Some(&wanted[dim]));
         memref.layout.is_none() || (0..wanted.len()).all(agrees)
     });
     ensure!(is_dense, out.loc, "the runtime needs contiguous elements, which '{}' may not have", ty.show(cx));
     let sizes: Vec<_> = (0..ty.rank(cx)).map(|dim| out.size(memref, dim)).collect();
-    let (count, first) = (out.row_major(&sizes).1, out.first_element(memref)?);
+    let count = out.row_major(&sizes).1;
+    let first = out.first_element(memref)?;
     Ok((out.to_address_space(first, 0), count))
 }
 
 pub fn alloc(op: gpu::Alloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let ty = op.memref().ty();
     let (layout, count) = planned(out, ty, op.sizes())?;
-    let (bytes, space) = (bytes(out, ty, count)?, out.address_space(ty)?);
+    let bytes = bytes(out, ty, count)?;
+    let space = out.address_space(ty)?;
     on_stream_or_null(*op, out, |out, stream| {
         let is_shared = out.int(Type::I8, op.host_shared().into());
         let pointer =
@@ -56,7 +59,8 @@ pub fn dealloc(op: gpu::Dealloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
 }
 
 pub fn memcpy(op: gpu::Memcpy<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let ((source, count), (target, _)) = (span(out, op.source())?, span(out, op.target())?);
+    let (source, count) = span(out, op.source())?;
+    let (target, _) = span(out, op.target())?;
     if out.is_checked() {
         out.check_copy(op.source(), op.target());
     }
@@ -75,7 +79,8 @@ pub fn memset(op: gpu::Memset<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         _ => return out.leave(*op, "the runtime fills memory only with numbers of 16 or 32 bits"),
     };
     let (target, count) = span(out, op.target())?;
-    let (value, count) = (out.bitcast(value, bits), out.extent_value(count));
+    let value = out.bitcast(value, bits);
+    let count = out.extent_value(count);
     on_stream(*op, out, |out, stream| {
         call(out, name, &[target, value, count, stream]).map(|()| Outputs::new())
     })
@@ -93,7 +98,8 @@ fn fill(op: gpu::Memset<'_>, out: &mut Lowering<'_>, value: ValueId) -> Result<O
 }
 
 pub fn register(op: gpu::HostRegistration<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (ty, descriptor) = (op.memref().ty(), out.value(op.memref()));
+    let ty = op.memref().ty();
+    let descriptor = out.value(op.memref());
     let element_size = bytes(out, ty, Extent::Static(1))?;
     let mut arguments = out.unpack_fields(ty, descriptor);
     arguments.push(element_size);

@@ -18,8 +18,8 @@ fn launch(op: gpu::Launch<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let mut plan = Plan { passed: captured.iter().map(|value| value.id).collect(), ..Plan::default() };
     captured.iter().for_each(|&value| _ = plan.can_compute(value, 0));
 
-    let (operands, outside): (_, Vec<_>) =
-        (out.values(op.operands()), plan.ops.iter().map(|op| out.values(op.results())).collect());
+    let operands = out.values(op.operands());
+    let outside: Vec<_> = plan.ops.iter().map(|op| out.values(op.results())).collect();
     let body = out.in_new_region(&op.body().arguments().types().collect::<Vec<_>>(), |out, arguments| {
         plan.ops.iter().try_for_each(|&op| out.lower(op))?;
         out.bind(op.body().arguments(), arguments);

@@ -16,7 +16,8 @@ fn create(out: &mut Lowering<'_>, name: &str) -> Result<ValueId> {
 
 /// The streams that an op depends on, each once.
 fn dependencies(op: Op<'_>, out: &mut Lowering<'_>) -> Outputs {
-    let (mut streams, mut seen) = (out.values(op.operand_group(0)), rustc_hash::FxHashSet::default());
+    let mut streams = out.values(op.operand_group(0));
+    let mut seen = rustc_hash::FxHashSet::default();
     streams.retain(|stream| seen.insert(*stream));
     streams
 }

@@ -132,7 +132,8 @@ fn access(
     orderings: &[(Slot, Ordering)],
     (scope_slot, scope): (Slot, Option<Name>),
 ) -> Result<Outputs> {
-    let (cx, chip) = (op.cx, chip(out));
+    let cx = op.cx;
+    let chip = chip(out);
     if !needs_rule(op, chip) {
         return out.copy(op);
     }
@@ -174,7 +175,8 @@ struct Update<'a> {
 }
 
 fn update(op: llvm::AtomicRmw<'_>, out: &mut Lowering<'_>, sharers: Option<&'static str>) -> Result<ValueId> {
-    let (cx, chip) = (op.cx, chip(out));
+    let cx = op.cx;
+    let chip = chip(out);
     let whole = Update {
         op,
         address: out.value(op.address()),
@@ -227,7 +229,8 @@ impl Update<'_> {
     }
 
     fn plain(self, out: &mut Lowering<'_>) -> ValueId {
-        let (cx, slot) = (out.cx, llvm::AtomicRmw::SLOT);
+        let cx = out.cx;
+        let slot = llvm::AtomicRmw::SLOT;
         let ty = out.type_of(self.value);
         let copy = out.op(self.op.def()).operands(&[self.address, self.value]);
         copy.props(self.op.props())
@@ -239,7 +242,8 @@ impl Update<'_> {
     }
 
     fn in_ptx(self, out: &mut Lowering<'_>) -> Result<ValueId> {
-        let (cx, chip) = (out.cx, chip(out));
+        let cx = out.cx;
+        let chip = chip(out);
         let ty = out.type_of(self.value);
         let space = llvm::address_space(cx, out.type_of(self.address)).unwrap_or(GENERIC_SPACE);
         let Some(instruction) = instruction(cx, self.op.operation(), ty, chip) else {

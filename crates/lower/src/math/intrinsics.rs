@@ -78,7 +78,8 @@ pub(super) fn function_of(op: Op<'_>) -> Function {
 
 pub(super) fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     use Function::*;
-    let (function, flags) = (function_of(op), fastmath(op));
+    let function = function_of(op);
+    let flags = fastmath(op);
     if matches!(function, Acosh | Asinh | Atanh | Cbrt | Erf | Erfc) {
         return out.leave(op, "LLVM has no intrinsic for it");
     }
@@ -95,8 +96,8 @@ pub(super) fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outpu
 /// For a small float that is held as an `f32`, in which its subnormal numbers are normal.
 fn is_normal_in(out: &mut Lowering<'_>, format: FloatFormat, value: ValueId) -> ValueId {
     let least = format.decode(if format.mantissa_bits() == 0 { 0 } else { 1 << format.mantissa_bits() });
-    let (size, least) =
-        (apply(out, Function::AbsF, &[value], FastMath::NONE), out.float(out.type_of(value), least));
+    let size = apply(out, Function::AbsF, &[value], FastMath::NONE);
+    let least = out.float(out.type_of(value), least);
     let is_large = out.compare_floats(FloatPredicate::Oge, size, least, FastMath::NONE);
     let is_finite = apply(out, Function::IsFinite, &[value], FastMath::NONE);
     out.and(is_large, is_finite)
@@ -171,13 +172,15 @@ impl Lowering<'_> {
 /// By squaring. A negative power is the reciprocal cut towards zero, so it is 0 unless the base is 1 or -1.
 fn int_power(op: math::IPowI<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let scalar = |out: &mut Lowering<'_>, operands: &[ValueId]| {
-        let (base, power, one) = (operands[0], operands[1], out.int_like(operands[0], 1));
+        let base = operands[0];
+        let power = operands[1];
+        let one = out.int_like(operands[0], 1);
         let magnitude = out.count_or_abs(Function::AbsI, power);
         let has_bits_left =
             |out: &mut Lowering<'_>, state: &[ValueId]| out.compare_with(IntPredicate::Ne, state[2], 0);
         let state = out.while_loop(&[one, base, magnitude], has_bits_left, |out, state| {
-            let (is_odd, multiplied) =
-                (out.cast(CastOp::UnsignedResize, state[2], Type::I1), out.mul(state[0], state[1]));
+            let is_odd = out.cast(CastOp::UnsignedResize, state[2], Type::I1);
+            let multiplied = out.mul(state[0], state[1]);
             let halved = match out.type_of(power) {
                 Type::I1 => out.int_like(power, 0),
                 _ => out.int_op_by(IntOp::ShrU, state[2], 1),
@@ -185,9 +188,10 @@ fn int_power(op: math::IPowI<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
             Ok([out.select(is_odd, multiplied, state[0]), out.mul(state[1], state[1]), halved][..].into())
         })?;
         let size = out.count_or_abs(Function::AbsI, base);
-        let (is_negative, is_large) =
-            (out.compare_with(IntPredicate::Slt, power, 0), out.compare(IntPredicate::Ne, size, one));
-        let (vanishes, zero) = (out.and(is_negative, is_large), out.int_like(base, 0));
+        let is_negative = out.compare_with(IntPredicate::Slt, power, 0);
+        let is_large = out.compare(IntPredicate::Ne, size, one);
+        let vanishes = out.and(is_negative, is_large);
+        let zero = out.int_like(base, 0);
         Ok([out.select(vanishes, zero, state[0])][..].into())
     };
     out.elementwise(*op, |out, ty, rows| Ok(out.map_lanes(&[ty], rows, scalar)?[0]))

@@ -81,7 +81,8 @@ fn element_of(op: Op<'_>) -> Type {
 
 /// No library has functions for floats wider than `f64`, and no back end can select them.
 fn leave_if_too_wide(op: Op<'_>, out: &mut Lowering<'_>) -> Option<Result<Outputs>> {
-    let (element, cx) = (element_of(op), op.cx);
+    let element = element_of(op);
+    let cx = op.cx;
     (element.bit_width(cx) > Some(64))
         .then(|| out.leave(op, format_args!("no device library has it for '{}'", element.show(cx))))
 }
@@ -93,7 +94,8 @@ fn lane_by_lane(
     computed: Type,
     mut each: impl FnMut(&mut Lowering<'_>, &[ValueId]) -> Result<Outputs>,
 ) -> Result<Outputs> {
-    let (cx, element) = (op.cx, element_of(op));
+    let cx = op.cx;
+    let element = element_of(op);
     let row_types: Vec<_> =
         out.convert_types(op.results())?.iter().map(|&ty| crate::emit::rows_of(cx, ty).1).collect();
     let mut scalar = |out: &mut Lowering<'_>, scalars: &[ValueId]| {
@@ -117,7 +119,8 @@ fn lane_by_lane(
 }
 
 fn float_function(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (function, flags) = (intrinsics::function_of(op), fastmath(op));
+    let function = intrinsics::function_of(op);
+    let flags = fastmath(op);
     if let Some(left) = leave_if_too_wide(op, out) {
         return left;
     }

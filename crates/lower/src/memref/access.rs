@@ -20,7 +20,8 @@ fn address(out: &mut Lowering<'_>, memref: Value<'_>, indices: Values<'_>) -> Re
 }
 
 pub fn load(op: memref::Load<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (element, address) = (out.convert_type(op.result().ty())?, address(out, op.memref(), op.indices())?);
+    let element = out.convert_type(op.result().ty())?;
+    let address = address(out, op.memref(), op.indices())?;
     let value =
         out.load(element, address, Access { alignment: op.alignment(), nontemporal: op.nontemporal() });
     if let Some(load) =
@@ -32,7 +33,8 @@ pub fn load(op: memref::Load<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 }
 
 pub fn store(op: memref::Store<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (value, address) = (out.value(op.value()), address(out, op.memref(), op.indices())?);
+    let value = out.value(op.value());
+    let address = address(out, op.memref(), op.indices())?;
     out.store(value, address, Access { alignment: op.alignment(), nontemporal: op.nontemporal() });
     Ok(())
 }
@@ -47,7 +49,8 @@ pub fn atomic_rmw(op: memref::AtomicRmw<'_>, out: &mut Lowering<'_>) -> Result<O
     if let Some(left) = leave_unless_atomic(*op, out) {
         return left;
     }
-    let (value, address) = (out.value(op.value()), address(out, op.memref(), op.indices())?);
+    let value = out.value(op.value());
+    let address = address(out, op.memref(), op.indices())?;
     let (instruction, float) = match op.kind() {
         AtomicKind::AddF => (Some(AtomicOp::FAdd), Some(FloatOp::Add)),
         AtomicKind::MaximumF => (Some(AtomicOp::FMaximum), Some(FloatOp::Maximum)),
@@ -66,7 +69,8 @@ pub fn atomic_rmw(op: memref::AtomicRmw<'_>, out: &mut Lowering<'_>) -> Result<O
         AtomicKind::MinU => (Some(AtomicOp::UMin), None),
         AtomicKind::Assign => (Some(AtomicOp::Xchg), None),
     };
-    let (ty, element) = (out.type_of(value), op.value().ty());
+    let ty = out.type_of(value);
+    let element = op.value().ty();
     let old = match instruction.filter(|_| float.is_none() || ty == element) {
         Some(instruction) => {
             let update = out.op(llvm::AtomicRmw::def()).operands(&[address, value]);
@@ -89,7 +93,8 @@ pub fn generic_atomic_rmw(op: memref::GenericAtomicRmw<'_>, out: &mut Lowering<'
     if let Some(left) = leave_unless_atomic(*op, out) {
         return left;
     }
-    let (ty, address) = (out.convert_type(op.result().ty())?, address(out, op.memref(), op.indices())?);
+    let ty = out.convert_type(op.result().ty())?;
+    let address = address(out, op.memref(), op.indices())?;
     Ok([exchange_loop(out, ty, address, Ordering::AcqRel, None, |out, old| {
         Ok(out.inline(op.body(), &[old])?[0])
     })?][..]
@@ -108,16 +113,19 @@ pub fn exchange_loop(
     let cx = out.cx;
     let width =
         ty.element(cx).bit_width(cx).unwrap_or(0) * ty.shape(cx).first().map_or(1, |&lanes| lanes as u32);
-    let (bits, slot) = (cx.int_type(width), llvm::Load::SLOT);
+    let bits = cx.int_type(width);
+    let slot = llvm::Load::SLOT;
     let load = out.op(llvm::Load::def()).operand(address).set(slot.ordering, Ordering::Monotonic);
     let first = load.set_maybe(slot.syncscope, scope).set(slot.alignment, (width / 8).into()).result(bits);
-    let (attempt, done) = (out.new_block(&[bits]), out.new_block(&[]));
+    let attempt = out.new_block(&[bits]);
+    let done = out.new_block(&[]);
     out.branch(attempt, &[first]);
 
     let expected = out.start(attempt)[0];
     let old = out.bitcast(expected, ty);
     let new = update(out, old)?;
-    let (new, slot) = (out.bitcast(new, bits), llvm::CmpXchg::SLOT);
+    let new = out.bitcast(new, bits);
+    let slot = llvm::CmpXchg::SLOT;
     let exchange = out.op(llvm::CmpXchg::def()).operands(&[address, expected, new]);
     let outcome = exchange
         .set_maybe(slot.syncscope, scope)
@@ -131,7 +139,8 @@ pub fn exchange_loop(
 }
 
 fn is_contiguous(memref: Value<'_>) -> bool {
-    let (cx, ty) = (memref.cx, memref.ty());
+    let cx = memref.cx;
+    let ty = memref.ty();
     ty.as_memref(cx).is_some_and(|plain| {
         let strides = stated_layout(cx, ty).0;
         plain.layout.is_none()
@@ -140,7 +149,9 @@ fn is_contiguous(memref: Value<'_>) -> bool {
 }
 
 pub fn copy(op: memref::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (cx, source, target) = (op.cx, op.source(), op.target());
+    let cx = op.cx;
+    let source = op.source();
+    let target = op.target();
     if source.ty().as_memref(cx).and(target.ty().as_memref(cx)).is_none() {
         return out.leave(*op, "both memrefs must be ranked");
     }
@@ -155,7 +166,8 @@ pub fn copy(op: memref::CopyAll<'_>, out: &mut Lowering<'_>) -> Result<Outputs> 
         return Ok(Outputs::new());
     }
     // On a device `memcpy` would move single bytes, for it is not told their alignment.
-    let (start, step) = (out.index(0), out.index(1));
+    let start = out.index(0);
+    let step = out.index(1);
     let counts: Vec<_> = sizes
         .into_iter()
         .map(|size| Count { start, end: out.extent_value(size), step, unsigned: false })
@@ -179,7 +191,8 @@ pub fn prefetch(op: memref::Prefetch<'_>, out: &mut Lowering<'_>) -> Result<()> 
 }
 
 pub fn assume_alignment(op: memref::AssumeAlignment<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (first, index) = (out.first_element(op.memref())?, out.index_type());
+    let first = out.first_element(op.memref())?;
+    let index = out.index_type();
     let address = out.op(&llvm::PTRTOINT).operand(first).result(index);
     let low_bits = out.int_op_by(IntOp::And, address, op.alignment() - 1);
     let is_aligned = out.compare_with(IntPredicate::Eq, low_bits, 0);

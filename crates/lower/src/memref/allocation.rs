@@ -16,7 +16,8 @@ use crate::{Lowering, Outputs};
 
 /// How many elements a memref with a static shape and layout spans, from its pointer to its last.
 pub fn static_length(out: &mut Lowering<'_>, ty: Type) -> Result<i64> {
-    let (cx, _) = (out.cx, out.static_layout(ty)?);
+    let cx = out.cx;
+    let _ = out.static_layout(ty)?;
     let (strides, offset) = stated_layout(cx, ty);
     let reach = |last: i64, (&size, &stride): (&i64, &i64)| {
         last.checked_add((size - 1).checked_mul(stride).filter(|&step| step >= 0)?)
@@ -42,8 +43,10 @@ pub fn planned(out: &mut Lowering<'_>, ty: Type, sizes: Values<'_>) -> Result<(L
 }
 
 pub fn alloca(op: memref::Alloca<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (ty, (layout, count)) = (op.memref().ty(), planned(out, op.memref().ty(), op.sizes())?);
-    let (element, space) = (out.convert_type(ty.element(op.cx))?, out.address_space(ty)?);
+    let ty = op.memref().ty();
+    let (layout, count) = planned(out, op.memref().ty(), op.sizes())?;
+    let element = out.convert_type(ty.element(op.cx))?;
+    let space = out.address_space(ty)?;
     if let Some(target) = out.options.target.filter(|target| space != 0 && space != target.stack_space) {
         // NVIDIA's own number for the stack is 5 too, though its pointers there are generic.
         if space == WORKGROUP_SPACE {
@@ -90,7 +93,8 @@ fn in_workgroup(op: Op<'_>, out: &mut Lowering<'_>, alignment: Option<i64>) -> R
         return out.leave(op, "workgroup memory of a dynamic size comes from gpu.dynamic_shared_memory");
     }
     let ty = op.results().at(0).ty();
-    let (element, length) = (out.convert_type(ty.element(op.cx))?, static_length(out, ty)?);
+    let element = out.convert_type(ty.element(op.cx))?;
+    let length = static_length(out, ty)?;
     let pointer = out.workgroup_array(element, length as u64, alignment);
     Ok([out.new_static_buffer(ty, pointer, op.loc())?][..].into())
 }
@@ -98,7 +102,8 @@ fn in_workgroup(op: Op<'_>, out: &mut Lowering<'_>, alignment: Option<i64>) -> R
 const NO_HEAP: &str = "a kernel has no heap; use memref.alloca, or a static size in workgroup memory";
 
 pub fn alloc(op: memref::Alloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (ty, space) = (op.memref().ty(), out.address_space(op.memref().ty())?);
+    let ty = op.memref().ty();
+    let space = out.address_space(op.memref().ty())?;
     if out.options.target.is_some() {
         return if space == WORKGROUP_SPACE {
             in_workgroup(*op, out, op.alignment())
@@ -106,8 +111,8 @@ pub fn alloc(op: memref::Alloc<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
             out.leave(*op, NO_HEAP)
         };
     }
-    let ((layout, count), element) =
-        (planned(out, op.memref().ty(), op.sizes())?, out.convert_type(ty.element(op.cx))?);
+    let (layout, count) = planned(out, op.memref().ty(), op.sizes())?;
+    let element = out.convert_type(ty.element(op.cx))?;
     let (size, natural) = size_and_alignment(op.cx, element);
     let bytes = out.extent_product(count, Extent::Static(size as i64));
     let alignment = op.alignment().or(ty.element(op.cx).is_vector(op.cx).then_some(natural as i64));
@@ -125,17 +130,20 @@ fn heap_function(out: &Lowering<'_>, name: &str) -> String {
 
 /// The allocated and the aligned pointer.
 fn on_heap(out: &mut Lowering<'_>, bytes: Extent, alignment: Option<i64>) -> Result<[ValueId; 2]> {
-    let (pointer, bytes) = (llvm::pointer(out.cx, 0), out.extent_value(bytes));
+    let pointer = llvm::pointer(out.cx, 0);
+    let bytes = out.extent_value(bytes);
     if out.options.allocator.aligned {
         let alignment = alignment.unwrap_or(16);
         let padded = out.int_op_by(IntOp::Add, bytes, alignment - 1);
-        let (bytes, alignment) = (out.int_op_by(IntOp::And, padded, -alignment), out.index(alignment));
+        let bytes = out.int_op_by(IntOp::And, padded, -alignment);
+        let alignment = out.index(alignment);
         return Ok([out.call_library(&heap_function(out, "aligned_alloc"), &[alignment, bytes], pointer)?; 2]);
     }
     let bytes = alignment.map_or(bytes, |alignment| out.int_op_by(IntOp::Add, bytes, alignment));
     let allocated = out.call_library(&heap_function(out, "malloc"), &[bytes], pointer)?;
     let Some(alignment) = alignment else { return Ok([allocated; 2]) };
-    let (index, zero) = (out.index_type(), out.index(0));
+    let index = out.index_type();
+    let zero = out.index(0);
     let address = out.op(&llvm::PTRTOINT).operand(allocated).result(index);
     let negated = out.sub(zero, address);
     let padding = out.int_op_by(IntOp::And, negated, alignment - 1);
@@ -165,7 +173,8 @@ fn stored_element(out: &mut Lowering<'_>, memref: Type) -> Result<Type> {
 
 /// Nested arrays of the elements.
 fn global_type(out: &mut Lowering<'_>, memref: Type) -> Result<Type> {
-    let (cx, element) = (out.cx, stored_element(out, memref)?);
+    let cx = out.cx;
+    let element = stored_element(out, memref)?;
     if memref.as_memref(cx).is_some_and(|memref| memref.layout.is_some()) {
         return Ok(llvm::array(cx, static_length(out, memref)? as u64, element));
     }
@@ -176,7 +185,9 @@ pub fn global(op: memref::Global<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
     if let Err(problem) = out.convert_type(op.ty()) {
         return out.leave(*op, problem.message());
     }
-    let (cx, ty, space) = (op.cx, global_type(out, op.ty())?, out.address_space(op.ty())?);
+    let cx = op.cx;
+    let ty = global_type(out, op.ty())?;
+    let space = out.address_space(op.ty())?;
     let value = op.elements().map(|elements| initial_value(op, out, elements, ty)).transpose()?;
     let is_public = op.sym_visibility().is_none_or(|word| cx[word] == "public");
     // A workgroup buffer with no value is defined here, unless it has no size and so is the dynamic one.
@@ -188,7 +199,9 @@ pub fn global(op: memref::Global<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
         Linkage::External
     };
 
-    let (slot, loc, (element, length)) = (llvm::Global::SLOT, out.loc, llvm::flatten(cx, ty));
+    let slot = llvm::Global::SLOT;
+    let loc = out.loc;
+    let (element, length) = llvm::flatten(cx, ty);
     // What is defined elsewhere has the alignment that it was given there.
     let is_ours = is_defined || space == WORKGROUP_SPACE;
     let alignment =
@@ -209,7 +222,8 @@ pub fn global(op: memref::Global<'_>, out: &mut Lowering<'_>) -> Result<Outputs>
 }
 
 fn initial_value(op: memref::Global<'_>, out: &mut Lowering<'_>, elements: Attr, ty: Type) -> Result<Attr> {
-    let (cx, limit) = (op.cx, limits::INITIALIZER_BYTES);
+    let cx = op.cx;
+    let limit = limits::INITIALIZER_BYTES;
     ensure!(
         size_and_alignment(cx, ty).0 <= limit,
         op,

@@ -20,7 +20,9 @@ fn is_ranked(memref: Value<'_>) -> bool {
 
 /// The address of the ranked descriptor inside an unranked memref, and the type that it has at this rank.
 fn ranked_part(out: &mut Lowering<'_>, memref: Value<'_>, rank: usize) -> Result<(ValueId, Type)> {
-    let (cx, ty, unranked) = (out.cx, memref.ty(), out.value(memref));
+    let cx = out.cx;
+    let ty = memref.ty();
+    let unranked = out.value(memref);
     let ranked = cx.memref_type(&vec![1; rank], ty.element(cx), None, ty.memory_space(cx));
     Ok((out.extract(unranked, &[RANKED]), out.convert_type(ranked)?))
 }
@@ -36,10 +38,12 @@ fn pointers(out: &mut Lowering<'_>, memref: Value<'_>) -> Result<[ValueId; 2]> {
 }
 
 pub fn cast(op: memref::Cast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (source, ty) = (out.value(op.source()), out.convert_type(op.result().ty())?);
+    let source = out.value(op.source());
+    let ty = out.convert_type(op.result().ty())?;
     Ok(match (is_ranked(op.source()), is_ranked(op.result())) {
         (true, false) => {
-            let (address, rank) = (out.spill(source), out.index(op.source().ty().rank(op.cx) as i64));
+            let address = out.spill(source);
+            let rank = out.index(op.source().ty().rank(op.cx) as i64);
             out.aggregate(ty, &[rank, address])
         }
         (false, true) => {
@@ -51,7 +55,8 @@ pub fn cast(op: memref::Cast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
         }
         // What the source's type states need not be in its descriptor, and the result's may leave it open.
         (true, true) if op.source().ty() != op.result().ty() => {
-            let (pointers, layout) = (out.pointers(source), out.layout(op.source()));
+            let pointers = out.pointers(source);
+            let layout = out.layout(op.source());
             if out.is_checked() {
                 shapes::check_cast(out, &layout, op.result().ty());
             }
@@ -91,7 +96,8 @@ pub fn memory_space_cast(op: memref::MemorySpaceCast<'_>, out: &mut Lowering<'_>
     if !is_ranked(op.source()) {
         return out.leave(*op, "only a ranked memref can change its memory space");
     }
-    let (source, space) = (out.value(op.source()), out.address_space(op.result().ty())?);
+    let source = out.value(op.source());
+    let space = out.address_space(op.result().ty())?;
     let mut fields = out.unpack_fields(op.source().ty(), source);
     for pointer in [ALLOCATED, ALIGNED] {
         fields[pointer as usize] = out.to_address_space(fields[pointer as usize], space);
@@ -130,7 +136,8 @@ pub fn reshape(op: memref::Reshape<'_>, out: &mut Lowering<'_>) -> Result<Output
     if !is_ranked(op.result()) {
         return out.leave(*op, "its result must be ranked");
     }
-    let (pointers, list) = (pointers(out, op.source())?, out.first_element(op.shape())?);
+    let pointers = pointers(out, op.source())?;
+    let list = out.first_element(op.shape())?;
     let element = out.convert_type(op.shape().ty().element(op.cx))?;
     let (layout, count) = contiguous(out, op.result().ty(), |out, dim| {
         let dim = out.index(dim as i64);
@@ -145,19 +152,22 @@ pub fn reshape(op: memref::Reshape<'_>, out: &mut Lowering<'_>) -> Result<Output
 }
 
 pub fn view(op: memref::ViewBytes<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let ([allocated, aligned], shift) = (pointers(out, op.source())?, out.value(op.byte_shift()));
+    let [allocated, aligned] = pointers(out, op.source())?;
+    let shift = out.value(op.byte_shift());
     let aligned = out.advance(aligned, Type::I8, shift, NoWrap::NONE);
     let (layout, _) = contiguous_with(out, op.result().ty(), op.sizes());
     out.descriptor(op.result().ty(), [allocated, aligned], &layout)
 }
 
 pub fn dim(op: memref::Dim<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (source, rank) = (op.source(), op.source().ty().rank(op.cx));
+    let source = op.source();
+    let rank = op.source().ty().rank(op.cx);
     if let Some(dim) = op.index().constant_int().filter(|dim| (0..rank as i64).contains(dim)) {
         let size = out.size(source, dim as usize);
         return Ok(out.extent_value(size));
     }
-    let (index, ty) = (out.value(op.index()), out.index_type());
+    let index = out.value(op.index());
+    let ty = out.index_type();
     if is_ranked(source) {
         let sizes: Extents = (0..rank).map(|dim| out.size(source, dim)).collect();
         let sizes: Outputs = sizes.into_iter().map(|size| out.extent_value(size)).collect();
@@ -180,9 +190,12 @@ pub fn rank(op: memref::Rank<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 }
 
 pub fn extract_strided_metadata(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (source, base) = (op.operands().at(0), op.results().at(0).ty());
-    let (pointers, whole) = (pointers(out, source)?, out.static_layout(base)?);
-    let (base, layout) = (out.descriptor(base, pointers, &whole)?, out.layout(source));
+    let source = op.operands().at(0);
+    let base = op.results().at(0).ty();
+    let pointers = pointers(out, source)?;
+    let whole = out.static_layout(base)?;
+    let base = out.descriptor(base, pointers, &whole)?;
+    let layout = out.layout(source);
     let extents = [layout.offset].into_iter().chain(layout.sizes).chain(layout.strides);
     Ok([base].into_iter().chain(extents.map(|extent| out.extent_value(extent))).collect())
 }
@@ -191,7 +204,8 @@ pub fn extract_aligned_pointer(
     op: memref::ExtractAlignedPointer<'_>,
     out: &mut Lowering<'_>,
 ) -> Result<ValueId> {
-    let ([_, aligned], ty) = (pointers(out, op.source())?, out.index_type());
+    let [_, aligned] = pointers(out, op.source())?;
+    let ty = out.index_type();
     Ok(out.op(&llvm::PTRTOINT).operand(aligned).result(ty))
 }
 

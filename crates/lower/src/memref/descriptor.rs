@@ -44,7 +44,8 @@ impl Lowering<'_> {
     }
 
     pub fn field_types(&mut self, memref: Type) -> Result<Types> {
-        let (cx, descriptor) = (self.cx, self.convert_type(memref)?);
+        let cx = self.cx;
+        let descriptor = self.convert_type(memref)?;
         Ok(fields(cx, memref).filter_map(|field| llvm::member_at(cx, descriptor, &field)).collect())
     }
 
@@ -63,7 +64,8 @@ impl Lowering<'_> {
 
     /// A memref can be one pointer only if its type says all the rest.
     pub fn bare_pointer_type(&mut self, memref: Type) -> Result<Type> {
-        let (cx, _) = (self.cx, self.convert_type(memref)?);
+        let cx = self.cx;
+        let _ = self.convert_type(memref)?;
         let (strides, offset) = stated_layout(cx, memref);
         let is_static = memref.as_memref(cx).is_some()
             && !memref.shape(cx).iter().chain(&strides).chain([&offset]).any(|&n| n == DYNAMIC);
@@ -138,7 +140,8 @@ impl Lowering<'_> {
     }
 
     pub fn static_layout(&mut self, memref: Type) -> Result<Layout> {
-        let (cx, (strides, offset)) = (self.cx, stated_layout(self.cx, memref));
+        let cx = self.cx;
+        let (strides, offset) = stated_layout(self.cx, memref);
         if memref.shape(cx).iter().chain(&strides).chain([&offset]).any(|&number| number == DYNAMIC) {
             bail!(
                 self.loc,
@@ -156,8 +159,8 @@ impl Lowering<'_> {
 
     /// The address of the element whose indices are all zero.
     pub fn first_element(&mut self, memref: Value<'_>) -> Result<ValueId> {
-        let (element, aligned) =
-            (self.convert_type(memref.ty().element(self.cx))?, self.field(memref, &[ALIGNED]));
+        let element = self.convert_type(memref.ty().element(self.cx))?;
+        let aligned = self.field(memref, &[ALIGNED]);
         Ok(match self.offset(memref) {
             Extent::Static(0) => aligned,
             offset => {
@@ -184,7 +187,8 @@ impl Lowering<'_> {
         indices: &[ValueId],
         in_bounds: bool,
     ) -> Result<ValueId> {
-        let (cx, first) = (self.cx, self.first_element(memref)?);
+        let cx = self.cx;
+        let first = self.first_element(memref)?;
         // A stride that the layout leaves open may turn out negative.
         let is_identity = memref.ty().as_memref(cx).is_some_and(|memref| memref.layout.is_none());
         let (overflow, no_wrap) = match in_bounds {
@@ -194,7 +198,8 @@ impl Lowering<'_> {
             true => (Overflow::NSW, NoWrap::INBOUNDS),
             false => (Overflow::NONE, NoWrap::NONE),
         };
-        let (promises, mut total) = (Promises { overflow, exact: false }, None);
+        let promises = Promises { overflow, exact: false };
+        let mut total = None;
         for (dim, &index) in indices.iter().enumerate() {
             let step = match self.stride(memref, dim) {
                 Extent::Static(1) => index,

@@ -21,7 +21,8 @@ fn view(
     out: &mut Lowering<'_>,
     change: impl FnOnce(&mut Lowering<'_>, Layout) -> Layout,
 ) -> Result<ValueId> {
-    let (source, ty) = (op.operands().at(0), op.results().at(0).ty());
+    let source = op.operands().at(0);
+    let ty = op.results().at(0).ty();
     let (buffer, layout) =
         if out.emits_llvm() { (out.value(source), out.layout(source)) } else { metadata(out, source) };
     let mut layout = change(out, layout);
@@ -54,11 +55,14 @@ fn view(
 }
 
 fn metadata(out: &mut Lowering<'_>, memref: Value<'_>) -> (ValueId, Layout) {
-    let (cx, ty, source) = (out.cx, memref.ty(), out.value(memref));
+    let cx = out.cx;
+    let ty = memref.ty();
+    let source = out.value(memref);
     let mut types = Types::from_elem(Type::INDEX, 2 + 2 * ty.rank(cx));
     types[0] = cx.memref_type(&[], ty.element(cx), None, ty.memory_space(cx));
     let op = out.op(ExtractStridedMetadata::def()).operand(source).finish(&types);
-    let (results, (strides, offset)) = (out.body.results(op), stated_layout(cx, ty));
+    let results = out.body.results(op);
+    let (strides, offset) = stated_layout(cx, ty);
     let extents = |numbers: &[i64], first: usize| -> Extents {
         numbers
             .iter()
@@ -66,13 +70,15 @@ fn metadata(out: &mut Lowering<'_>, memref: Value<'_>) -> (ValueId, Layout) {
             .map(|(&number, &value)| Extent::or_else(number, || value))
             .collect()
     };
-    let (sizes, strides) = (extents(ty.shape(cx), 2), extents(&strides, 2 + ty.rank(cx)));
+    let sizes = extents(ty.shape(cx), 2);
+    let strides = extents(&strides, 2 + ty.rank(cx));
     (results[0], Layout { offset: extents(&[offset], 1)[0], sizes, strides })
 }
 
 /// The numbers of a mixed list, and its operands.
 fn split(extents: &[Extent]) -> (Dims, Outputs) {
-    let (mut numbers, mut values) = (Dims::new(), Outputs::new());
+    let mut numbers = Dims::new();
+    let mut values = Outputs::new();
     for &extent in extents {
         numbers.push(match extent {
             Extent::Static(number) => number,
@@ -130,7 +136,8 @@ fn expand_shape(op: memref::ExpandShape<'_>, out: &mut Lowering<'_>) -> Result<V
 fn collapse_shape(op: memref::CollapseShape<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     view(*op, out, |out, source| {
         let collapse = |group: std::ops::Range<usize>| {
-            let (mut size, mut stride) = (Extent::Static(1), source.strides[group.start]);
+            let mut size = Extent::Static(1);
+            let mut stride = source.strides[group.start];
             for dim in group {
                 size = out.extent_product(size, source.sizes[dim]);
                 stride = stride_unless_single(out, source.sizes[dim], source.strides[dim], stride);

@@ -129,7 +129,8 @@ fn round_to_odd(out: &mut Lowering<'_>, value: ValueId) -> ValueId {
 }
 
 fn pack(op: nvgpu::TruncF<'_>, out: &mut Lowering<'_>, to: FloatFormat, [low, high]: Pair) -> Result<Pair> {
-    let (cx, element) = (op.cx, op.result().ty().element(op.cx));
+    let cx = op.cx;
+    let element = op.result().ty().element(op.cx);
     let (def, ty) = match (to, to.width()) {
         (F16, _) => (&nvvm::F32X2_TO_F16X2, cx.vector_type(&[2], element)),
         (BF16, _) => (&nvvm::F32X2_TO_BF16X2, cx.vector_type(&[2], element)),

@@ -19,7 +19,8 @@ pub fn create(op: nvgpu::CreateMbarriers<'_>, out: &mut Lowering<'_>) -> Result<
 
 /// As a pointer to shared memory.
 pub fn address(out: &mut Lowering<'_>, group: Value<'_>, index: Value<'_>) -> ValueId {
-    let (first, index) = (out.value(group), out.value(index));
+    let first = out.value(group);
+    let index = out.value(index);
     let first = out.to_address_space(first, nvvm::SHARED_SPACE);
     out.advance(first, Type::I64, index, NoWrap::NONE)
 }

@@ -9,7 +9,8 @@ use crate::emit::rows_of;
 use crate::{Lowering, Outputs};
 
 pub fn load(op: nvgpu::LoadMatrix<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, tiles) = (op.cx, op.tiles());
+    let cx = op.cx;
+    let tiles = op.tiles();
     ensure!(matches!(tiles, 1 | 2 | 4), op, "can only load 1, 2 or 4 tiles");
     let width = op.result().ty().element(cx).bit_width(cx).unwrap_or(0);
     ensure!(width.is_power_of_two(), op, "needs elements that fill a register");
@@ -111,7 +112,8 @@ fn members(out: &mut Lowering<'_>, whole: ValueId, count: usize) -> Outputs {
 
 /// Takes a fragment apart.
 fn registers(out: &mut Lowering<'_>, fragment: Value<'_>, register: Type) -> Outputs {
-    let (cx, whole) = (out.cx, out.value(fragment));
+    let cx = out.cx;
+    let whole = out.value(fragment);
     let mut registers = Outputs::new();
     for row in members(out, whole, fragment.ty().shape(cx)[0] as usize) {
         match out.type_of(row) {

@@ -27,7 +27,8 @@ fn data_type(cx: &Context, element: Type) -> Option<i64> {
 }
 
 pub fn create_map(op: nvgpu::CreateTensorMap<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, tensor) = (op.cx, op.tensor().ty());
+    let cx = op.cx;
+    let tensor = op.tensor().ty();
     let Some(data_type) = data_type(cx, tensor.element(cx)) else {
         bail!(op, "cannot describe a tensor of '{}'", tensor.element(cx).show(cx))
     };

@@ -106,7 +106,8 @@ pub fn multiply(op: nvgpu::GroupMma<'_>, out: &mut Lowering<'_>) -> Result<Value
     );
     let a_layout = if a.is_transposed { MatrixLayout::Columns } else { MatrixLayout::Rows };
     let b_layout = if b.is_transposed { MatrixLayout::Rows } else { MatrixLayout::Columns };
-    let (shape, slot) = (mma::shape(cx, step), nvvm::GroupMma::SLOT);
+    let shape = mma::shape(cx, step);
+    let slot = nvvm::GroupMma::SLOT;
 
     let sums = out.value(op.c());
     instruction(*op, out, &nvvm::WGMMA_FENCE, &[], |new| new)?;
@@ -140,7 +141,8 @@ pub fn multiply(op: nvgpu::GroupMma<'_>, out: &mut Lowering<'_>) -> Result<Value
 /// A warp has 16 rows of each band. Of each 16x8 tile a lane has two neighbours, and the two 8 rows below them.
 pub fn store(op: nvgpu::StoreAccumulator<'_>, out: &mut Lowering<'_>) -> Result<()> {
     out.require(*op, Features::SM_90A)?;
-    let (cx, ty) = (op.cx, op.memref().ty());
+    let cx = op.cx;
+    let ty = op.memref().ty();
     ensure!(ty.element(cx) == Type::F32, op, "needs a memref of f32");
     let thread = out.op(&nvvm::TID_X).result(Type::I32);
     let index = out.index_type();

@@ -29,7 +29,8 @@ pub static INLINE_PTX: &[Rule] = rules![
     nvvm::Prefetch => |op: nvvm::Prefetch<'_>, out| guarded(*op, out, op.predicate(), "prefetch.tensormap [$0];"),
     nvvm::TensorLoad => tensor_load,
     nvvm::TensorStore => |op: nvvm::TensorStore<'_>, out| {
-        let (rank, corner) = (op.coordinates().len(), numbered(2, op.coordinates().len()));
+        let rank = op.coordinates().len();
+        let corner = numbered(2, op.coordinates().len());
         let text = format!("cp.async.bulk.tensor.{rank}d.global.shared::cta.bulk_group [$0, {{{corner}}} ], [$1];");
         guarded(*op, out, op.predicate(), &text)
     },
@@ -118,8 +119,9 @@ impl Assembly<'_> {
         let (arguments, classes): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         constraints.extend(classes);
         constraints.extend((self.reach == Reach::Memory).then(|| "~{memory}".to_owned()));
-        let (text, constraints, slot) =
-            (cx.name(guard + self.text), cx.name(constraints.join(",")), llvm::InlineAsm::SLOT);
+        let text = cx.name(guard + self.text);
+        let constraints = cx.name(constraints.join(","));
+        let slot = llvm::InlineAsm::SLOT;
         let call = out
             .op(llvm::InlineAsm::def())
             .operands(&arguments)
@@ -175,7 +177,8 @@ fn wait_for_parity(op: nvvm::WaitForParity<'_>, out: &mut Lowering<'_>) -> Resul
 }
 
 fn tensor_load(op: nvvm::TensorLoad<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (rank, offsets) = (op.coordinates().len(), op.offsets().len());
+    let rank = op.coordinates().len();
+    let offsets = op.offsets().len();
     let mut name =
         format!("cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes");
     let mut operands = format!("[$0], [$1, {{{}}} ], [${}]", numbered(2, rank).replace(' ', ""), rank + 2);
@@ -207,8 +210,8 @@ fn group_product(op: nvvm::GroupMma<'_>, out: &mut Lowering<'_>) -> Result<Outpu
     }
     let mut read = vec![out.value(op.a()), out.value(op.b())];
     read.extend(numbers.iter().map(|&number| out.i32(number)));
-    let (whole, count) =
-        (out.value(op.sum()), llvm::as_struct(op.cx, op.sum().ty()).map_or(0, |sum| sum.fields.len()));
+    let whole = out.value(op.sum());
+    let count = llvm::as_struct(op.cx, op.sum().ty()).map_or(0, |sum| sum.fields.len());
     let updated: Outputs = (0..count).map(|index| out.extract(whole, &[index as i64])).collect();
 
     let ending = match a {
@@ -223,7 +226,9 @@ fn group_product(op: nvvm::GroupMma<'_>, out: &mut Lowering<'_>) -> Result<Outpu
         a.word(),
         b.word()
     );
-    let (sums, factors, scale) = (numbered(0, count), numbered(2 * count, 2), 2 * count + 2);
+    let sums = numbered(0, count);
+    let factors = numbered(2 * count, 2);
+    let scale = 2 * count + 2;
     let rest: String = (1..numbers.len()).map(|index| format!(", ${}", scale + index)).collect();
     let text = &format!(
         "{{\n.reg .pred p;\nsetp.ne.b32 p, ${scale}, 0;\n{name} {{{sums}}}, {factors}, p{rest};\n}}\n"
@@ -234,11 +239,13 @@ fn group_product(op: nvvm::GroupMma<'_>, out: &mut Lowering<'_>) -> Result<Outpu
 
 /// Gives LLVM's numbers to `{$rw0}`, `{$w0}`, `{$r0}` and `%0`. `%tid.x` is a register, and stays.
 fn renumber(op: nvvm::InlinePtx<'_>) -> Result<String> {
-    let (updated, written, source) =
-        (op.updated().len(), op.written().len(), op.cx[op.text()].to_str_lossy());
+    let updated = op.updated().len();
+    let written = op.written().len();
+    let source = op.cx[op.text()].to_str_lossy();
     let groups =
         [("{$rw", 0, updated), ("{$w", updated, written), ("{$r", updated + written, op.read().len())];
-    let (mut text, mut rest) = (String::new(), &*source);
+    let mut text = String::new();
+    let mut rest = &*source;
     while let Some(next) = rest.chars().next() {
         let named = groups.iter().find_map(|&(opening, first, count)| {
             let inside = rest.strip_prefix(opening)?;
@@ -258,9 +265,11 @@ fn renumber(op: nvvm::InlinePtx<'_>) -> Result<String> {
 }
 
 fn users_ptx(op: nvvm::InlinePtx<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (text, updated, read) = (&renumber(op)?, &out.values(op.updated()), &out.values(op.read()));
-    let (written, predicate) =
-        (&out.convert_types(op.written())?, op.predicate().map(|predicate| out.value(predicate)));
+    let text = &renumber(op)?;
+    let updated = &out.values(op.updated());
+    let read = &out.values(op.read());
+    let written = &out.convert_types(op.written())?;
+    let predicate = op.predicate().map(|predicate| out.value(predicate));
     let reach = if op.clobbers_memory() { Reach::Memory } else { Reach::Effects };
     let whole =
         Assembly { text, updated, written, read, predicate, reach, ..Assembly::default() }.emit(*op, out)?;

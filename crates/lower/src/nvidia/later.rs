@@ -135,7 +135,8 @@ fn as_register(out: &mut Lowering<'_>, value: ValueId) -> ValueId {
 
 fn convert(op: Op<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let name = nvvm::conversion_instruction(op)?;
-    let (from, to) = (op.operands().at(0).ty(), op.results().at(0).ty());
+    let from = op.operands().at(0).ty();
+    let to = op.results().at(0).ty();
     let read: Outputs = out.values(op.operands()).iter().map(|&value| as_register(out, value)).collect();
     let rest: String = (2..=read.len()).map(|number| format!(", ${number}")).collect();
     let text = match (from, to) {
@@ -225,7 +226,8 @@ fn exclusive(
 }
 
 fn read_and_reduce(op: nvvm::TensorReadReducing<'_>, out: &mut Lowering<'_>) -> Result<[ValueId; 2]> {
-    let (element, count) = (op.reduced().ty(), op.data().ty().shape(op.cx)[0] as usize);
+    let element = op.reduced().ty();
+    let count = op.data().ty().shape(op.cx)[0] as usize;
     let offset = op.offset().map(|offset| out.value(offset));
     let offset = match offset.map(|offset| out.constant_int(offset)) {
         Some(Some(offset)) => format!(", {offset}"),

@@ -117,7 +117,8 @@ fn address_and_stride(
 }
 
 fn load(op: gpu::MmaLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (form, slot) = (Form::needed_by(*op, op.result())?, nvvm::WmmaLoad::SLOT);
+    let form = Form::needed_by(*op, op.result())?;
+    let slot = nvvm::WmmaLoad::SLOT;
     let operands = address_and_stride(*op, out, op.memref(), op.indices(), op.lead_dimension())?;
     let new = out.op(nvvm::WmmaLoad::def()).operands(&operands).set(slot.layout, layout(op.transpose()));
     let new = new.set(slot.m, form.sizes.m).set(slot.n, form.sizes.n).set(slot.k, form.sizes.k);
@@ -125,7 +126,8 @@ fn load(op: gpu::MmaLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 }
 
 fn store(op: gpu::MmaStore<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (form, slot) = (Form::needed_by(*op, op.matrix())?, nvvm::WmmaStore::SLOT);
+    let form = Form::needed_by(*op, op.matrix())?;
+    let slot = nvvm::WmmaStore::SLOT;
     let registers = form.registers(out, op.matrix());
     let [address, stride] = address_and_stride(*op, out, op.memref(), op.indices(), op.lead_dimension())?;
     let operands = [&[address], &registers[..], &[stride]].concat();
@@ -138,7 +140,10 @@ fn store(op: gpu::MmaStore<'_>, out: &mut Lowering<'_>) -> Result<()> {
 
 fn compute(op: gpu::MmaCompute<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     let [a, b, c] = [op.a(), op.b(), op.c()].map(|matrix| Form::needed_by(*op, matrix));
-    let ((a, b, c), slot) = ((a?, b?, c?), nvvm::Wmma::SLOT);
+    let a = a?;
+    let b = b?;
+    let c = c?;
+    let slot = nvvm::Wmma::SLOT;
     let exists = a.element == b.element && a.sizes == b.sizes && a.element.adds_into(c.element);
     ensure!(
         exists,
@@ -157,7 +162,8 @@ fn compute(op: gpu::MmaCompute<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 }
 
 fn constant(op: gpu::MmaConstant<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (form, value) = (Form::needed_by(*op, op.result())?, out.value(op.value()));
+    let form = Form::needed_by(*op, op.result())?;
+    let value = out.value(op.value());
     let numbers = form.per_register(op.cx).map_or(value, |count| out.splat(value, count));
     Ok(form.pack(out, &vec![numbers; form.fragment.count]))
 }
@@ -171,7 +177,8 @@ enum Step {
 
 fn elementwise(op: gpu::MmaElementwise<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
     use MatrixOperation::*;
-    let (form, matrices) = (Form::needed_by(*op, op.result())?, op.matrices());
+    let form = Form::needed_by(*op, op.result())?;
+    let matrices = op.matrices();
     let step = match op.operation() {
         AddF => Step::Floats(FloatOp::Add),
         SubF => Step::Floats(FloatOp::Sub),
@@ -220,16 +227,19 @@ fn position(op: Op<'_>, out: &mut Lowering<'_>, indices: Values<'_>) -> Result<V
 }
 
 fn extract(op: gpu::MmaExtract<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (all, index) =
-        (Form::needed_by(*op, op.matrix())?.flatten(out, op.matrix()), position(*op, out, op.indices())?);
+    let all = Form::needed_by(*op, op.matrix())?.flatten(out, op.matrix());
+    let index = position(*op, out, op.indices())?;
     Ok(out.lane_at(all, index))
 }
 
 fn insert(op: gpu::MmaInsert<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (form, index) = (Form::needed_by(*op, op.matrix())?, position(*op, out, op.indices())?);
-    let (all, value, per_register) =
-        (form.flatten(out, op.matrix()), out.value(op.value()), form.per_register(op.cx));
-    let (all, step) = (out.with_lane_at(all, value, index), per_register.unwrap_or(1));
+    let form = Form::needed_by(*op, op.matrix())?;
+    let index = position(*op, out, op.indices())?;
+    let all = form.flatten(out, op.matrix());
+    let value = out.value(op.value());
+    let per_register = form.per_register(op.cx);
+    let all = out.with_lane_at(all, value, index);
+    let step = per_register.unwrap_or(1);
     let register = |index: usize| {
         let lanes: Outputs = (0..step).map(|lane| out.lane(all, index as i64 * step + lane)).collect();
         if per_register.is_some() { out.vector_of(&lanes) } else { lanes[0] }

@@ -15,7 +15,8 @@ pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
         out.loc,
         "CUDA's printf takes at most {MOST_ARGUMENTS} arguments"
     );
-    let (format, arguments) = (format(call, out, 0), promoted_arguments(call, out));
+    let format = format(call, out, 0);
+    let arguments = promoted_arguments(call, out);
     let ty =
         llvm::structure(out.cx, &arguments.iter().map(|&argument| out.type_of(argument)).collect::<Types>());
     let buffer = out.stack_slot(ty);
@@ -27,7 +28,8 @@ pub fn printf(call: Message<'_>, out: &mut Lowering<'_>) -> Result<()> {
 }
 
 pub fn assert(op: cf::Assert<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (cx, position) = (op.cx, op.loc().file_position(op.cx));
+    let cx = op.cx;
+    let position = op.loc().file_position(op.cx);
     let unknown = &b"(unknown)"[..];
     let callees = std::iter::successors(op.loc().written, |place| match place.as_location(cx)? {
         Location::CallSite { callee, .. } => Some(*callee),
@@ -37,7 +39,8 @@ pub fn assert(op: cf::Assert<'_>, out: &mut Lowering<'_>) -> Result<()> {
         Some(Location::Named { name, .. }) => &cx[*name],
         _ => unknown,
     };
-    let (pointer, file) = (llvm::pointer(cx, 0), position.map_or(unknown, |position| &cx[position.file]));
+    let pointer = llvm::pointer(cx, 0);
+    let file = position.map_or(unknown, |position| &cx[position.file]);
     let signature = FunctionType {
         result: None,
         parameters: &[pointer, pointer, Type::I32, pointer, Type::I64],
@@ -48,10 +51,10 @@ pub fn assert(op: cf::Assert<'_>, out: &mut Lowering<'_>) -> Result<()> {
     })?;
     on_failure(op, out, |out, after| {
         let message = out.c_string(b"assert_message_", &cx[op.message()], 0);
-        let (file, function) =
-            (out.c_string(b"assert_file_", file, 0), out.c_string(b"assert_func_", function, 0));
-        let (line, character_size) =
-            (out.i32(position.map_or(0, |position| position.line.into())), out.int(Type::I64, 1));
+        let file = out.c_string(b"assert_file_", file, 0);
+        let function = out.c_string(b"assert_func_", function, 0);
+        let line = out.i32(position.map_or(0, |position| position.line.into()));
+        let character_size = out.int(Type::I64, 1);
         out.call(Some(callee), &[message, file, line, function, character_size], None);
         out.branch(after, &[]);
         Ok(())

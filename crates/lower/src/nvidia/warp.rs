@@ -38,13 +38,16 @@ pub fn ballot(out: &mut Lowering<'_>, predicate: ValueId) -> ValueId {
 /// `shfl.sync` takes a mask of the lanes that meet. Its last operand holds the furthest valid lane of a
 /// segment, and from bit 8 the bits that say which segment a lane is in.
 pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> Shuffled {
-    let (one, all, lanes) = (out.i32(1), out.i32(-1), out.i32(LANES));
+    let one = out.i32(1);
+    let all = out.i32(-1);
+    let lanes = out.i32(LANES);
     let absent = out.sub(lanes, shuffle.width);
     let mut members = out.int_op(IntOp::ShrU, all, absent);
     let mut bounds = if shuffle.mode == ShuffleMode::Up { out.i32(0) } else { out.sub(shuffle.width, one) };
     if let Some(bits) = segment_bits(out, shuffle) {
         let lane = lane_id(out, None);
-        let (first, bits) = (out.and(lane, bits), out.int_op_by(IntOp::And, bits, LANES - 1));
+        let first = out.and(lane, bits);
+        let bits = out.int_op_by(IntOp::And, bits, LANES - 1);
         let bits = out.int_op_by(IntOp::Shl, bits, 8);
         (members, bounds) = (out.int_op(IntOp::Shl, members, first), out.or(bounds, bits));
     }
@@ -63,7 +66,9 @@ pub fn shuffle(out: &mut Lowering<'_>, words: &[ValueId], shuffle: Shuffle) -> S
 
     let mut validity = None;
     let move_word = |&word: &ValueId| {
-        let (cx, ty, asks) = (out.cx, out.type_of(word), shuffle.wants_validity && validity.is_none());
+        let cx = out.cx;
+        let ty = out.type_of(word);
+        let asks = shuffle.wants_validity && validity.is_none();
         let op = out
             .op(nvvm::Shuffle::def())
             .operands(&[members, word, shuffle.offset, bounds])
@@ -103,7 +108,8 @@ fn unless_too_far(out: &mut Lowering<'_>, valid: ValueId, shuffle: Shuffle) -> V
 }
 
 pub fn read_lane(out: &mut Lowering<'_>, word: ValueId, source: ValueId, members: ValueId) -> ValueId {
-    let (ty, last) = (out.type_of(word), out.i32(LANES - 1));
+    let ty = out.type_of(word);
+    let last = out.i32(LANES - 1);
     out.op(nvvm::Shuffle::def())
         .operands(&[members, word, source, last])
         .set(nvvm::Shuffle::SLOT.kind, ShuffleKind::Index)
@@ -125,8 +131,8 @@ pub fn subgroup_reduce(op: gpu::SubgroupReduce<'_>, out: &mut Lowering<'_>) -> R
     };
     let fits = out.options.has_redux && op.value().ty() == Type::I32 && op.cluster_size().is_none();
     let Some(kind) = kind.filter(|_| fits) else { return crate::gpu::subgroup_reduce(op, out) };
-    let (value, members) =
-        (out.value(op.value()), if has_all_lanes(op, out) { out.i32(-1) } else { active_lanes(out) });
+    let value = out.value(op.value());
+    let members = if has_all_lanes(op, out) { out.i32(-1) } else { active_lanes(out) };
     Ok([out
         .op(nvvm::Redux::def())
         .operands(&[value, members])

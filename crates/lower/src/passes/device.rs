@@ -148,7 +148,9 @@ fn kernels_to_llvm(
 }
 
 pub(super) fn all_to_llvm(anchor: Anchor<'_>, given: &Given) -> Result<()> {
-    let (cx, dialects, options) = (anchor.cx, given.list("filter-dialects"), common_options(&anchor, given)?);
+    let cx = anchor.cx;
+    let dialects = given.list("filter-dialects");
+    let options = common_options(&anchor, given)?;
     let attached = anchor.op().to::<gpu::Module>().and_then(|module| module.targets()?.first().copied());
     match attached.filter(|_| given.flag("dynamic")) {
         Some(target) if rocdl::Target::of(cx, target).is_some() => {

@@ -100,7 +100,8 @@ fn rocdl_target(cx: &Context, given: &Given) -> Attr {
         ("unsafe_math", "unsafe-math", true),
         ("unsafe_sqrt", "correct-sqrt", false),
     ];
-    let (slot, text) = (rocdl::Target::SLOT, |name| chosen(cx, given, ROCDL_OPTIONS, name));
+    let slot = rocdl::Target::SLOT;
+    let text = |name| chosen(cx, given, ROCDL_OPTIONS, name);
     rocdl::Target::build(cx)
         .set(slot.level, given.number("O"))
         .set_attr(slot.triple, text("triple"))
@@ -115,7 +116,8 @@ fn rocdl_target(cx: &Context, given: &Given) -> Attr {
 fn nvvm_target(cx: &Context, given: &Given) -> Attr {
     let ptxas = strings(cx, given.text("ptxas-cmd-options").split_whitespace())
         .map(|words| (cx.name("ptxas-cmd-options"), words));
-    let (slot, text) = (nvvm::Target::SLOT, |name| chosen(cx, given, NVVM_OPTIONS, name));
+    let slot = nvvm::Target::SLOT;
+    let text = |name| chosen(cx, given, NVVM_OPTIONS, name);
     nvvm::Target::build(cx)
         .set(slot.level, given.number("O"))
         .set_attr(slot.triple, text("triple"))
@@ -127,7 +129,8 @@ fn nvvm_target(cx: &Context, given: &Given) -> Attr {
 }
 
 fn attach(target: Attr, anchor: Anchor<'_>, given: &Given) -> Result<()> {
-    let (cx, pattern) = (anchor.cx, given.text(MODULE.name));
+    let cx = anchor.cx;
+    let pattern = given.text(MODULE.name);
     let names = Regex::new(pattern)
         .map_err(|error| anchor.op().loc().error(format_args!("in the option 'module': {error}")))?;
     let modules = anchor.op().children().filter_map(Op::to::<gpu::Module>);

@@ -165,9 +165,12 @@ fn select(op: arith::Select<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 }
 
 fn cast(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (cx, input, result) = (op.cx, op.operands().at(0), op.results().at(0));
+    let cx = op.cx;
+    let input = op.operands().at(0);
+    let result = op.results().at(0);
     if input.ty().is_memref(cx) {
-        let (from, to) = (input.ty().element(cx), result.ty().element(cx));
+        let from = input.ty().element(cx);
+        let to = result.ty().element(cx);
         let width =
             |ty: Type| if ty == Type::INDEX { Some(out.options.index_width) } else { ty.bit_width(cx) };
         return match width(from) == width(to) {
@@ -175,7 +178,8 @@ fn cast(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
             false => out.leave(op, "it would change the size of a memref's elements"),
         };
     }
-    let (from, to) = (input.ty().element(cx), result.ty().element(cx));
+    let from = input.ty().element(cx);
+    let to = result.ty().element(cx);
     let is_non_negative = op.to().is_some_and(arith::Cast::is_non_negative);
     let value = out.elementwise(op, |out, ty, rows| {
         let cast = cast_row(out, row(op), rows[0], from, to, ty);
@@ -268,8 +272,8 @@ fn scale(
             factor = small_floats::widen(out, scale, factor);
             factor = small_floats::encode(out, F8E8M0FNU, factor);
         }
-        let (factor, value) =
-            (small_floats::decode(out, F8E8M0FNU, factor), small_floats::widen(out, from, rows[0]));
+        let factor = small_floats::decode(out, F8E8M0FNU, factor);
+        let value = small_floats::widen(out, from, rows[0]);
         let [value, factor] =
             [value, factor].map(|value| out.cast_lanes(CastOp::FloatResize, value, computed));
         let scaled = out.float_op(operation, value, factor, FastMath::NONE);

@@ -14,12 +14,14 @@ pub fn define_with_wrapper(
     out: &mut Lowering<'_>,
     definition: Definition<'_>,
 ) -> Result<Outputs> {
-    let (cx, inputs) = (op.cx, &op.signature().inputs);
+    let cx = op.cx;
+    let inputs = &op.signature().inputs;
     define(*op, out, definition)?;
     let made =
         out.block.and_then(|block| out.body.block(cx, block).last()).and_then(|last| last.to::<llvm::Func>());
     let Some((made, plain)) = made.map(|made| (made.id, made.signature())) else { return Ok(Outputs::new()) };
-    let (plain_inputs, result): (Types, _) = (plain.parameters.into(), plain.result);
+    let plain_inputs: Types = plain.parameters.into();
+    let result = plain.result;
 
     let pointer = llvm::pointer(cx, 0);
     let returns_in_memory = result.is_some_and(|ty| llvm::as_struct(cx, ty).is_some());
@@ -47,7 +49,8 @@ pub fn define_with_wrapper(
             Ok(())
         })
     })?;
-    let (mut region, mut body) = (region, body);
+    let mut region = region;
+    let mut body = body;
     if is_external {
         out.body.set_nested(made, &[region], std::mem::take(&mut body));
         region = body.new_region();

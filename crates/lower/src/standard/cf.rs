@@ -59,7 +59,9 @@ pub fn on_failure(
     out: &mut Lowering<'_>,
     fail: impl FnOnce(&mut Lowering<'_>, BlockId) -> Result<()>,
 ) -> Result<()> {
-    let (condition, failed, after) = (out.value(op.condition()), out.new_block(&[]), out.new_block(&[]));
+    let condition = out.value(op.condition());
+    let failed = out.new_block(&[]);
+    let after = out.new_block(&[]);
     out.branch_if(condition, (after, &[]), (failed, &[]));
     out.start(failed);
     fail(out, after)?;

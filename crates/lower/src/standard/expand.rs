@@ -28,13 +28,16 @@ fn int_extreme(op: arith::IntBinary<'_>, out: &mut Lowering<'_>) -> Result<Value
         IntOp::MinS => IntPredicate::Slt,
         _ => IntPredicate::Ult,
     };
-    let (lhs, rhs) = (out.value(op.lhs()), out.value(op.rhs()));
+    let lhs = out.value(op.lhs());
+    let rhs = out.value(op.rhs());
     let lhs_wins = out.compare(predicate, lhs, rhs);
     Ok(out.select(lhs_wins, lhs, rhs))
 }
 
 fn float_extreme(op: arith::FloatBinary<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (lhs, rhs, ty) = (out.value(op.lhs()), out.value(op.rhs()), op.result().ty());
+    let lhs = out.value(op.lhs());
+    let rhs = out.value(op.rhs());
+    let ty = op.result().ty();
     let is_max = matches!(op.row(), FloatOp::Maximum | FloatOp::MaxNum);
     let lhs_wins = out.compare_floats(
         if is_max { FloatPredicate::Ugt } else { FloatPredicate::Ult },
@@ -49,8 +52,8 @@ fn float_extreme(op: arith::FloatBinary<'_>, out: &mut Lowering<'_>) -> Result<V
         let int = op.cx.int_type(ty.element(op.cx).bit_width(op.cx).unwrap_or(0));
         let [lhs_bits, rhs_bits] = [lhs, rhs].map(|side| out.cast_lanes(CastOp::Bitcast, side, int));
         let bits = out.int_op(if is_max { IntOp::And } else { IntOp::Or }, lhs_bits, rhs_bits);
-        let (of_equals, are_equal) =
-            (out.bitcast(bits, ty), out.compare_floats(FloatPredicate::Oeq, lhs, rhs, FastMath::NONE));
+        let of_equals = out.bitcast(bits, ty);
+        let are_equal = out.compare_floats(FloatPredicate::Oeq, lhs, rhs, FastMath::NONE);
         result = out.select(are_equal, of_equals, result);
     }
     let rhs_is_nan = out.compare_floats(FloatPredicate::Uno, rhs, rhs, FastMath::NONE);

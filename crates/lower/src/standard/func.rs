@@ -19,7 +19,8 @@ pub static FUNC: &[Rule] = rules![
 pub static CASTS: &[Rule] = rules![builtin::Cast => resolve_cast];
 
 fn resolve_cast(op: builtin::Cast<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (inputs, wanted) = (out.values(op.inputs()), out.convert_types(op.outputs())?);
+    let inputs = out.values(op.inputs());
+    let wanted = out.convert_types(op.outputs())?;
     if inputs.iter().map(|&input| out.type_of(input)).eq(wanted) {
         return Ok(inputs);
     }
@@ -97,7 +98,9 @@ pub struct Definition<'d> {
 
 /// Makes the `llvm.func` for any function whose signature is a builtin one.
 pub fn define(op: Op<'_>, out: &mut Lowering<'_>, definition: Definition<'_>) -> Result<Outputs> {
-    let (cx, signature, convention) = (op.cx, definition.signature, Convention::of(Some(op), out));
+    let cx = op.cx;
+    let signature = definition.signature;
+    let convention = Convention::of(Some(op), out);
     let converted =
         signature.inputs.iter().map(|&ty| convention.argument_types(out, ty)).collect::<Result<Vec<_>>>();
     let (groups, result) =
@@ -158,7 +161,8 @@ fn converted_argument_attrs(op: Op<'_>, groups: &[Types]) -> Option<Attr> {
     op.attr_of::<ArgumentAttrs>()?;
     let empty = op.cx.dict(&[]);
     let dicts = groups.iter().enumerate().flat_map(|(argument, group)| {
-        let (dict, owner) = (function::argument_attrs(op, argument), usize::from(group.len() > 1));
+        let dict = function::argument_attrs(op, argument);
+        let owner = usize::from(group.len() > 1);
         (0..group.len()).map(move |field| dict.filter(|_| field == owner).unwrap_or(empty))
     });
     Some(op.cx.array(&dicts.collect::<Vec<_>>()))
@@ -180,8 +184,8 @@ fn func(op: func::Func<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
 }
 
 pub fn return_values(op: Op<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (convention, results) =
-        (Convention::of(Some(out.owner), out), op.operands().types().collect::<Types>());
+    let convention = Convention::of(Some(out.owner), out);
+    let results = op.operands().types().collect::<Types>();
     if results.iter().any(|ty| ty.is_memref(op.cx) && ty.as_memref(op.cx).is_none()) {
         return Err(op.error("cannot be lowered, since it returns an unranked memref"));
     }
@@ -204,7 +208,8 @@ fn call(op: Op<'_>, out: &mut Lowering<'_>, callee: Option<Name>) -> Result<Outp
         op.operands().types().try_for_each(|ty| convention.result_type(out, ty).map(drop))?;
     }
     let results: Types = op.results().types().collect();
-    let (arguments, packed) = (convention.pass(out, op.operands()), convention.packed_type(out, &results)?);
+    let arguments = convention.pass(out, op.operands());
+    let packed = convention.packed_type(out, &results)?;
     let Some(returned) = out.call(callee, &arguments, packed) else { return Ok(Outputs::new()) };
     let receive = |(index, &ty): (usize, _)| {
         let value = if results.len() > 1 { out.extract(returned, &[index as i64]) } else { returned };

@@ -8,7 +8,8 @@ use crate::Lowering;
 
 /// Rounds to nearest, then steps to the neighbouring value if that went the wrong way.
 pub fn truncate(out: &mut Lowering<'_>, value: ValueId, ty: Type, rounding: Rounding) -> ValueId {
-    let (cx, wide) = (out.cx, out.type_of(value));
+    let cx = out.cx;
+    let wide = out.type_of(value);
     let int = cx.int_type(ty.element(cx).bit_width(cx).unwrap_or(0));
     let nearest = out.cast(CastOp::FloatResize, value, ty);
     let back = out.cast(CastOp::FloatResize, nearest, wide);
@@ -16,7 +17,8 @@ pub fn truncate(out: &mut Lowering<'_>, value: ValueId, ty: Type, rounding: Roun
     let is_negative = out.compare_with(IntPredicate::Slt, bits, 0);
     let [too_high, too_low] = [FloatPredicate::Ogt, FloatPredicate::Olt]
         .map(|side| out.compare_floats(side, back, value, FastMath::NONE));
-    let (outwards, inwards) = (out.int_op_by(IntOp::Add, bits, 1), out.int_op_by(IntOp::Sub, bits, 1));
+    let outwards = out.int_op_by(IntOp::Add, bits, 1);
+    let inwards = out.int_op_by(IntOp::Sub, bits, 1);
 
     let (steps, neighbour) = match rounding {
         Rounding::Downward => (too_high, out.select(is_negative, outwards, inwards)),

@@ -20,7 +20,8 @@ pub static SCF: &[Rule] = rules![
 
 fn for_loop(op: scf::For<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let [start, end, step] = [op.lower(), op.upper(), op.step()].map(|bound| out.value(bound));
-    let (count, initial) = (Count { start, end, step, unsigned: op.unsigned() }, out.values(op.inits()));
+    let count = Count { start, end, step, unsigned: op.unsigned() };
+    let initial = out.values(op.inits());
     let (results, latch) = out.counted_loop_and_latch(count, &initial, |out, counter, carried| {
         out.inline(op.body(), &[counter].iter().chain(carried).copied().collect::<Outputs>())
     })?;
@@ -45,11 +46,13 @@ pub fn annotate_loop(annotation: Option<Attr>, latch: OpId, out: &mut Lowering<'
 
 fn while_loop(op: scf::While<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let initial = out.values(op.inits());
-    let (header, after) = (out.block_for(&initial), out.new_block(&[]));
+    let header = out.block_for(&initial);
+    let after = out.new_block(&[]);
     out.branch(header, &initial);
     let state = out.start(header);
     let tested = out.inline(op.before(), &state)?;
-    let (goes_on, passed) = (tested[0], &tested[1..]);
+    let goes_on = tested[0];
+    let passed = &tested[1..];
 
     let inside = out.block_for(passed);
     out.branch_if(goes_on, (inside, passed), (after, &[]));
@@ -69,7 +72,8 @@ fn if_else(op: scf::If<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
 /// Runs the first region of `op` if the condition holds, and otherwise its second, which may be empty.
 pub fn branch_on(op: Op<'_>, out: &mut Lowering<'_>, condition: ValueId) -> Result<Outputs> {
     let types = out.convert_types(op.results())?;
-    let (then, join) = (out.new_block(&[]), out.new_block(&types));
+    let then = out.new_block(&[]);
+    let join = out.new_block(&types);
     let otherwise = if op.region(1).is_empty() { join } else { out.new_block(&[]) };
     out.branch_if(condition, (then, &[]), (otherwise, &[]));
     out.assuming(condition, |out| arm(out, then, op.region(0), join))?;
@@ -95,13 +99,16 @@ fn arm(out: &mut Lowering<'_>, block: BlockId, region: Region<'_>, join: BlockId
 
 /// The selector is compared whole, where upstream cuts it to 32 bits.
 fn index_switch(op: scf::IndexSwitch<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (cx, selector, types) = (op.cx, out.value(op.selector()), out.convert_types(op.values())?);
+    let cx = op.cx;
+    let selector = out.value(op.selector());
+    let types = out.convert_types(op.values())?;
     let flag = out.cast(CastOp::SignedResize, selector, Type::I64);
     let values = op.cases().iter().map(|&case| cx.int(Type::I64, case));
     let values =
         (values.len() > 0).then(|| cx.dense(cx.vector_type(&[values.len() as i64], Type::I64), values));
     let cases: Vec<_> = op.cases().iter().map(|_| (out.new_block(&[]), &[][..])).collect();
-    let (default, join) = (out.new_block(&[]), out.new_block(&types));
+    let default = out.new_block(&[]);
+    let join = out.new_block(&types);
     out.switch(flag, (default, &[]), values, &cases);
     for (case, region) in cases.iter().zip(op.case_regions()) {
         arm(out, case.0, region, join)?;
@@ -112,7 +119,8 @@ fn index_switch(op: scf::IndexSwitch<'_>, out: &mut Lowering<'_>) -> Result<Outp
 
 fn execute_region(op: scf::ExecuteRegion<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
     let types = out.convert_types(op.values())?;
-    let (inside, join) = (out.new_block(&[]), out.new_block(&types));
+    let inside = out.new_block(&[]);
+    let join = out.new_block(&types);
     out.branch(inside, &[]);
     out.start(inside);
     out.splice_into(op.body(), join)
@@ -153,10 +161,8 @@ fn counts([starts, ends, steps]: [Outputs; 3], unsigned: bool) -> Vec<Count> {
 
 /// Inside one thread, a parallel loop runs in order.
 fn parallel(op: scf::Parallel<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (counts, initial) = (
-        counts([op.lower(), op.upper(), op.step()].map(|list| out.values(list)), op.unsigned()),
-        out.values(op.inits()),
-    );
+    let counts = counts([op.lower(), op.upper(), op.step()].map(|list| out.values(list)), op.unsigned());
+    let initial = out.values(op.inits());
     loop_nest(out, &counts, &initial, &|out, counters, carried| {
         let reduce = out.inline_up_to_terminator(op.body(), counters)?;
         let reductions = reduce.into_iter().flat_map(|reduce| reduce.operands().iter().zip(reduce.regions()));

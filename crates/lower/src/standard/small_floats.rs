@@ -32,7 +32,8 @@ pub fn decode(out: &mut Lowering<'_>, format: FloatFormat, bits: ValueId) -> Val
             );
         }
     } else {
-        let (sign_bit, mantissa) = (1 << (format.width() - 1), i64::from(format.mantissa_bits()));
+        let sign_bit = 1 << (format.width() - 1);
+        let mantissa = i64::from(format.mantissa_bits());
         let magnitude = out.int_op_by(And, bits, sign_bit - 1);
         let shifted = out.int_op_by(Shl, magnitude, 23 - mantissa);
         let normal = out.int_op_by(Add, shifted, as_f32(format.decode(1 << mantissa)) - (1 << 23));
@@ -70,8 +71,8 @@ pub fn encode(out: &mut Lowering<'_>, format: FloatFormat, value: ValueId) -> Va
         (Type::F32, Type::I32, FloatFormat::F32)
     };
     let carried = |value: f64| carrier.encode(value) as i64;
-    let (top, dropped) =
-        (i64::from(carrier.width() - 1), i64::from(carrier.mantissa_bits() - format.mantissa_bits()));
+    let top = i64::from(carrier.width() - 1);
+    let dropped = i64::from(carrier.mantissa_bits() - format.mantissa_bits());
 
     let value = out.cast_lanes(CastOp::FloatResize, value, float);
     let bits = out.cast_lanes(CastOp::Bitcast, value, int);
@@ -94,8 +95,8 @@ pub fn encode(out: &mut Lowering<'_>, format: FloatFormat, value: ValueId) -> Va
 
         // Adding this leaves the number of subnormal steps, rounded, in the low bits.
         let magic = format.decode(1) * 2f64.powi(carrier.mantissa_bits() as i32);
-        let (absolute, addend) =
-            (out.cast_lanes(CastOp::Bitcast, magnitude, float), out.float(out.type_of(value), magic));
+        let absolute = out.cast_lanes(CastOp::Bitcast, magnitude, float);
+        let addend = out.float(out.type_of(value), magic);
         let sum = out.float_op(FloatOp::Add, absolute, addend, FastMath::NONE);
         let sum = out.cast_lanes(CastOp::Bitcast, sum, int);
         let subnormal = out.int_op_by(Sub, sum, carried(magic));
@@ -131,8 +132,8 @@ fn replace_if(
     replacement: i64,
     otherwise: ValueId,
 ) -> ValueId {
-    let (condition, replacement) =
-        (out.compare_with(predicate, tested, bound), out.int_like(otherwise, replacement));
+    let condition = out.compare_with(predicate, tested, bound);
+    let replacement = out.int_like(otherwise, replacement);
     out.select(condition, replacement, otherwise)
 }
 

@@ -28,7 +28,8 @@ struct Operand {
 impl Operand {
     /// Dimension `n` of `value`, which may be a scalar, is indexed by `iterators[n]`.
     fn new(out: &mut Lowering<'_>, value: Value<'_>, iterators: &[usize], space: &[i64]) -> Self {
-        let (shape, mut whole) = (shape_of(value.cx, value.ty()), out.value(value));
+        let shape = shape_of(value.cx, value.ty());
+        let mut whole = out.value(value);
         if !value.ty().is_vector(value.cx) {
             whole = out.vector_of(&[whole]);
         }
@@ -70,8 +71,9 @@ struct Contraction<'a> {
 
 impl Contraction<'_> {
     fn lower(&self, out: &mut Lowering<'_>) -> Result<ValueId> {
-        let (cx, Self { space, iterators, result, .. }, limit) =
-            (out.cx, *self, limits::CONTRACTION_PRODUCTS);
+        let cx = out.cx;
+        let Self { space, iterators, result, .. } = *self;
+        let limit = limits::CONTRACTION_PRODUCTS;
         let fits = element_count(space).is_some_and(|count| count <= limit);
         ensure!(fits, out.loc, "this contraction has more than the limit of {limit} products");
         let element = result.element(cx);
@@ -92,7 +94,8 @@ impl Contraction<'_> {
         let all: Vec<_> = (0..space.len()).collect();
         let mut mask = self.mask.map(|mask| Operand::new(out, mask, &all, space));
 
-        let (shape, along) = (shape_of(cx, result), iterators[2].last().copied());
+        let shape = shape_of(cx, result);
+        let along = iterators[2].last().copied();
         let (outer, length) = split(shape);
         let steps: Dims = all.iter().map(|n| if iterators[2].contains(n) { 1 } else { space[*n] }).collect();
         let rows = positions(outer).map(|position| {
@@ -101,7 +104,8 @@ impl Contraction<'_> {
                 iterators[2].iter().zip(&position).for_each(|(&iterator, &index)| point[iterator] = index);
                 let mut row = |operand: &mut Operand| operand.row(out, &point, along, length);
                 let so_far = total.or_else(|| acc.as_mut().map(&mut row));
-                let (sides, mask) = (factors.each_mut().map(&mut row), mask.as_mut().map(&mut row));
+                let sides = factors.each_mut().map(&mut row);
+                let mask = mask.as_mut().map(&mut row);
                 let next = self.step(out, computed, sides, so_far);
                 total = Some(mask.zip(so_far).map_or(next, |(mask, so_far)| out.select(mask, next, so_far)));
             }
@@ -150,8 +154,10 @@ pub fn contract(
     out: &mut Lowering<'_>,
     mask: Option<Value<'_>>,
 ) -> Result<ValueId> {
-    let (space, iterators) = (op.space(), [0, 1, 2].map(|operand| op.iterators_of(operand)));
-    let (factors, iterators) = ([op.lhs(), op.rhs()], iterators.each_ref().map(|list| &list[..]));
+    let space = op.space();
+    let iterators = [0, 1, 2].map(|operand| op.iterators_of(operand));
+    let factors = [op.lhs(), op.rhs()];
+    let iterators = iterators.each_ref().map(|list| &list[..]);
     Contraction {
         kind: op.kind(),
         fastmath: op.fastmath(),
@@ -170,7 +176,8 @@ pub fn outer_product(
     out: &mut Lowering<'_>,
     mask: Option<Value<'_>>,
 ) -> Result<ValueId> {
-    let (result, factors) = (op.result().ty(), [op.lhs(), op.rhs()]);
+    let result = op.result().ty();
+    let factors = [op.lhs(), op.rhs()];
     let space = result.shape(op.cx);
     let iterators: [&[usize]; 3] = if space.len() == 2 { [&[0], &[1], &[0, 1]] } else { [&[0], &[], &[0]] };
     Contraction {

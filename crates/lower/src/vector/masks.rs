@@ -21,7 +21,8 @@ pub fn first_lanes(out: &mut Lowering<'_>, mut count: ValueId, length: i64) -> R
         count = out.cast(CastOp::SignedResize, count, Type::I32);
     }
     let ty = out.type_of(count);
-    let (numbers, count) = (lane_numbers(out, ty, length)?, repeat(out, count, length)?);
+    let numbers = lane_numbers(out, ty, length)?;
+    let count = repeat(out, count, length)?;
     Ok(out.compare(IntPredicate::Slt, numbers, count))
 }
 
@@ -39,7 +40,8 @@ pub fn step(op: vector::Step<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
 }
 
 pub fn create_mask(op: vector::CreateMask<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (bounds, shape) = (out.values(op.bounds()), shape_of(op.cx, op.result().ty()));
+    let bounds = out.values(op.bounds());
+    let shape = shape_of(op.cx, op.result().ty());
     let (outer, length) = split(shape);
     let row = first_lanes(out, bounds[outer.len()], length)?;
     let rows = positions(outer).map(|position| {

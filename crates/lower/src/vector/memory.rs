@@ -40,10 +40,12 @@ pub fn read(
     access: Access,
 ) -> Result<ValueId> {
     if memref.ty().element(out.cx) == ty {
-        let (ty, address) = (out.convert_type(ty)?, whole_element(out, memref, indices)?);
+        let ty = out.convert_type(ty)?;
+        let address = whole_element(out, memref, indices)?;
         return Ok(out.load(ty, address, access));
     }
-    let (window, shape) = (whole_window(out, memref, indices, ty, access)?, shape_of(out.cx, ty));
+    let window = whole_window(out, memref, indices, ty, access)?;
+    let shape = shape_of(out.cx, ty);
     let (outer, length) = split(shape);
     let rows = positions(outer).map(|position| window.load_row(out, &position, length, None));
     Tile::from_rows(shape, rows.collect::<Result<Vec<_>>>()?).finish(out, ty)
@@ -57,12 +59,13 @@ pub fn write(
     access: Access,
 ) -> Result<()> {
     if memref.ty().element(out.cx) == vector.ty() {
-        let (value, address) = (out.value(vector), whole_element(out, memref, indices)?);
+        let value = out.value(vector);
+        let address = whole_element(out, memref, indices)?;
         out.store(value, address, access);
         return Ok(());
     }
-    let (window, mut tile) =
-        (whole_window(out, memref, indices, vector.ty(), access)?, Tile::of(out, vector));
+    let window = whole_window(out, memref, indices, vector.ty(), access)?;
+    let mut tile = Tile::of(out, vector);
     positions(split(&tile.shape).0)
         .zip(tile.rows(out))
         .try_for_each(|(position, row)| window.store_row(out, &position, row, None))
@@ -103,7 +106,8 @@ fn window(
     vector: Type,
 ) -> Result<Window> {
     ensure!(!memref.ty().element(op.cx).is_vector(op.cx), op, "cannot reach into a memref of vectors");
-    let (indices, alignment) = (out.values(indices), op.prop_of::<Alignment>());
+    let indices = out.values(indices);
+    let alignment = op.prop_of::<Alignment>();
     let alignment = self::alignment(out, alignment, vector)?;
     Window::trailing(out, memref, &indices, vector, Access { alignment, nontemporal: false })
 }
@@ -129,8 +133,8 @@ fn each_packed_lane(
     mut each: impl FnMut(&mut Lowering<'_>, i64, ValueId, ValueId) -> Result<()>,
 ) -> Result<()> {
     let (mut address, _) = window.checked_row(out, position, reach::Lanes::Packed(mask)).at(out, position);
-    let (stride, zero) =
-        (out.extent_value(*window.strides.last().unwrap_or(&Extent::Static(1))), out.index(0));
+    let stride = out.extent_value(*window.strides.last().unwrap_or(&Extent::Static(1)));
+    let zero = out.index(0);
     for lane in 0..length(out, mask) {
         let is_on = out.lane(mask, lane);
         each(out, lane, is_on, address)?;
@@ -141,9 +145,12 @@ fn each_packed_lane(
 }
 
 pub fn masked_load(op: vector::MaskedLoad<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (ty, shape) = (op.result().ty(), op.result().ty().shape(op.cx));
-    let (window, (outer, length)) = (window(*op, out, op.base(), op.indices(), ty)?, split(shape));
-    let (masks, mut rows) = (Tile::of(out, op.mask()).rows(out), Tile::of(out, op.fallback()).rows(out));
+    let ty = op.result().ty();
+    let shape = op.result().ty().shape(op.cx);
+    let window = window(*op, out, op.base(), op.indices(), ty)?;
+    let (outer, length) = split(shape);
+    let masks = Tile::of(out, op.mask()).rows(out);
+    let mut rows = Tile::of(out, op.fallback()).rows(out);
     for ((position, mask), row) in positions(outer).zip(masks).zip(&mut rows) {
         match op.row() {
             Lanes::InPlace => *row = window.load_row(out, &position, length, Some([mask, *row]))?,
@@ -160,9 +167,11 @@ pub fn masked_load(op: vector::MaskedLoad<'_>, out: &mut Lowering<'_>) -> Result
 }
 
 pub fn masked_store(op: vector::MaskedStore<'_>, out: &mut Lowering<'_>) -> Result<()> {
-    let (ty, outer) = (op.value().ty(), split(op.value().ty().shape(op.cx)).0);
+    let ty = op.value().ty();
+    let outer = split(op.value().ty().shape(op.cx)).0;
     let window = window(*op, out, op.base(), op.indices(), ty)?;
-    let (masks, rows) = (Tile::of(out, op.mask()).rows(out), Tile::of(out, op.value()).rows(out));
+    let masks = Tile::of(out, op.mask()).rows(out);
+    let rows = Tile::of(out, op.value()).rows(out);
     positions(outer).zip(masks).zip(rows).try_for_each(|((position, mask), row)| match op.row() {
         Lanes::InPlace => window.store_row(out, &position, row, Some(mask)),
         Lanes::Packed => each_packed_lane(out, &window, &position, mask, |out, lane, is_on, address| {
@@ -181,8 +190,8 @@ pub fn gather(
     out: &mut Lowering<'_>,
     outer_mask: Option<Value<'_>>,
 ) -> Result<ValueId> {
-    let (window, ty) =
-        (scattered_window(*op, out, op.base(), op.indices())?, out.convert_type(op.result().ty())?);
+    let window = scattered_window(*op, out, op.base(), op.indices())?;
+    let ty = out.convert_type(op.result().ty())?;
     let operands: Outputs = [op.offsets(), op.fallback(), op.mask()]
         .into_iter()
         .chain(outer_mask)
@@ -208,7 +217,8 @@ pub fn scatter(op: vector::Scatter<'_>, out: &mut Lowering<'_>) -> Result<()> {
 }
 
 pub fn type_cast(op: vector::TypeCast<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (cx, scalar) = (op.cx, out.convert_type(op.source().ty().element(op.cx).element(op.cx))?);
+    let cx = op.cx;
+    let scalar = out.convert_type(op.source().ty().element(op.cx).element(op.cx))?;
     for end in [op.source(), op.result()] {
         let element = end.ty().element(cx);
         let packed = size_and_alignment(cx, scalar).0 * element.shape(cx).iter().product::<i64>() as u64;
@@ -220,7 +230,8 @@ pub fn type_cast(op: vector::TypeCast<'_>, out: &mut Lowering<'_>) -> Result<Out
             );
         }
     }
-    let (source, layout) = (out.value(op.source()), out.static_layout(op.result().ty())?);
+    let source = out.value(op.source());
+    let layout = out.static_layout(op.result().ty())?;
     let pointers = out.pointers(source);
     Ok(out.descriptor(op.result().ty(), pointers, &layout)?.into_outputs())
 }

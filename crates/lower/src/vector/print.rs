@@ -16,7 +16,8 @@ enum Piece {
 }
 
 pub fn print(op: vector::Print<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (cx, on_device) = (op.cx, out.options.target.is_some());
+    let cx = op.cx;
+    let on_device = out.options.target.is_some();
     if let Some(text) = op.text() {
         if on_device {
             Message { format: &cx[text].replace("%", "%%"), arguments: &[] }.print(out)?;
@@ -26,7 +27,8 @@ pub fn print(op: vector::Print<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
         }
         return Ok(Outputs::new());
     }
-    let (mut pieces, element) = (Vec::new(), op.source().map_or(Type::I1, |source| source.ty().element(cx)));
+    let mut pieces = Vec::new();
+    let element = op.source().map_or(Type::I1, |source| source.ty().element(cx));
     match op.source() {
         Some(source) if source.ty().is_memref(cx) || element.bit_width(cx).is_none_or(|width| width > 64) => {
             return out.leave(*op, "only numbers of up to 64 bits, and vectors of them, can be printed");
@@ -94,7 +96,8 @@ fn print_on_host(out: &mut Lowering<'_>, element: Type, pieces: &[Piece]) -> Res
 fn print_on_device(out: &mut Lowering<'_>, element: Type, pieces: &[Piece]) -> Result<()> {
     // A mark stands between any two numbers.
     pieces.chunks(2 * MOST_ARGUMENTS).try_for_each(|pieces| {
-        let (mut format, mut arguments) = (String::new(), Vec::new());
+        let mut format = String::new();
+        let mut arguments = Vec::new();
         for &piece in pieces {
             match piece {
                 Piece::Mark(mark) => format += spelling(mark).1,

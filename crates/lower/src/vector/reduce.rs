@@ -81,8 +81,8 @@ impl Combiner {
             && out.convert_type(self.element)? != self.element
             && self.element.is_float(out.cx)
         {
-            let (start, row) =
-                (start.map(|start| widen(out, self.element, start)), widen(out, self.element, row));
+            let start = start.map(|start| widen(out, self.element, start));
+            let row = widen(out, self.element, row);
             let wide = Self { element: Type::F32, ..self }.reduce(out, start, row, mask)?;
             return Ok(narrow(out, self.element, wide));
         }
@@ -142,8 +142,8 @@ pub fn reduction(
     mask: Option<Value<'_>>,
 ) -> Result<ValueId> {
     let combiner = Combiner { fastmath: op.fastmath(), ..Combiner::new(op.kind(), op.result().ty()) };
-    let (row, [start, mask]) =
-        (out.value(op.source()), [op.acc(), mask].map(|value| Some(out.value(value?))));
+    let row = out.value(op.source());
+    let [start, mask] = [op.acc(), mask].map(|value| Some(out.value(value?)));
     combiner.reduce(out, start, row, mask)
 }
 
@@ -160,9 +160,11 @@ pub fn multi_reduction(
     if is_scalable(op) {
         return out.leave(*op, "its source is scalable or too large");
     }
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     let combiner = Combiner { fastmath: op.fastmath(), ..Combiner::new(op.kind(), ty.element(cx)) };
-    let (mut source, mut mask) = (Tile::of(out, op.source()), mask.map(|mask| Tile::of(out, mask)));
+    let mut source = Tile::of(out, op.source());
+    let mut mask = mask.map(|mask| Tile::of(out, mask));
     let outer = Dims::from(split(&source.shape).0);
     let within_rows = op.dims().contains(&(outer.len() as i64));
 
@@ -184,7 +186,8 @@ pub fn multi_reduction(
         .map(|(&stride, &size)| if size == 1 { 0 } else { stride })
         .collect();
     for (number, position) in positions(&outer).enumerate() {
-        let (row, mask) = (source.row(out, number), mask.as_mut().map(|mask| mask.row(out, number)));
+        let row = source.row(out, number);
+        let mask = mask.as_mut().map(|mask| mask.row(out, number));
         let total = &mut totals[dot(&position, &strides) as usize];
         *total = if within_rows {
             combiner.reduce(out, Some(*total), row, mask)?
@@ -209,7 +212,8 @@ fn reduce_by_element(
     source: Tile,
     mask: Option<Tile>,
 ) -> Result<Outputs> {
-    let (ty, shape) = (op.result().ty(), source.shape.clone());
+    let ty = op.result().ty();
+    let shape = source.shape.clone();
     let mut kept_strides = row_major(ty.shape(op.cx)).into_iter();
     let strides: Dims = (0..shape.len() as i64)
         .map(|dim| if op.dims().contains(&dim) { 0 } else { kept_strides.next().unwrap_or(0) })
@@ -234,11 +238,15 @@ fn reduce_by_element(
 
 /// An inclusive scan starts from the first element, and an exclusive one from the initial value.
 pub fn scan(op: vector::Scan<'_>, out: &mut Lowering<'_>) -> Result<[ValueId; 2]> {
-    let (cx, ty, dim) = (op.cx, op.source().ty(), op.dim() as usize);
-    let (shape, combiner) = (ty.shape(cx), Combiner::new(op.kind(), ty.element(cx)));
-    let (size, stride) = (shape[dim] as usize, row_major(shape)[dim] as usize);
-    let (source, mut last) =
-        (Tile::of(out, op.source()).elements(out), Tile::of(out, op.initial()).elements(out));
+    let cx = op.cx;
+    let ty = op.source().ty();
+    let dim = op.dim() as usize;
+    let shape = ty.shape(cx);
+    let combiner = Combiner::new(op.kind(), ty.element(cx));
+    let size = shape[dim] as usize;
+    let stride = row_major(shape)[dim] as usize;
+    let source = Tile::of(out, op.source()).elements(out);
+    let mut last = Tile::of(out, op.initial()).elements(out);
     let mut running = Vec::with_capacity(source.len());
     for element in 0..source.len() {
         let total = &mut last[element / (size * stride) * stride + element % stride];

@@ -26,9 +26,12 @@ fn strides_of(vector: Value<'_>) -> Dims {
 }
 
 pub fn broadcast(op: vector::Broadcast<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (cx, source, shape) = (op.cx, op.source(), shape_of(op.cx, op.result().ty()));
+    let cx = op.cx;
+    let source = op.source();
+    let shape = shape_of(op.cx, op.result().ty());
     if !source.ty().is_vector(cx) {
-        let (scalar, (outer, length)) = (out.value(source), split(shape));
+        let scalar = out.value(source);
+        let (outer, length) = split(shape);
         let row = repeat(out, scalar, length)?;
         return Tile::from_rows(shape, positions(outer).map(|_| row)).finish(out, op.result().ty());
     }
@@ -84,7 +87,8 @@ pub fn interleave(op: vector::Interleave<'_>, out: &mut Lowering<'_>) -> Result<
 }
 
 pub fn shuffle(op: vector::Shuffle<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (sources, ty) = (out.values(op.operands()), out.convert_type(op.result().ty())?);
+    let sources = out.values(op.operands());
+    let ty = out.convert_type(op.result().ty())?;
     let length = shape_of(op.cx, op.first().ty())[0];
     let locate = |&pick: &i64| {
         (pick >= 0).then(|| if pick < length { (sources[0], pick) } else { (sources[1], pick - length) })
@@ -101,8 +105,11 @@ pub fn shuffle(op: vector::Shuffle<'_>, out: &mut Lowering<'_>) -> Result<ValueI
 }
 
 pub fn insert_slice(op: vector::InsertSlice<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (mut piece, mut whole, corner) = (Tile::of(out, op.value()), out.value(op.dest()), op.corner());
-    let ((corner, start), width) = (split(&corner), split(op.dest().ty().shape(op.cx)).1);
+    let mut piece = Tile::of(out, op.value());
+    let mut whole = out.value(op.dest());
+    let corner = op.corner();
+    let (corner, start) = split(&corner);
+    let width = split(op.dest().ty().shape(op.cx)).1;
     let covered = start..start + piece.width();
     for (number, position) in positions(split(&piece.shape).0).enumerate() {
         let mut at = Dims::from(corner);
@@ -120,7 +127,8 @@ pub fn insert_slice(op: vector::InsertSlice<'_>, out: &mut Lowering<'_>) -> Resu
 }
 
 pub fn from_elements(op: vector::FromElements<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (elements, ty) = (out.values(op.elements()), op.result().ty());
+    let elements = out.values(op.elements());
+    let ty = op.result().ty();
     Tile::from_elements(out, shape_of(op.cx, ty), &elements).finish(out, ty)
 }
 
@@ -174,7 +182,8 @@ fn locate(
 
 /// LLVM cannot index an array with a variable, so such a position chooses among all the parts it may mean.
 pub fn extract(op: vector::Extract<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (whole, ty) = (out.value(op.source()), out.convert_type(op.result().ty())?);
+    let whole = out.value(op.source());
+    let ty = out.convert_type(op.result().ty())?;
     let Some(place) = locate(out, op.source(), &op.position(), op.result()) else {
         return Ok(out.poison(ty));
     };
@@ -189,7 +198,8 @@ pub fn extract(op: vector::Extract<'_>, out: &mut Lowering<'_>) -> Result<ValueI
 }
 
 pub fn insert(op: vector::Insert<'_>, out: &mut Lowering<'_>) -> Result<ValueId> {
-    let (piece, whole) = (out.value(op.value()), out.value(op.dest()));
+    let piece = out.value(op.value());
+    let whole = out.value(op.dest());
     let Some(place) = locate(out, op.dest(), &op.position(), op.value()) else {
         return Ok(out.poison(out.type_of(whole)));
     };

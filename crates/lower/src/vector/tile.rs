@@ -119,7 +119,8 @@ impl Tile {
 
     /// A tile of another shape, in which a step along dimension `n` moves `strides[n]` elements on in this.
     pub fn view(&mut self, out: &mut Lowering<'_>, shape: &[i64], first: i64, strides: &[i64]) -> Self {
-        let ((outer, length), stride) = (split(shape), split(strides).1);
+        let (outer, length) = split(shape);
+        let stride = split(strides).1;
         Self::from_rows(
             shape,
             positions(outer).map(|position| self.draw(out, first + dot(&position, strides), stride, length)),
@@ -128,7 +129,9 @@ impl Tile {
 
     /// The value of the vector type `ty`, which has this shape.
     pub fn finish(mut self, out: &mut Lowering<'_>, ty: Type) -> Result<ValueId> {
-        let (ty, rows, outer) = (out.convert_type(ty)?, self.rows(out), split(&self.shape).0);
+        let ty = out.convert_type(ty)?;
+        let rows = self.rows(out);
+        let outer = split(&self.shape).0;
         if outer.is_empty() {
             return Ok(rows[0]);
         }
@@ -144,7 +147,8 @@ pub fn part(out: &mut Lowering<'_>, whole: ValueId, position: &[i64]) -> ValueId
     if out.emits_llvm() || position.is_empty() {
         return out.extract(whole, position);
     }
-    let (cx, ty) = (out.cx, out.type_of(whole));
+    let cx = out.cx;
+    let ty = out.type_of(whole);
     let rest = &ty.shape(cx)[position.len()..];
     let ty = if rest.is_empty() { ty.element(cx) } else { cx.vector_type(rest, ty.element(cx)) };
     out.op(vector::Extract::def())
@@ -178,7 +182,8 @@ pub fn length(out: &Lowering<'_>, row: ValueId) -> i64 {
 
 /// A row of `length` lanes that all hold a scalar.
 pub fn repeat(out: &mut Lowering<'_>, scalar: ValueId, length: i64) -> Result<ValueId> {
-    let (cx, element) = (out.cx, out.type_of(scalar));
+    let cx = out.cx;
+    let element = out.type_of(scalar);
     let ty = cx.vector_type(&[length], element);
     if !out.emits_llvm() {
         return Ok(out.op(vector::Broadcast::def()).operand(scalar).result(ty));

@@ -52,7 +52,8 @@ fn in_vector_order(
     mut moved: Tile,
     element: Type,
 ) -> Result<ValueId> {
-    let (cx, ty) = (out.cx, transfer.vector.with_element(out.cx, element));
+    let cx = out.cx;
+    let ty = transfer.vector.with_element(out.cx, element);
     moved.view(out, shape_of(cx, ty), 0, &vector_strides(transfer)).finish(out, ty)
 }
 
@@ -78,7 +79,9 @@ struct Plan {
 impl Plan {
     fn new(transfer: Transfer<'_>, out: &mut Lowering<'_>, outer_mask: Option<Value<'_>>) -> Result<Self> {
         let Transfer { op, base, vector, .. } = transfer;
-        let (cx, element, axes) = (op.cx, base.ty().element(op.cx), axes(transfer));
+        let cx = op.cx;
+        let element = base.ty().element(op.cx);
+        let axes = axes(transfer);
         let is_same =
             element.element(cx) == vector.element(cx) && vector.shape(cx).ends_with(element.shape(cx));
         ensure!(
@@ -145,8 +148,8 @@ fn moves_vectors(transfer: Transfer<'_>) -> bool {
 
 /// For a memref of vectors: the position of each in the transfer's vector, and on the axes.
 fn whole_vectors(transfer: Transfer<'_>) -> impl Iterator<Item = (Dims, Dims)> {
-    let (axes, outer) =
-        (axes(transfer), &transfer.vector.shape(transfer.op.cx)[..transfer.map.results.len()]);
+    let axes = axes(transfer);
+    let outer = &transfer.vector.shape(transfer.op.cx)[..transfer.map.results.len()];
     positions(outer)
         .map(move |position| (position.clone(), axes.iter().map(|axis| position[axis.vector]).collect()))
 }
@@ -156,7 +159,8 @@ pub fn read(
     out: &mut Lowering<'_>,
     mask: Option<Value<'_>>,
 ) -> Result<ValueId> {
-    let (transfer, padding) = (op.transfer(), out.value(op.padding()));
+    let transfer = op.transfer();
+    let padding = out.value(op.padding());
     let plan = Plan::new(transfer, out, mask)?;
     if moves_vectors(transfer) {
         let ty = out.convert_type(transfer.vector)?;
@@ -191,8 +195,8 @@ pub fn write(op: vector::TransferWrite<'_>, out: &mut Lowering<'_>, mask: Option
         return whole_vectors(transfer).try_for_each(|(position, on_axes)| {
             let is_inside = plan.is_inside(out, &on_axes);
             let store = |out: &mut Lowering<'_>| {
-                let (part, (address, access)) =
-                    (out.extract(whole, &position), plan.element_at(out, &on_axes));
+                let part = out.extract(whole, &position);
+                let (address, access) = plan.element_at(out, &on_axes);
                 out.store(part, address, access);
                 Ok(Outputs::new())
             };

@@ -21,7 +21,8 @@ pub fn is_unbounded(cx: &Context, ty: Type) -> bool {
 
 /// What is left alone here is still lowered by the rules that go to llvm.
 fn can_unroll(transfer: Transfer<'_>, out: &Lowering<'_>) -> bool {
-    let (cx, base) = (transfer.op.cx, transfer.base.ty());
+    let cx = transfer.op.cx;
+    let base = transfer.base.ty();
     let dims = || transfer.map.results.iter().map(|result| result.as_dim());
     let mask_is_in_order = transfer.mask.is_none() || (dims().all(|dim| dim.is_some()) && dims().is_sorted());
     transfer.vector.rank(cx) > out.options.transfer_rank
@@ -42,8 +43,9 @@ struct Row {
 
 impl Row {
     fn new(transfer: Transfer<'_>, out: &mut Lowering<'_>, position: &[i64]) -> Self {
-        let (base, mut indices, mut tests) =
-            (out.value(transfer.base), out.values(transfer.indices), Vec::new());
+        let base = out.value(transfer.base);
+        let mut indices = out.values(transfer.indices);
+        let mut tests = Vec::new();
         for ((result, &step), &in_bounds) in transfer.map.results.iter().zip(position).zip(transfer.in_bounds)
         {
             let Some(dim) = result.as_dim() else { continue };
@@ -88,17 +90,20 @@ impl Row {
 
 /// Starts a transfer along the last dimension only.
 fn row_transfer<'o>(transfer: Transfer<'_>, out: &'o mut Lowering<'_>, def: &'static OpDef) -> NewOp<'o> {
-    let (cx, last) = (out.cx, transfer.in_bounds.len() - 1);
+    let cx = out.cx;
+    let last = transfer.in_bounds.len() - 1;
     let map = cx.affine_map(AffineMap { results: transfer.map.results[last..].into(), ..*transfer.map });
     out.op(def).set_attr_of::<Map>(Some(map)).set_of::<vector::Bools>(&transfer.in_bounds[last..])
 }
 
 pub fn read(op: vector::TransferRead<'_>, out: &mut Lowering<'_>) -> Result<Outputs> {
-    let (transfer, shape) = (op.transfer(), op.vector().ty().shape(op.cx));
+    let transfer = op.transfer();
+    let shape = op.vector().ty().shape(op.cx);
     if !can_unroll(transfer, out) {
         return out.copy(*op);
     }
-    let (padding, (outer, length)) = (out.value(op.padding()), split(shape));
+    let padding = out.value(op.padding());
+    let (outer, length) = split(shape);
     let padded = repeat(out, padding, length)?;
     let ty = out.type_of(padded);
     let read = |position: Dims| {

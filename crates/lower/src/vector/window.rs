@@ -36,10 +36,8 @@ impl Window {
         dims: impl IntoIterator<Item = usize>,
         in_bounds: bool,
     ) -> Result<Self> {
-        let (start, element) = (
-            out.unchecked_address(memref, indices, in_bounds)?,
-            out.convert_type(memref.ty().element(out.cx))?,
-        );
+        let start = out.unchecked_address(memref, indices, in_bounds)?;
+        let element = out.convert_type(memref.ty().element(out.cx))?;
         let dims: SmallVec<[usize; 4]> = dims.into_iter().collect();
         let strides = dims.iter().map(|&dim| out.stride(memref, dim)).collect();
         let reach =
@@ -76,7 +74,8 @@ impl Window {
         vector: Type,
         access: Access,
     ) -> Result<Self> {
-        let (cx, rank) = (out.cx, memref.ty().rank(out.cx));
+        let cx = out.cx;
+        let rank = memref.ty().rank(out.cx);
         let (outer, _) = split(vector.shape(cx));
         ensure!(
             outer.len() < rank.max(1),
@@ -166,8 +165,8 @@ impl Window {
         }
         if !self.is_dense(length) {
             return (0..length).try_for_each(|lane| {
-                let ((address, access), value) =
-                    (self.at(out, &[position, &[lane]].concat()), out.lane(row, lane));
+                let (address, access) = self.at(out, &[position, &[lane]].concat());
+                let value = out.lane(row, lane);
                 let is_on = mask.map(|mask| out.lane(mask, lane));
                 let store = |out: &mut Lowering<'_>| {
                     out.store(value, address, access);
@@ -193,11 +192,10 @@ impl Window {
     ) -> Result<(ValueId, Access)> {
         let window = self.checked_row(out, &[], Lanes::Scattered { offsets, mask });
         if let Some(&stride) = self.strides.last().filter(|&&stride| stride != Extent::Static(1)) {
-            let (index, stride) = (out.index_type(), out.extent_value(stride));
-            let (wide, stride) = (
-                out.cast_lanes(CastOp::SignedResize, offsets, index),
-                repeat(out, stride, length(out, offsets))?,
-            );
+            let index = out.index_type();
+            let stride = out.extent_value(stride);
+            let wide = out.cast_lanes(CastOp::SignedResize, offsets, index);
+            let stride = repeat(out, stride, length(out, offsets))?;
             offsets = out.mul(wide, stride);
         }
         let (start, access) = window.at(out, &[]);
@@ -232,7 +230,8 @@ pub fn masked_read(
     [address, mask, fallback]: [ValueId; 3],
     access: Access,
 ) -> ValueId {
-    let (ty, alignment) = (out.type_of(fallback), alignment_attr(out, access));
+    let ty = out.type_of(fallback);
+    let alignment = alignment_attr(out, access);
     let stored = out.memory_type(ty);
     let fallback = out.cast(CastOp::UnsignedResize, fallback, stored);
     let row = out
@@ -249,7 +248,8 @@ pub fn masked_write(
     [row, address, mask]: [ValueId; 3],
     access: Access,
 ) {
-    let (stored, alignment) = (out.memory_type(out.type_of(row)), alignment_attr(out, access));
+    let stored = out.memory_type(out.type_of(row));
+    let alignment = alignment_attr(out, access);
     let row = out.cast(CastOp::UnsignedResize, row, stored);
     out.op(intrinsic).operands(&[row, address, mask]).set_attr_of::<llvm::LaneAlignment>(alignment).emit();
 }

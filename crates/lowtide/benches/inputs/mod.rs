@@ -89,7 +89,8 @@ pub fn blocked_product(number: usize, steps: usize) -> String {
     fn each(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
         (0..count).map(item).collect::<Vec<_>>().join(separator)
     }
-    let (matrix, floats) = (format!("memref<{}x1024xf32>", 1024 + number), ["f32"; 16].join(", "));
+    let matrix = format!("memref<{}x1024xf32>", 1024 + number);
+    let floats = ["f32"; 16].join(", ");
     let step = |k: usize| {
         let loads = each(4, "", |n| {
             format!(

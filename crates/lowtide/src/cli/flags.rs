@@ -16,7 +16,8 @@ pub fn parse<F: clap::Parser>(words: Vec<OsString>, passes: &Passes) -> Result<(
     let runs_llvm = passes.get(LLVM_PASS).is_some()
         && words.iter().any(|word| word.to_string_lossy().contains(LLVM_PASS));
     let command = F::command().args_override_self(true).version(env!("CARGO_PKG_VERSION"));
-    let (mut plain, mut chosen) = (vec![command.get_name().into()], Vec::new());
+    let mut plain = vec![command.get_name().into()];
+    let mut chosen = Vec::new();
     let mut words = words.into_iter();
     while let Some(word) = words.next() {
         let flag = word.to_str().and_then(|word| word.strip_prefix("--").or(word.strip_prefix('-')));

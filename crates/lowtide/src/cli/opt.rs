@@ -45,7 +45,8 @@ pub struct Flags {
 }
 
 pub fn run(words: Vec<OsString>) -> Result<()> {
-    let (start, (flags, pass_flags)) = (Instant::now(), flags::parse::<Flags>(words, &PASSES)?);
+    let start = Instant::now();
+    let (flags, pass_flags) = flags::parse::<Flags>(words, &PASSES)?;
     let pipeline = flags.pipeline(&pass_flags).map_err(Error::usage)?;
     let mut times = Times::default();
     let among = |names: &[String], pass: &str| names.iter().any(|name| name == pass);

@@ -25,7 +25,8 @@ pub struct Printing {
 
 impl Printing {
     pub fn options(&self) -> PrintOptions {
-        let (generic, locations) = (self.mlir_print_op_generic, self.mlir_print_debuginfo);
+        let generic = self.mlir_print_op_generic;
+        let locations = self.mlir_print_debuginfo;
         PrintOptions {
             generic,
             locations,

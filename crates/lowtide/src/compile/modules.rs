@@ -171,9 +171,11 @@ impl Group {
     }
 
     fn absorb(&mut self, cx: &Context, mut other: Module) {
-        let (theirs, mut suffix) = (SymbolTable::new(other.op(cx)), self.symbols.len());
-        let (mut our_renames, mut their_renames, mut moved) =
-            (FxHashMap::default(), FxHashMap::default(), Vec::new());
+        let theirs = SymbolTable::new(other.op(cx));
+        let mut suffix = self.symbols.len();
+        let mut our_renames = FxHashMap::default();
+        let mut their_renames = FxHashMap::default();
+        let mut moved = Vec::new();
         for op in other.op(cx).children() {
             if let Some((name, earlier)) =
                 op.symbol_name().and_then(|name| Some((name, self.member(cx, name)?)))

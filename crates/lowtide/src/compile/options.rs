@@ -95,16 +95,15 @@ impl std::fmt::Display for Backend {
 impl CompileOptions {
     /// Loadable code for `target`, fully optimised.
     pub fn new(target: Target) -> Self {
-        let (emit, block, bare_pointers, module, allows_several_outputs) = Default::default();
         Self {
             target,
-            emit,
+            emit: Emit::default(),
             backend: Backend::Auto,
             level: 3,
-            block,
-            bare_pointers,
-            module,
-            allows_several_outputs,
+            block: None,
+            bare_pointers: false,
+            module: None,
+            allows_several_outputs: false,
             line_tables: false,
         }
     }

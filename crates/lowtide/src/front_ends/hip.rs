@@ -52,7 +52,8 @@ pub fn fill_launch_records(cx: &Context, module: &mut Module) {
         let Some(body) = members.nested_mut(function) else { continue };
         let mut replaced = FxHashMap::default();
         for (call, result, &(intrinsic, fields)) in calls {
-            let (loc, ty) = (body.op(cx, call).loc(), body.type_of(result));
+            let loc = body.op(cx, call).loc();
+            let ty = body.type_of(result);
             let mut b = Builder { loc, ..Builder::new(cx, body) };
             b.move_before(call);
             let record = fill(&mut b, fields);

@@ -94,8 +94,10 @@ pub fn keep_pointers_narrow(cx: &Context, module: &mut Module, spaces: &[u32], c
         let mut widened = FxHashMap::default();
         for &(_, id, ty) in accesses {
             let op = body.op(cx, id);
-            let (loc, first, props, attrs) =
-                (op.loc(), op.operands().at(0).id, op.props().to_vec(), op.attr_dict());
+            let loc = op.loc();
+            let first = op.operands().at(0).id;
+            let props = op.props().to_vec();
+            let attrs = op.attr_dict();
             let loaded = op.results().get(0).map(|value| value.id);
             let mut b = Builder { loc, ..Builder::new(cx, body) };
             b.move_before(id);

@@ -101,7 +101,8 @@ impl MadeFor {
                 chip.wave_size
             );
         }
-        let (bytes, limit) = (self.shared_bytes, chip.workgroup_memory_at_launch());
+        let bytes = self.shared_bytes;
+        let limit = chip.workgroup_memory_at_launch();
         ensure!(
             bytes <= limit,
             at,

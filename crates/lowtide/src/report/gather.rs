@@ -86,8 +86,8 @@ impl Origin {
             size,
             is_pointer,
         };
-        let (target, workgroup_bytes) =
-            (self.options.target, kernel.workgroup_bytes.try_into().unwrap_or(u32::MAX));
+        let target = self.options.target;
+        let workgroup_bytes = kernel.workgroup_bytes.try_into().unwrap_or(u32::MAX);
         let occupancy = |threads| {
             let Registers { vector, scalar, .. } = registers?;
             let workgroup_bytes = dynamic_bytes.saturating_add(workgroup_bytes);
@@ -135,7 +135,8 @@ impl Registers {
 
 /// Code that is not optimised spills as a matter of course.
 pub fn spill_warning(kernel: &str, registers: Registers, options: &CompileOptions) -> Option<String> {
-    let (name, count) = (kernel.escape_debug(), registers.spill_bytes.div_ceil(4));
+    let name = kernel.escape_debug();
+    let count = registers.spill_bytes.div_ceil(4);
     (count > 0 && options.level > 0)
         .then(|| format!("'{name}' spills {count} vector registers on {}", options.target))
 }
@@ -165,7 +166,8 @@ fn declarations(cx: &Context, options: &CompileOptions) -> lowtide_ir::Result<Fx
 
 /// The names of what the kernel's arguments are lowered to.
 fn parts(kernel: Op<'_>, bare_pointers: bool) -> Option<Vec<String>> {
-    let (is_bare, mut names) = (bare_pointers || kernel.attr("llvm.bareptr").is_some(), Vec::new());
+    let is_bare = bare_pointers || kernel.attr("llvm.bareptr").is_some();
+    let mut names = Vec::new();
     let types = match lowtide_dialects::function::signature_of(kernel) {
         Some(signature) => &signature.inputs[..],
         None => kernel.to::<lowtide_targets::llvm::Func>()?.signature().parameters,

@@ -103,7 +103,10 @@ fn functions(assembly: &str, vendor: Vendor) -> Vec<Function> {
     let is_end = |raw: &str| {
         if is_amd { raw.starts_with(".Lfunc_end") || raw.starts_with("\t.section") } else { raw == "}" }
     };
-    let (mut functions, mut name, mut open, mut line) = (Vec::new(), None, None::<Function>, None);
+    let mut functions = Vec::new();
+    let mut name = None;
+    let mut open = None::<Function>;
+    let mut line = None;
     // A PTX instruction goes on until its semicolon.
     let mut is_unfinished = false;
     for raw in assembly.lines() {

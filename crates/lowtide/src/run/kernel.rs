@@ -53,7 +53,8 @@ impl Kernel {
         let own_width = lowtide_dialects::dlti::index_width(devices[module].module.op(cx));
         let parameters =
             parameter::of(op, own_width.or(devices[module].outer_index_width).unwrap_or(64), frontend);
-        let (name, loc) = (op.symbol_name().unwrap_or_else(|| cx.name("")), op.loc());
+        let name = op.symbol_name().unwrap_or_else(|| cx.name(""));
+        let loc = op.loc();
         Ok(Self {
             found: devices.swap_remove(module),
             frontend,

@@ -34,7 +34,8 @@ type Range = std::ops::Range<usize>;
 
 /// Gives `copy` the bytes of each part of an array, and where `layout` puts them.
 pub fn for_each_run(array: &Buffer<'_>, layout: &Label, mut copy: impl FnMut(Range, Range)) {
-    let (size, own) = (array.element.bytes, array.strides());
+    let size = array.element.bytes;
+    let own = array.strides();
     let count: usize = array.shape.iter().product();
     let run = if own == layout.strides { count.max(1) } else { 1 };
     for first in (0..count).step_by(run) {

@@ -86,7 +86,8 @@ impl LoadedKernel {
     ) -> Result<()> {
         let Self { cx, chip, name, parameters, loaded } = self;
         if arguments.len() != parameters.len() {
-            let (wanted, given) = (parameters.len(), arguments.len());
+            let wanted = parameters.len();
+            let given = arguments.len();
             return Err(Error::new(format_args!("'{name}' takes {wanted} arguments, and was given {given}")));
         }
         let mut borrowed =

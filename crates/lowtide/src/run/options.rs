@@ -69,7 +69,8 @@ impl Launch {
     }
 
     pub(super) fn sizes(&self) -> lowtide_exec::Launch {
-        let (grid, block) = (self.grid.map(u64::from), self.block.map(u64::from));
+        let grid = self.grid.map(u64::from);
+        let block = self.block.map(u64::from);
         let cluster = self.cluster.map(|sizes| sizes.map(u64::from));
         lowtide_exec::Launch { grid, block, cluster, shared_bytes: self.shared_bytes.into() }
     }

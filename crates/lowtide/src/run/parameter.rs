@@ -110,7 +110,8 @@ impl Item {
 }
 
 pub fn of(kernel: Op<'_>, index_width: u32, frontend: Option<&Frontend>) -> Vec<Parameter> {
-    let (cx, is_bare) = (kernel.cx, kernel.attr("llvm.bareptr").is_some());
+    let cx = kernel.cx;
+    let is_bare = kernel.attr("llvm.bareptr").is_some();
     let written = lowtide_dialects::function::signature_of(kernel).map(|signature| &signature.inputs[..]);
     let types =
         written.or_else(|| Some(kernel.to::<llvm::Func>()?.signature().parameters)).unwrap_or_default();
@@ -121,15 +122,16 @@ pub fn of(kernel: Op<'_>, index_width: u32, frontend: Option<&Frontend>) -> Vec<
             let number = Item::of(cx, ty, index_width).filter(|_| !ty.is_vector(cx)).map(Wanted::Number);
             return pointer.or(number).or_else(|| Record::of(cx, ty).map(Wanted::Record));
         };
-        let (item, lanes) =
-            (Item::of(cx, memref.element.element(cx), index_width)?, memref.element.shape(cx).into());
+        let item = Item::of(cx, memref.element.element(cx), index_width)?;
+        let lanes = memref.element.shape(cx).into();
         let layout = if memref.layout.is_some() { Some(memref.strides_and_offset(cx)?) } else { None };
         Some(Wanted::Memref { item, shape: memref.shape.clone(), lanes, layout, index_width, is_bare })
     };
     let parameter = |(index, (&ty, &loc)): (usize, (&Type, &Loc))| {
         let loc = if loc.offset().is_some() { loc } else { kernel.loc() };
         if let Some(dummy) = frontend.and_then(|frontend| (frontend.dummy)(kernel, index)) {
-            let (text, item) = (dummy.text.clone(), Item::of(cx, dummy.number, index_width));
+            let text = dummy.text.clone();
+            let item = Item::of(cx, dummy.number, index_width);
             let wanted = match dummy.passing {
                 Passing::Value => item.map_or(Wanted::Other, Wanted::Number),
                 _ => Wanted::Variable(item, dummy),

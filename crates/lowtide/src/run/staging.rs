@@ -58,8 +58,9 @@ impl Passed {
         bytes: Vec<u8>,
         first_address: Option<usize>,
     ) -> usize {
-        let (sizes, strides, addresses) =
-            (Dims::new(), Dims::new(), first_address.map(|other| (0, other)).into_iter().collect());
+        let sizes = Dims::new();
+        let strides = Dims::new();
+        let addresses = first_address.map(|other| (0, other)).into_iter().collect();
         let label = Label {
             loc: parameter.loc,
             fallback: None,
@@ -106,7 +107,8 @@ impl Passed {
         array: &Buffer<'_>,
         (strides, offset): (Dims, i64),
     ) -> Result<usize, String> {
-        let (sizes, element_bytes) = (array.sizes(), array.element.bytes as i64);
+        let sizes = array.sizes();
+        let element_bytes = array.element.bytes as i64;
         let start = offset.saturating_mul(element_bytes);
         if let Some(shared) = self.buffers.iter().position(|buffer| buffer.argument == Some(owner)) {
             let Label { start: earlier_start, strides: earlier, .. } = &self.buffers[shared].label;

@@ -79,7 +79,8 @@ fn generate(seed: u64, repacks_lanes: bool) -> Body {
         depth: 0,
         repacks_lanes,
     };
-    let (table, mut sources) = ([(); 16].map(|()| generator.integer(64)), Vec::new());
+    let table = [(); 16].map(|()| generator.integer(64));
+    let mut sources = Vec::new();
     for _ in 0..STEPS {
         let (name, ty) = generator.step();
         let line = generator
@@ -155,8 +156,8 @@ impl Generator {
             0..5 if !known.is_empty() => known[self.random.usize(..known.len())].0.clone(),
             5 => self.constant(ty, None),
             _ => {
-                let (limit, sides) =
-                    (self.random.usize(1..THREADS), [(); 2].map(|()| self.constant(ty, None)));
+                let limit = self.random.usize(1..THREADS);
+                let sides = [(); 2].map(|()| self.constant(ty, None));
                 let limit = self.constant(INDEX, Some(limit as f64));
                 let is_low = self.emit(format_args!("arith.cmpi ult, %thread, {limit} : index"));
                 self.emit(format_args!("arith.select {is_low}, {}, {} : {ty}", sides[0], sides[1]))
@@ -198,7 +199,8 @@ impl Generator {
     }
 
     fn region(&mut self) -> (String, Ty) {
-        let (ty, name) = (self.draw_type(None), self.name());
+        let ty = self.draw_type(None);
+        let name = self.name();
         if self.random.bool() {
             let condition = self.value(Ty { shape: "", element: "i1" });
             writeln!(self.text, "{name} = scf.if {condition} -> {ty} {{").unwrap();
@@ -206,12 +208,15 @@ impl Generator {
             self.text += "else {\n";
             self.yielding(ty, Vec::new());
         } else {
-            let (start, first, count) = (self.value(ty), self.value(INDEX), self.value(INDEX));
+            let start = self.value(ty);
+            let first = self.value(INDEX);
+            let count = self.value(INDEX);
             let first = self.emit(format_args!("arith.divsi {first}, %c4 : index"));
             let count = self.emit(format_args!("arith.remsi {count}, %c20 : index"));
-            let (end, step) =
-                (self.emit(format_args!("arith.addi {first}, {count} : index")), self.pick(&["%c1", "%c4"]));
-            let (counter, carried) = (self.name(), self.name());
+            let end = self.emit(format_args!("arith.addi {first}, {count} : index"));
+            let step = self.pick(&["%c1", "%c4"]);
+            let counter = self.name();
+            let carried = self.name();
             writeln!(self.text, "{name} = scf.for {counter} = {first} to {end} step {step} iter_args({carried} = {start}) -> {ty} {{").unwrap();
             self.yielding(ty, vec![(counter, INDEX), (carried, ty)]);
         }
@@ -239,8 +244,10 @@ impl Generator {
                 kin.iter().filter(|other| width(other).cmp(&width(ty.element)) == order).collect::<Vec<_>>(),
             )
         };
-        let (wider, narrower) = (related(std::cmp::Ordering::Greater), related(std::cmp::Ordering::Less));
-        let (integer, float) = (self.pick(&INTEGERS[1..]), self.pick(&FLOATS[2..]));
+        let wider = related(std::cmp::Ordering::Greater);
+        let narrower = related(std::cmp::Ordering::Less);
+        let integer = self.pick(&INTEGERS[1..]);
+        let float = self.pick(&FLOATS[2..]);
         let type_of = |letter: &'static str| {
             let element = match letter {
                 "T" | "a" => ty.element,
@@ -257,8 +264,10 @@ impl Generator {
             };
             Some(Ty { element, ..ty })
         };
-        let (result, name, mut text, mut rest) =
-            (type_of(template.result)?, self.name(), String::new(), template.text);
+        let result = type_of(template.result)?;
+        let name = self.name();
+        let mut text = String::new();
+        let mut rest = template.text;
         while let Some((before, after)) = rest.split_once('{') {
             text += before;
             let Some((hole, after)) = after.split_once('}').filter(|(hole, _)| !hole.contains(' ')) else {

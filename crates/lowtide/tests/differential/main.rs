@@ -38,7 +38,8 @@ fn kernel(body: &Body) -> String {
 
 /// It prints what each thread would write.
 fn program(body: &Body) -> String {
-    let (table, slots) = (body.table, body.sources.len());
+    let table = body.table;
+    let slots = body.sources.len();
     format!(
         "memref.global @table : memref<16xi64> = dense<{table:?}>
          func.func @body(%thread: index, {PARAMETERS}) {{\n{}return\n}}
@@ -73,10 +74,11 @@ fn run(source: &Source, chip: &str, body: &Body, is_lowered: bool) -> Vec<i64> {
 }
 
 fn run_with(source: &Source, options: &RunOptions, body: &Body, is_lowered: bool) -> Vec<i64> {
-    let (mut table, slots) = (body.table, body.sources.len());
+    let mut table = body.table;
+    let slots = body.sources.len();
     let mut out = vec![0; THREADS * slots];
-    let (table_buffer, out_buffer) =
-        (Argument::from(&mut table[..]), Buffer::new(&mut out).shape(&[THREADS, slots]).into());
+    let table_buffer = Argument::from(&mut table[..]);
+    let out_buffer = Buffer::new(&mut out).shape(&[THREADS, slots]).into();
     let fields =
         |numbers: &[usize]| numbers.iter().map(|&number| Argument::Int(number as i128)).collect::<Vec<_>>();
     let mut arguments = match is_lowered {
@@ -102,7 +104,9 @@ fn assert_same(seed: u64, route: &str, body: &Body, found: &[i64], wanted: &[i64
     let first =
         (0..slots).flat_map(|slot| (slot..found.len()).step_by(slots)).find(|&at| found[at] != wanted[at]);
     if let Some(at) = first {
-        let (source, found, wanted) = (&body.sources[at % slots], found[at], wanted[at]);
+        let source = &body.sources[at % slots];
+        let found = found[at];
+        let wanted = wanted[at];
         panic!(
             "seed {seed}, {route}: thread {} gets {found:#x} and not {wanted:#x} from\n{source}",
             at / slots
@@ -164,7 +168,8 @@ fn printing_and_parsing_change_nothing() {
                     lowtide::opt(source, &OptOptions::default().print_generic(generic)).unwrap(),
                 )
             };
-            let (custom, generic) = (print(&source, false), print(&source, true));
+            let custom = print(&source, false);
+            let generic = print(&source, true);
             common::assert_same_lines(print(&custom, true).text(), generic.text());
             common::assert_same_lines(print(&generic, false).text(), custom.text());
         }
@@ -205,8 +210,8 @@ fn llvms_ptx_computes_the_same() {
 #[ignore = "needs LLVM's opt"]
 fn llvms_optimiser_changes_no_value() {
     for (seed, body) in seeds(12).map(|seed| (seed, body(seed))) {
-        let (source, chip) =
-            (saved("unoptimised", seed, &kernel(&body)), ["gfx942", "sm_90"][seed as usize % 2]);
+        let source = saved("unoptimised", seed, &kernel(&body));
+        let chip = ["gfx942", "sm_90"][seed as usize % 2];
         let ir = lowtide::compile(&source, &CompileOptions::new(chip.parse().unwrap()).emit(Emit::LlvmIr))
             .unwrap();
         let ir = common::succeed("opt", &["-O3", "-S"], str::from_utf8(ir.bytes()).unwrap());

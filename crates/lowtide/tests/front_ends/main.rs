@@ -32,7 +32,8 @@ fn llvms_flags_have_their_effect_or_are_refused() {
 
 #[test]
 fn llvm_ir_is_not_overwritten_by_its_own_output() {
-    let (folder, text) = (tempfile::tempdir().unwrap(), "define ptx_kernel void @k() { ret void }");
+    let folder = tempfile::tempdir().unwrap();
+    let text = "define ptx_kernel void @k() { ret void }";
     std::fs::write(folder.path().join("k.ll"), text).unwrap();
     let words = ["compile", "k.ll", "--target", "sm_90", "--emit", "llvm-ir"];
     assert_eq!(
@@ -45,7 +46,8 @@ fn llvm_ir_is_not_overwritten_by_its_own_output() {
 #[test]
 fn numbas_reductions_give_their_values() {
     let source = Source::from_file(beside("reductions.mlir")).unwrap();
-    let (mut rows, mut out) = ([1f32, -2.0, 8.0, 4.0, 5.0, 6.0], [0f32; 4]);
+    let mut rows = [1f32, -2.0, 8.0, 4.0, 5.0, 6.0];
+    let mut out = [0f32; 4];
     let arguments = &mut [Argument::from(&mut rows[..]), Argument::from(&mut out[..])];
     lowtide::run(&source, &Launch::new("reduce"), arguments, &RunOptions::new()).unwrap();
     assert_eq!(out, [22.0, 8.0, -2.0, 6.0]);

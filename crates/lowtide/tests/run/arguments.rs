@@ -32,8 +32,8 @@ fn an_array_in_either_order_suits_every_layout() {
     for (layout, is_column_major) in layouts.into_iter().flat_map(|layout| [(layout, false), (layout, true)])
     {
         let (signature, body) = add_rows(&format!("memref<{layout}>"), &format!("memref<{layout}>"));
-        let (mut from, mut to) =
-            (if is_column_major { [1, 4, 2, 5, 3, 6] } else { [1, 2, 3, 4, 5, 6] }, [0; 6]);
+        let mut from = if is_column_major { [1, 4, 2, 5, 3, 6] } else { [1, 2, 3, 4, 5, 6] };
+        let mut to = [0; 6];
         let from = Buffer::new(&mut from).shape(&[2, 3]);
         let mut arguments = [
             if is_column_major { from.column_major() } else { from }.into(),
@@ -46,7 +46,8 @@ fn an_array_in_either_order_suits_every_layout() {
 
 #[test]
 fn one_buffer_can_be_two_arguments() {
-    let ((signature, body), mut both) = (add_rows("memref<?x?xi32>", "memref<2x1xi32>"), [1, 2]);
+    let (signature, body) = add_rows("memref<?x?xi32>", "memref<2x1xi32>");
+    let mut both = [1, 2];
     launch(
         "sm_90",
         (&signature, &body),
@@ -169,10 +170,8 @@ const ADD: &str = "gpu.func @k(%amount: i8, %bytes: !llvm.ptr, %out: !llvm.ptr) 
 #[test]
 fn a_launch_goes_through_each_driver_and_is_compared() {
     let folder = tempfile::tempdir().unwrap();
-    let (driver, mock) = (
-        folder.path().join("driver.so"),
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../device/tests/mock/driver.rs"),
-    );
+    let mock = concat!(env!("CARGO_MANIFEST_DIR"), "/../device/tests/mock/driver.rs");
+    let driver = folder.path().join("driver.so");
     let built = Command::new("rustc")
         .args(["--edition=2024", "--crate-type=cdylib", "--cfg=direct", mock, "-o"])
         .arg(&driver)

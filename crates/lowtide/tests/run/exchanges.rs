@@ -31,7 +31,8 @@ fn a_shuffle_carries_every_bit() {
         ("3xf32", 96),
     ];
     for (route, (lanes, bits)) in ROUTES.into_iter().flat_map(|route| types.map(|ty| (route, ty))) {
-        let (whole, ty) = (format!("vector<1xi{bits}>"), format!("vector<{lanes}>"));
+        let whole = format!("vector<1xi{bits}>");
+        let ty = format!("vector<{lanes}>");
         let body = format!(
             "%low = arith.trunci %a : i128 to i{bits}
              %packed = vector.broadcast %low : i{bits} to {whole}
@@ -53,7 +54,8 @@ fn a_shuffle_carries_every_bit() {
 fn lanes_beyond_the_width_or_the_wave_are_not_valid() {
     let unless_invalid = "%none = arith.constant 99 : i128\n %r = arith.select %valid, %got, %none : i128";
     for route in ROUTES {
-        let (lanes, from) = (wave_size(route) as u128, |source: Option<u128>| source.unwrap_or(99));
+        let lanes = wave_size(route) as u128;
+        let from = |source: Option<u128>| source.unwrap_or(99);
         let body = format!("%got, %valid = gpu.rotate %a, 5, 64 : i128\n {unless_invalid}");
         let wanted = (0..lanes).map(|lane| from(Some((lane + 5) % 64).filter(|&source| source < lanes)));
         assert_eq!(exchanged(route, &body, (0..lanes).collect()), wanted.collect::<Vec<_>>(), "{route:?}");
@@ -82,8 +84,8 @@ const KINDS: [(&str, [f32; 3], Combine); 6] = [
 
 #[test]
 fn float_reductions_count_only_the_lanes_that_exist() {
-    let (threads, types) =
-        (75, [("bf16", "truncf", "extf"), ("f64", "extf", "truncf"), ("f16", "truncf", "extf")]);
+    let threads = 75;
+    let types = [("bf16", "truncf", "extf"), ("f64", "extf", "truncf"), ("f16", "truncf", "extf")];
     for (route, (turn, (kind, values, combine))) in
         ROUTES.into_iter().flat_map(|route| KINDS.into_iter().enumerate().map(move |kind| (route, kind)))
     {
@@ -105,8 +107,8 @@ fn float_reductions_count_only_the_lanes_that_exist() {
                  %result_bits = arith.bitcast %result : f32 to i32
                  %r = arith.extui %result_bits : i32 to i128"
             );
-            let (value, bits) =
-                (|thread: usize| values[thread % 3], |value: f32| u128::from(value.to_bits()));
+            let bits = |value: f32| u128::from(value.to_bits());
+            let value = |thread: usize| values[thread % 3];
             let total = |thread| {
                 (0..threads).filter(|other| other & !within == thread & !within).map(value).reduce(combine)
             };

@@ -92,7 +92,8 @@ fn lanes_that_are_masked_off_and_empty_loops_are_neutral() {
     for ((op, kind, meaning), ty) in
         COMBINERS.into_iter().flat_map(|combiner| [FLOATS[0], FLOATS[3]].map(|ty| (combiner, ty)))
     {
-        let (element, row) = (ty.0, format!("vector<4x{}>", ty.0));
+        let element = ty.0;
+        let row = format!("vector<4x{}>", ty.0);
         let masked = format!(
             "%other = arith.constant 64.0 : {element}
              %lanes = vector.from_elements %other, %a, %other, %b : {row}
@@ -112,14 +113,16 @@ fn lanes_that_are_masked_off_and_empty_loops_are_neutral() {
 
 #[test]
 fn narrowing_rounds_in_the_direction_asked() {
-    let (wide, narrow) = (FLOATS[3], FLOATS[0]);
+    let wide = FLOATS[3];
+    let narrow = FLOATS[0];
     let values = [2049.0, 2051.0, 2049.000001, 2048.0, 65505.0, 65520.0, 1e30, 1e-7];
     let values = values.map(|size| [size, -size].map(|value| encode(wide, value)));
     for mode in ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"] {
         let round = |[bits]: [u128; 1]| {
             let value = decode(wide, bits);
             let at = HALVES.partition_point(|&size| size <= value.abs());
-            let (inner, outer) = (HALVES[at - 1], HALVES[at]);
+            let inner = HALVES[at - 1];
+            let outer = HALVES[at];
             let middle = (inner + outer.min(65536.0)) / 2.0;
             let goes_out = value.abs() > inner
                 && match mode {
@@ -149,7 +152,8 @@ fn a_power_keeps_every_bit_of_its_exponent() {
         let powers = [0, 3, -2, 1 << 32, (1 << 62) + 1, -(1 << 31) - 1].map(|value| power.bits(value));
         let rows =
             rows([&[-1.0, 0.5, -2.0, -0.0].map(|base| encode(ty, base)), &powers], |[base, exponent]| {
-                let (base, exponent) = (decode(ty, base), power.signed(exponent));
+                let base = decode(ty, base);
+                let exponent = power.signed(exponent);
                 Some(encode(
                     ty,
                     base.abs().powf(exponent as f64).copysign(if exponent % 2 == 0 { 1.0 } else { base }),
@@ -161,7 +165,8 @@ fn a_power_keeps_every_bit_of_its_exponent() {
 
 #[test]
 fn wide_integers_become_floats_with_one_rounding() {
-    let (int, single) = (Number("i64", 64), FLOATS[2]);
+    let int = Number("i64", 64);
+    let single = FLOATS[2];
     let values = [i64::MIN, i64::MAX, -1, (1 << 60) + (1 << 36) + 1, (1 << 32) + 1]
         .map(|value| int.bits(value.into()));
     let table = |convert: fn(u128) -> f32| rows([&values], |[bits]| Some(convert(bits).to_bits().into()));
@@ -171,7 +176,8 @@ fn wide_integers_become_floats_with_one_rounding() {
 
 #[test]
 fn small_floats_are_judged_in_their_own_format() {
-    let (all, flag): (Vec<_>, _) = ((0..128).collect(), Number("i1", 1));
+    let all: Vec<_> = (0..128).collect();
+    let flag = Number("i1", 1);
     for (name, normal) in [("f8E4M3FN", 8..0x7F), ("f8E5M2", 4..0x7C)] {
         let rows = rows([&all], |[bits]| Some(normal.contains(&bits).into()));
         Table { ops: "%r = math.isnormal %a : {A}", operands: [Number(name, 8)], result: flag, rows }.check();
@@ -181,7 +187,8 @@ fn small_floats_are_judged_in_their_own_format() {
         let ops = &format!(
             "%r = affine.parallel (%i) = (0) to (2) reduce (\"maximumf\") -> {name} {{ affine.yield %a : {name} }}"
         );
-        let (ty, rows) = (Number(name, width), vec![([1], 1), ([least], least)]);
+        let ty = Number(name, width);
+        let rows = vec![([1], 1), ([least], least)];
         Table { ops, operands: [ty], result: ty, rows }.check();
     }
     // A scale is an exponent alone, whether or not the cast is folded.

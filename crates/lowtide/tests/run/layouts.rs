@@ -18,7 +18,8 @@ fn assert_prints(body: &str, wanted: &str) {
 fn every_access_agrees_on_where_a_narrow_element_lies() {
     let spaces = ["", ", #gpu.address_space<workgroup>", ", #gpu.address_space<private>"];
     for (element, space) in ["i1", "i4", "i24"].into_iter().zip(spaces) {
-        let (memref, row) = (format!("memref<4x{element}{space}>"), format!("vector<4x{element}>"));
+        let memref = format!("memref<4x{element}{space}>");
+        let row = format!("vector<4x{element}>");
         let masked = format!("{memref}, vector<4xi1>, {row}");
         let body = format!(
             "%buffer = memref.alloca() : {memref}
@@ -45,8 +46,8 @@ fn every_access_agrees_on_where_a_narrow_element_lies() {
 
 #[test]
 fn an_index_keeps_its_high_bits() {
-    let (far, stride) =
-        ("memref<?xi128, strided<[1], offset: ?>>", "memref<?xi128, strided<[?], offset: ?>>");
+    let far = "memref<?xi128, strided<[1], offset: ?>>";
+    let stride = "memref<?xi128, strided<[?], offset: ?>>";
     let body = format!(
         "%huge = arith.constant 0x100000000 : index
          %start = arith.subi %zero, %huge : index
@@ -94,7 +95,8 @@ fn printf_promotes_as_c_does() {
         .iter()
         .zip(values)
         .map(|(name, (value, ty))| format!("{name} = arith.constant {value} : {ty}\n"));
-    let (names, types) = (names.join(", "), values.map(|value| value.1).join(", "));
+    let names = names.join(", ");
+    let types = values.map(|value| value.1).join(", ");
     let print = format!("gpu.printf \"%d %d %d %g %d %g %lld %g %d %g\", {names} : {types}");
     assert_prints(&(constants.collect::<String>() + &print), &values.map(|value| value.0).join(" "));
 }

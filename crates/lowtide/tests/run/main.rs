@@ -62,8 +62,8 @@ fn launch(
 /// What each thread of one block computes as `%r`, which is an `i32`.
 #[track_caller]
 fn per_thread(chip: &str, threads: u32, body: &str) -> Vec<i32> {
-    let (mut out, body) =
-        (vec![0; threads as usize], format!("{body}\n memref.store %r, %out[%thread] : memref<?xi32>"));
+    let body = format!("{body}\n memref.store %r, %out[%thread] : memref<?xi32>");
+    let mut out = vec![0; threads as usize];
     let outcome =
         launch(chip, ("(%out: memref<?xi32>)", &body), [1, threads], &mut [Argument::from(&mut out[..])]);
     outcome.map(|_| out).unwrap_or_else(|error| panic!("{chip}: {error}"))

@@ -14,7 +14,8 @@ const START: &str = "%zero = arith.constant 0 : i32
 
 /// Gives `%data` after the run, or else the first fault. `%data`, `%flags` and `%flag` start as zeros.
 pub fn outcome(chip: &str, sizes: [u32; 2], body: &str) -> Result<Vec<i32>, String> {
-    let (mut data, mut flags) = (vec![0; 256], [0; 4]);
+    let mut data = vec![0; 256];
+    let mut flags = [0; 4];
     let signature = "(%data: memref<?xi32>, %flags: memref<?xi32>) workgroup(%shared: memref<256xi32, 3>)";
     let outcome = launch(
         chip,
@@ -49,10 +50,8 @@ const LAST_BLOCK: &str = "%is_second = arith.cmpi eq, %t, %one : i32
 
 #[test]
 fn a_release_and_an_acquire_order_blocks() {
-    let (ordered, relaxed) = (
-        "memref.atomic_rmw addi %one, %flags[%c0] : (i32, memref<?xi32>) -> i32",
-        "llvm.atomicrmw add %flag, %one monotonic : !llvm.ptr, i32",
-    );
+    let ordered = "memref.atomic_rmw addi %one, %flags[%c0] : (i32, memref<?xi32>) -> i32";
+    let relaxed = "llvm.atomicrmw add %flag, %one monotonic : !llvm.ptr, i32";
     let body = |between, arrive, acquire| {
         LAST_BLOCK.replace("BETWEEN", between).replace("ARRIVE", arrive).replace("ACQUIRE", acquire)
     };

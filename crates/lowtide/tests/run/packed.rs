@@ -8,7 +8,8 @@ const DATA: &str = "(%data: memref<?xi32>, %out: memref<?xi32>)";
 
 /// Runs a body on the numbers 100 to 105, and gives them and the 16 that it writes to `%out`.
 fn on_data(chip: &str, attributions: &str, threads: u32, body: &str) -> ([i32; 6], [i32; 16]) {
-    let (mut data, mut out) = ([100, 101, 102, 103, 104, 105], [-1; 16]);
+    let mut data = [100, 101, 102, 103, 104, 105];
+    let mut out = [-1; 16];
     let mut arguments = [Argument::from(&mut data[..]), Argument::from(&mut out[..])];
     launch(chip, (&format!("{DATA} {attributions}"), body), [1, threads], &mut arguments).unwrap();
     (data, out)

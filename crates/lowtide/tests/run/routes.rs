@@ -42,7 +42,9 @@ pub const WAYS: [(Route, Form); 6] = [
 impl Route {
     /// Runs a kernel that has `data` as `%data`, and gives what it prints. `index` is the width of an index.
     pub fn run(self, index: u32, body: &str, threads: usize, data: &mut [u128]) -> lowtide::Result<String> {
-        let (Self(chip, passes), length, size) = (self, data.len(), size_of_val(data));
+        let Self(chip, passes) = self;
+        let length = data.len();
+        let size = size_of_val(data);
         let text = format!(
             "gpu.module @m attributes {{dlti.dl_spec = #dlti.dl_spec<index = {index} : i32>}} {{
              gpu.func @k(%bytes: memref<{size}xi8>) kernel {{
@@ -59,8 +61,8 @@ impl Route {
             source = Source::new("lowered.mlir", lowtide::opt(&source, &pipeline)?);
         }
         let mut bytes: Vec<_> = data.iter().flat_map(|number| number.to_le_bytes()).collect();
-        let (launch, options) =
-            (Launch::new("k").block([threads as u32, 1, 1]), RunOptions::new().max_steps(1 << 24));
+        let launch = Launch::new("k").block([threads as u32, 1, 1]);
+        let options = RunOptions::new().max_steps(1 << 24);
         let arguments = &mut [Buffer::new(&mut bytes).into()];
         let printed = lowtide::run(&source, &launch, arguments, &options.target(chip.parse()?))?;
         data.iter_mut()
@@ -85,7 +87,9 @@ impl Number {
 
     /// The casts between this type and an `i128` that holds its bits. `shape` wraps an element type.
     fn cast(self, from: &str, to: &str, widens: bool, shape: &dyn Fn(&str) -> String) -> String {
-        let (own, int, wide) = (shape(self.0), shape(&format!("i{}", self.1)), shape("i128"));
+        let own = shape(self.0);
+        let int = shape(&format!("i{}", self.1));
+        let wide = shape("i128");
         let retype = if self.0 == "index" { "index_castui" } else { "bitcast" };
         let resize = if self.1 == 128 {
             "bitcast"
@@ -136,7 +140,8 @@ impl<const N: usize> Table<'_, N> {
     }
 
     fn compute(&self, route: Route, form: Form, rows: &[([u128; N], u128)]) -> Vec<u128> {
-        let (count, length) = (rows.len(), N * rows.len());
+        let count = rows.len();
+        let length = N * rows.len();
         let shape =
             |ty: &str| if form == Form::Vectors { format!("vector<{count}x{ty}>") } else { ty.into() };
         let (dialect, types) = match form {
@@ -153,7 +158,8 @@ impl<const N: usize> Table<'_, N> {
                 self.result.cast("%r", "%wide", true, &shape)
             )
         };
-        let (names, mut body) = (["%a", "%b", "%c"].into_iter().zip(self.operands), String::new());
+        let names = ["%a", "%b", "%c"].into_iter().zip(self.operands);
+        let mut body = String::new();
         if form == Form::Constants {
             for (row, (operands, _)) in rows.iter().enumerate() {
                 body += "scf.execute_region {\n";

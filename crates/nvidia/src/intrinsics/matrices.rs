@@ -209,7 +209,9 @@ fn multiply(site: &mut Site<'_>, text: &mut String) -> Option<()> {
     let [m, n, k] = shape(text)?;
     let is_sparse = text.starts_with("mma.sp");
     let bits: Vec<_> = text.split('.').filter_map(|part| Some(element(part)?.0)).collect();
-    let (sum, factor, addend) = (bits[0], bits[1], *bits.last()?);
+    let sum = bits[0];
+    let factor = bits[1];
+    let addend = *bits.last()?;
     let (factor, [a, b, c]) = match bits.len() {
         // wmma does not name halves, and several lanes have each.
         2 => (16, [16 * 32, 16 * 32, m * n]),

@@ -158,7 +158,8 @@ type Captures = SmallVec<[&'static str; 8]>;
 fn matches(pattern: &'static str, name: &str, captures: &mut Captures) -> bool {
     let same =
         pattern.bytes().zip(name.bytes()).take_while(|&(wanted, own)| wanted == own && own != b'{').count();
-    let (pattern, name) = (&pattern[same..], &name[same..]);
+    let pattern = &pattern[same..];
+    let name = &name[same..];
     let Some((options, rest)) = pattern.strip_prefix('{').and_then(|inner| inner.split_once('}')) else {
         return pattern.is_empty() && name.is_empty();
     };

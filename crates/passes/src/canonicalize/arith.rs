@@ -15,7 +15,9 @@ pub fn merge_constants(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let Folded::Constant(merged) = fold::int_operation(*outer.row(), inner.rhs(), outer.rhs())? else {
         return None;
     };
-    let (def, base, ty) = (outer.def(), inner.lhs().id, outer.result().ty());
+    let def = outer.def();
+    let base = inner.lhs().id;
+    let ty = outer.result().ty();
     let merged = arith::constant(rewriter, merged);
     let result = rewriter.op(def).operands(&[base, merged]).result(ty);
     rewriter.replace(op, &[result]);
@@ -37,9 +39,11 @@ pub fn cancel_difference(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
 
 /// Two extensions of one kind are one, and a cast back from a wider type undoes the cast to it.
 pub fn merge_casts(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
-    let (cx, outer) = (rewriter.cx, rewriter.get(op));
+    let cx = rewriter.cx;
+    let outer = rewriter.get(op);
     let inner = outer.operands().get(0)?.defined_by::<Cast>()?;
-    let (source, ty) = (inner.input(), outer.results().get(0)?.ty());
+    let source = inner.input();
+    let ty = outer.results().get(0)?.ty();
     let extends = [&arith::EXTSI, &arith::EXTUI].contains(&inner.def());
     let is_index_cast = [&arith::INDEX_CAST, &arith::INDEX_CASTUI].contains(&inner.def());
     // An index has at least 32 bits and at most 64.
@@ -50,7 +54,8 @@ pub fn merge_casts(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let repeats = inner.def() == outer.def();
     let undoes = (extends && outer.is::<TruncI>())
         || (repeats && (*inner.def() == arith::BITCAST || (is_index_cast && keeps_bits())));
-    let (def, original) = (inner.def(), source.id);
+    let def = inner.def();
+    let original = source.id;
     let result = if undoes && source.ty() == ty {
         original
     } else {

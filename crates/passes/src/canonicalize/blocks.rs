@@ -20,7 +20,8 @@ pub fn decide_branch(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
         let case = switch.cases().find(|case| Some(case.0) == flag);
         case.map_or((switch.default(), switch.default_operands()), |(_, block, passed)| (block, passed))
     };
-    let (target, passed) = (target.id, Ids::from(passed.ids));
+    let target = target.id;
+    let passed = Ids::from(passed.ids);
     cf::branch(rewriter, target, &passed);
     rewriter.replace(id, &[]);
     Some(())
@@ -58,13 +59,16 @@ fn join_blocks(cx: &Context, body: &mut Body, blocks: &[BlockId]) -> bool {
         .iter()
         .flat_map(|&block| body.block(cx, block).successors())
         .for_each(|target| entries[target.id] += 1);
-    let (mut rewriter, mut changed) = (Rewriter::new(cx, body), false);
+    let mut rewriter = Rewriter::new(cx, body);
+    let mut changed = false;
     for &block in blocks {
         while let Some(last) = rewriter.body.block(cx, block).last()
             && let Some((target, passed)) =
                 as_jump(last).filter(|jump| entries[jump.0.id] == 1 && jump.0.id != block)
         {
-            let (jump, target, passed) = (last.id, target.id, Ids::from(passed.ids));
+            let jump = last.id;
+            let target = target.id;
+            let passed = Ids::from(passed.ids);
             rewriter.body.unlink_op(jump);
             rewriter.enter(block);
             rewriter.splice(target, &passed);
@@ -93,7 +97,8 @@ fn skip_empty_blocks(cx: &Context, body: &mut Body, blocks: &[BlockId]) -> bool 
             else {
                 continue;
             };
-            let (target, mut groups) = (target.id, operand_groups(last));
+            let target = target.id;
+            let mut groups = operand_groups(last);
             groups[def.operands.index()] = passed.ids.into();
             set_operand_groups(cx, body, id, &groups);
             body.successors_mut(id)[index] = target;

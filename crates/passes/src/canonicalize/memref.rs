@@ -12,7 +12,8 @@ use crate::Rewriter;
 /// The source of a cast that only hides sizes.
 fn before_cast(value: Value<'_>) -> Option<Value<'_>> {
     let source = value.defined_by::<Cast>()?.source();
-    let (from, to) = (source.ty().as_memref(value.cx)?, value.ty().as_memref(value.cx)?);
+    let from = source.ty().as_memref(value.cx)?;
+    let to = value.ty().as_memref(value.cx)?;
     let hides_only = from.shape.iter().zip(&to.shape).all(|(from, to)| from == to || *to == DYNAMIC);
     (hides_only && (from.layout.is_none() || to.layout.is_some())).then_some(source)
 }
@@ -33,7 +34,8 @@ pub fn look_through_casts(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
 
 /// An allocation whose sizes are constants gets them in its type.
 pub fn make_sizes_static(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
-    let (cx, op) = (rewriter.cx, rewriter.get(id));
+    let cx = rewriter.cx;
+    let op = rewriter.get(id);
     let operands = op.to().map(Alloc::sizes).or(op.to().map(Alloca::sizes))?;
     let ty = op.results().at(0).ty();
     let memref = ty.as_memref(cx).filter(|memref| memref.layout.is_none())?;
@@ -41,7 +43,9 @@ pub fn make_sizes_static(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
     if dynamic.len() == operands.len() {
         return None;
     }
-    let (def, props, attrs) = (op.def(), op.props().to_vec(), op.attr_dict());
+    let def = op.def();
+    let props = op.props().to_vec();
+    let attrs = op.attr_dict();
     let known = cx.memref_type(&shape, memref.element, None, memref.space);
     let buffer = rewriter.op(def).operands(&dynamic).props(&props).attrs(attrs).result(known);
     let cast = rewriter.op(Cast::def()).operand(buffer).result(ty);
@@ -59,7 +63,8 @@ fn with_constants(mut list: MixedList<'_>) -> MixedList<'_> {
 
 /// A subview gets into its type the constants among its operands, and what a cast hid of its source.
 pub fn make_subview_static(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> {
-    let (cx, op) = (rewriter.cx, rewriter.get(id).to::<SubView>()?);
+    let cx = rewriter.cx;
+    let op = rewriter.get(id).to::<SubView>()?;
     let is_strided = |source: &Value<'_>| strides_and_offset(cx, source.ty()).is_some();
     let source = before_cast(op.source()).filter(is_strided).unwrap_or(op.source());
     let [offsets, sizes, strides] =
@@ -74,7 +79,9 @@ pub fn make_subview_static(rewriter: &mut Rewriter<'_>, id: OpId) -> Option<()> 
         strides_and_offset(cx, subview_type(cx, source.ty(), &offsets.0, &sizes.0, &strides.0))?;
     let kept = sizes.0.iter().zip(full_strides).zip(op.dropped_dims()).filter(|(_, dropped)| !dropped);
     let (shape, kept_strides): (Dims, Dims) = kept.map(|((&size, stride), _)| (size, stride)).unzip();
-    let (ty, source, attrs) = (op.result().ty(), source.id, op.attr_dict());
+    let ty = op.result().ty();
+    let source = source.id;
+    let attrs = op.attr_dict();
     let known =
         cx.memref_type(&shape, ty.element(cx), Some(cx.strided(&kept_strides, offset)), ty.memory_space(cx));
     let view = rewriter

@@ -33,7 +33,8 @@ pub(crate) const PASS: Pass = Pass {
         PassOption::flag("test-convergence", "Must be false").fixed(),
     ],
     action: Action::Run(|mut anchor, options| {
-        let (cx, joins_blocks) = (anchor.cx, options.text("region-simplify") != "disabled");
+        let cx = anchor.cx;
+        let joins_blocks = options.text("region-simplify") != "disabled";
         let rounds = options.number("max-iterations").try_into().unwrap_or(UNLIMITED_ROUNDS);
         anchor.for_each_body(|body, regions| simplify(cx, body, regions, rounds, joins_blocks));
         Ok(())

@@ -84,7 +84,8 @@ pub fn unroll_trivial_loop(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> 
 /// A carried value that each turn hands on as it got it, or sets to what it started as, is not carried.
 pub fn drop_unchanging_carried_values(rewriter: &mut Rewriter<'_>, op: OpId) -> Option<()> {
     let for_op = rewriter.get(op).to::<For>()?;
-    let (end, block) = (for_op.body().terminator()?, for_op.body().entry()?.id);
+    let end = for_op.body().terminator()?;
+    let block = for_op.body().entry()?.id;
     let [inits, carried, yielded] =
         [for_op.inits(), for_op.carried(), end.operands()].map(|values| Ids::from(values.ids));
     let changes = |&index: &usize| yielded[index] != carried[index] && yielded[index] != inits[index];
@@ -93,8 +94,11 @@ pub fn drop_unchanging_carried_values(rewriter: &mut Rewriter<'_>, op: OpId) -> 
         return None;
     }
     let pick = |values: &Ids| kept.iter().map(|&index| values[index]).collect::<Ids>();
-    let (bounds, region, end) = (Ids::from(&for_op.operands().ids[..3]), for_op.body().id, end.id);
-    let (props, attrs) = (for_op.props().to_vec(), for_op.attr_dict());
+    let bounds = Ids::from(&for_op.operands().ids[..3]);
+    let region = for_op.body().id;
+    let end = end.id;
+    let props = for_op.props().to_vec();
+    let attrs = for_op.attr_dict();
     let types: Types = pick(&inits).iter().map(|&init| rewriter.type_of(init)).collect();
     for index in dropped {
         rewriter.replace_value(carried[index], inits[index]);

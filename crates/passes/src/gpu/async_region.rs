@@ -14,7 +14,8 @@ pub const PASS: Pass = Pass {
 };
 
 fn run(anchor: Anchor<'_>, _: &Options) -> Result<()> {
-    let (mut blocks, mut launch) = (Vec::new(), None);
+    let mut blocks = Vec::new();
+    let mut launch = None;
     let inside = anchor.op().nested();
     anchor.op().walk(&mut |op| {
         launch = launch.or(op.to::<gpu::Launch>());
@@ -32,7 +33,8 @@ fn run(anchor: Anchor<'_>, _: &Options) -> Result<()> {
 }
 
 fn chain(rewriter: &mut Rewriter<'_>, block: BlockId) {
-    let (token_type, mut pending) = (gpu::token_type(rewriter.cx), None);
+    let token_type = gpu::token_type(rewriter.cx);
+    let mut pending = None;
     let ops: Vec<_> = rewriter.body.block(rewriter.cx, block).ops().map(|op| op.id).collect();
     for id in ops {
         rewriter.stand_before(id);
@@ -60,8 +62,12 @@ fn rebuild(
     token: Option<ValueId>,
     gives_token: bool,
 ) -> Option<ValueId> {
-    let (op, token_type) = (rewriter.get(id), gpu::token_type(rewriter.cx));
-    let (def, props, attrs, old_count) = (op.def(), op.props().to_vec(), op.attr_dict(), op.results().len());
+    let op = rewriter.get(id);
+    let token_type = gpu::token_type(rewriter.cx);
+    let def = op.def();
+    let props = op.props().to_vec();
+    let attrs = op.attr_dict();
+    let old_count = op.results().len();
     let mut groups: Vec<Vec<ValueId>> =
         (0..def.operands.len()).map(|group| op.operand_group(group).ids.into()).collect();
     let types: Types = op

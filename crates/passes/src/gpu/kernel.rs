@@ -11,7 +11,9 @@ pub fn build<'a>(
     captured: &[Value<'_>],
     repeated: impl Iterator<Item = Op<'a>>,
 ) -> Module {
-    let (cx, mut body, mut mapping) = (launch.cx, Body::default(), Mapping::default());
+    let cx = launch.cx;
+    let mut body = Body::default();
+    let mut mapping = Mapping::default();
     let mut builder = Builder { loc: launch.loc(), ..Builder::new(cx, &mut body) };
     let buffers = launch.body().arguments().slice(launch.queries().len()..);
     let arguments: Vec<_> = captured.iter().copied().chain(buffers.iter()).collect();
@@ -48,7 +50,8 @@ pub fn build<'a>(
     let blocks: Vec<_> = builder.body.region(cx, copy).blocks().map(|block| block.id).collect();
     for (index, &block) in blocks.iter().enumerate() {
         if let Some(exit) = builder.body.block(cx, block).last().filter(|op| op.is::<gpu::Terminator>()) {
-            let (exit, loc) = (exit.id, exit.loc());
+            let loc = exit.loc();
+            let exit = exit.id;
             builder.body.unlink_op(exit);
             Builder { block: Some(block), loc, ..Builder::new(cx, builder.body) }
                 .op(gpu::Return::def())
@@ -64,7 +67,8 @@ pub fn build<'a>(
         builder.body.insert_op(op, entry, None);
     }
 
-    let (mut outer, slot) = (Body::default(), gpu::Func::SLOT);
+    let mut outer = Body::default();
+    let slot = gpu::Func::SLOT;
     let root = Builder { loc: launch.loc(), ..Builder::new(cx, &mut outer) }
         .op(gpu::Func::def())
         .set(slot.function_type, cx.function_type(&types[..captured.len()], &[]))
@@ -99,7 +103,8 @@ pub fn launch_in_place_of(
     let mut segments = old.segments().to_vec();
     segments.insert(gpu::LaunchFunc::SLOT.arguments.index(), arguments.len() as u32);
     let cooperative = old.prop(gpu::Launch::SLOT.cooperative);
-    let (results, loc): (Types, _) = (old.results().types().collect(), old.loc());
+    let results: Types = old.results().types().collect();
+    let loc = old.loc();
     let mut builder = Builder { loc, ..Builder::new(cx, body) };
     builder.move_before(launch);
     let new = builder

@@ -64,7 +64,9 @@ struct Outliner<'a> {
 
 impl Outliner<'_> {
     fn function(&mut self, host: OpId) -> Result<()> {
-        let (cx, mut launches, mut last) = (self.cx, Vec::new(), host);
+        let cx = self.cx;
+        let mut launches = Vec::new();
+        let mut last = host;
         inner_first(self.members.op(cx, host), &mut launches);
         let mut tokens = FxHashMap::default();
         for launch in launches {
@@ -74,13 +76,15 @@ impl Outliner<'_> {
             };
             let host_name = function.symbol_name().map_or(&b""[..], |name| &cx[name]);
             let name = op.function().unwrap_or_else(|| cx.name([host_name, b"_kernel"].concat()));
-            let (mut captured, wanted_module) = (captured_values(*op), op.module());
+            let mut captured = captured_values(*op);
+            let wanted_module = op.module();
             let subviews =
                 if self.options.repeats_subviews { capture_sources(&mut captured) } else { Vec::new() };
             let constants = captured.iter().filter_map(|value| value.defining_op());
             let constants = constants.filter(|op| self.options.repeats_constants && op.has(Traits::CONSTANT));
             let mut kernel = kernel::build(op, &captured, constants.chain(subviews));
-            let (captured, loc): (Vec<_>, _) = (captured.iter().map(|value| value.id).collect(), op.loc());
+            let captured: Vec<_> = captured.iter().map(|value| value.id).collect();
+            let loc = op.loc();
 
             let existing = wanted_module.and_then(|name| self.symbols.get(&name).copied());
             let home = match existing.filter(|&id| self.members.op(cx, id).is::<gpu::Module>()) {
@@ -103,7 +107,8 @@ impl Outliner<'_> {
     }
 
     fn new_module(&mut self, name: Name, after: OpId, loc: lowtide_ir::Loc) -> OpId {
-        let (cx, mut body) = (self.cx, Body::default());
+        let cx = self.cx;
+        let mut body = Body::default();
         let name = unused_name(cx, name, &mut self.next_suffix, |name| self.symbols.contains_key(&name));
         let (region, _) = Builder::new(cx, &mut body).new_region(&[]);
         let mut builder = Builder { loc, ..Builder::new(cx, self.members) };
@@ -117,8 +122,10 @@ impl Outliner<'_> {
 
     /// Adds the kernel to `home`, with a copy of each symbol that it uses. Returns the name that it gets.
     fn move_into(&mut self, home: OpId, name: Name, kernel: &mut lowtide_ir::Module) -> Result<Name> {
-        let (cx, present) = (self.cx, SymbolTable::new(self.members.op(self.cx, home)));
-        let (mut needed, mut seen) = (vec![kernel.op(cx)], FxHashSet::default());
+        let cx = self.cx;
+        let present = SymbolTable::new(self.members.op(self.cx, home));
+        let mut needed = vec![kernel.op(cx)];
+        let mut seen = FxHashSet::default();
         let mut done = 0;
         while let Some(&user) = needed.get(done) {
             let mut used = Vec::new();
@@ -202,7 +209,8 @@ pub fn captured_values(op: Op<'_>) -> Vec<Value<'_>> {
             }
         }
     }
-    let (mut uses, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut uses = Vec::new();
+    let mut seen = FxHashSet::default();
     visit(op, &mut uses, &mut seen);
     uses.retain(|value| seen.insert(value.id));
     uses

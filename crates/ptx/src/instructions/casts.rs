@@ -116,8 +116,8 @@ fn by_intrinsic(
     flags: &str,
 ) -> Outcome {
     let packed = |name: &str| out.cx.int_type(if name == "e2m1x2" { 8 } else { 16 });
-    let (input, result) =
-        (from.map_or(packed(from_name), |from| from.ty), to.map_or(packed(to_name), |to| to.ty));
+    let input = from.map_or(packed(from_name), |from| from.ty);
+    let result = to.map_or(packed(to_name), |to| to.ty);
     let (name, count) = match (from_name, to_name) {
         ("f32", "tf32") => ("f2tf32".into(), 1),
         ("f32", "f16x2" | "bf16x2") => (format!("ff2{to_name}"), 2),

@@ -43,7 +43,8 @@ pub static ROWS: &[Row] = &[
     ("cnot", |out, op| unary(out, op, |out, value| out.compare_with(IntPredicate::Eq, value, 0))),
     ("shl shr", |out, op| {
         let kind = op.kind(out)?;
-        let (value, distance) = (op.input(out, 1, kind.ty)?, op.input(out, 2, Type::I32)?);
+        let value = op.input(out, 1, kind.ty)?;
+        let distance = op.input(out, 2, Type::I32)?;
         let right = if kind.is_signed { &llvm::ASHR } else { &llvm::LSHR };
         let result = shift(out, if op.opcode() == "shl" { &llvm::SHL } else { right }, value, distance);
         op.finish(out, result)

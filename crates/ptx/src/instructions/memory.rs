@@ -145,7 +145,8 @@ fn load(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
         None => {
             let address = op.address(out, 1, op.space())?;
             let slot = llvm::Load::SLOT;
-            let (alignment, scope) = (i64::from(out.bits(ty) / 8), op.scope(out));
+            let alignment = i64::from(out.bits(ty) / 8);
+            let scope = op.scope(out);
             let load = out
                 .b
                 .op(llvm::Load::def())
@@ -185,7 +186,8 @@ fn store(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
         None => {
             let address = op.address(out, 0, op.space())?;
             let slot = llvm::Store::SLOT;
-            let (alignment, scope) = (i64::from(out.bits(ty) / 8), op.scope(out));
+            let alignment = i64::from(out.bits(ty) / 8);
+            let scope = op.scope(out);
             let store =
                 out.b.op(llvm::Store::def()).operands(&[value, address]).set(slot.alignment, alignment);
             let store = store
@@ -209,7 +211,8 @@ fn atomic(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
     let first = usize::from(op.opcode() == "atom");
     let address = op.address(out, first, op.space())?;
     let value = op.input(out, first + 1, ty)?;
-    let (ordering, scope) = (op.ordering(Ordering::Monotonic), op.scope(out));
+    let ordering = op.ordering(Ordering::Monotonic);
+    let scope = op.scope(out);
     let old = if op.has("cas") {
         let new = op.input(out, first + 2, ty)?;
         let slot = llvm::CmpXchg::SLOT;

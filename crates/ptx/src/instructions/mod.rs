@@ -69,7 +69,8 @@ pub fn emit(out: &mut Emitter<'_, '_>, instruction: &Instruction<'_>) -> Result<
         Err(Failure::Malformed(error)) => Err(error),
         Err(Failure::Unmodelled) => {
             let slot = llvm::InlineAsm::SLOT;
-            let (name, none) = (out.cx.name(instruction.name), out.cx.name(""));
+            let name = out.cx.name(instruction.name);
+            let none = out.cx.name("");
             out.b.op(llvm::InlineAsm::def()).set(slot.text, name).set(slot.constraints, none).emit();
             instruction.effects(&mut |register, is_write| {
                 out.values[register].take_if(|_| is_write).map_or((), drop)

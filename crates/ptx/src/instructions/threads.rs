@@ -171,7 +171,8 @@ fn copy(out: &mut Emitter<'_, '_>, op: &Instruction<'_>) -> Outcome {
     if op.operands.len() > 3 + usize::from(op.has("L2::cache_hint")) {
         arguments.push(match *op.operand(3)? {
             Operand::Register(register) if out.registers[register] == Type::I1 => {
-                let (ignores, none) = (out.value_as(register, Type::I1), out.zero(Type::I32));
+                let ignores = out.value_as(register, Type::I1);
+                let none = out.zero(Type::I32);
                 out.select(ignores, none, size)
             }
             _ => op.input(out, 3, Type::I32)?,

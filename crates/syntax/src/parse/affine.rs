@@ -26,7 +26,8 @@ impl<'c> Parser<'c> {
 
     /// `(d0)[s0] : (d0 >= s0, d0 == 4)`
     pub fn integer_set(&mut self) -> Result<IntegerSet> {
-        let ((mut map, mut leaves), mut is_equality) = (self.affine_inputs()?, Vec::new());
+        let (mut map, mut leaves) = self.affine_inputs()?;
+        let mut is_equality = Vec::new();
         self.expect(b':')?;
         map.results = self.collect(b'(', b')', |p| {
             let lhs = p.affine_sum(&mut leaves, &mut 0)?;
@@ -64,9 +65,11 @@ impl<'c> Parser<'c> {
     }
 
     fn affine_inputs(&mut self) -> Result<(AffineMap, Leaves<'c>)> {
-        let (mut map, mut names) = (AffineMap::default(), FxHashMap::default());
+        let mut map = AffineMap::default();
+        let mut names = FxHashMap::default();
         let mut declare = |p: &mut Self, leaf: fn(u32) -> AffineExpr, count: &mut u32| {
-            let (loc, name) = (p.loc(), p.keyword()?);
+            let loc = p.loc();
+            let name = p.keyword()?;
             ensure!(names.insert(name, leaf(*count)).is_none(), loc, "redefinition of identifier '{name}'");
             *count += 1;
             Ok(())
@@ -112,7 +115,8 @@ impl<'c> Parser<'c> {
     }
 
     fn affine_operand(&mut self, leaves: &mut Leaves<'c>, operators: &mut u32) -> Result<AffineExpr> {
-        let (loc, limit) = (self.loc(), limits::NESTING);
+        let loc = self.loc();
+        let limit = limits::NESTING;
         *operators += 1;
         ensure!(*operators <= limit, loc, "this affine expression has more than the limit of {limit} terms");
         match (self.peek(), &mut *leaves) {

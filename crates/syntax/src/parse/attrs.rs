@@ -118,7 +118,8 @@ impl Parser<'_> {
     pub(super) fn dict_entries(&mut self) -> Result<SmallVec<[NamedAttr; 8]>> {
         let mut seen = FxHashSet::default();
         self.collect(b'{', b'}', |p| {
-            let (loc, name) = (p.loc(), p.cx.name(p.keyword_or_string()?));
+            let loc = p.loc();
+            let name = p.cx.name(p.keyword_or_string()?);
             ensure!(!p.cx[name].is_empty(), loc, "an attribute's name cannot be empty");
             ensure!(seen.insert(name), loc, "duplicate key '{}' in dictionary attribute", &p.cx[name]);
             Ok((name, if p.eat(b'=') { p.attr()? } else { Attr::UNIT }))
@@ -126,7 +127,9 @@ impl Parser<'_> {
     }
 
     fn dense_array(&mut self) -> Result<AttrData> {
-        let (cx, loc, element) = (self.cx, self.loc(), self.ty()?);
+        let cx = self.cx;
+        let loc = self.loc();
+        let element = self.ty()?;
         let fits = element != Type::INDEX
             && matches!(element.bit_width(cx), Some(1 | 8 | 16 | 24 | 32 | 40 | 48 | 56 | 64));
         ensure!(fits, loc, "an array<> cannot hold '{}'", element.show(cx));
@@ -138,7 +141,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn array_element(&mut self, element: Type) -> Result<i64> {
-        let (literal, width) = (self.literal()?, element.bit_width(self.cx).unwrap_or(64));
+        let literal = self.literal()?;
+        let width = element.bit_width(self.cx).unwrap_or(64);
         Ok(match self.number_of_type(literal, element)? {
             AttrData::Int(_, value) => sign_extend(value.to_bits(width).unwrap_or_default() as u64, width),
             AttrData::Float(_, bits) => bits as i64,

@@ -24,7 +24,8 @@ impl<'c> Parser<'c> {
     }
 
     pub(super) fn sparse(&mut self, ty: Option<Type>) -> Result<AttrData> {
-        let (cx, loc) = (self.cx, self.loc());
+        let cx = self.cx;
+        let loc = self.loc();
         let (indices, values) = self.between(b'<', b'>', |p| {
             let indices = p.elements()?;
             Ok((indices, if p.eat(b',') { p.elements()? } else { Elements::default() }))
@@ -49,7 +50,8 @@ impl<'c> Parser<'c> {
     }
 
     pub(super) fn elements_type(&mut self, known: Option<Type>) -> Result<Type> {
-        let (cx, loc) = (self.cx, self.loc());
+        let cx = self.cx;
+        let loc = self.loc();
         let ty = known.map_or_else(|| self.colon_type(), Ok)?;
         let is_static = ty.ranked_shape(cx).and_then(element_count).is_some();
         ensure!(is_static, loc, "elements need a type with a static shape, not '{}'", ty.show(cx));
@@ -80,9 +82,11 @@ impl<'c> Parser<'c> {
     }
 
     fn element_list(&mut self, elements: &mut Elements<'c>) -> Result<Dims> {
-        let (mut inner, mut count) = (None::<Dims>, 0);
+        let mut inner = None::<Dims>;
+        let mut count = 0;
         self.list(b'[', b']', |p| {
-            let (loc, sizes) = (p.loc(), p.element_or_list(elements)?);
+            let loc = p.loc();
+            let sizes = p.element_or_list(elements)?;
             ensure!(*inner.get_or_insert_with(|| sizes.clone()) == sizes, loc, "these lists differ in shape");
             count += 1;
             Ok(())
@@ -91,7 +95,8 @@ impl<'c> Parser<'c> {
     }
 
     fn dense_of_type(&self, loc: Loc, elements: Elements<'c>, ty: Type) -> Result<Attr> {
-        let (cx, element) = (self.cx, ty.element(self.cx));
+        let cx = self.cx;
+        let element = ty.element(self.cx);
         let count = element_count(ty.shape(cx)).unwrap_or(0) as usize;
         let shape_fits = elements.sizes.is_empty() || elements.sizes.iter().rev().eq(ty.shape(cx));
         ensure!(shape_fits, loc, "the elements do not have the shape of '{}'", ty.show(cx));

@@ -42,7 +42,8 @@ impl Functions {
 impl Parser<'_> {
     /// Does nothing after the first time, which must be at the top level.
     pub(super) fn read_functions_early(&mut self) {
-        let (start, end) = (self.position, self.text.len());
+        let start = self.position;
+        let end = self.text.len();
         let was_done = std::mem::replace(&mut self.early.were_read, true);
         if was_done || end - start < SHARE_BYTES || self.cx.workers.count() == 1 {
             return;
@@ -64,7 +65,9 @@ impl Parser<'_> {
     }
 
     fn functions_starting_in(&mut self, range: Range<usize>, share: usize) -> Vec<Function> {
-        let (mut functions, mut from, bytes) = (Vec::new(), range.start, self.text.as_bytes());
+        let mut functions = Vec::new();
+        let mut from = range.start;
+        let bytes = self.text.as_bytes();
         let (_, block) = self.builder().new_region(&[]);
         self.depth = ASSUMED_DEPTH;
         while let Some(length) = bytes.get(from..range.end).and_then(|rest| memchr::memchr(b'\n', rest)) {

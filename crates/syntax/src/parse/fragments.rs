@@ -57,7 +57,8 @@ impl<'c> Fragments<'c> {
         props: &mut [Option<Attr>],
         segments: &mut Vec<u32>,
     ) -> Result<Attr> {
-        let (cx, state) = (self.parser.cx, &mut self.state);
+        let cx = self.parser.cx;
+        let state = &mut self.state;
         let entries = dict.as_dict(cx).unwrap_or_default();
         state.reset(def, loc);
         state.props.copy_from_slice(props);

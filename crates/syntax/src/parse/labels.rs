@@ -115,7 +115,8 @@ impl<'c> Parser<'c> {
 
     /// Returns false if the op has no such property in any release.
     pub(super) fn take_as_prop(&self, state: &mut OpState<'c>, label: &[u8], value: Attr) -> Result<bool> {
-        let (cx, def) = (self.cx, state.def);
+        let cx = self.cx;
+        let def = state.def;
         for later in def.later {
             match *later {
                 Later::Label(written, ours) if written.as_bytes() == label => state.set_labelled(ours, value),

@@ -14,7 +14,8 @@ const GAP: u8 = 8;
 
 /// For each byte, whether it may go on a bare word, the name after a sigil or a number, or start a gap.
 static CLASSES: [u8; 256] = {
-    let (mut classes, mut byte) = ([0; 256], 0);
+    let mut classes = [0; 256];
+    let mut byte = 0;
     while byte < 128 {
         classes[byte] = match byte as u8 {
             b'0'..=b'9' => WORD | NAME | DIGIT,
@@ -52,7 +53,8 @@ impl<'c> Parser<'c> {
     /// Consumes `length` bytes, and the space and comments after them.
     #[inline(always)]
     pub(super) fn advance(&mut self, length: usize) {
-        let (bytes, end) = (self.text.as_bytes(), self.position + length);
+        let bytes = self.text.as_bytes();
+        let end = self.position + length;
         let next = end + usize::from(bytes.get(end) == Some(&b' '));
         (self.position, self.last_end) = (next, end);
         if bytes.get(next).is_some_and(|&byte| CLASSES[usize::from(byte)] & GAP != 0) {
@@ -226,7 +228,9 @@ impl<'c> Parser<'c> {
         if self.peek() != b'"' {
             return Err(self.expected("a string"));
         }
-        let (body, mut unescaped, mut start) = (&self.rest()[1..], Vec::new(), 0);
+        let body = &self.rest()[1..];
+        let mut unescaped = Vec::new();
+        let mut start = 0;
         loop {
             let found = memchr::memchr3(b'"', b'\\', b'\n', &body[start..]).map(|length| start + length);
             let Some(end) = found.filter(|&end| body[end] != b'\n') else {
@@ -266,7 +270,8 @@ impl<'c> Parser<'c> {
     }
 
     pub(super) fn hex_string(&mut self) -> Result<Vec<u8>> {
-        let (loc, text) = (self.loc(), self.string()?);
+        let loc = self.loc();
+        let text = self.string()?;
         let bytes = text.strip_prefix(b"0x").and_then(|digits| hex::decode(digits).ok());
         bytes.ok_or_else(|| loc.error("expected a string of hexadecimal digits that starts with 0x"))
     }
@@ -325,7 +330,8 @@ impl<'c> Parser<'c> {
 
     /// Skips the `<...>` of a type or an attribute that we have no syntax for.
     pub(super) fn skip_angle_brackets(&mut self) -> Result<()> {
-        let (loc, mut closers) = (self.loc(), Vec::new());
+        let loc = self.loc();
+        let mut closers = Vec::new();
         loop {
             match self.peek() {
                 b'"' => {

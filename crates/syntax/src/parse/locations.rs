@@ -28,7 +28,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn resolve_forward_locations(&self, body: &mut Body) -> Result<()> {
-        let (cx, mut outcome) = (self.cx, Ok(()));
+        let cx = self.cx;
+        let mut outcome = Ok(());
         let mut resolve = |loc: &mut Loc| {
             let Some(&Location::Forward(name)) = loc.written.and_then(|attr| attr.as_location(cx)) else {
                 return;

@@ -173,7 +173,8 @@ impl<'c> Parser<'c> {
     }
 
     fn alias_definition(&mut self) -> Result<()> {
-        let (loc, sigil) = (self.loc(), self.peek());
+        let loc = self.loc();
+        let sigil = self.peek();
         self.early.discard();
         let name = self.prefixed_name(sigil)?;
         ensure!(
@@ -207,7 +208,8 @@ impl<'c> Parser<'c> {
     }
 
     fn charge(&mut self, loc: Loc, cost: Cost) -> Result<()> {
-        let (depth, limit) = (self.depth + cost.depth, limits::NESTING);
+        let depth = self.depth + cost.depth;
+        let limit = limits::NESTING;
         ensure!(depth <= limit, loc, "this is nested more deeply than the limit of {limit} levels");
         if let Some(defining) = &mut self.defining {
             *defining = Cost { depth: defining.depth.max(depth), bytes: defining.bytes + cost.bytes };
@@ -234,7 +236,8 @@ impl<'c> Parser<'c> {
     /// `{-# dialect_resources: { builtin: { key: "0x..." } } #-}`, and likewise `external_resources`.
     fn file_metadata(&mut self, external: &mut Vec<ExternalResource>) -> Result<()> {
         while !self.eat_str("#-}") {
-            let (loc, section) = (self.loc(), self.metadata_key()?);
+            let loc = self.loc();
+            let section = self.metadata_key()?;
             let is_known = matches!(&*section, b"dialect_resources" | b"external_resources");
             ensure!(is_known, loc, "expected 'dialect_resources' or 'external_resources'");
             self.list(b'{', b'}', |p| {
@@ -275,7 +278,8 @@ impl<'c> Parser<'c> {
     }
 
     fn resource(&mut self) -> Result<()> {
-        let (key, loc) = (self.metadata_key()?, self.loc());
+        let key = self.metadata_key()?;
+        let loc = self.loc();
         let blob = self.hex_string()?;
         let alignment = blob.first_chunk().map(|&bytes| u32::from_le_bytes(bytes));
         let is_aligned = alignment.is_some_and(|alignment| alignment == 0 || alignment.is_power_of_two());

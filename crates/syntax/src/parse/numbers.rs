@@ -55,7 +55,8 @@ impl<'c> Parser<'c> {
         }
         let negative = self.eat(b'-');
         let digits_from = |start| self.run(start, |byte| byte.is_ascii_digit());
-        let (mut form, mut length) = (LiteralForm::Decimal, digits_from(0));
+        let mut form = LiteralForm::Decimal;
+        let mut length = digits_from(0);
         if length == 0 {
             return Err(self.expected("a number"));
         } else if self.rest().starts_with(b"0x") && self.peek_at(2).is_ascii_hexdigit() {
@@ -94,7 +95,8 @@ impl<'c> Parser<'c> {
     }
 
     pub(super) fn number_of_type(&self, literal: Literal<'_>, ty: Type) -> Result<AttrData> {
-        let (cx, loc) = (self.cx, literal.loc);
+        let cx = self.cx;
+        let loc = literal.loc;
         let (width, signedness) = match cx[ty] {
             TypeData::Index => (64, Signedness::Signed),
             TypeData::Int(width, signedness) => (width, signedness),

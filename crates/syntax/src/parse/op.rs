@@ -51,8 +51,8 @@ impl<'c> Parser<'c> {
         }
 
         let Some((first_name, _)) = names.first() else { return Ok(()) };
-        let (results, named) =
-            (self.frame.body.results(op), names.iter().map(|name| name.1 as usize).sum::<usize>());
+        let results = self.frame.body.results(op);
+        let named = names.iter().map(|name| name.1 as usize).sum::<usize>();
         ensure!(
             results.len() == named,
             first_name.loc(),
@@ -89,7 +89,8 @@ impl<'c> Parser<'c> {
     }
 
     fn custom_form(&mut self, state: &mut OpState<'c>) -> Result<()> {
-        let (loc, registry) = (self.loc(), self.registry);
+        let loc = self.loc();
+        let registry = self.registry;
         let name = self.keyword().map_err(|_| self.expected("an operation"))?;
         let Some(entry) = self.entry(name).or_else(|| self.entry(&[self.default_dialect, name].join(".")))
         else {
@@ -180,7 +181,8 @@ impl<'c> Parser<'c> {
     }
 
     fn generic_form(&mut self, state: &mut OpState<'c>) -> Result<()> {
-        let (loc, name) = (self.loc(), self.string()?);
+        let loc = self.loc();
+        let name = self.string()?;
         let text = name.to_str_lossy();
         match self.entry(&text) {
             Some(entry) => state.reset(entry.def, loc),
@@ -213,7 +215,8 @@ impl<'c> Parser<'c> {
             self.ty()?.as_function(self.cx).cloned()
         };
         let Some(signature) = signature else { bail!(type_loc, "expected a function type") };
-        let (operands, types) = (state.operands.len(), signature.inputs.len());
+        let operands = state.operands.len();
+        let types = signature.inputs.len();
         ensure!(operands == types, type_loc, "the op has {operands} operands, and {types} types for them");
         state.set_operand_types(&signature.inputs);
         state.set_result_types(&signature.results);
@@ -221,7 +224,8 @@ impl<'c> Parser<'c> {
     }
 
     pub(super) fn build(&mut self, state: &mut OpState<'c>, block: BlockId) -> Result<OpId> {
-        let (cx, loc) = (self.cx, self.trailing_location(state.loc)?);
+        let cx = self.cx;
+        let loc = self.trailing_location(state.loc)?;
         state.resolved.clear();
         for (&used, &ty) in state.operands.iter().zip(&state.operand_types) {
             state.resolved.push(self.resolve(used, ty)?);
@@ -231,7 +235,8 @@ impl<'c> Parser<'c> {
             state.def.widen_segments(&mut state.segments, state.resolved.len());
         }
         let attrs: Option<Attr> = (!state.attrs.is_empty()).then(|| cx.dict(&state.attrs));
-        let (groups, given) = (state.def.operands.len(), state.segments.len());
+        let groups = state.def.operands.len();
+        let given = state.segments.len();
         ensure!(
             given == groups || !state.def.is_segmented(),
             state,

@@ -29,7 +29,8 @@ impl Parser<'_> {
 
     /// A property in the form that its kind has. An alias, or a dialect's attribute in full, may stand in.
     pub fn prop(&mut self, kind: &PropKind) -> Result<Attr> {
-        let (cx, loc) = (self.cx, self.loc());
+        let cx = self.cx;
+        let loc = self.loc();
         let attr = match kind.form {
             Form::Several(item) if self.peek() != b'[' => self.several_attrs(item)?,
             _ if self.peek() == b'#' => self.attr()?,
@@ -124,11 +125,13 @@ impl Parser<'_> {
 
     /// `<name = value, ...>`, in any order. The brackets may be left out with all the fields.
     pub fn record(&mut self, def: &'static AttrDef) -> Result<Attr> {
-        let (cx, start) = (self.cx, self.loc());
+        let cx = self.cx;
+        let start = self.loc();
         let mut fields: SmallVec<[Option<Attr>; 8]> = smallvec![None; def.fields.len()];
         if self.peek() == b'<' {
             self.list(b'<', b'>', |p| {
-                let (loc, label) = (p.loc(), p.keyword()?);
+                let loc = p.loc();
+                let label = p.keyword()?;
                 let index = def.fields.iter().position(|field| field.label == label);
                 let Some(index) = index.filter(|&index| fields[index].is_none()) else {
                     bail!(loc, "duplicate or unknown field '{label}' in #{}", def.name);

@@ -34,7 +34,8 @@ pub(super) struct OuterNames<'c> {
 impl<'c> Parser<'c> {
     /// `%name: type {attrs} loc(...)`
     pub fn argument(&mut self, allow_attrs: bool) -> Result<Argument<'c>> {
-        let (name, ty) = (self.value_name()?, self.colon_type()?);
+        let name = self.value_name()?;
+        let ty = self.colon_type()?;
         let attrs = (allow_attrs && self.peek() == b'{').then(|| self.dict()).transpose()?;
         Ok(Argument { name, ty, attrs, loc: self.trailing_location(name.loc())? })
     }
@@ -117,7 +118,8 @@ impl<'c> Parser<'c> {
 
     fn region_text(&mut self, arguments: &[Argument<'c>]) -> Result<RegionId> {
         self.expect(b'{')?;
-        let (region, outer) = (self.frame.body.new_region(), self.open_region());
+        let region = self.frame.body.new_region();
+        let outer = self.open_region();
         if !arguments.is_empty() || !matches!(self.peek(), b'^' | b'}') {
             ensure!(
                 self.peek() != b'^',
@@ -130,7 +132,8 @@ impl<'c> Parser<'c> {
             self.operations(entry)?;
         }
         while !self.eat(b'}') {
-            let (loc, block) = (self.loc(), self.block_name()?);
+            let loc = self.loc();
+            let block = self.block_name()?;
             ensure!(self.frame.body.block(self.cx, block).region().is_none(), loc, "redefinition of a block");
             self.frame.body.append_block(region, block);
             if self.peek() == b'(' {
@@ -160,7 +163,8 @@ impl<'c> Parser<'c> {
 
     /// `^name`
     pub fn block_name(&mut self) -> Result<BlockId> {
-        let (loc, name) = (self.loc(), self.prefixed_name(b'^')?);
+        let loc = self.loc();
+        let name = self.prefixed_name(b'^')?;
         let Frame { blocks, body, .. } = &mut self.frame;
         Ok(blocks.entry(name).or_insert_with(|| (body.new_block(), loc)).0)
     }
@@ -171,7 +175,8 @@ impl<'c> Parser<'c> {
         if !self.eat(b'(') {
             return Ok(0);
         }
-        let (loc, operands) = (self.loc(), self.operands()?);
+        let loc = self.loc();
+        let operands = self.operands()?;
         if !operands.is_empty() {
             self.expect(b':')?;
             let types = self.types()?;

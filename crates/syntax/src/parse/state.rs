@@ -199,7 +199,8 @@ impl<'c> OpState<'c> {
         self.segments.clear();
         let (operands, results) = self.groups.split_at(def.operands.len());
         for (group, def) in operands.iter().zip(def.operands) {
-            let (uses, types) = (group.uses.len(), group.types.len());
+            let uses = group.uses.len();
+            let types = group.types.len();
             ensure!(
                 uses == types,
                 self,
@@ -220,7 +221,8 @@ impl<'c> OpState<'c> {
     }
 
     fn spread_flat_lists(&mut self) -> Result<()> {
-        let (def, operand_groups) = (self.def, self.def.operands.len());
+        let def = self.def;
+        let operand_groups = self.def.operands.len();
         if !self.operands.is_empty() {
             let sizes = self.sizes("operands", def.operand_layout, operand_groups, self.operands.len())?;
             let mut uses = self.operands.drain(..);
@@ -299,7 +301,9 @@ impl<'c> OpState<'c> {
     }
 
     fn infer(&mut self, slot: Slot, depth: u8) -> Result<()> {
-        let (cx, def, position) = (self.cx, self.group_def(slot), self.position(slot));
+        let cx = self.cx;
+        let def = self.group_def(slot);
+        let position = self.position(slot);
         let is_operand = matches!(slot, Slot::Operand(_));
         let is_named =
             || self.names_results && self.def.later.iter().any(|later| matches!(later, Later::NamedResult));

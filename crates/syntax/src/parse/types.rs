@@ -91,7 +91,9 @@ impl<'c> Parser<'c> {
 
     /// Runs `parse` on a `name ...>` that may be long, unless the very same text has been read before.
     pub fn named_type(&mut self, parse: impl FnOnce(&mut Self) -> Result<Type>) -> Result<Type> {
-        let (name, start, depth) = (self.peek_keyword(), self.position, self.depth);
+        let name = self.peek_keyword();
+        let start = self.position;
+        let depth = self.depth;
         let known = self.named_types.get(name).filter(|_| self.defining.is_none());
         let is_next =
             |known: &&(&str, u32, Type)| known.1 >= depth && self.text[start..].starts_with(known.0);
@@ -99,7 +101,8 @@ impl<'c> Parser<'c> {
             self.advance(text.len());
             return Ok(ty);
         }
-        let (ty, text) = (parse(self)?, &self.text[start..self.last_end]);
+        let ty = parse(self)?;
+        let text = &self.text[start..self.last_end];
         let known = self.named_types.entry(name).or_default();
         known.retain(|known| known.0 != text);
         if known.len() < SPELLINGS_OF_A_NAME {
@@ -109,7 +112,8 @@ impl<'c> Parser<'c> {
     }
 
     fn recent_type(&mut self) -> Option<Type> {
-        let (mark, recent) = (self.mark(), &self.known_types.recent);
+        let mark = self.mark();
+        let recent = &self.known_types.recent;
         let index = recent.iter().position(|known| {
             self.at_whole(known.0) && {
                 // `!llvm.ptr` is not to be mistaken for the start of `!llvm.ptr<3>`.
@@ -148,7 +152,8 @@ impl<'c> Parser<'c> {
     }
 
     fn uncommon_type(&mut self) -> Result<Type> {
-        let (cx, loc) = (self.cx, self.loc());
+        let cx = self.cx;
+        let loc = self.loc();
         match self.peek() {
             b'(' => return Ok(cx.ty(TypeData::Function(self.signature()?))),
             b'!' => return self.dialect_type(),
@@ -212,7 +217,8 @@ impl<'c> Parser<'c> {
 
     /// A decimal size. In `0x4`, the `x` is not part of the number.
     pub fn size(&mut self) -> Result<i64> {
-        let (loc, length) = (self.loc(), self.run(0, |byte| byte.is_ascii_digit()));
+        let loc = self.loc();
+        let length = self.run(0, |byte| byte.is_ascii_digit());
         if length == 0 {
             return Err(self.expected("a size"));
         }
@@ -235,15 +241,18 @@ impl<'c> Parser<'c> {
     }
 
     fn element_type(&mut self, container: &str, allowed: fn(&TypeData) -> bool) -> Result<Type> {
-        let (loc, ty) = (self.loc(), self.ty()?);
+        let loc = self.loc();
+        let ty = self.ty()?;
         ensure!(allowed(&self.cx[ty]), loc, "a {container} cannot hold '{}'", ty.show(self.cx));
         Ok(ty)
     }
 
     fn vector_type(&mut self) -> Result<TypeData> {
-        let (mut shape, mut scalable) = (Dims::new(), 0);
+        let mut shape = Dims::new();
+        let mut scalable = 0;
         while matches!(self.peek(), b'0'..=b'9' | b'[') {
-            let (loc, is_scalable) = (self.loc(), self.peek() == b'[');
+            let loc = self.loc();
+            let is_scalable = self.peek() == b'[';
             ensure!(shape.len() < 64, loc, "this vector has more than the limit of 64 dimensions");
             let size = if is_scalable { self.between(b'[', b']', Self::size)? } else { self.size()? };
             ensure!(size > 0, loc, "the sizes of a vector must be positive");
@@ -268,13 +277,16 @@ impl<'c> Parser<'c> {
     }
 
     fn memref_type(&mut self) -> Result<Type> {
-        let (cx, shape) = (self.cx, self.optional_rank()?);
+        let cx = self.cx;
+        let shape = self.optional_rank()?;
         let element = self.element_type("memref", |data| {
             !matches!(data, TypeData::None | TypeData::Function(_) | TypeData::Tensor(_) | TypeData::Tuple(_))
         })?;
-        let (mut layout, mut space): (Option<Attr>, Option<Attr>) = (None, None);
+        let mut layout: Option<Attr> = None;
+        let mut space: Option<Attr> = None;
         while self.eat(b',') {
-            let (loc, attr) = (self.loc(), self.attr()?);
+            let loc = self.loc();
+            let attr = self.attr()?;
             ensure!(space.is_none(), loc, "the memory space must come last in a memref type");
             let rank = match &cx[attr] {
                 AttrData::Strided { strides, .. } => strides.len(),
@@ -339,7 +351,8 @@ impl<'c> Parser<'c> {
         if self.at_type() || self.peek_keyword().is_empty() {
             return self.ty();
         }
-        let (loc, mnemonic) = (self.loc(), self.keyword()?);
+        let loc = self.loc();
+        let mnemonic = self.keyword()?;
         self.nested(|p| p.type_called(loc, dialect, mnemonic))
     }
 
@@ -352,7 +365,9 @@ impl<'c> Parser<'c> {
     }
 
     pub(super) fn prefixed(&mut self, sigil: u8) -> Result<Prefixed<'c>> {
-        let (loc, start, name) = (self.loc(), self.position + 1, self.prefixed_name(sigil)?);
+        let loc = self.loc();
+        let start = self.position + 1;
+        let name = self.prefixed_name(sigil)?;
         let has_brackets = self.peek() == b'<' && self.is_adjacent();
         let (prefix, mnemonic) = match name.split_once('.') {
             Some((prefix, mnemonic)) => (prefix, Some(mnemonic)),

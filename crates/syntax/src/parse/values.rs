@@ -132,7 +132,8 @@ impl<'c> Parser<'c> {
             Some(known) => bail!(used.loc(), "there is no '{used}': the name has {} values", known.count),
             None => self.placeholder(used, ty),
         };
-        let (cx, known) = (self.cx, self.frame.body.type_of(value));
+        let cx = self.cx;
+        let known = self.frame.body.type_of(value);
         ensure!(
             known == ty,
             used.loc(),
@@ -162,11 +163,13 @@ impl<'c> Parser<'c> {
     }
 
     fn fill_placeholders(&mut self, name: Use<'c>, first: ValueId, count: u32) -> Result<()> {
-        let (cx, frame) = (self.cx, &mut self.frame);
+        let cx = self.cx;
+        let frame = &mut self.frame;
         for number in 0..count {
             let Some((used, placeholder)) = frame.undefined.remove(&(name.slot, number)) else { continue };
             let value = ValueId::new(first.index() + number as usize);
-            let (ty, wanted) = (frame.body.type_of(value), frame.body.type_of(placeholder));
+            let ty = frame.body.type_of(value);
+            let wanted = frame.body.type_of(placeholder);
             if ty != wanted {
                 let error = name.loc().error(format_args!("'{used}' is defined with type '{}'", ty.show(cx)));
                 return Err(
@@ -184,7 +187,8 @@ impl<'c> Parser<'c> {
         if self.peek() != b'%' {
             return Err(self.expected("a value such as %x"));
         }
-        let (offset, name) = (self.position as u32, self.prefixed_name(b'%')?);
+        let offset = self.position as u32;
+        let name = self.prefixed_name(b'%')?;
         Ok(Use { name, slot: self.names.slot(name), number: 0, offset })
     }
 

@@ -121,7 +121,8 @@ impl Printer<'_> {
             self.aliases.positions.insert(attr, self.aliases.entries.len() - 1);
             self.aliases.entries.len() - 1
         });
-        let (length, outer_depth) = (self.out.len(), std::mem::take(&mut self.aliases.inner_depth));
+        let length = self.out.len();
+        let outer_depth = std::mem::take(&mut self.aliases.inner_depth);
         self.attr_in_full(attr, false);
         self.out.truncate(length);
         let alias = &mut self.aliases.entries[position];

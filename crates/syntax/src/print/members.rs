@@ -25,7 +25,9 @@ impl<'a> Printer<'a> {
         if !self.aliases.are_own() || block.body.weight() < 2 * OPS_PER_BATCH {
             return block.ops().for_each(|op| self.member(op));
         }
-        let (mut batches, mut last, mut weight) = (Vec::new(), Vec::new(), 0);
+        let mut batches = Vec::new();
+        let mut last = Vec::new();
+        let mut weight = 0;
         for op in block.ops() {
             let is_large_module = op.has(Traits::SYMBOL_TABLE) && op.weight() > 2 * OPS_PER_BATCH;
             if is_large_module || weight >= OPS_PER_BATCH {
@@ -54,7 +56,8 @@ impl<'a> Printer<'a> {
     fn batches(&mut self, batches: &[Vec<Op<'a>>]) {
         let Self { cx, registry, options, indent, default_dialect, ref aliases, .. } = *self;
         let printed = cx.workers.map_heavy(batches.iter().collect(), |ops| {
-            let (aliases, out) = (Aliases::following(aliases), String::with_capacity(128 * OPS_PER_BATCH));
+            let aliases = Aliases::following(aliases);
+            let out = String::with_capacity(128 * OPS_PER_BATCH);
             let mut worker =
                 Printer { indent, default_dialect, aliases, out, ..Printer::new(cx, registry, options) };
             ops.iter().for_each(|&op| worker.member(op));

@@ -69,7 +69,8 @@ pub fn print_in_pieces<'a>(op: Op<'a>, registry: &'a Registry, options: PrintOpt
         printer.op(op);
     }
     printer.out.push('\n');
-    let (mut around, mut pieces) = (take(&mut printer.out), Vec::new());
+    let mut around = take(&mut printer.out);
+    let mut pieces = Vec::new();
     for (at, text) in take(&mut printer.inserts).into_iter().rev() {
         pieces.extend([around.split_off(at), text]);
     }

@@ -109,7 +109,8 @@ fn holds_no_values(op: Op<'_>) -> bool {
 
 impl Namer {
     fn name_inside<'a>(&mut self, ops: impl Iterator<Item = Op<'a>>) {
-        let (mut regions, inherited) = (Vec::new(), self.next);
+        let mut regions = Vec::new();
+        let inherited = self.next;
         let is_fresh = !self.generic && inherited == Counters::default() && self.taken.is_empty();
         for op in ops.filter(|op| op.has_regions()) {
             match op.nested().filter(|_| is_fresh && holds_no_values(op)) {
@@ -144,7 +145,8 @@ impl Namer {
     }
 
     fn name_results(&mut self, op: Op<'_>) {
-        let (def, results) = (op.def(), op.results());
+        let def = op.def();
+        let results = op.results();
         if results.is_empty() {
             return;
         }

@@ -113,8 +113,11 @@ macro_rules! accesses {
     ($($view:ident),*) => {$(
         impl<'a> $view<'a> {
             pub fn access(self) -> BufferAccess<'a> {
-                let (ty, memref, indices) = (self.value().ty(), self.memref(), self.indices());
-                let (offset, scalar_offset) = (self.offset(), self.scalar_offset());
+                let ty = self.value().ty();
+                let memref = self.memref();
+                let indices = self.indices();
+                let offset = self.offset();
+                let scalar_offset = self.scalar_offset();
                 BufferAccess { ty, memref, indices, offset, scalar_offset, checks_bounds: self.checks_bounds() }
             }
         }
@@ -133,7 +136,8 @@ impl BufferAccess<'_> {
 }
 
 fn verify_update(op: BufferUpdate<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.value().ty());
+    let cx = op.cx;
+    let ty = op.value().ty();
     let suits = match op.row() {
         Update::Store => true,
         Update::AddFloat => {

@@ -81,7 +81,8 @@ fn verify_prefetch(op: Prefetch<'_>) -> Result<()> {
 }
 
 fn verify_transpose(op: GlobalTransposeLoad<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     let is_known = matches!((width(cx, ty), lanes(cx, ty)), (4 | 6, Some(16)) | (8 | 16, Some(8)));
     ensure!(is_known, op, "gives 16 elements of 4 or 6 bits, or 8 of 8 or 16 bits, not '{}'", ty.show(cx));
     verify_source(*op, op.source(), op.indices())

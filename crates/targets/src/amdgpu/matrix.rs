@@ -15,7 +15,8 @@ enums! {
 }
 
 const FACTOR: Constraint = Is("numbers that an MFMA multiplies", |cx, ty| {
-    let (element, lanes) = (ty.element(cx), ty.shape(cx));
+    let element = ty.element(cx);
+    let lanes = ty.shape(cx);
     match (element, element.float_format(cx).map(|format| format.width())) {
         (Type::F64 | Type::I32 | Type::I64, _) => ty == element,
         _ if !ty.is_vector(cx) => ty == Type::F32,
@@ -82,8 +83,14 @@ fn numbers_in(cx: &Context, ty: Type) -> i64 {
 }
 
 fn verify_mfma(op: Mfma<'_>) -> Result<()> {
-    let (cx, a, b, c) = (op.cx, op.a().ty(), op.b().ty(), op.c().ty());
-    let (m, n, k, blocks) = (op.m(), op.n(), op.k(), op.blocks());
+    let cx = op.cx;
+    let a = op.a().ty();
+    let b = op.b().ty();
+    let c = op.c().ty();
+    let m = op.m();
+    let n = op.n();
+    let k = op.k();
+    let blocks = op.blocks();
     let is_shape =
         [m, n].iter().all(|side| [4, 16, 32].contains(side)) && k.count_ones() == 1 && (1..=128).contains(&k);
     ensure!(

@@ -139,7 +139,8 @@ const WIDE_FLOATS: &[FloatFormat] = &[FloatFormat::F32, FloatFormat::F16, FloatF
 /// Checks that a property is one of some numbers.
 fn one_of(op: Op<'_>, prop: Prop<Int32>, allowed: &[i64]) -> Result<()> {
     let index = usize::from(prop.0);
-    let (value, label) = (op.read_prop::<Int32>(index), op.def().props[index].label);
+    let value = op.read_prop::<Int32>(index);
+    let label = op.def().props[index].label;
     ensure!(
         value.is_none_or(|value| allowed.contains(&value)),
         op,

@@ -102,7 +102,8 @@ ops! {
 }
 
 fn verify_matrix(op: WidenMatrix<'_>) -> Result<()> {
-    let (cx, source) = (op.cx, op.source().ty());
+    let cx = op.cx;
+    let source = op.source().ty();
     ensure!(lanes(cx, source) == lanes(cx, op.result().ty()), op, "must keep the number of elements");
     one_of(*op, WidenMatrix::SLOT.block, &[16, 32])?;
     one_of(*op, WidenMatrix::SLOT.first_lane, &[0, 16])?;

@@ -137,7 +137,8 @@ fn verify_lengths(op: Op<'_>, wanted: [i64; 3]) -> Result<()> {
 
 /// The factors have one element type, or are both 8-bit floats. Integers sum to integers.
 fn verify_elements(op: Op<'_>) -> Result<()> {
-    let (cx, [a, b, c]) = (op.cx, [0, 1, 2].map(|operand| op.operands().at(operand).ty().element(op.cx)));
+    let cx = op.cx;
+    let [a, b, c] = [0, 1, 2].map(|operand| op.operands().at(operand).ty().element(op.cx));
     let kind = |cx: &Context, ty: Type| if ty.is_int(cx) { cx.int_type(width(cx, ty)) } else { ty };
     let agree = kind(cx, a) == kind(cx, b) || (holds(cx, a, FP8) && holds(cx, b, FP8));
     ensure!(agree, op, "cannot multiply '{}' by '{}'", a.show(cx), b.show(cx));
@@ -146,7 +147,8 @@ fn verify_elements(op: Op<'_>) -> Result<()> {
 }
 
 fn verify_sparse(op: SparseMfma<'_>) -> Result<()> {
-    let (cx, is_bytes) = (op.cx, width(op.cx, op.a().ty()) == 8);
+    let cx = op.cx;
+    let is_bytes = width(op.cx, op.a().ty()) == 8;
     let slot = SparseMfma::SLOT;
     verify_shape(*op, [slot.m, slot.n, slot.k], [&[16, 32], &[16, 32], &[16, 32, 64, 128]])?;
     verify_elements(*op)?;
@@ -164,7 +166,8 @@ fn verify_sparse(op: SparseMfma<'_>) -> Result<()> {
 }
 
 fn verify_sparse_wmma(op: SparseWmma<'_>) -> Result<()> {
-    let (cx, a) = (op.cx, op.a().ty());
+    let cx = op.cx;
+    let a = op.a().ty();
     let slot = SparseWmma::SLOT;
     verify_shape(*op, [slot.m, slot.n, slot.k], [&[16], &[16], &[32, 64, 128]])?;
     verify_elements(*op)?;
@@ -189,7 +192,8 @@ fn verify_scaled_mfma(op: ScaledMfma<'_>) -> Result<()> {
 }
 
 fn verify_wmma(op: Wmma<'_>) -> Result<()> {
-    let (cx, a) = (op.cx, op.a().ty());
+    let cx = op.cx;
+    let a = op.a().ty();
     let slot = Wmma::SLOT;
     verify_shape(*op, [slot.m, slot.n, slot.k], [&[16], &[16], &[4, 16, 32, 64, 128]])?;
     one_of(*op, Wmma::SLOT.half, &[0, 1])?;

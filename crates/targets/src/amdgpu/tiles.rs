@@ -24,7 +24,8 @@ pub(super) const DESCRIPTOR_SYNTAX: TypeSyntax = TypeSyntax {
 };
 
 fn parse_base(p: &mut Parser<'_>, def: &'static TypeDef, count: usize) -> Result<Type> {
-    let (loc, types) = (p.loc(), p.between(b'<', b'>', Parser::types)?);
+    let loc = p.loc();
+    let types = p.between(b'<', b'>', Parser::types)?;
     ensure!(types.len() == count, loc, "!{} takes {count} types", def.name);
     ensure!(
         types[1..].iter().all(|&index| matches!(index, Type::I16 | Type::I32)),
@@ -174,7 +175,8 @@ fn verify_element(op: Op<'_>, element: Type) -> Result<()> {
 }
 
 fn verify_base(op: MakeBase<'_>) -> Result<()> {
-    let (cx, element) = (op.cx, op.global().ty().element(op.cx));
+    let cx = op.cx;
+    let element = op.global().ty().element(op.cx);
     ensure!(op.result().ty().as_dialect(cx, op.row()).is_some(), op, "must give a !{}", op.row().name);
     ensure!(GLOBAL_SPACES.contains(&space_of(op.global())), op, "needs its first memref in global memory");
     ensure!(space_of(op.lds()) == WORKGROUP_SPACE, op, "needs its second memref in workgroup memory");
@@ -191,7 +193,8 @@ impl<'a> TileDescription<'a> {
     }
 
     fn verify(&self) -> Result<()> {
-        let (op, [sizes, strides, _]) = (self.op, self.lists());
+        let op = self.op;
+        let [sizes, strides, _] = self.lists();
         ensure!((1..=5).contains(&sizes.len()), op, "needs from 1 to 5 dimensions");
         for ((operands, numbers), what) in self.lists.into_iter().zip(["size", "stride", "tile size"]) {
             let numbers = op.read_prop::<I64Array>(numbers.index()).unwrap_or_default();
@@ -223,7 +226,9 @@ impl<'a> TileDescription<'a> {
 }
 
 fn verify_gather(op: MakeGatherDescriptor<'_>) -> Result<()> {
-    let (cx, rows, index) = (op.cx, op.rows().ty(), base_parameters(op.base())[1]);
+    let cx = op.cx;
+    let rows = op.rows().ty();
+    let index = base_parameters(op.base())[1];
     ensure!(op.static_sizes().len() <= 2, op, "can gather from at most two dimensions");
     let fits = rows.element(cx) == index
         && lanes(cx, rows).is_some_and(|count| count <= 256 / i64::from(width(cx, index)));

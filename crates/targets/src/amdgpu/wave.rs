@@ -66,7 +66,8 @@ ops! {
 impl Dpp<'_> {
     /// The instruction's `dpp_ctrl` field, if the argument suits the kind.
     pub fn control(self) -> Option<i64> {
-        let (cx, argument) = (self.cx, self.argument().filter(|&argument| argument != Attr::UNIT));
+        let cx = self.cx;
+        let argument = self.argument().filter(|&argument| argument != Attr::UNIT);
         let shifted = |base: i64| Some(base + argument?.as_int(cx).filter(|lanes| (1..16).contains(lanes))?);
         let plain = |control| argument.is_none().then_some(control);
         match self.kind() {
@@ -93,7 +94,8 @@ impl Dpp<'_> {
 }
 
 fn verify_dpp(op: Dpp<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     ensure!(total_width(cx, ty) <= 64, op, "can move at most 64 bits, not '{}'", ty.show(cx));
     let wanted = match op.kind() {
         DppKind::Quad => "four lanes from 0 to 3",

@@ -71,7 +71,9 @@ impl GatherToLds<'_> {
 }
 
 fn verify_gather(op: GatherToLds<'_>) -> Result<()> {
-    let (cx, from, target) = (op.cx, space_of(op.source()), op.target().ty());
+    let cx = op.cx;
+    let from = space_of(op.source());
+    let target = op.target().ty();
     let is_far = GLOBAL_SPACES.contains(&from) || from == Some(AddressSpace::FatRawBuffer.number());
     ensure!(is_far, op, "needs a source in global memory or in a fat raw buffer");
     ensure!(space_of(op.target()) == WORKGROUP_SPACE, op, "needs a target in workgroup memory");
@@ -94,7 +96,8 @@ fn verify_gather(op: GatherToLds<'_>) -> Result<()> {
 }
 
 fn verify_transpose(op: TransposeLoad<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     ensure!(space_of(op.source()) == WORKGROUP_SPACE, op, "needs a source in workgroup memory");
     let is_known =
         matches!((width(cx, ty), lanes(cx, ty)), (4 | 6, Some(16)) | (8, Some(8)) | (16, Some(4 | 8)));

@@ -54,8 +54,8 @@ impl ComputeUnit {
             12500.. => (16, 1024, 16, 1024),
             _ => (16, 1024, 16, 256),
         };
-        let (is_gfx9, compute_units) =
-            (chip.version < 10000, 1 + u32::from(matches!(chip.version, 10000..12500)));
+        let is_gfx9 = chip.version < 10000;
+        let compute_units = 1 + u32::from(matches!(chip.version, 10000..12500));
         let memory_granule = match chip.version {
             9500 => 1280,
             12500.. => 2048,
@@ -89,7 +89,8 @@ impl ComputeUnit {
             101 | 110 => (48, 24, 228),
             _ => (48, 24, 100),
         };
-        let (simds, is_ampere) = (if chip.version == 60 { 2 } else { 4 }, chip.version >= 80);
+        let simds = if chip.version == 60 { 2 } else { 4 };
+        let is_ampere = chip.version >= 80;
         Self {
             name: "SM",
             most_registers: 255,

@@ -87,14 +87,16 @@ fn infer_shuffled<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> R
 }
 
 fn is_member(op: Op<'_>, position: &[i64], ty: Type) -> Result<()> {
-    let (cx, container) = (op.cx, op.operands().at(0).ty());
+    let cx = op.cx;
+    let container = op.operands().at(0).ty();
     let found = member_at(cx, container, position);
     ensure!(found == Some(ty), op, "finds no '{}' at {position:?} in '{}'", ty.show(cx), container.show(cx));
     Ok(())
 }
 
 fn verify_shuffle(op: ShuffleVector<'_>) -> Result<()> {
-    let (lanes, result) = (op.mask().len(), op.result().ty());
+    let lanes = op.mask().len();
+    let result = op.result().ty();
     let fits = shuffled_type(op.cx, op.first().ty(), lanes) == Some(result);
     ensure!(fits, op, "cannot make '{}' from its operands and a mask of {lanes}", result.show(op.cx));
     let is_scalable = op.first().ty().as_vector(op.cx).is_some_and(|vector| vector.scalable != 0);
@@ -112,7 +114,8 @@ fn fold_shuffle(op: ShuffleVector<'_>) -> Option<Folded> {
 }
 
 fn fold_extraction(op: ExtractValue<'_>) -> Option<Folded> {
-    let (mut container, mut wanted) = (op.container(), op.position());
+    let mut container = op.container();
+    let mut wanted = op.position();
     for _ in 0..LONGEST_CHAIN {
         let insertion = container.defined_by::<InsertValue>()?;
         match wanted.strip_prefix(insertion.position()) {

@@ -102,7 +102,8 @@ records! {
 
 /// `<id = "int", members = {<#parent, 0>}>`
 pub(super) fn parse_tbaa_type(p: &mut Parser<'_>) -> Result<Attr> {
-    let (loc, mut fields) = (p.loc(), [None; 2]);
+    let loc = p.loc();
+    let mut fields = [None; 2];
     p.list(b'<', b'>', |p| {
         let index = p.one_of(&["id", "members"])?;
         p.expect(b'=')?;

@@ -190,7 +190,8 @@ fn underscore(predicate: FloatPredicate) -> &'static str {
 }
 
 fn parse_predicate<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (loc, word) = (p.loc(), p.string()?);
+    let loc = p.loc();
+    let word = p.string()?;
     let is_it = |known: &&FloatPredicate| {
         word.strip_prefix(underscore(**known).as_bytes()) == Some(known.word().as_bytes())
     };
@@ -207,7 +208,8 @@ fn print_predicate<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn widens(op: Op<'_>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, op.cast_types());
+    let cx = op.cx;
+    let (from, to) = op.cast_types();
     let is_wider = to.element(cx).int_width(cx) > from.element(cx).int_width(cx);
     let same_lanes = from.shape(cx) == to.shape(cx);
     ensure!(
@@ -221,7 +223,8 @@ fn widens(op: Op<'_>) -> Result<()> {
 }
 
 fn keeps_pointers(op: Op<'_>) -> Result<()> {
-    let (cx, (from, to)) = (op.cx, op.cast_types());
+    let cx = op.cx;
+    let (from, to) = op.cast_types();
     let spaces = [from, to].map(|ty| address_space(cx, ty.element(cx)));
     ensure!(spaces[0].is_some() == spaces[1].is_some(), op, "can only cast pointers to and from pointers");
     ensure!(spaces[0] == spaces[1], op, "cannot change an address space; use 'llvm.addrspacecast'");
@@ -244,7 +247,8 @@ fn fold_equality(op: ICmp<'_>) -> Option<Folded> {
 
 /// A cast that changes nothing, or that undoes one of its own kind.
 fn fold_round_trip(op: Op<'_>) -> Option<Folded> {
-    let (input, ty) = (op.operands().at(0), op.results().at(0).ty());
+    let input = op.operands().at(0);
+    let ty = op.results().at(0).ty();
     let original =
         input.defining_op().filter(|inner| inner.def() == op.def()).map(|inner| inner.operands().at(0));
     [input].into_iter().chain(original).find(|value| value.ty() == ty).map(Folded::from)

@@ -81,13 +81,16 @@ pub(super) fn parse_range(p: &mut Parser<'_>) -> Result<Attr> {
         if p.at_number() {
             return legacy::parse_typed_bounds(p);
         }
-        let (loc, ty, limit) = (p.loc(), p.ty()?, limits::COMPILED_INTEGER_BITS);
+        let loc = p.loc();
+        let ty = p.ty()?;
+        let limit = limits::COMPILED_INTEGER_BITS;
         let Some(width) = ty.int_width(p.cx).filter(|width| (1..=limit).contains(width)) else {
             bail!(loc, "a range needs an integer type of 1 to {limit} bits");
         };
         let mut bound = || {
             p.expect(b',')?;
-            let (loc, value) = (p.loc(), p.wide_integer()?);
+            let loc = p.loc();
+            let value = p.wide_integer()?;
             ensure!(
                 value.fits(width, true) || value.fits(width, false),
                 loc,
@@ -95,7 +98,8 @@ pub(super) fn parse_range(p: &mut Parser<'_>) -> Result<Attr> {
             );
             Ok(value)
         };
-        let (lower, upper) = (bound()?, bound()?);
+        let lower = bound()?;
+        let upper = bound()?;
         Ok(ConstantRange::new(p.cx, width, lower, upper).attr())
     })
 }
@@ -133,7 +137,9 @@ macro_rules! in_order {
 pub(super) use in_order;
 
 pub(super) fn parse_features(p: &mut Parser<'_>) -> Result<Attr> {
-    let (cx, loc, attr) = (p.cx, p.loc(), parse_in_order(p, TargetFeatures::DEF)?);
+    let cx = p.cx;
+    let loc = p.loc();
+    let attr = parse_in_order(p, TargetFeatures::DEF)?;
     let features = TargetFeatures::of(cx, attr).map(TargetFeatures::features).unwrap_or_default();
     let is_valid = |text: &[u8]| matches!(text.first(), Some(b'+' | b'-')) && !text.contains_str(",");
     let all_valid = features.iter().filter_map(|feature| feature.as_str(cx)).all(|text| is_valid(text));

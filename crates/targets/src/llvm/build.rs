@@ -62,8 +62,10 @@ impl GetElementPtr<'_> {
         indices: &[GepIndex<ValueId>],
         no_wrap: NoWrap,
     ) -> ValueId {
-        let (mut operands, mut constants) = (SmallVec::<[ValueId; 4]>::from_slice(&[base]), Dims::new());
-        let (cx, mut ty) = (b.cx, b.type_of(base));
+        let mut operands = SmallVec::<[ValueId; 4]>::from_slice(&[base]);
+        let mut constants = Dims::new();
+        let cx = b.cx;
+        let mut ty = b.type_of(base);
         for &index in indices {
             constants.push(match index {
                 GepIndex::Constant(index) => index.into(),
@@ -147,7 +149,8 @@ impl CondBr<'_> {
 impl Switch<'_> {
     /// Each case is an integer attribute with the type of `value`, and where to go on it.
     pub fn build(b: &mut Builder<'_>, value: ValueId, default: Edge<'_>, cases: &[(Attr, Edge<'_>)]) -> OpId {
-        let (cx, edges) = (b.cx, || cases.iter().map(|case| case.1));
+        let cx = b.cx;
+        let edges = || cases.iter().map(|case| case.1);
         let values = (!cases.is_empty()).then(|| {
             cx.dense(cx.vector_type(&[cases.len() as i64], b.type_of(value)), cases.iter().map(|case| case.0))
         });

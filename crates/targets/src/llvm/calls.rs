@@ -117,7 +117,8 @@ pub(super) static HOOKS: &[Hook] = &[
 
 /// What a `Call` or an `Invoke` calls by name, and its arguments without the address of an indirect callee.
 pub fn callee_and_arguments(op: Op<'_>) -> (Option<Name>, Values<'_>) {
-    let (callee, operands) = (op.read_prop::<FlatSymbol>(0), op.group(ARGUMENTS));
+    let callee = op.read_prop::<FlatSymbol>(0);
+    let operands = op.group(ARGUMENTS);
     (callee, operands.slice(usize::from(callee.is_none()).min(operands.len())..))
 }
 
@@ -158,7 +159,8 @@ fn parse_bundles<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -
     if p.peek() != b'[' {
         return Ok(());
     }
-    let (mut tags, mut sizes) = (Vec::new(), Dims::new());
+    let mut tags = Vec::new();
+    let mut sizes = Dims::new();
     p.list(b'[', b']', |p| {
         tags.push(p.prop(Str::KIND)?);
         p.expect(b'(')?;
@@ -216,7 +218,8 @@ fn print_call_types<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
 }
 
 pub(super) fn check_bundles(op: Op<'_>) -> Result<()> {
-    let (sizes, operands) = (bundle_sizes(op), op.operand_group(op.def().operands.len() - 1).len());
+    let sizes = bundle_sizes(op);
+    let operands = op.operand_group(op.def().operands.len() - 1).len();
     let adds_up = sizes.iter().all(|&size| size >= 0) && sizes.iter().sum::<i64>() == operands as i64;
     ensure!(adds_up, op, "has an 'op_bundle_sizes' that does not match its operands");
     ensure!(bundles(op).count() == sizes.len(), op, "needs a tag for each operand bundle");
@@ -254,7 +257,8 @@ fn matches_callee<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<()> {
 
 /// `None` if the callee does not say.
 fn signature_called<'a>(op: Op<'a>, scope: &Scope<'a, '_>) -> Result<Option<FunctionType<'a>>> {
-    let (cx, (callee, arguments)) = (op.cx, callee_and_arguments(op));
+    let cx = op.cx;
+    let (callee, arguments) = callee_and_arguments(op);
     let variadic = op.read_prop::<LlvmSignature>(1).and_then(|ty| as_function(cx, ty));
     if let Some(signature) = variadic {
         ensure!(signature.is_variadic, op, "needs a variadic type in 'vararg'");

@@ -64,7 +64,9 @@ pub fn flatten(cx: &Context, mut ty: Type) -> (Type, Option<i64>) {
 
 /// An integer that is written with another width than the result's stands for what is left of it in that.
 fn held_value(op: Constant<'_>) -> Option<Folded> {
-    let (cx, value, ty) = (op.cx, op.value(), op.result().ty());
+    let cx = op.cx;
+    let value = op.value();
+    let ty = op.result().ty();
     let Some(written) = value.ty(cx).filter(|&written| written != ty) else { return Some(value.into()) };
     match &cx[value] {
         _ if written.element(cx).bit_width(cx) == flatten(cx, ty).0.bit_width(cx) => Some(value.into()),
@@ -83,7 +85,8 @@ fn holds_its_type(op: Op<'_>, value: Attr, ty: Type) -> Result<()> {
         AttrData::String(text) => as_array(cx, ty) == Some((cx[*text].len() as u64, Type::I8)),
         AttrData::Int(written, _) | AttrData::Float(written, _) => holds_number(*written, ty),
         AttrData::Dense(_) | AttrData::DenseResource(..) | AttrData::Sparse { .. } => {
-            let (written, (element, count)) = (value.ty(cx).unwrap_or(ty), flatten(cx, ty));
+            let written = value.ty(cx).unwrap_or(ty);
+            let (element, count) = flatten(cx, ty);
             let is_scalable = ty.as_vector(cx).is_some_and(|vector| vector.scalable != 0);
             element != ty
                 && holds_number(written.element(cx), element)

@@ -98,8 +98,11 @@ pub(super) static HOOKS: &[Hook] = &[
 ];
 
 fn parse_cases<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (cx, slots) = (p.cx, Switch::SLOT);
-    let (ty, mut values, mut sizes) = (op.types(slots.value)[0], Vec::new(), Dims::new());
+    let cx = p.cx;
+    let slots = Switch::SLOT;
+    let ty = op.types(slots.value)[0];
+    let mut values = Vec::new();
+    let mut sizes = Dims::new();
     ensure!(ty.is_signless(cx), op, "needs a signless integer, not '{}'", ty.show(cx));
     p.list(b'[', b']', |p| {
         values.push(cx.int(ty, p.wide_integer()?));
@@ -171,14 +174,17 @@ fn print_clauses<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 
 pub(super) fn one_weight_per_successor(op: Op<'_>) -> Result<()> {
     let weights = op.prop_of::<BranchWeights>();
-    let (found, wanted) = (weights.map_or(0, <[_]>::len), op.successors().len());
+    let found = weights.map_or(0, <[_]>::len);
+    let wanted = op.successors().len();
     ensure!(found == 0 || found == wanted, op, "has {found} branch weights for {wanted} successors");
     Ok(())
 }
 
 fn one_value_per_case(op: Switch<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.value().ty());
-    let (found, wanted) = (op.case_values().map_or(0, |values| values.count(cx)), op.cases().len());
+    let cx = op.cx;
+    let ty = op.value().ty();
+    let found = op.case_values().map_or(0, |values| values.count(cx));
+    let wanted = op.cases().len();
     ensure!(found == wanted, op, "has {found} case values for {wanted} cases");
     let same_type = op.case_values().is_none_or(|values| values.ty.element(cx) == ty);
     ensure!(same_type, op, "needs case values of type '{}'", ty.show(cx));

@@ -174,7 +174,8 @@ pub(super) fn print_file(p: &mut Printer<'_>, attr: Attr) {
 
 /// `<[DW_OP_deref, DW_OP_LLVM_fragment(0, 32)]>`
 pub(super) fn parse_expression(p: &mut Parser<'_>) -> Result<Attr> {
-    let (cx, mut items) = (p.cx, Vec::new());
+    let cx = p.cx;
+    let mut items = Vec::new();
     p.expect(b'<')?;
     if p.peek() == b'[' {
         p.list(b'[', b']', |p| {
@@ -197,7 +198,8 @@ pub fn operations<'a>(cx: &'a Context, items: &'a [Attr]) -> impl Iterator<Item 
 }
 
 pub(super) fn print_expression(p: &mut Printer<'_>, attr: Attr) {
-    let (cx, items) = (p.cx, Steps::read(p.cx, attr).unwrap_or_default());
+    let cx = p.cx;
+    let items = Steps::read(p.cx, attr).unwrap_or_default();
     let item = |p: &mut Printer<'_>, &item: &Attr| match item.as_str(cx) {
         Some(word) => p.keyword_or_string(word),
         None => p.int(item.as_int(cx).unwrap_or_default() as u64),

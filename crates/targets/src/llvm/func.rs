@@ -152,7 +152,8 @@ impl ParameterAttr {
 
     /// Checks the attribute of an argument or a result of type `ty`.
     pub fn check(&self, op: Op<'_>, value: Attr, ty: Type, is_result: bool) -> Result<()> {
-        let (cx, name) = (op.cx, self.name);
+        let cx = op.cx;
+        let name = self.name;
         let (fits, wanted) = match self.value {
             ParameterValue::Nothing => (value == Attr::UNIT, "a unit attribute"),
             ParameterValue::Number => (value.as_int(cx).is_some(), "an integer"),
@@ -170,10 +171,13 @@ impl ParameterAttr {
 pub(super) static HOOKS: &[Hook] = &[Hook { name: "llvm_func", parse: parse_func, print: print_func }];
 
 fn parse_func<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (cx, slots, loc) = (p.cx, Func::SLOT, p.loc());
+    let cx = p.cx;
+    let slots = Func::SLOT;
+    let loc = p.loc();
     let signature = function::parse_signature(p, op, true)?;
     ensure!(signature.results.len() <= 1, loc, "an llvm.func has at most one result");
-    let (result, is_variadic) = (signature.results.first().copied(), signature.is_variadic);
+    let result = signature.results.first().copied();
+    let is_variadic = signature.is_variadic;
     op.set(
         slots.function_type,
         FunctionType { result, parameters: &signature.inputs, is_variadic }.intern(cx),
@@ -211,7 +215,8 @@ fn print_func<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn verify_func(op: Func<'_>) -> Result<()> {
-    let (signature, linkage) = (op.signature(), op.linkage());
+    let signature = op.signature();
+    let linkage = op.linkage();
     if let Some(ty) =
         signature.parameters.iter().chain(&signature.result).find(|&&ty| !is_compatible(op.cx, ty))
     {

@@ -188,7 +188,8 @@ fn parse_keyword<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -
 }
 
 fn print_keyword<'a>(p: &mut Printer<'a>, op: Op<'a>, slots: &[Slot]) {
-    let (prop, value) = (&op.def().props[slots[0].index()], op.prop(slots[0]));
+    let prop = &op.def().props[slots[0].index()];
+    let value = op.prop(slots[0]);
     if let Form::Enum(def) = prop.kind.form
         && prop.is_worth_printing(op.cx, value)
         && let Some(word) = value.and_then(|value| def.word(def.read(op.cx, value)?))
@@ -207,7 +208,8 @@ fn parse_linkage<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, slots: &[Slot]) -
 
 /// The type of a string goes without saying.
 fn parse_global_type<'c>(p: &mut Parser<'c>, op: &mut OpState<'c>, _: &[Slot]) -> Result<()> {
-    let (cx, slots) = (p.cx, Global::SLOT);
+    let cx = p.cx;
+    let slots = Global::SLOT;
     match op.prop(slots.value).and_then(|value| value.as_str(cx)).filter(|_| p.peek() != b':') {
         Some(text) => op.set(slots.ty, array(cx, text.len() as u64, Type::I8)),
         None => op.set(slots.ty, p.colon_type()?),
@@ -238,7 +240,8 @@ fn check_initializer(op: Op<'_>, ty: Type, initializer: Region<'_>) -> Result<()
 }
 
 fn verify_global(op: Global<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.ty());
+    let cx = op.cx;
+    let ty = op.ty();
     check_initializer(*op, ty, op.initializer())?;
     if let Some(last) = op.initializer().terminator() {
         ensure!(op.value().is_none(), op, "cannot have both a value and a region");

@@ -195,7 +195,8 @@ fn print_indices<'a>(p: &mut Printer<'a>, op: Op<'a>, _: &[Slot]) {
 }
 
 fn indices_lead_somewhere(op: GetElementPtr<'_>) -> Result<()> {
-    let (cx, wanted) = (op.cx, op.constant().iter().filter(|&&index| index == DYNAMIC_INDEX).count());
+    let cx = op.cx;
+    let wanted = op.constant().iter().filter(|&&index| index == DYNAMIC_INDEX).count();
     ensure!(op.dynamic().len() == wanted, op, "needs {wanted} operands for its 'rawConstantIndices'");
     ensure!(
         op.no_wrap() & NoWrap::INBOUNDS != NoWrap::INBOUNDS_ONLY,
@@ -281,7 +282,9 @@ fn verify_load(op: Load<'_>) -> Result<()> {
 }
 
 fn verify_update(op: AtomicRmw<'_>) -> Result<()> {
-    let (cx, ty, operation) = (op.cx, op.value().ty(), op.operation());
+    let cx = op.cx;
+    let ty = op.value().ty();
+    let operation = op.operation();
     let fits = match operation {
         AtomicOp::Xchg => is_atomic_type(cx, ty),
         _ if operation.is_float() => {

@@ -27,7 +27,8 @@ pub(super) static TYPES: &[TypeSyntax] = &[
 ];
 
 fn inner(p: &mut Parser<'_>, role: Role) -> Result<Type> {
-    let (loc, ty) = (p.loc(), p.type_within(&DIALECT)?);
+    let loc = p.loc();
+    let ty = p.type_within(&DIALECT)?;
     role.check(p.cx, loc, ty)
 }
 
@@ -92,7 +93,8 @@ fn print_struct(p: &mut Printer<'_>, ty: &DialectType) {
 
 fn parse_func(p: &mut Parser<'_>) -> Result<Type> {
     let result = inner(p, Role::RESULT)?;
-    let (mut parameters, mut is_variadic) = (Types::new(), false);
+    let mut parameters = Types::new();
+    let mut is_variadic = false;
     p.list(b'(', b')', |p| {
         ensure!(!is_variadic, p, "'...' must come last");
         is_variadic = p.eat_str("...");
@@ -114,7 +116,9 @@ fn print_func(p: &mut Printer<'_>, ty: &DialectType) {
 }
 
 fn parse_target(p: &mut Parser<'_>) -> Result<Type> {
-    let (name, mut types, mut numbers) = (p.cx.string(p.string()?), Types::new(), Vec::new());
+    let name = p.cx.string(p.string()?);
+    let mut types = Types::new();
+    let mut numbers = Vec::new();
     while p.eat(b',') {
         if p.at_number() || !numbers.is_empty() {
             numbers.push(p.integer::<u32>()?.into());

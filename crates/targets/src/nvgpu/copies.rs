@@ -46,7 +46,9 @@ impl AsyncCopy<'_> {
 }
 
 fn verify_copy(op: AsyncCopy<'_>) -> Result<()> {
-    let (cx, source, target) = (op.cx, op.source().ty(), op.target().ty());
+    let cx = op.cx;
+    let source = op.source().ty();
+    let target = op.target().ty();
     for ty in [source, target] {
         let layout = ty.as_memref(cx).and_then(|memref| memref.strides_and_offset(cx));
         let is_dense = layout.is_some_and(|(strides, _)| strides.last().is_none_or(|&stride| stride == 1));

@@ -78,7 +78,9 @@ pub fn conversion_formats(op: Op<'_>) -> [FloatFormat; 2] {
 }
 
 fn verify_widths(op: Op<'_>, narrow: FloatFormat, wide: FloatFormat) -> Result<()> {
-    let (cx, input, result) = (op.cx, op.operands().at(0).ty(), op.results().at(0).ty());
+    let cx = op.cx;
+    let input = op.operands().at(0).ty();
+    let result = op.results().at(0).ty();
     ensure!(
         input.with_element(cx, result.element(cx)) == result,
         op,
@@ -114,7 +116,9 @@ fn verify_truncation(op: TruncF<'_>) -> Result<()> {
         (F32, F16 | BF16) => &[Rounding::Nearest, Rounding::Zero, Rounding::Stochastic],
         _ => &[Rounding::Nearest],
     };
-    let (from, to, mode) = (from.name(), to.name(), op.rounding());
+    let from = from.name();
+    let to = to.name();
+    let mode = op.rounding();
     ensure!(modes.contains(&mode), op, "cannot round from {from} to {to} in the mode {}", mode.word());
     let has_bits = op.random().is_some();
     ensure!(

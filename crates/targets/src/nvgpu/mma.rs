@@ -69,7 +69,8 @@ pub fn factor_element(cx: &Context, ty: Type) -> Option<Element> {
 }
 
 fn verify_load(op: LoadMatrix<'_>) -> Result<()> {
-    let (cx, ty) = (op.cx, op.result().ty());
+    let cx = op.cx;
+    let ty = op.result().ty();
     require_shared(*op, op.memref().ty())?;
     require_indices(*op, op.memref(), op.indices())?;
     ensure!(
@@ -81,13 +82,15 @@ fn verify_load(op: LoadMatrix<'_>) -> Result<()> {
         bail!(op, "loads elements of at most 32 bits")
     };
     ensure!(!op.transpose() || width == 16, op, "can only transpose elements of 16 bits");
-    let (tiles, lanes) = (op.tiles(), i64::from(32 / width));
+    let tiles = op.tiles();
+    let lanes = i64::from(32 / width);
     ensure!(ty.shape(cx) == [tiles, lanes], op, "needs a result of the shape {tiles}x{lanes}");
     Ok(())
 }
 
 fn verify_mma(op: Op<'_>, sizes: Sizes, tf32: bool) -> Result<()> {
-    let (cx, is_sparse) = (op.cx, op.is::<SparseMma>());
+    let cx = op.cx;
+    let is_sparse = op.is::<SparseMma>();
     let [a, b, c] = [0, 1, 2].map(|index| op.operands().at(index).ty());
     ensure!(a.element(cx) == b.element(cx), op, "needs one element type in A and B");
     let Some(element) = factor_element(cx, a.element(cx)) else {

@@ -55,12 +55,14 @@ ops! {
 
 /// The bytes in the last dimension of a map's box, whose sides have been checked.
 fn row_bytes(map: Value<'_>) -> i64 {
-    let (cx, tile) = (map.cx, TensorMap::of_value(map).tile());
+    let cx = map.cx;
+    let tile = TensorMap::of_value(map).tile();
     tile.shape(cx).last().unwrap_or(&0) * tile.element(cx).bit_width(cx).map_or(0, i64::from) / 8
 }
 
 pub(super) fn verify_map(op: Op<'_>, value: Value<'_>) -> Result<()> {
-    let (cx, map) = (op.cx, TensorMap::of_value(value));
+    let cx = op.cx;
+    let map = TensorMap::of_value(value);
     ensure!(map.interleave() == Interleave::None, op, "does not take an interleaved tensor map");
     require_shared(op, map.tile())?;
     let shape = map.tile().shape(cx);
@@ -80,7 +82,9 @@ pub(super) fn verify_map(op: Op<'_>, value: Value<'_>) -> Result<()> {
 
 fn verify_copy(op: Op<'_>, map: Value<'_>, memref: Value<'_>, coordinates: Values<'_>) -> Result<()> {
     verify_map(op, map)?;
-    let (cx, tile, ty) = (op.cx, TensorMap::of_value(map).tile(), memref.ty());
+    let cx = op.cx;
+    let tile = TensorMap::of_value(map).tile();
+    let ty = memref.ty();
     require_shared(op, ty)?;
     let is_alike = ty.shape(cx) == tile.shape(cx) && ty.element(cx) == tile.element(cx);
     ensure!(is_alike, op, "needs a memref with the shape and the elements of '{}'", tile.show(cx));

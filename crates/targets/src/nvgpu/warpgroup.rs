@@ -38,7 +38,8 @@ ops! {
         syntax: "{sum}, {memref}{attrs} : {@accumulator sum} to {type memref}",
         effects: &[Writes(memref)],
         verify: |op: StoreAccumulator<'_>| {
-            let (cx, matrix) = (op.cx, Accumulator::of_value(op.sum()).matrix());
+            let cx = op.cx;
+            let matrix = Accumulator::of_value(op.sum()).matrix();
             ensure!(matrix.element(cx) == Type::F32, op, "only stores f32");
             let fits = matrix.rank(cx) == 2 && op.memref().ty().shape(cx) == matrix.shape(cx);
             ensure!(fits, op, "needs a 2-D memref with the shape of '{}'", matrix.show(cx));
@@ -50,7 +51,8 @@ ops! {
         results { result: One(ACCUMULATOR) }
         syntax: "{attrs} -> {@accumulator result}",
         verify: |op: ZeroAccumulator<'_>| {
-            let (cx, matrix) = (op.cx, Accumulator::of_value(op.result()).matrix());
+            let cx = op.cx;
+            let matrix = Accumulator::of_value(op.result()).matrix();
             let &[rows, columns] = matrix.shape(cx) else { bail!(op, "needs a 2-D accumulator") };
             ensure!(rows % WGMMA_ROWS == 0, op, "needs a multiple of {WGMMA_ROWS} rows");
             ensure!(group_element(cx, matrix.element(cx)).is_some(), op, "cannot hold '{}'", matrix.element(cx).show(cx));

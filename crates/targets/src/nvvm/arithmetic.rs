@@ -84,7 +84,8 @@ ops! {
         syntax: " {kind} {mask}, {value}{attrs} : {type value} -> {type result}",
         verify: |op: Match<'_>| has_result(*op, if op.kind() == MatchKind::Any { Type::I32 } else { llvm::structure(op.cx, &[Type::I32, Type::I1]) }),
         row: &selected(|op, call| {
-            let (chosen, ty) = (Match(op).kind(), Match(op).value().ty().show(op.cx));
+            let chosen = Match(op).kind();
+            let ty = Match(op).value().ty().show(op.cx);
             call.suffix(format_args!("{}.sync.{ty}{}", chosen.word(), if chosen == MatchKind::All { "p" } else { "" }));
             Ok(())
         })

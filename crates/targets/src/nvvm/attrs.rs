@@ -30,7 +30,8 @@ pub(super) fn parse_target(p: &mut lowtide_syntax::Parser<'_>) -> Result<lowtide
 }
 
 pub(super) fn verify_attribute<'a>(op: Op<'a>, (name, value): NamedAttr, _: &Scope<'a, '_>) -> Result<()> {
-    let (cx, name) = (op.cx, op.cx[name].to_str_lossy());
+    let cx = op.cx;
+    let name = op.cx[name].to_str_lossy();
     let (holds, wanted) = match &*name {
         "nvvm.target" if let Some(target) = Target::of(cx, value) => {
             return super::kernels::verify_for_target(op, target);

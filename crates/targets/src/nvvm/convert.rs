@@ -322,7 +322,8 @@ fn select_rounded<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 
 fn select_small<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     let Some(format) = small_format(op) else { bail!(op, "needs a float format") };
-    let (is_scale, is_quad) = (format == F8E8M0FNU, op.is::<QuadToSmall>());
+    let is_scale = format == F8E8M0FNU;
+    let is_quad = op.is::<QuadToSmall>();
     without_later_modes(op)?;
     let name = ptx_name(format);
     call.name.extend([name.as_str(), if is_quad { "x4" } else { "x2" }]);

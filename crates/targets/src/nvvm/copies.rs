@@ -196,9 +196,10 @@ fn verify_bulk_load(op: BulkLoad<'_>) -> Result<()> {
 }
 
 fn select_bulk_load<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let (cx, op) = (op.cx, BulkLoad(op));
-    let ([mask, has_mask], [hint, has_hint]) =
-        (optional(cx, Type::I16, op.multicast()), optional(cx, Type::I64, op.hint()));
+    let cx = op.cx;
+    let op = BulkLoad(op);
+    let [mask, has_mask] = optional(cx, Type::I16, op.multicast());
+    let [hint, has_hint] = optional(cx, Type::I64, op.hint());
     call.set_arguments([op.target(), op.barrier(), op.source(), op.size()]);
     if space_of(op.target()) == CLUSTER_SPACE {
         call.suffix("cluster");
@@ -237,7 +238,8 @@ fn verify_prefetch(op: Prefetch<'_>) -> Result<()> {
 }
 
 fn select_prefetch<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let (cx, op) = (op.cx, Prefetch(op));
+    let cx = op.cx;
+    let op = Prefetch(op);
     without_predicate(*op, op.predicate())?;
     let Some(level) = op.level() else {
         let ty = if op.in_parameter() { llvm::pointer(cx, PARAMETER_SPACE) } else { op.address().ty() };

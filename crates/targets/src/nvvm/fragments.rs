@@ -120,7 +120,8 @@ impl Fragment {
     }
 
     pub(super) fn check(self, op: Op<'_>, what: &str, found: impl IntoIterator<Item = Type>) -> Result<()> {
-        let (count, register) = (self.count, self.register.show(op.cx));
+        let count = self.count;
+        let register = self.register.show(op.cx);
         ensure!(self.types().eq(found), op, "needs {count} of '{register}' for {what}");
         Ok(())
     }

@@ -173,7 +173,8 @@ fn select_wait<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 }
 
 fn select_scoped<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let (cx, space) = (op.cx, space_of(barrier(op)));
+    let cx = op.cx;
+    let space = space_of(barrier(op));
     if space == GENERIC_SPACE {
         call.arguments[0] = Argument::Cast(barrier(op), llvm::pointer(cx, SHARED_SPACE));
     }

@@ -151,7 +151,8 @@ struct Product<'a> {
 
 impl<'a> Product<'a> {
     fn of(op: Op<'a>) -> Result<Self> {
-        let (cx, matrices) = (op.cx, MATRICES.map(|slot| op.group(slot)));
+        let cx = op.cx;
+        let matrices = MATRICES.map(|slot| op.group(slot));
         let register = |index: usize| matrices[index].types().next();
         let factor = |index: usize| {
             op.read_prop::<Element>(FACTOR_TYPES[index].0.into())
@@ -186,7 +187,8 @@ impl<'a> Product<'a> {
     }
 
     fn has_known_shape(&self) -> bool {
-        let (Sizes { m, n, k }, a) = (self.sizes, self.elements[0]);
+        let Sizes { m, n, k } = self.sizes;
+        let a = self.elements[0];
         let row_bits = k * a.width() / (1 << (u8::from(self.is_packed()) + u8::from(self.is_sparse)));
         n == 8
             && match (m, a) {
@@ -211,7 +213,8 @@ impl<'a> Product<'a> {
     }
 
     fn verify(&self) -> Result<()> {
-        let (op, [a, b, c, d]) = (self.op, self.elements);
+        let op = self.op;
+        let [a, b, c, d] = self.elements;
         let are_alike = a.width() == b.width()
             && ((a.is_small_float() && b.is_small_float()) || (a.is_small_integer() && b.is_small_integer()));
         ensure!(a == b || are_alike, op, "cannot multiply {} by {}", a.word(), b.word());
@@ -245,14 +248,17 @@ impl<'a> Product<'a> {
 
     fn verify_scaling(&self, scaling: (BlockScaleKind, ScalesPerRow, ScaleFormat)) -> Result<()> {
         use BlockScaleKind::*;
-        let (op, [a, b, c, _]) = (self.op, self.elements);
+        let op = self.op;
+        let [a, b, c, _] = self.elements;
         let exists = matches!(
             scaling,
             (Narrow, ScalesPerRow::One, ScaleFormat::Exponent)
                 | (FourBits | FourBitsEither, ScalesPerRow::Two, ScaleFormat::Exponent)
                 | (FourBitsEither, ScalesPerRow::Four, _)
         );
-        let (kind, scales, format) = (scaling.0.word(), scaling.1.word(), scaling.2.word());
+        let kind = scaling.0.word();
+        let scales = scaling.1.word();
+        let format = scaling.2.word();
         ensure!(exists, op, "has no {scales} scales in {format} for the kind {kind}");
         let fits = if self.is_packed() { [a, b] == [Element::E2M1; 2] } else { a.is_small_float() };
         ensure!(fits && c == Element::F32, op, "has types that the kind {kind} does not take");
@@ -273,7 +279,8 @@ impl<'a> Product<'a> {
 fn select<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     let product = Product::of(op)?;
     product.check_factors()?;
-    let ([a, b, c, d], [a_layout, b_layout]) = (product.elements, product.layouts());
+    let [a, b, c, d] = product.elements;
+    let [a_layout, b_layout] = product.layouts();
     let is_fp8 = |element| matches!(element, Element::E4M3 | Element::E5M2);
     if a.is_small_float() && product.scaling.is_none() {
         let is_plain = is_fp8(a) && is_fp8(b) && (!product.is_sparse || c == Element::F32);
@@ -314,7 +321,8 @@ fn select<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 
 fn needs(op: Op<'_>) -> Features {
     let Ok(product) = Product::of(op) else { return Features::empty() };
-    let (Sizes { m, k, .. }, [a, _, c, _]) = (product.sizes, product.elements);
+    let Sizes { m, k, .. } = product.sizes;
+    let [a, _, c, _] = product.elements;
     let is_turing = !product.is_sparse && enum_prop::<BitProduct>(op) != BitProduct::And;
     let chip = match a {
         _ if product.scaling.is_some() || product.has_narrow_kind() => Features::SM_120A | Features::PTX_87,

@@ -140,7 +140,8 @@ fn verify_indices(op: Op<'_>, [indices, kept, dense]: [Value<'_>; 3], index_bits
 }
 
 fn verify_compress(op: Compress<'_>) -> Result<()> {
-    let (dense, per_repeat) = (length(op.dense()), 64 / element_bits(op.dense()));
+    let dense = length(op.dense());
+    let per_repeat = 64 / element_bits(op.dense());
     let fits = dense % per_repeat == 0 && is_repeat_count(dense / per_repeat);
     ensure!(fits, op, "needs data that fills a power of two of registers, from 2 to 128");
     ensure!(length(op.kept()) == dense / 2, op, "keeps half of its elements");
@@ -151,7 +152,8 @@ fn verify_decompress(op: Decompress<'_>) -> Result<()> {
     let group = op.group();
     ensure!(matches!(group, 2 | 4 | 8 | 16), op, "needs groups of 2, 4, 8 or 16");
     ensure!(op.index_bits() != 2 || group <= 4, op, "needs indices of 4 bits for groups of {group}");
-    let (dense, bits) = (length(op.dense()), element_bits(op.dense()));
+    let dense = length(op.dense());
+    let bits = element_bits(op.dense());
     let groups = dense / group;
     let fits = dense % group == 0 && is_repeat_count(groups) && (32..=4096).contains(&(dense * bits));
     ensure!(fits, op, "needs a result of 32 to 4096 bits, in a power of two of groups up to 64");

@@ -166,7 +166,9 @@ fn verify_plain(op: Op<'_>) -> Result<()> {
 
 fn select_plain<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     without_later_modes(op)?;
-    let (group, scale, is_masked) = (enum_prop::<BlockGroup>(op), from_end(op, 1), from_end(op, 0).is_some());
+    let group = enum_prop::<BlockGroup>(op);
+    let scale = from_end(op, 1);
+    let is_masked = from_end(op, 0).is_some();
     if let Some(scale) = scale {
         let position = call.arguments.len() - 1 - usize::from(is_masked);
         call.arguments[position] = Argument::Immediate(scale);
@@ -188,7 +190,8 @@ fn select_plain<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 }
 
 fn verify_scaled(op: Op<'_>) -> Result<()> {
-    let (kind, block) = (enum_prop::<BlockScaleKind>(op), enum_prop::<ScaleBlock>(op));
+    let kind = enum_prop::<BlockScaleKind>(op);
+    let block = enum_prop::<ScaleBlock>(op);
     let unfit = if kind == BlockScaleKind::FourBitsEither { ScaleBlock::Default } else { ScaleBlock::Of16 };
     ensure!(block != unfit, op, "cannot have the block scale {} for the kind {}", block.word(), kind.word());
     Ok(())
@@ -196,7 +199,8 @@ fn verify_scaled(op: Op<'_>) -> Result<()> {
 
 fn select_scaled<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     without_later_modes(op)?;
-    let (kind, block) = (enum_prop::<BlockScaleKind>(op), enum_prop::<ScaleBlock>(op));
+    let kind = enum_prop::<BlockScaleKind>(op);
+    let block = enum_prop::<ScaleBlock>(op);
     add_place(op, call);
     call.suffixes(&[
         (true, kind.word()),
@@ -211,7 +215,8 @@ fn select_stationary<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
     without_later_modes(op)?;
     add_place(op, call);
     call.suffixes(&[(from_end(op, 0).is_some(), "zero_col_mask")]);
-    let (kind, buffer) = (enum_prop::<ProductKind>(op), enum_prop::<CollectorBuffer>(op));
+    let kind = enum_prop::<ProductKind>(op);
+    let buffer = enum_prop::<CollectorBuffer>(op);
     push_numbers(op, call, [kind.bits(), buffer.bits(), collector(op).bits()]);
     Ok(())
 }

@@ -116,7 +116,8 @@ fn finish<'a>(
 }
 
 fn select_load<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let (cx, op) = (op.cx, TensorLoad(op));
+    let cx = op.cx;
+    let op = TensorLoad(op);
     without_predicate(*op, op.predicate())?;
     call.set_arguments(
         [op.target(), op.barrier(), op.descriptor()]
@@ -129,8 +130,8 @@ fn select_load<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
         return finish(call, op.mode().word(), op.coordinates(), op.hint(), *op);
     }
     add_mode(call, op.mode().word(), op.coordinates());
-    let ([mask, has_mask], [hint, has_hint]) =
-        (optional(cx, Type::I16, op.multicast()), optional(cx, Type::I64, op.hint()));
+    let [mask, has_mask] = optional(cx, Type::I16, op.multicast());
+    let [hint, has_hint] = optional(cx, Type::I64, op.hint());
     call.arguments.extend([
         mask,
         hint,

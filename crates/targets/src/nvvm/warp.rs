@@ -150,7 +150,8 @@ fn select_vote<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 }
 
 fn verify_redux(op: Redux<'_>) -> Result<()> {
-    let (ty, is_float) = (op.value().ty(), matches!(op.kind(), ReduxKind::FMin | ReduxKind::FMax));
+    let ty = op.value().ty();
+    let is_float = matches!(op.kind(), ReduxKind::FMin | ReduxKind::FMax);
     ensure!(is_float == (ty == Type::F32), op, "cannot apply '{}' to '{}'", op.kind().word(), ty.show(op.cx));
     ensure!(is_float || !(op.abs() || op.nan()), op, "can only have 'abs' or 'nan' on f32");
     Ok(())

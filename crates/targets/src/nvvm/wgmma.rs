@@ -55,7 +55,8 @@ fn verify_product(op: GroupMma<'_>) -> Result<()> {
     let [a, b, sum] = [op.a_type(), op.b_type(), op.sum_type()].map(GroupElement::element);
     let is_pair = a == b || (a.width() == 8 && b.width() == 8 && a.is_small_float() == b.is_small_float());
     ensure!(is_pair && a.adds_into(sum), op, "cannot do {} += {} * {}", sum.word(), a.word(), b.word());
-    let (sizes, is_integer) = (op.shape().sizes(), sum == Element::S32);
+    let sizes = op.shape().sizes();
+    let is_integer = sum == Element::S32;
     let step = if is_integer && sizes.n > 32 { 16 } else { 8 };
     let exists =
         sizes.m == 64 && sizes.k * a.width() == 256 && (8..=256).contains(&sizes.n) && sizes.n % step == 0;

@@ -131,7 +131,8 @@ fn shape_and_element(op: Op<'_>) -> (Sizes, Element) {
 }
 
 fn fragment(op: Op<'_>, role: Role, element: Element) -> Result<Fragment> {
-    let (sizes, name) = (shape_and_element(op).0, role.word().to_uppercase());
+    let sizes = shape_and_element(op).0;
+    let name = role.word().to_uppercase();
     ensure!(
         wmma_shapes(role, element).contains(&sizes),
         op,
@@ -164,7 +165,8 @@ fn select_load<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
 }
 
 fn verify_product(op: Wmma<'_>) -> Result<()> {
-    let (factor, sum) = (op.factor(), op.sum());
+    let factor = op.factor();
+    let sum = op.sum();
     ensure!(factor.adds_into(sum), op, "cannot add products of {} in {}", factor.word(), sum.word());
     let mut found = op.registers().types();
     for (role, element, name) in [(Role::A, factor, "A"), (Role::B, factor, "B"), (Role::C, sum, "C")] {
@@ -179,7 +181,8 @@ fn verify_product(op: Wmma<'_>) -> Result<()> {
 }
 
 fn select_product<'a>(op: Op<'a>, call: &mut Call<'a>) -> Result<()> {
-    let (sizes, op) = (shape_and_element(op).0, Wmma(op));
+    let sizes = shape_and_element(op).0;
+    let op = Wmma(op);
     call.suffix(format_args!("{sizes}.mma.{}.{}", op.a_layout().word(), op.b_layout().word()));
     let named: &[Element] = if op.factor() == Element::F16 { &[op.sum(); 2] } else { &[op.factor()] };
     named.iter().for_each(|element| call.suffix(element.word()));

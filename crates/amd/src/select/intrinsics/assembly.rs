@@ -60,7 +60,8 @@ impl Statement<'_> {
 }
 
 pub fn resolve(request: &Request<'_>) -> Option<Intrinsic> {
-    let (cx, callee) = (request.cx, request.callee);
+    let cx = request.cx;
+    let callee = request.callee;
     let statement = parse(cx, callee)?;
     let effect = if statement.has_effects { Effect::Writes } else { Effect::Reads };
     let found = |op, select: Select| Some(Intrinsic::new(effect, Spread::EachLane, op, select));

@@ -8,7 +8,8 @@ use crate::isa::{Family, *};
 use crate::select::operands::{Word, sources};
 
 pub fn resolve(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
-    let (target, kernel) = (request.target, request.kernel);
+    let target = request.target;
+    let kernel = request.kernel;
     let given = |spread, input, range| Intrinsic {
         input: Some(input),
         range,

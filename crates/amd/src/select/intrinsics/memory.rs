@@ -33,7 +33,8 @@ const BUFFER_ATOMICS: [(&str, Option<AtomicOp>); 14] = {
 };
 
 pub fn resolve(name: &str, request: &Request<'_>) -> Option<Intrinsic> {
-    let (cx, callee) = (request.cx, request.callee);
+    let cx = request.cx;
+    let callee = request.callee;
     let count = request.operands.len();
     let copy = |buffer, select| {
         Intrinsic { buffer, ..Intrinsic::new(Effect::Writes, Spread::Same, GLOBAL_LOAD_LDS_DWORD, select) }

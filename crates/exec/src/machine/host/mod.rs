@@ -103,7 +103,9 @@ impl Host<'_, '_> {
 
     fn launch(&mut self, request: &LaunchRequest, loc: Loc) -> Outcome {
         let mut sizes = |registers: [Register; 3]| registers.map(|register| self.get(register, loc));
-        let (grid, block, cluster) = (sizes(request.grid), sizes(request.block), request.cluster.map(sizes));
+        let grid = sizes(request.grid);
+        let block = sizes(request.block);
+        let cluster = request.cluster.map(sizes);
         let launch = Launch { grid, block, cluster, shared_bytes: self.get(request.shared_bytes, loc) };
         let arguments: Vec<_> = request.arguments.iter().map(|&argument| self.get(argument, loc)).collect();
         let given = request.stream.map(|stream| self.get(stream, loc));

@@ -28,12 +28,15 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.amdgcn.raw.ptr.buffer.atomic.*" | "llvm.amdgcn.raw.buffer.atomic.*" => atomic,
     "llvm.amdgcn.load.to.lds" | "llvm.amdgcn.global.load.lds" | "llvm.amdgcn.load.async.to.lds"
         | "llvm.amdgcn.global.load.async.lds" => |d, call| {
-        let ([size, offset], source) = (call.immediates(d, 2)?, call.argument(d, 0)?);
+        let [size, offset] = call.immediates(d, 2)?;
+        let source = call.argument(d, 0)?;
         let source = Pointer::new(d, &source.registers);
         intrinsic_load(d, call, source, size, sign_extend(offset, 32) as u64)
     },
     "llvm.amdgcn.raw.ptr.buffer.load.lds" | "llvm.amdgcn.raw.ptr.buffer.load.async.lds" => |d, call| {
-        let ([size], [offset], source) = (call.immediates(d, 2)?, call.immediates(d, 5)?, pointer(d, call, 0, 3)?);
+        let [size] = call.immediates(d, 2)?;
+        let [offset] = call.immediates(d, 5)?;
+        let source = pointer(d, call, 0, 3)?;
         intrinsic_load(d, call, source, size, offset)
     },
 ];
@@ -53,7 +56,8 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn address(self, d: &mut Decoder<'_, '_, '_>, start: u64, size: u64) -> Register {
-        let (Self { descriptor: [low, high], offset, scalar_offset }, chip) = (self, d.loader.settings.chip);
+        let Self { descriptor: [low, high], offset, scalar_offset } = self;
+        let chip = d.loader.settings.chip;
         let has_modes = chip.has(Features::GFX10);
         d.map([low, high, offset, scalar_offset], move |[low, high, offset, scalar_offset]| {
             let offset = truncate(offset.wrapping_add(start), 32) + truncate(scalar_offset, 32);
@@ -69,7 +73,8 @@ impl Buffer {
 }
 
 fn make_descriptor(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let ([base, stride, records, flags], loc) = (call.scalars(d)?, d.loc());
+    let [base, stride, records, flags] = call.scalars(d)?;
+    let loc = d.loc();
     d.emit(move |step| {
         if let Some(lane) = step.lanes_where([base], |[base]| base >> BASE_BITS != 0).into_iter().next() {
             step.fail(
@@ -86,8 +91,8 @@ fn make_descriptor(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers
 
 /// From the arguments that are the descriptor, and the first of the two offsets.
 fn pointer(d: &mut Decoder<'_, '_, '_>, call: &Call, descriptor: usize, offsets: usize) -> Result<Pointer> {
-    let (descriptor, [offset, scalar_offset]) =
-        (call.argument(d, descriptor)?, call.scalars_from(d, offsets)?);
+    let descriptor = call.argument(d, descriptor)?;
+    let [offset, scalar_offset] = call.scalars_from(d, offsets)?;
     let descriptor =
         d.split(&descriptor.registers, descriptor.ty, 64)?[..].try_into().map_err(|_| call.unmodelled(d))?;
     Ok(Pointer::InBuffer(Buffer { descriptor, offset, scalar_offset }))
@@ -95,7 +100,8 @@ fn pointer(d: &mut Decoder<'_, '_, '_>, call: &Call, descriptor: usize, offsets:
 
 fn atomic(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     use AtomicOp::*;
-    let (value, name) = (call.argument(d, 0)?, call.variant.split('.').next().unwrap_or_default());
+    let value = call.argument(d, 0)?;
+    let name = call.variant.split('.').next().unwrap_or_default();
     if name == "cmpswap" {
         let [new, expected] = call.scalars(d)?;
         return Ok([pointer(d, call, 2, 3)?.exchange(
@@ -143,7 +149,8 @@ pub fn load_to_workgroup(
     d.emit_for_order(move |step| step.issue_copy(kind));
     d.as_one_access(size, |d| {
         (0..size).step_by(4).map(|start| start.wrapping_add(offset)).try_for_each(|start| {
-            let (from, to) = (source.address(d, start, size.min(4)), d.offset(target, start));
+            let from = source.address(d, start, size.min(4));
+            let to = d.offset(target, start);
             let word = d.load(d.cx.int_type(8 * size.min(4) as u32), from, 1, Mode::Plain)?;
             d.store(Type::I32, &word, to, 4, Mode::Async)
         })

@@ -16,12 +16,14 @@ pub static EXTERNALS: &[External] = externals![
         d.assemble(&[lanes], 64, call.result)
     },
     "llvm.amdgcn.ds.bpermute" => |d, call| {
-        let ([address], size) = (call.scalars(d)?, u64::from(d.loader.settings.chip.wave_size));
+        let [address] = call.scalars(d)?;
+        let size = u64::from(d.loader.settings.chip.wave_size);
         let source = d.map([address], move |[address]| address / 4 % size);
         read(d, call, 1, source, IfAbsent::Zero)
     },
     "llvm.amdgcn.ds.permute" => |d, call| {
-        let ([address], size) = (call.scalars(d)?, u64::from(d.loader.settings.chip.wave_size));
+        let [address] = call.scalars(d)?;
+        let size = u64::from(d.loader.settings.chip.wave_size);
         // Of several lanes that send to one, the highest wins.
         let source = d.per_lane(move |step, lane| {
             let senders = step.active.into_iter().filter(|&from| step.get(address, from) / 4 % size == lane as u64);
@@ -30,7 +32,8 @@ pub static EXTERNALS: &[External] = externals![
         read(d, call, 1, source, IfAbsent::Zero)
     },
     "llvm.amdgcn.readlane" => |d, call| {
-        let ([lane], size) = (call.scalars_from(d, 1)?, u64::from(d.loader.settings.chip.wave_size));
+        let [lane] = call.scalars_from(d, 1)?;
+        let size = u64::from(d.loader.settings.chip.wave_size);
         let source = d.per_lane(move |step, _| step.get(lane, step.active.lowest()) % size);
         read(d, call, 0, source, IfAbsent::Stale)
     },
@@ -47,7 +50,8 @@ pub static EXTERNALS: &[External] = externals![
 ];
 
 fn count_below(d: &mut Decoder<'_, '_, '_>, call: &Call, first: u32) -> Result<Register> {
-    let ([mask, base], lane) = (call.scalars(d)?, d.lane_id());
+    let [mask, base] = call.scalars(d)?;
+    let lane = d.lane_id();
     let count = move |[mask, base, lane]: [u64; 3]| {
         truncate(base + u64::from(truncate(mask << first, lane as u32 % 64).count_ones()), 32)
     };
@@ -83,7 +87,9 @@ fn in_quad(pattern: usize, lane: usize) -> usize {
 
 /// The lane that a DPP control reads from: `Some(None)` if there is none, and `None` for no such control.
 fn dpp_source(control: usize, lane: usize) -> Option<Option<usize>> {
-    let (row, place, by) = (lane & !15, lane % 16, control % 16);
+    let row = lane & !15;
+    let place = lane % 16;
+    let by = control % 16;
     Some(match control {
         0..=0xFF => Some(in_quad(control, lane)),
         0x101..=0x10F => (place + by < 16).then_some(lane + by),
@@ -112,7 +118,8 @@ fn read_or_keep(
     takes: Register,
     if_absent: IfAbsent,
 ) -> Result<Registers> {
-    let (old, new) = (&call.argument(d, 0)?.registers, read(d, call, 1, source, if_absent)?);
+    let old = &call.argument(d, 0)?.registers;
+    let new = read(d, call, 1, source, if_absent)?;
     Ok(new.into_iter().zip(old).map(|(new, &old)| d.select(takes, new, old)).collect())
 }
 
@@ -130,8 +137,9 @@ fn dpp(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 }
 
 fn permute_rows(d: &mut Decoder<'_, '_, '_>, call: &Call, across: u64) -> Result<Registers> {
-    let ([low, high], [fetches_inactive, zero_if_missing], lane) =
-        (call.scalars_from(d, 2)?, call.immediates(d, 4)?, d.lane_id());
+    let [low, high] = call.scalars_from(d, 2)?;
+    let [fetches_inactive, zero_if_missing] = call.immediates(d, 4)?;
+    let lane = d.lane_id();
     let source = d.map([low, high, lane], move |[low, high, lane]| {
         (lane & !15 ^ across) | (high << 32 | low) >> (lane % 16 * 4) & 15
     });
@@ -143,7 +151,8 @@ fn permute_rows(d: &mut Decoder<'_, '_, '_>, call: &Call, across: u64) -> Result
 
 /// The odd rows of the first argument change places with the even rows of the second.
 fn swap(d: &mut Decoder<'_, '_, '_>, call: &Call, row: usize) -> Result<Registers> {
-    let ([first, second], source) = (call.scalars(d)?, d.per_lane(move |_, lane| (lane ^ row) as u64));
+    let [first, second] = call.scalars(d)?;
+    let source = d.per_lane(move |_, lane| (lane ^ row) as u64);
     let is_odd = d.per_lane(move |_, lane| (lane & row != 0).into());
     let [from_first, from_second] = [first, second].map(|value| d.gather(value, source, IfAbsent::Zero));
     Ok([d.select(is_odd, from_second, first), d.select(is_odd, second, from_first)][..].into())

@@ -73,12 +73,12 @@ fn convert(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     let (Some(part), Some(scale), [first, ..]) = (part, scale, arguments) else {
         return Err(call.unmodelled(d));
     };
-    let (skipped, factor) =
-        ((part as usize).saturating_mul(count), |scale: u64| F8E8M0FNU.decode((scale >> 23 & 0xFF).into()));
+    let skipped = (part as usize).saturating_mul(count);
+    let factor = |scale: u64| F8E8M0FNU.decode((scale >> 23 & 0xFF).into());
     match (small_format(d, to), small_format(d, from)) {
         (None, Some(small)) => {
-            let (wide, fields) =
-                (d.format(call.result)?, d.split(&first.registers, first.ty, small.width())?);
+            let wide = d.format(call.result)?;
+            let fields = d.split(&first.registers, first.ty, small.width())?;
             let widen =
                 move |[bits, scale]: [u64; 2]| wide.encode(small.decode(bits.into()) * factor(scale)) as u64;
             Ok(fields

@@ -38,7 +38,8 @@ fn parse(d: &Decoder<'_, '_, '_>, call: &Call) -> Result<([usize; 3], [Number; 3
         let (sizes, factors) = shape(rest)?;
         let mut factors =
             factors.split('.').map(|name| number(d, if name == "f8f6f4" { "fp8" } else { name }));
-        let (a, b) = (factors.next()??, factors.next().flatten());
+        let a = factors.next()??;
+        let b = factors.next().flatten();
         let b = b.filter(|b| b.bits() == 8).unwrap_or(a);
         (sizes[0] == sizes[1] && sizes[0] <= 32).then_some((sizes, [a, b, number(d, sum)?]))
     };
@@ -51,7 +52,9 @@ fn fragment(d: &mut Decoder<'_, '_, '_>, call: &Call, argument: usize, number: N
 
 /// The row and the column that a slot of an MFMA's sum holds, each counted through all the independent blocks.
 fn mfma_lines((lane, item): Slot, size: usize, is_double: bool) -> [usize; 2] {
-    let (column, group, groups) = (lane % size, lane / size, LANES / size);
+    let column = lane % size;
+    let group = lane / size;
+    let groups = LANES / size;
     let (block, row) = match (size, is_double) {
         (4, true) => (group % 4, group / 4),
         (4, false) => (group, item),
@@ -66,16 +69,16 @@ fn mfma_lines((lane, item): Slot, size: usize, is_double: bool) -> [usize; 2] {
 }
 
 fn mfma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let (([size, _, depth], numbers), [broadcast_bits, source_block, pattern]) =
-        (parse(d, call)?, call.immediates(d, 3)?);
-    let (mut a, mut b, mut sum) = (
-        fragment(d, call, 0, numbers[0])?,
-        fragment(d, call, 1, numbers[1])?,
-        fragment(d, call, 2, numbers[2])?,
-    );
-    let (lines, per_lane, is_double) =
-        (sum.items.len() * LANES / size, a.items.len(), numbers[2] == Number::Float(F64));
-    let (mut broadcast, mut pattern) = ((1 << broadcast_bits.min(4)) - 1, pattern as usize);
+    let ([size, _, depth], numbers) = parse(d, call)?;
+    let [broadcast_bits, source_block, pattern] = call.immediates(d, 3)?;
+    let mut a = fragment(d, call, 0, numbers[0])?;
+    let mut b = fragment(d, call, 1, numbers[1])?;
+    let mut sum = fragment(d, call, 2, numbers[2])?;
+    let lines = sum.items.len() * LANES / size;
+    let per_lane = a.items.len();
+    let is_double = numbers[2] == Number::Float(F64);
+    let mut broadcast = (1 << broadcast_bits.min(4)) - 1;
+    let mut pattern = pattern as usize;
     if is_double {
         // From gfx942 on, the bits of the pattern negate the three matrices.
         let negated =
@@ -107,14 +110,17 @@ fn mfma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 
 /// A lane holds 32 numbers in a row, or two runs of 16 if they are bytes.
 fn scaled_mfma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let (([size, _, depth], numbers), formats) = (parse(d, call)?, call.immediates::<2>(d, 3)?);
+    let ([size, _, depth], numbers) = parse(d, call)?;
+    let formats = call.immediates::<2>(d, 3)?;
     if size * depth != 32 * LANES {
         return Err(call.unmodelled(d));
     }
     let mut factor = |side: usize| {
         let format = *SCALED_FORMATS.get(formats[side] as usize).ok_or_else(|| call.unmodelled(d))?;
-        let ([byte], [scales]) = (call.immediates(d, 5 + 2 * side)?, call.scalars_from(d, 6 + 2 * side)?);
-        let (run, groups) = (if format.width() == 8 { 16 } else { 32 }, LANES / size);
+        let [byte] = call.immediates(d, 5 + 2 * side)?;
+        let [scales] = call.scalars_from(d, 6 + 2 * side)?;
+        let run = if format.width() == 8 { 16 } else { 32 };
+        let groups = LANES / size;
         let slot = |line, k: usize| (line + size * (k / run % groups), k % run + run * (k / run / groups));
         let mut factor = Factor::new(fragment(d, call, side, Number::Float(format))?, size, depth, slot);
         factor.scales = Some((d.map([scales], move |[scales]| scales >> (byte % 4 * 8) & 0xFF), size));
@@ -131,11 +137,13 @@ fn scaled_mfma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 
 /// On gfx11 each half of the wave has all of A and B, and computes every other row. Later the halves share them.
 fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let (([_, _, depth], mut numbers), chip) = (parse(d, call)?, d.loader.settings.chip);
+    let ([_, _, depth], mut numbers) = parse(d, call)?;
+    let chip = d.loader.settings.chip;
     if !chip.has(Features::WMMA) {
         return Err(call.unmodelled(d));
     }
-    let (is_integer, is_gfx11) = (numbers[2] == Number::Signed(32), !chip.has(Features::GFX12));
+    let is_integer = numbers[2] == Number::Signed(32);
+    let is_gfx11 = !chip.has(Features::GFX12);
     let [a, b, sum] = if is_integer { [1, 3, 4] } else { [0, 1, 2] };
     let mut factor = |side: usize, argument: usize| {
         if is_integer && call.immediates(d, argument - 1)? == [0] {
@@ -146,13 +154,13 @@ fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
         };
         Ok(Factor::new(fragment(d, call, argument, numbers[side])?, 32, depth, slot))
     };
-    let (a, b) = (factor(0, a)?, factor(1, b)?);
-    let (mut sums, flag) = (
-        fragment(d, call, sum, numbers[2])?,
-        call.immediates(d, sum + 1).map_or(0, |[flag]| flag as usize % 2),
-    );
+    let a = factor(0, a)?;
+    let b = factor(1, b)?;
+    let mut sums = fragment(d, call, sum, numbers[2])?;
+    let flag = call.immediates(d, sum + 1).map_or(0, |[flag]| flag as usize % 2);
     // A sum of 16 bits takes one half of each word on gfx11.
-    let (mut items, step) = (sums.items.clone(), sums.items.len().div_ceil(8));
+    let mut items = sums.items.clone();
+    let step = sums.items.len().div_ceil(8);
     let first = if step == 2 { flag } else { 0 };
     sums.items = items.iter().copied().skip(first).step_by(step).collect();
     let product = Product { saturates: flag != 0, ..Product::new(a, b, depth, sums) };

@@ -45,8 +45,8 @@ struct Printer<'p, 's, 'g> {
 fn print_memref(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     let with_prefix = |element: &'static Element| Some((element, call.variant.strip_suffix(element.0)?));
     let (element, prefix) = ELEMENTS.iter().find_map(with_prefix).ok_or_else(|| call.unmodelled(d))?;
-    let (rank, has_data) =
-        (prefix.strip_suffix('d').and_then(|rank| rank.parse::<u64>().ok()), prefix != "Shape");
+    let rank = prefix.strip_suffix('d').and_then(|rank| rank.parse::<u64>().ok());
+    let has_data = prefix != "Shape";
     let operands = if call.name.starts_with('_') {
         call.scalars::<1>(d)?.to_vec()
     } else {
@@ -81,8 +81,9 @@ impl Printer<'_, '_, '_> {
     fn memref(&mut self, kind: &str, rank: u64, descriptor: u64, has_data: bool) -> Option<()> {
         let fields: Vec<_> =
             self.words(descriptor, 3 + 2 * rank)?.into_iter().map(|word| word as i64).collect();
-        let ((base, offset), (sizes, strides)) =
-            ((fields[1], fields[2]), fields[3..].split_at(rank as usize));
+        let base = fields[1];
+        let offset = fields[2];
+        let (sizes, strides) = fields[3..].split_at(rank as usize);
         self.text(&format!(
             "{kind} base@ = {base:#x} rank = {rank} offset = {offset} sizes = {sizes:?} strides = {strides:?}"
         ));

@@ -33,7 +33,8 @@ fn on_host(d: &Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
 }
 
 fn allocate(d: &mut Decoder<'_, '_, '_>, call: &Call, size_at: usize, pool: Pool) -> Result<Register> {
-    let ([bytes], result) = (on_host(d, call).and(call.scalars_from(d, size_at))?, d.register());
+    let [bytes] = on_host(d, call).and(call.scalars_from(d, size_at))?;
+    let result = d.register();
     d.request(Request::Allocate { bytes, pool, result });
     Ok(result)
 }

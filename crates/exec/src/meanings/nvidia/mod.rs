@@ -168,15 +168,16 @@ fn wait(d: &mut Decoder<'_, '_, '_>, kind: CopyKind, left: u64) -> Result<()> {
 fn copy(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<()> {
     let size =
         call.variant.trim_end_matches(".s").parse::<u64>().ok().filter(|size| matches!(size, 4 | 8 | 16));
-    let (size, [target, source]) = (size.ok_or_else(|| call.unmodelled(d))?, call.scalars(d)?);
+    let size = size.ok_or_else(|| call.unmodelled(d))?;
+    let [target, source] = call.scalars(d)?;
     let mut ty = d.cx.vector_type(&[size as i64 / 4], Type::I32);
     let bytes = match call.scalars_from(d, 2) {
         Err(_) => d.load(ty, source, size, Mode::Plain)?,
         Ok([length]) => {
             ty = d.cx.vector_type(&[size as i64], Type::I8);
             let byte = |d: &mut Decoder<'_, '_, '_>, at: u64| {
-                let (is_read, address) =
-                    (d.map([length], move |[length]| (at < length).into()), d.offset(source, at));
+                let is_read = d.map([length], move |[length]| (at < length).into());
+                let address = d.offset(source, at);
                 let address = d.only_where(is_read, address);
                 Ok(d.load(Type::I8, address, if at == 0 { size } else { 1 }, Mode::Plain)?[0])
             };

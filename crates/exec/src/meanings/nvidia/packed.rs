@@ -50,8 +50,8 @@ fn narrow(d: &mut Decoder<'_, '_, '_>, call: &Call, from: FloatFormat, to: Float
     let has = |part| call.variant.split('.').any(|known| known == part);
     let ways = [("rn", Rounding::ToNearest), ("rz", Rounding::TowardZero), ("rna", Rounding::ToNearestAway)];
     let way = ways.into_iter().find(|way| has(way.0) && to != F8E8M0FNU).ok_or_else(|| call.unmodelled(d))?.1;
-    let (has_relu, largest) =
-        (has("relu"), if has("satfinite") || to.width() <= 8 { to.largest() } else { f64::INFINITY });
+    let has_relu = has("relu");
+    let largest = if has("satfinite") || to.width() <= 8 { to.largest() } else { f64::INFINITY };
     let convert = move |[bits]: [u64; 1]| {
         rounded(to, rectified(from.decode(bits.into()), has_relu).clamp(-largest, largest), way)
     };
@@ -72,9 +72,10 @@ fn narrow_to_small(d: &mut Decoder<'_, '_, '_>, call: &Call, from: FloatFormat) 
 }
 
 fn widen(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let ((from, bits), pair) =
-        (small_format(&call.name).ok_or_else(|| call.unmodelled(d))?, call.argument(d, 0)?);
-    let (to, has_relu) = (d.format(call.result)?, call.variant.contains("relu"));
+    let (from, bits) = small_format(&call.name).ok_or_else(|| call.unmodelled(d))?;
+    let pair = call.argument(d, 0)?;
+    let to = d.format(call.result)?;
+    let has_relu = call.variant.contains("relu");
     let convert = move |[bits]: [u64; 1]| {
         to.encode(rectified(from.decode(truncate(bits, from.width()).into()), has_relu)) as u64
     };
@@ -96,7 +97,8 @@ fn permuted_bytes(bytes: u64, selectors: u64) -> u64 {
 
 /// The first factor has fields of `bits`, and the second has bytes from bit `start` on.
 fn dot(d: &mut Decoder<'_, '_, '_>, call: &Call, bits: u32, start: u32) -> Result<Register> {
-    let ([a, b], [sum]) = (call.scalars(d)?, call.scalars_from(d, call.arguments.len().max(1) - 1)?);
+    let [a, b] = call.scalars(d)?;
+    let [sum] = call.scalars_from(d, call.arguments.len().max(1) - 1)?;
     let signs = [call.variant.starts_with('s'), call.variant.ends_with('s')];
     let field = |word: u64, bits, is_signed| {
         if is_signed { sign_extend(word, bits) } else { truncate(word, bits) as i64 }

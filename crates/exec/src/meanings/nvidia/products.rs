@@ -68,11 +68,12 @@ fn mma(d: &mut Decoder<'_, '_, '_>, call: &Call, differences: bool) -> Result<Re
     };
     let parsed =
         shape(&call.variant).filter(is_plain).and_then(|(sizes, rest)| Some((sizes, numbers(rest)?)));
-    let (([m, n, depth], [a, b, sum, result]), mut arguments) =
-        (parsed.ok_or_else(|| call.unmodelled(d))?, &call.arguments[..]);
+    let ([m, n, depth], [a, b, sum, result]) = parsed.ok_or_else(|| call.unmodelled(d))?;
+    let mut arguments = &call.arguments[..];
     let per_register = (32 / a.bits()).max(1) as usize;
     let slot = |line: usize, k: usize, halves: usize| {
-        let (word, within) = (k / per_register, k % per_register);
+        let word = k / per_register;
+        let within = k % per_register;
         (line % 8 * 4 + word % 4, (word / 4 * halves + line / 8) * per_register + within)
     };
     let a = Factor::new(take(d, &mut arguments, m * depth / 32, a)?, m, depth, |row, k| slot(row, k, m / 8));
@@ -102,17 +103,17 @@ fn wmma(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
         }
         _ => return Err(call.unmodelled(d)),
     };
-    let (element, [base], [stride]) = (
-        element.ok_or_else(|| call.unmodelled(d))?,
-        call.scalars(d)?,
-        call.scalars_from(d, call.arguments.len().max(1) - 1)?,
-    );
+    let element = element.ok_or_else(|| call.unmodelled(d))?;
+    let [base] = call.scalars(d)?;
+    let [stride] = call.scalars_from(d, call.arguments.len().max(1) - 1)?;
     let sizes = match role {
         "a" => [m, k],
         "b" => [k, n],
         _ => [m, n],
     };
-    let (ty, size, by_rows) = (d.cx.int_type(element.bits()), u64::from(element.bits() / 8), layout == "row");
+    let ty = d.cx.int_type(element.bits());
+    let size = u64::from(element.bits() / 8);
+    let by_rows = layout == "row";
     require_whole_wave(d);
     d.emit_for_order(|step| step.meet_in_wave());
     let lane = d.lane_id();

@@ -24,12 +24,14 @@ pub static EXTERNALS: &[External] = externals![
     "llvm.nvvm.match.any.sync" => |d, call| matching_lanes(d, call).map(|[same, _]| same),
     "llvm.nvvm.match.all.sync.*" => |d, call| {
         let lanes = matching_lanes(d, call)?;
-        let (all_match, none) = (d.map(lanes, |[same, all]| (same == all).into()), d.constant(0));
+        let all_match = d.map(lanes, |[same, all]| (same == all).into());
+        let none = d.constant(0);
         Ok(Registers::from_slice(&[d.select(all_match, lanes[0], none), all_match]))
     },
     "llvm.nvvm.elect.sync" => |d, call| {
         let present = call.scalars(d).map(|[members]| present(d, members))?;
-        let (leader, lane) = (d.map([present], |[present]| present.trailing_zeros().into()), d.lane_id());
+        let leader = d.map([present], |[present]| present.trailing_zeros().into());
+        let lane = d.lane_id();
         Ok(Registers::from_slice(&[leader, d.map([leader, lane], |[leader, lane]| (leader == lane).into())]))
     },
     "llvm.nvvm.redux.sync.*" => reduce,
@@ -72,8 +74,8 @@ fn present(d: &mut Decoder<'_, '_, '_>, members: Register) -> Register {
 
 /// The last argument holds the furthest lane of a segment, and from bit 8 the bits that say which segment it is.
 fn shuffle(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
-    let ([members, value, offset, bounds], mode) =
-        (call.scalars(d)?, call.variant.split('.').next().unwrap_or_default());
+    let [members, value, offset, bounds] = call.scalars(d)?;
+    let mode = call.variant.split('.').next().unwrap_or_default();
     let wanted: fn(i64, i64, i64) -> i64 = match mode {
         "up" => |lane, offset, _| lane - offset,
         "down" => |lane, offset, _| lane + offset,
@@ -83,9 +85,10 @@ fn shuffle(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
     };
     let goes_up = mode == "up";
     let source = move |operands: [u64; 3]| {
-        let ([lane, offset, clamp], segment) =
-            (operands.map(|operand| operand as i64 & 31), (operands[2] >> 8) as i64 & 31);
-        let (source, limit) = (wanted(lane, offset, segment), lane & segment | clamp & !segment);
+        let [lane, offset, clamp] = operands.map(|operand| operand as i64 & 31);
+        let segment = (operands[2] >> 8) as i64 & 31;
+        let source = wanted(lane, offset, segment);
+        let limit = lane & segment | clamp & !segment;
         if goes_up { source >= limit } else { source <= limit }.then_some(source as u64)
     };
     meet(d, members, Meeting::Exchange);
@@ -103,13 +106,15 @@ fn shuffle(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Registers> {
 /// `outcome` is given the lanes that vote yes, and all that vote.
 fn vote(d: &mut Decoder<'_, '_, '_>, call: &Call, outcome: fn(u64, u64) -> u64) -> Result<Register> {
     let [members, predicate] = call.scalars(d)?;
-    let (present, ayes) = (present(d, members), d.ballot(predicate));
+    let present = present(d, members);
+    let ayes = d.ballot(predicate);
     Ok(d.map([ayes, present], move |[ayes, present]| outcome(ayes & present, present)))
 }
 
 /// The lanes that have the same value, and all that take part.
 fn matching_lanes(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<[Register; 2]> {
-    let ([members, value], loc) = (call.scalars(d)?, d.loc());
+    let [members, value] = call.scalars(d)?;
+    let loc = d.loc();
     let present = present(d, members);
     d.emit(move |step| step.require_defined(value, loc, "in a vote"));
     let same = d.per_lane(move |step, lane| {
@@ -120,8 +125,8 @@ fn matching_lanes(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<[Register;
 
 fn reduce(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
     use IntOp::*;
-    let ([mut value, members], has) =
-        (call.scalars(d)?, |part| call.variant.split('.').any(|known| known == part));
+    let [mut value, members] = call.scalars(d)?;
+    let has = |part| call.variant.split('.').any(|known| known == part);
     let integers = [
         ("add", Add),
         ("and", And),
@@ -158,7 +163,8 @@ fn reduce(d: &mut Decoder<'_, '_, '_>, call: &Call) -> Result<Register> {
     if has("abs") {
         value = d.map([value], |[bits]| bits & 0x7FFF_FFFF);
     }
-    let (present, output) = (present(d, members), d.register());
+    let present = present(d, members);
+    let output = d.register();
     d.emit(move |step| {
         step.fill(output, |step, lane| {
             Lanes(step.get(present, lane)).map(|lane| step.get(value, lane)).reduce(combine).unwrap_or(0)

@@ -67,7 +67,8 @@ pub(super) fn masked(
     let mut address = Values::from_slice(&pointers.lanes[..pointer_lanes]);
     let mut results = Values::new();
     for run in runs {
-        let (first, condition) = (results.len() / layout.stride(), run[0]);
+        let first = results.len() / layout.stride();
+        let condition = run[0];
         let ty = cx.vector_type(&[run.len() as i64], element);
         let own = &data.lanes[results.len()..][..run.len() * layout.stride()];
         if is_scattered {

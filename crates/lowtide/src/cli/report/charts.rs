@@ -10,7 +10,8 @@ pub fn occupancy(report: &KernelReport, target: Target) -> String {
     let (Some(registers), Some(occupancy)) = (report.registers, report.occupancy) else {
         return "<p>This needs the count of registers, which comes from ptxas.</p>".into();
     };
-    let (unit, wave) = (Unit::of_target(target), target.wave_size());
+    let unit = Unit::of_target(target);
+    let wave = target.wave_size();
     let own = Demand {
         threads: occupancy.threads,
         vector: registers.vector,
@@ -21,7 +22,8 @@ pub fn occupancy(report: &KernelReport, target: Target) -> String {
         let share = |value| f64::from(unit.occupancy(with(value)).waves) / f64::from(occupancy.max_waves);
         chart(title, step, most.max(now), now, &share)
     };
-    let (kibibytes, memory) = (report.workgroup_bytes.div_ceil(1024), target.workgroup_memory() / 1024);
+    let kibibytes = report.workgroup_bytes.div_ceil(1024);
+    let memory = target.workgroup_memory() / 1024;
     let by_memory = |size| Demand {
         workgroup_bytes: if size == kibibytes { own.workgroup_bytes } else { size << 10 },
         ..own
@@ -43,7 +45,10 @@ fn chart(title: &str, step: u32, most: u32, now: u32, share: &dyn Fn(u32) -> f64
     let y = |value| HEIGHT * (1.0 - share(value));
     let ends = (1..=most.div_ceil(step)).map(|count| most.min(count * step));
     let stairs: String = ends.map(|end| format!("V{:.1}H{:.1}", y(end), x(end))).collect();
-    let (middle, start, dot_x, dot_y) = (WIDTH / 2.0, y(step), x(now), y(now));
+    let middle = WIDTH / 2.0;
+    let start = y(step);
+    let dot_x = x(now);
+    let dot_y = y(now);
     format!(
         r#"<figure><svg viewBox="-36 -8 252 126" role="img" aria-label="Occupancy by {title}">
 <path class="grid" d="M0 0H{WIDTH}M0 50H{WIDTH}M0 {HEIGHT}H{WIDTH}"/>

@@ -41,7 +41,8 @@ enum Format {
 
 pub fn run(flags: Flags) -> Result<()> {
     let target: Target = flags.target.parse()?;
-    let (compiler, options) = (flags.settings.compiler(), flags.settings.options(target)?);
+    let compiler = flags.settings.compiler();
+    let options = flags.settings.options(target)?;
     files::Sources::new([&*flags.file]).refuse(&flags.output)?;
     let source = files::read(&flags.file)?;
     let code = compiler.compile(&source, &options)?;

@@ -76,7 +76,8 @@ impl Array {
     }
 
     fn indices(&self, part: usize) -> Vec<usize> {
-        let (mut left, mut indices) = (part * self.part_bytes() / self.element.bytes, self.shape.clone());
+        let mut left = part * self.part_bytes() / self.element.bytes;
+        let mut indices = self.shape.clone();
         for step in 0..indices.len() {
             let dim = if self.is_column_major { step } else { indices.len() - 1 - step };
             (indices[dim], left) = (left % self.shape[dim], left / self.shape[dim]);
@@ -89,8 +90,10 @@ impl Array {
             .format
             .filter(|_| self.element.kind != NumberKind::Complex)
             .map_or(self.element.to_string(), |format| format.name().into());
-        let (count, mut numbers, mut sum, mut extremes) =
-            (self.bytes.len() / self.part_bytes(), 0, 0.0, None);
+        let count = self.bytes.len() / self.part_bytes();
+        let mut numbers = 0;
+        let mut sum = 0.0;
+        let mut extremes = None;
         for value in self.values().filter(|value| !value.as_float().is_nan()) {
             let (least, most) = extremes.unwrap_or((value, value));
             extremes =
@@ -125,7 +128,8 @@ impl Array {
         let differing = self.values().zip(cpu.values()).enumerate().filter(|(_, pair)| !agree(pair));
         let line =
             |(at, (gpu, cpu))| format!("\n  at {:?} the GPU has {gpu} and the CPU {cpu}", self.indices(at));
-        let (count, lines) = (differing.clone().count(), differing.take(SHOWN).map(line).collect::<String>());
+        let count = differing.clone().count();
+        let lines = differing.take(SHOWN).map(line).collect::<String>();
         (count > 0).then(|| format!("{count} of {} numbers differ{lines}", self.values().count()))
     }
 }

@@ -145,7 +145,8 @@ fn generate(
     random: Option<fastrand::Rng>,
 ) -> Result<Array, String> {
     let type_start = text.find(|c: char| !c.is_ascii_digit() && c != 'x').unwrap_or(text.len());
-    let (sizes, name) = (text[..type_start].split_terminator('x').map(str::parse), &text[type_start..]);
+    let sizes = text[..type_start].split_terminator('x').map(str::parse);
+    let name = &text[type_start..];
     let mut shape: Vec<usize> =
         sizes.collect::<Result<_, _>>().map_err(|_| "a shape is written as in 64x32")?;
     let scalar =

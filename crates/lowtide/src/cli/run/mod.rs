@@ -111,8 +111,8 @@ pub fn run(flags: Flags) -> Result<()> {
 fn run_and_show(flags: &Flags, profile: Option<&Profile>) -> Result<()> {
     let target = flags.target.as_deref().map(str::parse).transpose()?;
     let compiler = flags.device_libs.iter().fold(Compiler::new(), Compiler::device_libs);
-    let (compiler, source) =
-        (flags.threads.into_iter().fold(compiler, Compiler::threads), files::read(&flags.file)?);
+    let compiler = flags.threads.into_iter().fold(compiler, Compiler::threads);
+    let source = files::read(&flags.file)?;
     let Some(kernel) = &flags.kernel else {
         return flags.on_cpu(target, profile, |options| compiler.run_main(&source, options));
     };

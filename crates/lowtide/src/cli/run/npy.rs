@@ -35,11 +35,9 @@ pub fn read(mut bytes: Vec<u8>) -> Result<Array, String> {
             .and_then(|pattern| pattern.captures(&header));
         found.map(|found| found[1].to_owned()).ok_or_else(|| format!("its header has no {key}"))
     };
-    let (mut descr, order, shape) = (
-        field("descr", r#"'[^']*'|"[^"]*"|\[.*\]"#)?,
-        field("fortran_order", "True|False")?,
-        field("shape", r"\([\d\sL,]*\)")?,
-    );
+    let mut descr = field("descr", r#"'[^']*'|"[^"]*"|\[.*\]"#)?;
+    let order = field("fortran_order", "True|False")?;
+    let shape = field("shape", r"\([\d\sL,]*\)")?;
     let sizes =
         shape.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()).map(str::parse);
     let shape: Vec<usize> = sizes.collect::<Result<_, _>>().map_err(|_| "its shape is too large")?;
@@ -96,10 +94,8 @@ pub fn header(array: &Array) -> Vec<u8> {
             array.element.bytes
         )
     });
-    let (order, shape) = (
-        if array.is_column_major { "True" } else { "False" },
-        array.shape.iter().map(|size| format!("{size}, ")),
-    );
+    let order = if array.is_column_major { "True" } else { "False" };
+    let shape = array.shape.iter().map(|size| format!("{size}, "));
     let text =
         format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': ({}), }}", shape.collect::<String>());
     let is_short = text.is_ascii() && text.len() < usize::from(u16::MAX) - HEADER_ALIGNMENT;

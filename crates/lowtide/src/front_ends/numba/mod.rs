@@ -46,10 +46,12 @@ pub fn bufferize(cx: &Context, module: &mut Module) -> Result<()> {
 }
 
 fn rewrite(cx: &Context, body: &mut Body, ops: &[OpId]) -> Result<()> {
-    let (mut held, mut replaced) = (FxHashMap::default(), FxHashMap::default());
+    let mut held = FxHashMap::default();
+    let mut replaced = FxHashMap::default();
     for &id in ops {
         let op = body.op(cx, id);
-        let (loc, def) = (op.loc(), op.def());
+        let loc = op.loc();
+        let def = op.def();
         let operands: Vec<_> = op.operands().iter().map(|operand| operand.id).collect();
         let tensors: Vec<_> = operands.iter().map(|operand| held.get(operand).copied()).collect();
         let Some((result, ty)) = op.results().get(0).map(|result| (result.id, result.ty())) else {
@@ -113,7 +115,8 @@ fn reduce(
     sum: ValueId,
     indices: &mut Vec<ValueId>,
 ) -> Result<ValueId> {
-    let (cx, ty) = (b.cx, b.type_of(buffer));
+    let cx = b.cx;
+    let ty = b.type_of(buffer);
     let Some(memref) = ty.as_memref(cx) else { return Err(unsupported(b.body.op(cx, id))) };
     if indices.len() == memref.shape.len() {
         let element = b.op(memref::Load::def()).operand(buffer).operands(indices).result(memref.element);
@@ -122,7 +125,8 @@ fn reduce(
     let [zero, one, axis] =
         [0, 1, indices.len() as i64].map(|number| arith::constant(b, cx.int(Type::INDEX, number)));
     let size = b.op(memref::Dim::def()).operand(buffer).operand(axis).result(Type::INDEX);
-    let (sum_type, outside) = (b.type_of(sum), (b.block, b.before));
+    let sum_type = b.type_of(sum);
+    let outside = (b.block, b.before);
     let (region, block) = b.new_region(&[Type::INDEX, sum_type]);
     let [counter, partial] = [0, 1].map(|position| b.body.arguments(block)[position]);
     b.enter(block);

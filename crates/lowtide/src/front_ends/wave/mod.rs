@@ -61,7 +61,8 @@ pub fn open(cx: &Context, body: &mut Body, id: OpId) -> Result<()> {
     let kernels: Vec<_> =
         module.children().filter_map(Op::to).filter(is_exported).map(|kernel| kernel.id).collect();
     ensure!(kernels.len() == exported.len(), executable, "exports a function that it does not define");
-    let (module, name) = (module.id, executable.prop(Executable::SLOT.sym_name));
+    let module = module.id;
+    let name = executable.prop(Executable::SLOT.sym_name);
     let Some(inside) = body.nested_mut(id) else { return Ok(()) };
     inside.set_prop(module, builtin::Module::SLOT.sym_name, name);
     let Some(members) = inside.nested_mut(module) else { return Ok(()) };
@@ -77,7 +78,8 @@ pub fn open(cx: &Context, body: &mut Body, id: OpId) -> Result<()> {
 /// Each binding becomes the memref that the kernel takes from it, and each `stream` op in the kernel goes.
 fn unbind(cx: &Context, members: &mut Body, id: OpId) -> Result<()> {
     let kernel = members.op(cx, id);
-    let (mut spans, mut queries) = (Vec::new(), Vec::new());
+    let mut spans = Vec::new();
+    let mut queries = Vec::new();
     kernel.walk(&mut |op| {
         spans.extend(op.to::<Subspan>());
         queries.extend(

@@ -59,7 +59,8 @@ impl Generator {
 
     /// A number from the table, which differs between threads.
     pub(super) fn input(&mut self, bits: u32) -> String {
-        let (factor, start) = (self.random.i64(1..32), self.random.i64(0..32));
+        let factor = self.random.i64(1..32);
+        let start = self.random.i64(0..32);
         let entry = self.by("mul", "%id", factor, 32);
         let entry = self.by("add", &entry, start, 32);
         let entry = self.by("and", &entry, 31, 32);
@@ -99,7 +100,8 @@ impl Generator {
         if is_uniform || !self.one_in(4) {
             return holds;
         }
-        let (op, other) = (self.pick(&["and", "or", "xor"]), self.value(1));
+        let op = self.pick(&["and", "or", "xor"]);
+        let other = self.value(1);
         self.emit(format_args!("llvm.{op} {holds}, {other} : i1"))
     }
 

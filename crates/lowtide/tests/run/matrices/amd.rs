@@ -27,14 +27,13 @@ fn mfma_output(size: usize, height: usize, block: usize, row: usize, column: usi
 fn every_mfma() {
     for def in rocdl::Mfma::DEFS.iter().filter(|def| !def.name.contains("scale")) {
         let row = def.row::<Intrinsic>().unwrap();
-        let (sum, factor) = (
-            mlir_type(row.signature.split('(').next().unwrap()),
-            mlir_type(row.parameters().next().unwrap().ty),
-        );
+        let sum = mlir_type(row.signature.split('(').next().unwrap());
+        let factor = mlir_type(row.parameters().next().unwrap().ty);
         let shape = def.name.split('.').nth(3).unwrap();
         let sizes: Vec<usize> =
             shape.split(|c: char| !c.is_ascii_digit()).take(3).map(|size| size.parse().unwrap()).collect();
-        let (size, depth) = (sizes[0], sizes[2]);
+        let size = sizes[0];
+        let depth = sizes[2];
         let blocks = sum.1 * 64 / (size * size);
         let per_lane = depth * size * blocks / 64;
         let input = |block: usize, line: usize, k: usize| {
@@ -136,7 +135,8 @@ fn every_wmma_of_gfx11_and_gfx12() {
     for (name, kinds, depth, attributes, types) in rows {
         for (chip, types) in ["gfx1100", "gfx1200"].into_iter().zip(types) {
             let Some((factor, sum)) = types.split_once(' ') else { continue };
-            let (factor, (sum, items, _)) = (mlir_type(factor).0, mlir_type(sum));
+            let factor = mlir_type(factor).0;
+            let (sum, items, _) = mlir_type(sum);
             let input = |line: usize, k: usize| match (chip, Kind(kinds[0]).bits()) {
                 ("gfx1100", _) => vec![(line, k), (line + 16, k)],
                 (_, 16) => vec![(line + 16 * (k / 4 % 2), k % 4 + 4 * (k / 8))],

@@ -75,7 +75,8 @@ impl Case<'_> {
 
     /// `term` is given an element of A, one of B, and their row, column and place.
     fn check_with(&self, term: impl Fn(i64, i64, [usize; 3]) -> f64) {
-        let ([blocks, m, n, k], lanes) = (self.sizes, Chip::named(self.chip).unwrap().wave_size);
+        let [blocks, m, n, k] = self.sizes;
+        let lanes = Chip::named(self.chip).unwrap().wave_size;
         let element = |matrix: usize, block: usize, row: usize, column: usize| {
             self.kinds[matrix].sample(((matrix * 16 + block) * 256 + row) * 256 + column)
         };
@@ -96,10 +97,8 @@ impl Case<'_> {
             ["a", "b", "s"].into_iter().zip([(m, k), (k, n), (m, n)]).enumerate()
         {
             for (block, row, column) in positions(rows, columns) {
-                let (bits, slots) = (
-                    self.kinds[matrix].encode(element(matrix, block, row, column)),
-                    self.layouts[matrix](block, row, column),
-                );
+                let bits = self.kinds[matrix].encode(element(matrix, block, row, column));
+                let slots = self.layouts[matrix](block, row, column);
                 for (slot, index) in slots
                     .into_iter()
                     .flat_map(|slot| (0..self.kinds[matrix].bits()).map(move |index| (slot, index)))
@@ -128,10 +127,8 @@ impl Case<'_> {
         for (block, row, column) in positions(m, n) {
             let products = (0..k)
                 .map(|at| term(element(0, block, row, at), element(1, block, at, column), [row, column, at]));
-            let (wanted, slot) = (
-                element(2, block, row, column) as f64 + products.sum::<f64>(),
-                self.layouts[2](block, row, column)[0],
-            );
+            let wanted = element(2, block, row, column) as f64 + products.sum::<f64>();
+            let slot = self.layouts[2](block, row, column)[0];
             let bits = (0..self.kinds[2].bits()).map(|index| {
                 u64::from(buffers[2][bit(2, slot, index) / 8] >> (bit(2, slot, index) % 8) & 1) << index
             });

@@ -39,7 +39,8 @@ fn mma_sync_in_each_shape_and_type() {
             (register(b), count(8 * depth, kinds[1])),
             (register(sum), count(m * 8, kinds[2])),
         ];
-        let (run, halves) = ((32 / kinds[0].bits()).max(1), m / 8);
+        let run = (32 / kinds[0].bits()).max(1);
+        let halves = m / 8;
         let result = format!("!llvm.struct<({})>", vec![registers[2].0; registers[2].1].join(", "));
         let more = match a {
             "b1" => ", b1Op = #nvvm.mma_b1op<xor_popc>",
@@ -79,8 +80,8 @@ fn check_in_memory(
     attributions: &str,
     body: &str,
 ) {
-    let (kinds, shapes) =
-        ([factor, factor, sum].map(Kind), [[m, k], if b_is_transposed { [n, k] } else { [k, n] }, [m, n]]);
+    let kinds = [factor, factor, sum].map(Kind);
+    let shapes = [[m, k], if b_is_transposed { [n, k] } else { [k, n] }, [m, n]];
     let element =
         |matrix: usize, row: usize, column: usize| kinds[matrix].sample((matrix * 64 + row) * 64 + column);
     let mut buffers = [0, 1, 2].map(|matrix| {
@@ -100,7 +101,8 @@ fn check_in_memory(
     let mut arguments: Vec<Argument<'_>> = buffers.iter_mut().enumerate().map(buffer).collect();
     launch("sm_90", (&signature, &body), [1, 32], &mut arguments).unwrap();
     for (bytes, at) in buffers[2].chunks(kinds[2].bits() / 8).zip(0..) {
-        let (row, column) = (at / n, at % n);
+        let row = at / n;
+        let column = at % n;
         let product = |at| {
             element(0, row, at)
                 * if b_is_transposed { element(1, column, at) } else { element(1, at, column) }
