@@ -222,6 +222,10 @@ fn verify_func(op: Func<'_>) -> Result<()> {
     {
         bail!(op, "cannot take or return '{}', which LLVM does not have", ty.show(op.cx));
     }
+    let roles = signature.parameters.iter().map(|&ty| (Role::PARAMETER, ty));
+    for (role, ty) in roles.chain(signature.result.map(|ty| (Role::RESULT, ty))) {
+        role.check(op.cx, op.loc(), ty)?;
+    }
     function::verify_function(*op, signature.parameters, signature.result.as_slice(), 0)?;
     crate::nvvm::verify_grid_constants(*op, signature.parameters.len())?;
     ensure!(linkage != Linkage::Common, op, "cannot have 'common' linkage");

@@ -69,3 +69,7 @@ llvm.func @f(%v: vector<4xf16>) {
   %0 = "llvm.shufflevector"(%v, %v) <{mask = array<i32: 3, 1>}> : (vector<4xf16>, vector<4xf16>) -> vector<7xf16>
   llvm.return
 }
+// -----
+llvm.func @f(!llvm.void)
+// -----
+llvm.func @f() -> !llvm.metadata
