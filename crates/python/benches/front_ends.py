@@ -44,7 +44,9 @@ def triton_kernel(function, kinds, constants):
 def numba_kernel(function, arrays):
     def build(chip):
         # It would ask the driver.
-        with patch.object(tools, "get_gpu_compute_capability", lambda kind=str: chip if kind is str else (9, 0)):
+        with patch.object(
+            tools, "get_gpu_compute_capability", lambda kind=str: chip if kind is str else (9, 0)
+        ):
             # This also makes the cubin.
             cuda.compile(function, types.void(*arrays), device=False, abi="numba")
 
