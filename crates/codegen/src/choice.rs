@@ -33,11 +33,10 @@ pub fn generate(
         _ => choice == Choice::Native,
     };
     if !is_native {
-        let could_be_native = choice == Choice::Auto
-            && matches!(product, Product::Loadable | Product::Assembly)
-            && amd_target(module.op(cx), settings).is_ok();
         return Llvm(backend).generate(cx, module, settings, product).map_err(|error| {
-            match error.is_missing_tool() && could_be_native {
+            let is_default =
+                choice == Choice::Auto && matches!(product, Product::Loadable | Product::Assembly);
+            match error.is_missing_tool() && is_default && amd_target(module.op(cx), settings).is_ok() {
                 true => error.note("--backend native has its own maths, and needs no device library"),
                 false => error,
             }

@@ -159,11 +159,13 @@ impl Trial<'_> {
     /// Its text may write a result before it has read all the operands.
     fn compute(&mut self, held: &mut Held, inst: Value) {
         let body = self.body;
-        let mut late = FxHashMap::<Value, isize>::default();
-        body.operands(inst).iter().for_each(|&operand| *late.entry(operand).or_default() += 1);
-        self.ties.get(&inst).into_iter().flatten().for_each(|tie| *late.entry(tie.0).or_default() -= 1);
-        self.write(held, body.results(inst));
-        self.read(held, late.into_iter().filter(|&(_, uses)| uses > 0).map(|(operand, _)| operand));
+        if body.results(inst).any(|result| self.web_of.contains_key(&result)) {
+            let mut late = FxHashMap::<Value, isize>::default();
+            body.operands(inst).iter().for_each(|&operand| *late.entry(operand).or_default() += 1);
+            self.ties.get(&inst).into_iter().flatten().for_each(|tie| *late.entry(tie.0).or_default() -= 1);
+            self.write(held, body.results(inst));
+            self.read(held, late.into_iter().filter(|&(_, uses)| uses > 0).map(|(operand, _)| operand));
+        }
         // One instruction may stand for these and for an operand's, and reads that one's operand here.
         if matches!(body.op(inst), Op::Pack | Op::Extend { .. } | Op::Int(IntOp::Mul | IntOp::Shl)) {
             let is_fused = |&&inner: &&Value| {

@@ -183,6 +183,7 @@ fn amd_takes_floats_and_words_apart() {
     amd("ubfe.i32", &[word(0xAB0), word(36), word(8)], word(0xAB));
     amd("sbfe.i32", &[word(0xAB0), word(4), word(8)], word(-0x55));
     amd("sbfe.i32", &[word(-1), word(4), word(32)], word(0));
+    amd("alignbit", &[word(0x12), word(0x3400_0000), word(56)], word(0x1234));
     amd("mul.i24.i32", &[word(0x1FF_FFFE), word(3)], word(-6));
     amd("mul.u24.i32", &[word(0x100_0002), word(3)], word(6));
     // These are what LLVM folds the calls to.
