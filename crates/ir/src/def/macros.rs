@@ -58,7 +58,7 @@ macro_rules! one_op {
         }
 
         // Every part gets an accessor and a constant under its own name, whether or not anything reads it.
-        #[allow(dead_code, non_camel_case_types, non_upper_case_globals, clippy::needless_update)]
+        #[allow(dead_code, non_camel_case_types, non_upper_case_globals, unused_mut)]
         #[allow(clippy::wrong_self_convention, clippy::should_implement_trait, clippy::enum_variant_names)]
         const _: () = {
             enum OperandAt { $($($operand),*)? }
@@ -85,11 +85,11 @@ macro_rules! one_op {
                     $($($successor: $crate::Slot::Successor(SuccessorAt::$successor as u8),)*)?
                 };
 
-                const SHAPE: $crate::OpDef = {
+                const SCHEMA: $crate::def::Schema = {
                     $($(const $operand: $crate::Slot = $crate::Slot::Operand(OperandAt::$operand as u8);)*)?
                     $($(const $prop: $crate::Slot = $crate::Slot::Prop(PropAt::$prop as u8);)*)?
                     $($(const $result: $crate::Slot = $crate::Slot::Result(ResultAt::$result as u8);)*)?
-                    $crate::OpDef {
+                    let mut draft = $crate::def::Schema {
                         operands: &[$($($crate::def::ValueDef {
                             name: stringify!($operand),
                             label: "",
@@ -118,9 +118,10 @@ macro_rules! one_op {
                         view: std::any::TypeId::of::<$view<'static>>(),
                         operand_layout: $crate::def::Layout::of(&[$($($crate::def::Arity::$operand_arity),*)?]),
                         result_layout: $crate::def::Layout::of_results(&[$($($crate::def::Arity::$result_arity),*)?]),
-                        $($field: $crate::op_part!(field $view $field $value),)*
-                        ..$crate::OpDef::BLANK
-                    }
+                        ..$crate::def::Schema::BLANK
+                    };
+                    $($crate::op_part!(set draft $view $field $value);)*
+                    draft
                 };
 
                 $($($crate::op_part!(values $operand $operand_arity operand_group OperandAt::$operand);)*)?
@@ -131,14 +132,14 @@ macro_rules! one_op {
             }
         };
 
-        $crate::op_part!(names $view $row $names);
+        $crate::op_part!(names $view $row $names $($field $value;)*);
     };
 }
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! op_part {
-    (names $view:ident [] $name:literal) => {
+    (names $view:ident [] $name:literal $($fields:tt)*) => {
         #[allow(dead_code)]
         impl $view<'_> {
             pub fn def() -> &'static $crate::OpDef {
@@ -146,18 +147,21 @@ macro_rules! op_part {
             }
         }
         $crate::op_part!(view $view {
-            static DEF: $crate::OpDef = $crate::OpDef { name: $name, ..$view::SHAPE };
+            static DEF: $crate::OpDef =
+                $crate::OpDef { name: $name, row: $crate::op_part!(row $($fields)*), schema: &$view::SCHEMA };
             &[&DEF]
         });
     };
     (names $view:ident [$row:ty] [$(
         $(#[$doc:meta])* $member:ident = $name:literal, $data:expr $(, $field:ident: $value:expr)*;
-    )*]) => {
+    )*] $($fields:tt)*) => {
         $($(#[$doc])* pub static $member: $crate::OpDef = $crate::OpDef {
             name: $name,
             row: { const ROW: $row = $data; &ROW },
-            $($field: $crate::op_part!(field $view $field $value),)*
-            ..$view::SHAPE
+            // Equal constants are kept once, where a static would have a copy of its own.
+            schema: const {
+                &$crate::def::Schema { $($field: $crate::op_part!(field $view $field $value),)* ..$view::SCHEMA }
+            },
         };)*
         #[allow(dead_code)]
         impl $view<'_> {
@@ -175,6 +179,14 @@ macro_rules! op_part {
                 (op.def().view == std::any::TypeId::of::<$view<'static>>()).then_some($view(op))
             }
         }
+    };
+
+    (row) => { &() };
+    (row row $value:expr; $($rest:tt)*) => { $value };
+    (row $other:ident $value:expr; $($rest:tt)*) => { $crate::op_part!(row $($rest)*) };
+    (set $draft:ident $view:ident row $value:expr) => {};
+    (set $draft:ident $view:ident $field:ident $value:expr) => {
+        $draft.$field = $crate::op_part!(field $view $field $value)
     };
 
     // These functions may take the op's own view or a plain `Op`.

@@ -22,8 +22,17 @@ pub use record::{NewRecord, Record};
 use crate::{Attr, Op, Result, Scope, Value, ValueId};
 pub use crate::{bail, ensure, enums, flags, ops, prop_types, records, shared_props};
 
+/// It derefs to its [`Schema`].
 pub struct OpDef {
     pub name: &'static str,
+    /// What sets a member of a family apart, such as the arithmetic it does or its intrinsic.
+    pub row: &'static (dyn Any + Sync),
+    pub schema: &'static Schema,
+}
+crate::compared_by_address!(OpDef);
+
+/// What the members of a family mostly share. Each page of these tables is relocated whenever the command starts.
+pub struct Schema {
     pub operands: &'static [ValueDef],
     pub props: &'static [PropDef],
     pub results: &'static [ValueDef],
@@ -53,22 +62,18 @@ pub struct OpDef {
     pub fold: fn(Op<'_>) -> Option<Folded>,
     /// Suggests a name for the first result, where its label will not do.
     pub name_result: fn(Op<'_>, &mut String),
-    /// What sets a member of a family apart, such as the arithmetic it does or its intrinsic.
-    pub row: &'static (dyn Any + Sync),
     /// The typed view that reads the op.
     pub view: TypeId,
     pub operand_layout: Layout,
     pub result_layout: Layout,
 }
-crate::compared_by_address!(OpDef);
 
 /// The `syntax` of an op that has only the generic form.
 pub const GENERIC_ONLY: &str = "{generic}";
 
-impl OpDef {
+impl Schema {
     #[doc(hidden)]
-    pub const BLANK: OpDef = OpDef {
-        name: "",
+    pub const BLANK: Schema = Schema {
         operands: &[],
         props: &[],
         results: &[],
@@ -87,12 +92,22 @@ impl OpDef {
         verify_in_scope: |_, _| Ok(()),
         fold: |_| None,
         name_result: |_, _| {},
-        row: &(),
         view: TypeId::of::<()>(),
         operand_layout: Layout::Fixed,
         result_layout: Layout::Fixed,
     };
+}
 
+impl std::ops::Deref for OpDef {
+    type Target = Schema;
+
+    #[inline(always)]
+    fn deref(&self) -> &Schema {
+        self.schema
+    }
+}
+
+impl OpDef {
     pub fn dialect(&self) -> &'static str {
         self.name.split_once('.').map_or(self.name, |(dialect, _)| dialect)
     }
@@ -324,8 +339,7 @@ pub static UNREGISTERED: OpDef = {
     const fn any(name: &'static str) -> ValueDef {
         ValueDef { arity: Arity::Many, ..ValueDef::one(name, ANY) }
     }
-    OpDef {
-        name: "unregistered",
+    const SCHEMA: Schema = Schema {
         operands: &[any("operands")],
         props: &[
             PropDef::new::<Str>("name", Presence::One),
@@ -335,6 +349,7 @@ pub static UNREGISTERED: OpDef = {
         regions: &[RegionDef { name: "regions", arity: Arity::Many, form: ANY_BLOCKS }],
         operand_layout: Layout::Variable(0),
         result_layout: Layout::Variable(0),
-        ..OpDef::BLANK
-    }
+        ..Schema::BLANK
+    };
+    OpDef { name: "unregistered", row: &(), schema: &SCHEMA }
 };
