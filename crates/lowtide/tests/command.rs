@@ -62,6 +62,15 @@ fn bash_completes_verbs_chips_and_passes() {
 }
 
 #[test]
+fn a_verb_has_the_same_summary_in_its_own_help() {
+    let overview = lowtide(&["--help"], &[]).1;
+    for verb in ["compile", "run", "report", "opt", "translate", "list", "doctor"] {
+        let help = lowtide(&["help", verb], &[]).1;
+        assert!(overview.contains(help.lines().next().unwrap()), "{verb}: {help}");
+    }
+}
+
+#[test]
 fn colour_is_for_terminals_and_yields_to_no_color() {
     let error = |variables| lowtide(&["compile", "--target=sm90"], variables).1;
     assert!(error(&[("CLICOLOR_FORCE", "1")]).contains("\x1b[1;31merror: \x1b[0mthere is no chip"));

@@ -33,7 +33,7 @@ pub struct Flags {
     settings: Settings,
 }
 
-/// The flags that `report` has too.
+// The flags that `report` has too. A doc comment here would replace the summary of both.
 #[derive(clap::Args)]
 pub struct Settings {
     /// The code generator: lowtide's own, LLVM, or whichever suits the chip and the module

@@ -35,7 +35,7 @@ Examples:
 
 /// A GPU compiler for MLIR: kernels in, AMD code objects and NVIDIA PTX out.
 #[derive(Parser)]
-#[command(name = "lowtide", version, after_help = EXAMPLES)]
+#[command(name = "lowtide", version, after_help = EXAMPLES, defer = true)]
 enum Command {
     /// Compile kernels to an AMD code object or NVIDIA PTX
     Compile(compile::Flags),
@@ -56,7 +56,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// These commands follow upstream's conventions, so they read their flags themselves.
+// These commands follow upstream's conventions, so they read their flags themselves.
 #[derive(Args)]
 #[command(disable_help_flag = true)]
 struct UpstreamFlags {
@@ -94,9 +94,11 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
         clap::Arg::new(pass.name).long(pass.name).help(pass.summary).action(clap::ArgAction::SetTrue)
     };
     let mut command = Command::command()
-        .mut_subcommands(|verb| verb.mut_args(with_chips))
         .mut_subcommand("opt", |_| opt::Flags::command().name("opt").args(PASSES.iter().map(pass)))
         .mut_subcommand("translate", |_| translate::Flags::command().name("translate"));
+    // The flags of the other verbs are deferred until this.
+    command.build();
+    let mut command = command.mut_subcommands(|verb| verb.mut_args(with_chips));
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "lowtide", &mut script);
     files::write(Path::new("-"), &script)
