@@ -27,7 +27,9 @@ enum Value {
 impl Value {
     fn as_float(self) -> f64 {
         match self {
-            Self::Int(value) => value as f64,
+            // Converting all 128 bits is a slow call.
+            Self::Int(value @ ..0) => value as i64 as f64,
+            Self::Int(value) => value as u64 as f64,
             Self::Float(value) => value,
         }
     }
@@ -66,11 +68,12 @@ impl Array {
     fn values(&self) -> impl Iterator<Item = Value> + Clone {
         let format = self.float_format();
         self.bytes.chunks(self.part_bytes()).map(move |bytes| {
-            let bits = little_endian(bytes);
-            match (format, self.element.kind) {
-                (Some(format), _) => Value::Float(format.decode(bits.into())),
-                (_, NumberKind::Signed) => Value::Int(sign_extend(bits, 8 * bytes.len() as u32).into()),
-                _ => Value::Int(bits.into()),
+            let bits = || little_endian(bytes);
+            match (format, self.element.kind, bytes.as_array()) {
+                (Some(FloatFormat::F32), _, Some(&word)) => Value::Float(f32::from_le_bytes(word).into()),
+                (Some(format), ..) => Value::Float(format.decode(bits().into())),
+                (_, NumberKind::Signed, _) => Value::Int(sign_extend(bits(), 8 * bytes.len() as u32).into()),
+                _ => Value::Int(bits().into()),
             }
         })
     }
@@ -93,12 +96,18 @@ impl Array {
         let count = self.bytes.len() / self.part_bytes();
         let mut numbers = 0;
         let mut sum = 0.0;
-        let mut extremes = None;
-        for value in self.values().filter(|value| !value.as_float().is_nan()) {
-            let (least, most) = extremes.unwrap_or((value, value));
-            extremes =
-                Some((if value < least { value } else { least }, if value > most { value } else { most }));
-            (numbers, sum) = (numbers + 1, sum + value.as_float());
+        let mut values = self.values().filter(|value| !value.as_float().is_nan()).peekable();
+        let mut extremes = values.peek().map(|&first| (first, first));
+        if let Some((least, most)) = &mut extremes {
+            values.for_each(|value| {
+                if value < *least {
+                    *least = value;
+                } else if value > *most {
+                    *most = value;
+                }
+                numbers += 1;
+                sum += value.as_float();
+            });
         }
         let mut shown: Vec<_> = self.values().take(SHOWN).map(|value| value.to_string()).collect();
         shown.extend((count > SHOWN).then(|| "...".into()));

@@ -187,7 +187,11 @@ fn generate(
                     if item.is_signed() { sign_extend(bits, item.scalar.width) as u64 } else { bits }
                 }
             };
-            part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
+            // A copy of unknown length is a call.
+            match part.as_mut_array() {
+                Some(word) => *word = (bits as u32).to_le_bytes(),
+                None => part.copy_from_slice(&bits.to_le_bytes()[..part.len()]),
+            }
         }
     }
     Ok(Array {
