@@ -75,11 +75,13 @@ impl Decoder<'_, '_, '_> {
         inputs: &[Register],
         look: impl Fn(&mut Step<'_, '_>) + Send + Sync + 'static,
     ) {
-        if self.may_hold(test, inputs) {
-            let inputs = self.inputs(test.dispatch(Signature).0, inputs);
-            let routine = self.loader.routine(Box::new(look));
-            self.instructions.push(Instruction::Guard { test, inputs, routine });
+        if !self.may_hold(test, inputs) {
+            return;
         }
+        let inputs = self.inputs(test.dispatch(Signature).0, inputs);
+        let (test, inputs) = self.hoist_test(test, inputs);
+        let routine = self.loader.routine(Box::new(look));
+        self.instructions.push(Instruction::Guard { test, inputs, routine });
     }
 
     /// The same for a routine that only marks `results`, which goes wherever they are computed.

@@ -4,7 +4,7 @@ use lowtide_ir::{Op, Value};
 use lowtide_targets::llvm;
 
 use super::{Decoder, index};
-use crate::program::opcodes::Opcode;
+use crate::program::opcodes::{Opcode, Test};
 use crate::program::{Instruction, Register};
 
 fn cannot_wrap(op: &Op<'_>) -> bool {
@@ -34,6 +34,20 @@ impl Decoder<'_, '_, '_> {
         output.into_iter().for_each(|output| self.set_depth(output, depth));
     }
 
+    /// Makes an invariant test before its loop. Gives a test of the outcome, which is one for all the lanes.
+    pub(super) fn hoist_test(&mut self, test: Test, inputs: [Register; 3]) -> (Test, [Register; 3]) {
+        if !inputs.iter().all(|&input| self.is_invariant(input)) {
+            return (test, inputs);
+        }
+        let has_held = self.register();
+        let clear =
+            Instruction::Compute { opcode: Opcode::Copy64, output: has_held, inputs: [self.constant(0); 3] };
+        self.place(clear, &inputs, Some(has_held));
+        let routine = self.loader.routine(Box::new(move |step| step.map(has_held, [], |[]| 1)));
+        self.place(Instruction::Guard { test, inputs, routine }, &inputs, None);
+        (Test::NotBelow64, [has_held, self.constant(1), has_held])
+    }
+
     fn is_made_since(&self, register: Register, counts: [usize; 2]) -> bool {
         register.row() >= counts[register.class() as usize] && self.known(register).is_none()
     }
@@ -43,12 +57,11 @@ impl Decoder<'_, '_, '_> {
         self.is_made_since(register, self.earlier_registers[0])
     }
 
-    /// Whether the op just before this one has computed an address for it alone.
-    pub fn owns(&self, address: Value<'_>, register: Register) -> bool {
-        let follows =
-            address.defining_op().and_then(|op| op.next()).is_some_and(|next| next.id == self.op.id);
+    /// Whether the op just before this one has computed a value for it alone.
+    pub fn owns(&self, value: Value<'_>, register: Register) -> bool {
+        let follows = value.defining_op().and_then(|op| op.next()).is_some_and(|next| next.id == self.op.id);
         follows
-            && self.uses[index(address)] == 1
+            && self.uses[index(value)] == 1
             && self.is_made_since(register, self.earlier_registers[1])
             && !self.is_invariant(register)
     }
@@ -75,6 +88,26 @@ impl Decoder<'_, '_, '_> {
             [[a, b], [b, a]].into_iter().find(|terms| output == sum && self.is_invariant(terms[0]))?;
         self.instructions.pop();
         Some(terms)
+    }
+
+    /// Joins the addition that was just added with the multiplication before it, if only it uses that. Both still round.
+    pub fn fuse_multiply(&mut self) {
+        if let [
+            ..,
+            Instruction::Compute { opcode: Opcode::MulF32, output: term, inputs: [a, b, _] },
+            Instruction::Compute { opcode: Opcode::AddF32, output, inputs: [lhs, rhs, _] },
+        ] = self.instructions[..]
+            && self
+                .op
+                .operands()
+                .iter()
+                .any(|value| self.registers(value) == [term] && self.owns(value, term))
+            && self.is_new(output)
+        {
+            let inputs = [a, b, if lhs == term { rhs } else { lhs }];
+            self.instructions.truncate(self.instructions.len() - 2);
+            self.instructions.push(Instruction::Compute { opcode: Opcode::MulAddF32, output, inputs });
+        }
     }
 
     /// Joins the load that was just added with the instruction before it, if that only computes its address.

@@ -6,19 +6,47 @@
 use lowtide_ir::{Block, BlockId, Loc, Region, reverse_postorder};
 use rustc_hash::FxHashMap;
 
+use super::unroll::{MOST_PER_FUNCTION, ShortLoop};
 use crate::program::{Edge, End, Instruction, Registers, Segment};
+
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    Plain,
+    /// It stands for the whole loop, which is then no loop.
+    UnrolledHeader(ShortLoop<'a>),
+    UnrolledBody,
+}
 
 pub struct Loops<'a> {
     /// In reverse postorder. A block's place here is its label. That of its latch is as many further on, and that of
     /// its preheader twice as many.
     pub blocks: Vec<Block<'a>>,
     numbers: FxHashMap<BlockId, usize>,
+    roles: Vec<Role<'a>>,
     /// For each block, the header of the innermost loop around it. A header's own loop does not count.
     parents: Vec<Option<usize>>,
     is_header: Vec<bool>,
     /// How many loops each block is in. All are 0 if a loop has a second way in, past its preheader.
     depths: Vec<u32>,
     preheaders: FxHashMap<usize, Vec<Instruction>>,
+}
+
+/// Removes the back edges of those that it finds.
+fn unroll_short_loops<'a>(blocks: &[Block<'a>], predecessors: &mut [Vec<usize>]) -> Vec<Role<'a>> {
+    let mut roles = vec![Role::Plain; blocks.len()];
+    let mut budget = MOST_PER_FUNCTION;
+    for header in 0..blocks.len() {
+        if let [before, body] = predecessors[header][..]
+            && before < header
+            && predecessors[body] == [header]
+            && let Some(short) = ShortLoop::of(blocks[before], blocks[header], blocks[body], &mut budget)
+        {
+            roles[header] = Role::UnrolledHeader(short);
+            roles[body] = Role::UnrolledBody;
+            predecessors[header].pop();
+        }
+    }
+    roles
 }
 
 impl<'a> Loops<'a> {
@@ -30,6 +58,7 @@ impl<'a> Loops<'a> {
         for (number, block) in blocks.iter().enumerate() {
             block.successors().for_each(|successor| predecessors[numbers[&successor.id]].push(number));
         }
+        let roles = unroll_short_loops(&blocks, &mut predecessors);
         let mut parents = vec![None; count];
         let mut is_header = vec![false; count];
         let mut is_reducible = true;
@@ -55,12 +84,16 @@ impl<'a> Loops<'a> {
         for block in (0..count).filter(|_| is_reducible) {
             depths[block] = parents[block].map_or(0, |parent| depths[parent]) + u32::from(is_header[block]);
         }
-        Self { blocks, numbers, parents, is_header, depths, preheaders: FxHashMap::default() }
+        Self { blocks, numbers, roles, parents, is_header, depths, preheaders: FxHashMap::default() }
     }
 
     pub fn label(&self, from: usize, target: Block<'_>) -> usize {
         let number = self.numbers[&target.id];
         number + self.blocks.len() * if number <= from { 1 } else { 2 }
+    }
+
+    pub fn role(&self, block: usize) -> Role<'a> {
+        self.roles[block]
     }
 
     pub fn depth(&self, block: usize) -> u32 {

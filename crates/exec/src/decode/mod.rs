@@ -10,6 +10,7 @@ mod layout;
 mod loader;
 mod loops;
 mod unfenced;
+mod unroll;
 
 use std::cell::OnceCell;
 
@@ -17,6 +18,7 @@ pub(crate) use compute::specialised;
 pub use emit::IfAbsent;
 pub use layout::words;
 pub use loader::Loader;
+use loops::Role;
 use lowtide_ir::{Block, Context, Diagnostic, Loc, Op, Region, Result, Type, Value, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -138,26 +140,36 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
         let mut decoded = Vec::new();
         for (number, block) in blocks.into_iter().enumerate() {
             self.block = number;
-            self.decode_block(block);
+            let outcome = match self.loops.role(number) {
+                Role::Plain => self.decode_ops(block.ops()),
+                Role::UnrolledHeader(short) => self.unroll(short),
+                Role::UnrolledBody => Ok(()),
+            };
+            if let Err(error) = outcome {
+                self.end(End::Unmodelled(error));
+            }
             self.converted.clear();
             decoded.push(std::mem::take(&mut self.segments));
         }
         Function { segments: self.loops.lay_out(decoded, carried), ..self.function }
     }
 
-    fn decode_block(&mut self, block: Block<'a>) {
-        for op in block.ops() {
+    fn decode_ops(&mut self, ops: impl Iterator<Item = Op<'a>>) -> Result<()> {
+        for op in ops {
             self.op = op;
             self.earlier_registers = [self.function.registers, self.earlier_registers[0]];
-            // What follows an op that cannot be decoded is never reached.
-            let is_cut_off = op.operands().iter().any(|operand| self.values[index(operand)].is_none());
-            let results =
-                if is_cut_off { Err(self.unmodelled("")) } else { (self.loader.meanings.of_op)(self, op) };
+            self.require_decoded(op.operands())?;
+            let results = (self.loader.meanings.of_op)(self, op);
             self.count_work();
-            if let Err(error) = results.and_then(|results| self.bind(op.results(), results)) {
-                return self.end(End::Unmodelled(error));
-            }
+            self.bind(op.results(), results?)?;
         }
+        Ok(())
+    }
+
+    /// What follows an op that cannot be decoded is never reached.
+    fn require_decoded(&self, values: Values<'_>) -> Result<()> {
+        let is_cut_off = values.iter().any(|value| self.values[index(value)].is_none());
+        if is_cut_off { Err(self.unmodelled("")) } else { Ok(()) }
     }
 
     fn bind(&mut self, results: Values<'_>, mut registers: Registers) -> Result<()> {

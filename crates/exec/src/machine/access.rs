@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use multiversion::multiversion;
 
@@ -20,6 +19,14 @@ pub struct Group<'m> {
     pub extent: Range<u64>,
 }
 
+impl<'m> Group<'m> {
+    /// From the lowest that any lane accesses for this piece.
+    #[inline(always)]
+    fn words(&self, piece: &Piece) -> &'m [AtomicU32] {
+        &self.region.allocation.bytes.words()[(self.extent.start + piece.offset) as usize / 4..]
+    }
+}
+
 impl Access {
     pub(super) fn kind(&self, writes: bool) -> Kind {
         match (self.mode, writes) {
@@ -29,21 +36,6 @@ impl Access {
             (_, true) => Kind::Write,
         }
     }
-}
-
-/// `None` unless every address is that of one of `words`.
-#[inline(always)]
-fn gather(
-    words: &[AtomicU32],
-    start: u64,
-    addresses: &[u64; CHUNK],
-    values: &mut [u32; CHUNK],
-) -> Option<()> {
-    for (value, address) in values.iter_mut().zip(addresses) {
-        // An address that is not aligned turns into an index that is far too large.
-        *value = words.get(address.wrapping_sub(start).rotate_right(2) as usize)?.load(Relaxed);
-    }
-    Some(())
 }
 
 /// The least and the greatest of some lanes' addresses, of which `first` is one, and each bit that any has.
@@ -77,14 +69,8 @@ impl<'s> Step<'s, '_> {
                 _ => self.advance(access.address, [base, index, shift]),
             }
         }
-        let gathered =
-            if access.mode == Mode::Plain { self.gather_words(access, addresses, bytes) } else { None };
-        match gathered {
-            Some(_) if !self.block.is_checked => {}
-            Some(region) if let Some(group) = self.extent_in(region, access) => {
-                self.check_load(access, &group)
-            }
-            _ => self.load_slowly(terms.filter(|_| addresses != access.address), access),
+        if !(access.is_of_words && access.mode == Mode::Plain && self.load_words(access, addresses, bytes)) {
+            self.load_slowly(terms.filter(|_| addresses != access.address), access);
         }
     }
 
@@ -106,56 +92,35 @@ impl<'s> Step<'s, '_> {
         }
     }
 
-    /// The commonest load, by all the lanes of a wave from one buffer, at `bytes` past their `addresses`. Gives the
-    /// region if it was that.
-    #[inline(always)]
-    fn gather_words(&mut self, access: &Access, addresses: Register, bytes: u64) -> Option<Region<'s>> {
-        let is_full = self.active.size() == self.file.chunks * CHUNK;
-        if !access.is_of_words || !is_full || self.file.uniform(addresses).is_some() {
-            return None;
-        }
-        let region = self.memories.region(u64::chunk(self.file, addresses, 0)[0].wrapping_add(bytes))?;
-        if region.allocation.lane_stride != 0 {
-            return None;
-        }
-        let first_word = region.start.div_ceil(4);
-        let last_start = (region.end / 4 + 1).saturating_sub(access.size / 4);
-        let start = (region.base + 4 * first_word).wrapping_sub(bytes);
+    /// The commonest load, by all the lanes of a wave from one buffer. Gives whether it was that. The inner loop has no
+    /// machine registers to spare for it.
+    #[inline(never)]
+    fn load_words(&mut self, access: &Access, addresses: Register, bytes: u64) -> bool {
+        let Some(group) = self.locate_words(access, addresses, bytes) else { return false };
         for piece in &access.pieces {
-            let words = region.allocation.bytes.words().get((piece.offset / 4) as usize..)?;
-            let words = words.get(first_word as usize..last_start as usize)?;
-            for chunk in 0..self.file.chunks {
-                let (addresses, values) = self.file.loading(piece.register, addresses, chunk);
-                gather(words, start, addresses, values)?;
-            }
+            self.file.gather(piece.register, addresses, group.words(piece));
         }
-        Some(region)
+        if self.block.is_checked {
+            // A copy, so that the group stays in machine registers where nothing is checked.
+            self.check_load(access, &Group { extent: group.extent.clone(), ..group });
+        }
+        true
     }
 
-    /// The same as [`Self::locate`] for a whole wave that is known to be in `region`, which is quicker in 32 bits.
+    /// All the lanes of a wave, if they access aligned words of one shared region, at `bytes` past their `addresses`.
     #[inline(always)]
-    fn extent_in(&self, region: Region<'s>, access: &Access) -> Option<Group<'s>> {
-        let mut lowest = [u32::MAX; CHUNK];
-        let mut highest = [0; CHUNK];
-        let mut any_bits = 0;
-        for chunk in 0..self.file.chunks {
-            let addresses = u64::chunk(self.file, access.address, chunk);
-            for ((&address, lowest), highest) in addresses.iter().zip(&mut lowest).zip(&mut highest) {
-                *lowest = (*lowest).min(address as u32);
-                *highest = (*highest).max(address as u32);
-            }
-            if access.alignment > 4 {
-                any_bits = addresses.iter().fold(any_bits, |bits, address| bits | address);
-            }
+    fn locate_words(&mut self, access: &Access, addresses: Register, bytes: u64) -> Option<Group<'s>> {
+        if self.active != self.file.lanes {
+            return None;
         }
-        let start = lowest.into_iter().fold(u32::MAX, u32::min) - region.base as u32;
-        let last = highest.into_iter().fold(0, u32::max) - region.base as u32;
-        let is_sound = region.end >> 32 == 0 && any_bits & (access.alignment - 1) == 0;
-        is_sound.then(|| Group {
-            region,
-            lanes: self.active,
-            extent: start.into()..u64::from(last) + access.size,
-        })
+        let survey = self.file.survey(addresses)?;
+        let first = survey.lowest.wrapping_add(bytes);
+        let size = u64::from(survey.span) + access.size;
+        let is_aligned = (first | u64::from(survey.differing)) & (access.alignment.max(4) - 1) == 0;
+        let region = self.memories.region(first)?;
+        let start = first.wrapping_sub(region.base);
+        let is_sound = is_aligned && region.holds(first, size) && region.allocation.lane_stride == 0;
+        is_sound.then(|| Group { region, lanes: self.active, extent: start..start + size })
     }
 
     /// The running lanes, if their accesses are aligned and lie in one region.
@@ -262,7 +227,14 @@ impl<'s> Step<'s, '_> {
         }
         self.poll.note_effect();
         self.require_address(access);
-        match self.locate(access) {
+        let whole = if access.is_of_words { self.locate_words(access, access.address, 0) } else { None };
+        if let Some(group) = whole.as_ref().filter(|_| !self.block.is_checked) {
+            for piece in &access.pieces {
+                self.file.scatter(piece.register, access.address, group.words(piece));
+            }
+            return;
+        }
+        match whole.or_else(|| self.locate(access)) {
             Some(group) => self.store_group(access, &group),
             None => self.for_each_group(access, true, |step, group| step.store_group(access, group)),
         }

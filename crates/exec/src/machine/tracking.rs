@@ -15,7 +15,7 @@ use crate::program::{Access, Lanes, Mode, Piece, Scope, Site};
 const SHORT_EXTENT: u64 = 2048;
 
 impl<'s> Step<'s, '_> {
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn check_load(&mut self, access: &Access, group: &Group<'s>) {
         self.check_reach(access, group, false);
         if !self.marks.is_empty() {
@@ -51,9 +51,7 @@ impl<'s> Step<'s, '_> {
             read.offsets.as_chunks_mut::<CHUNK>().0[..self.file.chunks].iter_mut().enumerate()
         {
             // The low half of an address in workgroup memory is its offset.
-            for (offset, &address) in offsets.iter_mut().zip(u64::chunk(self.file, access.address, chunk)) {
-                *offset = address as u32;
-            }
+            *offsets = u64::chunk(self.file, access.address, chunk).map(|address| address as u32);
         }
         true
     }

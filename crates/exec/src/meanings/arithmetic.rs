@@ -20,7 +20,9 @@ pub static RULES: &[Rule] = rules![
     llvm::Or => |d, op| integers(d, *op, *op.row(), Overflow::empty()),
     llvm::FloatBinary => |d, op| {
         let format = d.format(op.lhs().ty())?;
-        pairwise(d, *op, |d, lhs, rhs| Ok([float_op(d, *op.row(), format, lhs[0], rhs[0])][..].into()))
+        let results = pairwise(d, *op, |d, lhs, rhs| Ok([float_op(d, *op.row(), format, lhs[0], rhs[0])][..].into()))?;
+        d.fuse_multiply();
+        Ok(results)
     },
     llvm::FNeg => |d, op| {
         let width = d.narrow_bits(op.operand().ty())?;

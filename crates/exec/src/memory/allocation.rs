@@ -137,15 +137,18 @@ impl Allocation {
     }
 
     pub fn copy_in(&self, bytes: &[u8]) {
-        for (chunk, at) in bytes.chunks(4).zip((0..).step_by(4)) {
-            let word = little_endian(chunk);
-            self.bytes.write(at, chunk.len(), word);
+        let (whole, rest) = bytes.as_chunks();
+        for (word, &bytes) in self.bytes.words().iter().zip(whole) {
+            word.store(u32::from_le_bytes(bytes), Relaxed);
+        }
+        if !rest.is_empty() {
+            self.bytes.write(4 * whole.len(), rest.len(), little_endian(rest));
         }
     }
 
     pub fn copy_out(&self) -> Vec<u8> {
-        let words = self.bytes.words().iter();
-        let mut bytes: Vec<_> = words.flat_map(|word| word.load(Relaxed).to_le_bytes()).collect();
+        let words: Vec<_> = self.bytes.words().iter().map(|word| word.load(Relaxed).to_le_bytes()).collect();
+        let mut bytes = words.into_flattened();
         bytes.truncate(self.size as usize);
         bytes
     }

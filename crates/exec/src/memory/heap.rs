@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use lowtide_ir::Loc;
 use rustc_hash::FxHashMap;
 
-use super::{Allocation, Buffer, INDEX_BITS, Identity, Region, Space, index_of, offset_of};
+use super::{Allocation, Buffer, INDEX_BITS, Identity, Space, index_of, offset_of};
 
 /// The heap has the upper half of the numbers of global memory.
 pub(super) const FIRST_INDEX: usize = 1 << (INDEX_BITS - 1);
@@ -117,10 +117,10 @@ impl Heap {
     }
 
     #[inline(never)]
-    pub(super) fn region(&self, address: u64) -> Option<Region<'_>> {
+    /// With the size of the piece, which may be smaller.
+    pub(super) fn allocation(&self, address: u64) -> Option<(&Allocation, u64)> {
         let piece = self.piece(address).filter(|piece| piece.freed_at.get().is_none())?;
-        let base = Space::Global.start(index_of(address));
-        Some(Region { allocation: &self.storage[piece.storage], base, start: 0, end: piece.size })
+        Some((&self.storage[piece.storage], piece.size))
     }
 
     pub(super) fn buffer(&self, address: u64) -> Option<Buffer<'_>> {

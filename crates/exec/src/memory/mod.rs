@@ -163,21 +163,35 @@ impl<'m> Memories<'m> {
 
     #[inline(always)]
     pub fn region(&self, address: u64) -> Option<Region<'m>> {
-        let index = index_of(address);
-        let base = Space::of(address).start(index);
-        if let (Space::Workgroup, Some((allocations, layout))) = (Space::of(address), self.workgroup) {
-            let window = layout.windows.get(index)?;
-            let allocation = allocations.get(rank_of(address))?;
-            let base = in_rank(base, rank_of(address));
-            return Some(Region { allocation, base, start: window.start, end: window.end });
+        let base = address >> OFFSET_BITS << OFFSET_BITS | LARGEST_ALLOCATION;
+        // Testing for all four spaces here would be an indirect jump.
+        if Space::of(address) != Space::Workgroup {
+            let (allocation, end) = self.allocation_elsewhere(address)?;
+            return Some(Region { allocation, base, start: 0, end });
         }
+        let (allocations, layout) = self.workgroup?;
+        let window = layout.windows.get(index_of(address))?;
+        let allocation = allocations.get(rank_of(address))?;
+        Some(Region {
+            allocation,
+            base: in_rank(base, rank_of(address)),
+            start: window.start,
+            end: window.end,
+        })
+    }
+
+    /// With the size that the address may reach.
+    #[inline(never)]
+    fn allocation_elsewhere(&self, address: u64) -> Option<(&'m Allocation, u64)> {
         let allocations = match Space::of(address) {
             Space::Global => &self.global.allocations[..],
             Space::Stack => self.stack,
             _ => return None,
         };
-        let Some(allocation) = allocations.get(index) else { return self.global.heap.region(address) };
-        Some(Region { allocation, base, start: 0, end: allocation.size })
+        match allocations.get(index_of(address)) {
+            Some(allocation) => Some((allocation, allocation.size)),
+            None => self.global.heap.allocation(address),
+        }
     }
 
     pub fn buffer(&self, address: u64) -> Option<Buffer<'m>> {

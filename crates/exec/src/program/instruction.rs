@@ -9,6 +9,8 @@ use super::{Register, Site};
 #[derive(Clone, Copy)]
 pub struct Routine(pub u32);
 
+// A tag of its own is quicker to test than one in a niche.
+#[repr(u8)]
 pub enum Instruction {
     Compute {
         opcode: Opcode,

@@ -5,6 +5,7 @@ mod lanes;
 pub mod launch;
 pub mod opcodes;
 pub mod registers;
+pub mod survey;
 pub mod tensor_map;
 
 pub use instruction::{Access, Instruction, Mode, Ordering, Piece, Routine, Scope, Spaces};

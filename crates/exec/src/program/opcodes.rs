@@ -39,15 +39,15 @@ macro_rules! row {
     };
 }
 
-/// Finds a row by one test for each bit of its number. A `match` would be an indirect jump, which many hosts no longer
+/// Finds a row by halving the table. A `match` would be an indirect jump, which many hosts no longer
 /// predict, and which then costs more than the row does.
-macro_rules! by_bits {
+macro_rules! by_halves {
     ($number:expr, $engine:ident, $base:expr;) => { Self::row::<{ $base }, E>($engine) };
     ($number:expr, $engine:ident, $base:expr; $bit:literal $($lower:literal)*) => {
-        if $number & $bit == 0 {
-            by_bits!($number, $engine, $base; $($lower)*)
+        if $number < $base + $bit {
+            by_halves!($number, $engine, $base; $($lower)*)
         } else {
-            by_bits!($number, $engine, $base + $bit; $($lower)*)
+            by_halves!($number, $engine, $base + $bit; $($lower)*)
         }
     };
 }
@@ -64,7 +64,7 @@ macro_rules! table {
             #[inline(always)]
             pub fn dispatch<E: Engine>(self, engine: E) -> E::Outcome {
                 const { assert!([$(Self::$name),*].len() <= 64) };
-                by_bits!(self as u8, engine, 0; 32 16 8 4 2 1)
+                by_halves!(self as u8, engine, 0; 32 16 8 4 2 1)
             }
 
             #[inline(always)]
@@ -130,6 +130,7 @@ table! {
         MulF64(a: u64, b: u64) -> u64 = (double(a) * double(b)).to_bits();
         DivF32(a: u32, b: u32) -> u32 = (single(a) / single(b)).to_bits();
         DivF64(a: u64, b: u64) -> u64 = (double(a) / double(b)).to_bits();
+        MulAddF32(a: u32, b: u32, c: u32) -> u32 = (single(a) * single(b) + single(c)).to_bits();
         FmaF32(a: u32, b: u32, c: u32) -> u32 = single(a).mul_add(single(b), single(c)).to_bits();
         CompareF32(a: u32, b: u32, relations: u32) -> u32 = (relation(single(a), single(b)) & relations != 0).into();
     }

@@ -1,8 +1,13 @@
 //! The registers of one call. Each holds a number of 32 or 64 bits for every lane, or one for all of them.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use multiversion::multiversion;
 use smallvec::SmallVec;
 
 use super::Lanes;
+use super::survey::{GROUP, Survey};
 
 /// The lanes that one vector loop handles. A wave has one such chunk, or two.
 pub const CHUNK: usize = 32;
@@ -60,6 +65,8 @@ pub struct Active {
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
     Varying,
+    /// It varies, and has not changed since its survey.
+    Surveyed,
     /// Only the slot has the value.
     Uniform,
     /// The row repeats it.
@@ -76,11 +83,20 @@ struct Slot {
 #[repr(align(64))]
 pub struct Chunk<T>([T; CHUNK]);
 
+#[multiversion(targets("x86_64+avx2"))]
+fn survey_of(addresses: &[Chunk<u64>]) -> Option<Survey> {
+    Survey::of(addresses.iter().flat_map(|chunk| chunk.0.as_chunks().0), addresses[0].0[0])
+}
+
 pub struct RegisterFile {
     slots: Vec<Slot>,
     narrow: Vec<Chunk<u32>>,
     wide: Vec<Chunk<u64>>,
+    /// One for each wide register.
+    surveys: Vec<Survey>,
     pub chunks: usize,
+    /// All the lanes of those.
+    pub lanes: Lanes,
 }
 
 /// What a lane of a register holds.
@@ -191,7 +207,9 @@ impl RegisterFile {
             slots: vec![Slot { value: 0, form: Form::Spread }; 2 * counts[0].max(counts[1])],
             narrow: vec![Chunk([0; CHUNK]); counts[0] * chunks],
             wide: vec![Chunk([0; CHUNK]); counts[1] * chunks],
+            surveys: vec![Survey::default(); counts[1]],
             chunks,
+            lanes: Lanes::first(chunks * CHUNK),
         }
     }
 
@@ -205,7 +223,7 @@ impl RegisterFile {
     #[inline(always)]
     pub fn uniform(&self, register: Register) -> Option<u64> {
         let slot = self.slots[register.number()];
-        (slot.form != Form::Varying).then_some(slot.value)
+        matches!(slot.form, Form::Uniform | Form::Spread).then_some(slot.value)
     }
 
     #[inline]
@@ -287,19 +305,55 @@ impl RegisterFile {
         self.slots[register.number()].form = Form::Varying;
     }
 
-    /// A chunk of wide `addresses`, and that of a narrow register which is to be filled for all lanes.
+    /// That of all the lanes, running or not. `None` too for a register that is kept once.
     #[inline(always)]
-    pub fn loading(
-        &mut self,
-        target: Register,
-        addresses: Register,
-        chunk: usize,
-    ) -> (&[u64; CHUNK], &mut [u32; CHUNK]) {
+    pub fn survey(&mut self, addresses: Register) -> Option<&Survey> {
+        let form = &mut self.slots[addresses.number()].form;
+        let survey = &mut self.surveys[addresses.row()];
+        if *form == Form::Varying {
+            *survey = survey_of(&self.wide[addresses.row() * self.chunks..][..self.chunks])?;
+            *form = Form::Surveyed;
+        }
+        (*form == Form::Surveyed).then_some(survey)
+    }
+
+    /// Fills a narrow register in all the lanes. The first of `words` is at the lowest of the surveyed `addresses`.
+    #[inline(always)]
+    pub fn gather(&mut self, target: Register, addresses: Register, words: &[AtomicU32]) {
         self.slots[target.number()].form = Form::Varying;
-        (
-            &self.wide[addresses.row() * self.chunks + chunk].0,
-            &mut self.narrow[target.row() * self.chunks + chunk].0,
-        )
+        let Some(runs) = &self.surveys[addresses.row()].runs else {
+            return self.gather_each(target, addresses, words);
+        };
+        let row = &mut self.narrow[target.row() * self.chunks..][..self.chunks];
+        for (chunk, runs) in row.iter_mut().zip(runs.as_chunks::<{ CHUNK / GROUP }>().0) {
+            chunk.0.as_chunks_mut().0.iter_mut().zip(runs).for_each(|(values, run)| run.read(words, values));
+        }
+    }
+
+    #[inline(never)]
+    fn gather_each(&mut self, target: Register, addresses: Register, words: &[AtomicU32]) {
+        let lowest = self.surveys[addresses.row()].lowest;
+        for chunk in 0..self.chunks {
+            let addresses = &self.wide[addresses.row() * self.chunks + chunk].0;
+            for (value, address) in
+                self.narrow[target.row() * self.chunks + chunk].0.iter_mut().zip(addresses)
+            {
+                *value = words[(address - lowest) as usize / 4].load(Relaxed);
+            }
+        }
+    }
+
+    /// The reverse of [`Self::gather`]. Of lanes with one address, the last wins.
+    pub fn scatter(&mut self, source: Register, addresses: Register, words: &[AtomicU32]) {
+        u32::spread(self, source);
+        let lowest = self.surveys[addresses.row()].lowest;
+        for chunk in 0..self.chunks {
+            for (address, &value) in
+                u64::chunk(self, addresses, chunk).iter().zip(u32::chunk(self, source, chunk))
+            {
+                words[(address - lowest) as usize / 4].store(value, Relaxed);
+            }
+        }
     }
 
     /// `compute` must accept anything, since it is also given lanes that are not running.

@@ -203,3 +203,16 @@ fn small_floats_are_judged_in_their_own_format() {
     }
     .check();
 }
+
+#[test]
+fn a_multiplication_is_rounded_before_it_is_added() {
+    let body = "%odd = arith.constant 4097 : i32
+        %sum = arith.addi %t, %odd : i32
+        %x = arith.sitofp %sum : i32 to f32
+        %base = arith.constant -16777216.0 : f32
+        %square = arith.mulf %x, %x : f32
+        %rest = arith.addf %square, %base : f32
+        %r = arith.fptosi %rest : f32 to i32";
+    let expected: Vec<_> = (4097..4129).map(|x| (x * x) as f32 as i32 - (1 << 24)).collect();
+    assert_eq!(crate::per_thread("sm_90", 32, body), expected);
+}

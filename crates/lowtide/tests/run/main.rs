@@ -25,6 +25,7 @@ mod printf;
 mod ptx;
 mod reports;
 mod routes;
+mod short_loops;
 mod streams;
 mod tensor_maps;
 mod transposes;
