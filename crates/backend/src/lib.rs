@@ -16,6 +16,7 @@ pub mod link;
 mod llvm;
 mod options;
 mod ptx;
+mod ptxas;
 mod search;
 
 pub use cache::{Cache, Key, Stamp};
@@ -25,4 +26,5 @@ pub use libraries::Library;
 pub use link::link;
 pub use llvm::exit_if_llvm_crashes;
 pub use options::{Math, Options, Output};
-pub use ptx::{Cubin, Usage, cubin, merge_ptx};
+pub use ptx::merge_ptx;
+pub use ptxas::{Cubin, Usage, cubin};
