@@ -50,6 +50,7 @@ impl Decoder<'_, '_, '_> {
             return self.constant_in(class, opcode.dispatch(Scalars([a, b, c])));
         }
         let output = self.register_in(class);
+        self.note_sum(opcode, inputs, output);
         self.place(Instruction::Compute { opcode, output, inputs }, &inputs, Some(output));
         output
     }

@@ -9,6 +9,7 @@ mod hoist;
 mod layout;
 mod loader;
 mod loops;
+mod merge;
 mod unfenced;
 mod unroll;
 
@@ -62,6 +63,7 @@ pub struct Decoder<'d, 'a, 'm> {
     known: FxHashMap<Register, u64>,
     /// The registers that this block has also put in the other class.
     converted: FxHashMap<Register, Register>,
+    sums: merge::Sums,
     /// How many registers of each class there were before this op, and before the one before it.
     earlier_registers: [[usize; 2]; 2],
     /// For each register, how many loops it changes in.
@@ -106,6 +108,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
             counting: Default::default(),
             known: FxHashMap::default(),
             converted: FxHashMap::default(),
+            sums: Default::default(),
             earlier_registers: [[0; 2]; 2],
             depths: Default::default(),
             instructions: Vec::new(),
@@ -149,6 +152,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
                 self.end(End::Unmodelled(error));
             }
             self.converted.clear();
+            self.sums = Default::default();
             decoded.push(std::mem::take(&mut self.segments));
         }
         Function { segments: self.loops.lay_out(decoded, carried), ..self.function }
@@ -284,6 +288,7 @@ impl<'d, 'a, 'm> Decoder<'d, 'a, 'm> {
 
     pub fn end(&mut self, end: End) {
         let instructions = std::mem::take(&mut self.instructions);
+        let instructions = self.merge_loads(instructions);
         let loc = self.loc();
         self.segments.push(Segment { instructions, end, loc });
     }

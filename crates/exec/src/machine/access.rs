@@ -74,6 +74,19 @@ impl<'s> Step<'s, '_> {
         }
     }
 
+    /// `whole` has the pieces of all the `parts`. Those are loaded one by one unless it is the commonest load.
+    pub fn load_merged(
+        &mut self,
+        terms: Option<[Register; 3]>,
+        whole: &Access,
+        parts: &[(Option<[Register; 3]>, Access)],
+    ) {
+        terms.into_iter().for_each(|terms| self.advance(whole.address, terms));
+        if !self.load_words(whole, whole.address, 0) {
+            parts.iter().for_each(|(terms, part)| self.load(terms, part));
+        }
+    }
+
     #[inline(always)]
     fn advance(&mut self, address: Register, terms: [Register; 3]) {
         let advance = |base: u64, index: u64, shift: u64| base.wrapping_add(index << (shift & 63));

@@ -35,7 +35,8 @@ impl Barriers {
         memory: Memories<'_>,
         is_busy: bool,
     ) -> bool {
-        let mut arrivals: Vec<_> = waves.iter().flat_map(|wave| wave.arrivals(block)).collect();
+        let mut arrivals = Vec::with_capacity(waves.len());
+        waves.iter().flat_map(|wave| wave.arrivals(block)).for_each(|arrival| arrivals.push(arrival));
         let mut has_opened = false;
         let mut waits_for_cluster = false;
         for arrival in arrivals.extract_if(.., |arrival| arrival.barrier.is_of_cluster) {
@@ -104,7 +105,7 @@ impl Barriers {
         let mut uncounted = Vec::new();
         let mut has_opened = false;
         for arrival in arrivals {
-            let Barrier { number, count, .. } = arrival.barrier;
+            let Barrier { number, count, .. } = *arrival.barrier;
             let number = value(block, waves, memory, arrival, number).unwrap_or(0);
             let Some(wanted) = value(block, waves, memory, arrival, count) else {
                 uncounted.push((number, *arrival));

@@ -36,7 +36,7 @@ pub enum Pause<'g> {
 pub struct Arrival<'g> {
     pub wave: usize,
     pub segment: &'g Segment,
-    pub barrier: Barrier,
+    pub barrier: &'g Barrier,
     pub lanes: Lanes,
 }
 
@@ -349,7 +349,7 @@ impl Wave {
         self.frames.last().into_iter().flat_map(move |frame| {
             frame.paths.iter().filter(|path| path.state == State::AtBarrier).filter_map(move |path| {
                 let segment = &functions[frame.function].segments[path.segment];
-                let End::Barrier(barrier) = segment.end else { return None };
+                let End::Barrier(barrier) = &segment.end else { return None };
                 Some(Arrival { wave, segment, barrier, lanes: path.lanes })
             })
         })

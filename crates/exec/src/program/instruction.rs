@@ -32,6 +32,7 @@ pub enum Instruction {
     Call(Routine),
 }
 
+#[derive(Clone)]
 pub struct Access {
     /// It is wide.
     pub address: Register,

@@ -55,7 +55,7 @@ macro_rules! by_halves {
 macro_rules! table {
     ($(#[$doc:meta])* $table:ident { $($name:ident($($input:ident: $ty:ty),+) -> $result:ty = $body:expr;)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Debug)]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
         pub enum $table {
             $($name),*
         }

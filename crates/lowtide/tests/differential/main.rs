@@ -130,6 +130,7 @@ fn both_vendors_the_host_and_single_passes_agree() {
         let wanted = run(&source, "gfx942", &body, false);
         let check = |route: &str, found: Vec<i64>| assert_same(seed, route, &body, &found, &wanted);
         check("NVIDIA", run(&source, "sm_90", &body, false));
+        check("unchecked", run_with(&source, &RunOptions::new().checks(false), &body, false));
         check(
             "the host",
             numbers(&lowtide::run_main(&saved("host", seed, &program(&body)), &RunOptions::new()).unwrap()),

@@ -80,6 +80,7 @@ fn branches_loops_memory_shuffles_and_atomics_keep_their_values() {
         let chip = CHIPS[seed as usize % CHIPS.len()];
         let options = RunOptions::new().target(chip.parse().unwrap());
         let wanted = run_flow(&kernel, &format!("seed {seed}"), &source, &options);
+        assert_flows(&kernel, &format!("seed {seed}, unchecked"), &source, &options.checks(false), &wanted);
         for_each_route(seed, &source, chip, |route, code, options| {
             assert_flows(&kernel, &format!("seed {seed}, {route}"), code, options, &wanted)
         });

@@ -18,6 +18,7 @@ mod launchers;
 mod layouts;
 mod library;
 mod matrices;
+mod merged_loads;
 mod nvgpu;
 mod ordering;
 mod packed;
