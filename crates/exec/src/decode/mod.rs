@@ -5,6 +5,7 @@ mod constants;
 mod counting;
 mod decisions;
 mod emit;
+mod fuse;
 mod hoist;
 mod layout;
 mod loader;
