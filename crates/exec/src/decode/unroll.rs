@@ -86,14 +86,26 @@ impl<'a> Decoder<'_, 'a, '_> {
         }
         self.pass(short.entry.arguments(), header)?;
         for _ in 0..short.trips {
-            self.decode_ops(without_end(header).chain(without_end(body)))?;
+            self.decode_header(header, short.test)?;
+            self.decode_ops(without_end(body))?;
             self.pass(short.back.arguments(), header)?;
         }
-        self.decode_ops(without_end(header))?;
-        self.op = *short.test;
-        self.require_decoded(short.test.false_arguments())?;
+        self.decode_header(header, short.test)?;
         let edge = self.edge((short.test.if_false(), short.test.false_arguments()));
         self.end(End::Jump(edge));
+        Ok(())
+    }
+
+    /// Which way the branch goes is known, but a counter that has overflowed is still a fault there.
+    fn decode_header(&mut self, header: Block<'a>, test: llvm::CondBr<'a>) -> Result<()> {
+        self.decode_ops(without_end(header))?;
+        self.op = *test;
+        self.require_decoded(test.operands())?;
+        let condition = self.scalar(test.condition());
+        let loc = self.loc();
+        if self.is_checked && self.known(condition).is_none() {
+            self.emit(move |step| step.require_defined(condition, loc, "to choose a branch"));
+        }
         Ok(())
     }
 

@@ -85,3 +85,29 @@ fn each_stray_access_is_counted_though_its_test_leaves_the_loops() {
     // Only thread 0 is before the first row, and it makes no round.
     assert!(agreed(&nested(-1), 8).is_ok());
 }
+
+#[test]
+fn a_counter_that_overflows_is_a_fault_at_its_branch() {
+    for (ty, start) in [("i8", i8::MAX.into()), ("i32", i32::MAX.into()), ("i64", i64::MAX)] {
+        let outcome = |promise: &str| {
+            let body = format!(
+                r#"%start = llvm.mlir.constant({} : {ty}) : {ty}
+                %step = llvm.mlir.constant(4 : {ty}) : {ty}
+                %limit = llvm.mlir.constant(0 : {ty}) : {ty}
+                llvm.br ^header(%start : {ty})
+                ^header(%i: {ty}):
+                %more = llvm.icmp "sgt" %i, %limit : {ty}
+                llvm.cond_br %more, ^body, ^end
+                ^body:
+                %next = llvm.add %i, %step {promise} : {ty}
+                llvm.br ^header(%next : {ty})
+                ^end:"#,
+                start - 7
+            );
+            launch("sm_90", ("()", &body), [1, 1], &mut [])
+        };
+        assert!(outcome("").is_ok());
+        let report = outcome("overflow<nsw>").unwrap_err().to_string();
+        assert!(report.contains("this overflows") && report.contains("to choose a branch"), "{report}");
+    }
+}
